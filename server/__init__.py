@@ -1,0 +1,1 @@
+"""What runs: the wire, sessions, engines, the catalog that clients browse, and the command line."""

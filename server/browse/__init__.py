@@ -1,0 +1,1 @@
+"""The catalog that clients browse, built from what a connection may see."""

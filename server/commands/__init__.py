@@ -1,0 +1,1 @@
+"""The statements that the server runs itself: accounts, databases and shares."""

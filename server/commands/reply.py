@@ -1,0 +1,15 @@
+"""What a statement that the server runs itself hands back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from catalog.errors import Notice
+from policy.definitions import Column
+
+
+@dataclass(frozen=True)
+class Reply:
+    tag: str
+    columns: Sequence[Column] | None = None
+    rows: Sequence[Sequence[object]] = ()
+    notices: Sequence[Notice] = ()

@@ -1,0 +1,1 @@
+"""Engines: one sandboxed DuckDB process for each owner."""

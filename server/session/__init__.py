@@ -1,0 +1,1 @@
+"""A logged-in connection: its statements, transactions, settings and portals."""

@@ -1,0 +1,118 @@
+"""The contract between the wire and the sessions behind it.
+
+The wire frames messages and logs users in. Prepared statements, portals and transactions belong to the session,
+since SQL (`PREPARE`, `DECLARE`, `DISCARD ALL`) reaches them too.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from catalog.credentials import Credential, Login
+from catalog.errors import FatalError, Notice
+
+TransactionStatus = Literal["I", "T", "E"]
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of a RowDescription."""
+
+    name: str
+    type_oid: int
+    type_size: int = -1
+    type_modifier: int = -1
+    binary: bool = False
+
+
+@dataclass(frozen=True)
+class BoundValue:
+    data: bytes | None
+    binary: bool
+
+
+class Client(Protocol):
+    """The peer, as a session sees it. Writes are buffered; one that cannot be delivered raises FatalError."""
+
+    @property
+    def address(self) -> str: ...
+
+    @property
+    def process_id(self) -> int:
+        """The first half of the cancel key."""
+
+    def is_gone(self) -> bool:
+        """Whether the peer has hung up. Never blocks, and consumes no input."""
+
+    def end(self, reason: FatalError) -> None:
+        """From any thread: have the connection's own thread send `reason` and close, even if it waits for input."""
+
+    def notice(self, notice: Notice) -> None: ...
+
+    def row_description(self, fields: Sequence[Field] | None) -> None:
+        """None sends NoData."""
+
+    def rows(self, messages: bytes | memoryview) -> None:
+        """Whole DataRow or CopyData messages, already framed."""
+
+    def complete(self, tag: str) -> None: ...
+
+    def suspended(self) -> None: ...
+
+    def empty_query(self) -> None: ...
+
+    def begin_copy_out(self, column_count: int, binary: bool) -> None: ...
+
+    def end_copy_out(self) -> None: ...
+
+    def copy_in(self, column_count: int, binary: bool) -> Iterator[bytes]:
+        """Ask for the data and yield it until CopyDone. CopyFail raises StatementError."""
+
+
+class Session(Protocol):
+    """Any method may raise StatementError or FatalError. After any error the wire calls `fail`."""
+
+    @property
+    def transaction_status(self) -> TransactionStatus: ...
+
+    def reported_parameters(self) -> Mapping[str, str]:
+        """The wire sends a ParameterStatus for each one that changed, before ReadyForQuery."""
+
+    def query(self, sql: str) -> None:
+        """Run a simple Query message, with all its replies but errors and ReadyForQuery."""
+
+    def parse(self, name: str, sql: str, parameter_oids: Sequence[int]) -> None: ...
+
+    def bind(self, portal: str, statement: str, values: Sequence[BoundValue], binary_results: Sequence[bool]) -> None:
+        """`binary_results` is as sent: empty, one for all columns, or one for each."""
+
+    def describe_statement(self, name: str) -> tuple[Sequence[int], Sequence[Field] | None]:
+        """The OIDs of its parameters, and its columns."""
+
+    def describe_portal(self, name: str) -> Sequence[Field] | None: ...
+
+    def execute(self, portal: str, max_rows: int, describe: bool) -> None:
+        """`describe` stands for a Describe of this portal just before, and saves binding the statement twice."""
+
+    def close_statement(self, name: str) -> None: ...
+
+    def close_portal(self, name: str) -> None: ...
+
+    def sync(self) -> None:
+        """End the implicit transaction, if there is one."""
+
+    def fail(self) -> None:
+        """An error went to the client: abort the transaction. Never raises."""
+
+    def cancel(self) -> None:
+        """From any thread: stop the running statement, if there is one."""
+
+    def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    def find_login(self, user_name: str) -> Login:
+        """For a name that cannot log in, a Login with a stable made-up salt and no credentials."""
+
+    def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> Session:
+        """`startup` holds the startup packet's parameters, with `options` unpacked into it."""
