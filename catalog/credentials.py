@@ -1,6 +1,36 @@
 """SCRAM-SHA-256 verifiers (RFC 5802), the only form in which a password or a token is kept."""
 
+import hashlib
+import hmac
+import secrets
+import stringprep
+import unicodedata
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from catalog.errors import SqlState, StatementError
+from catalog.records import now
+
+if TYPE_CHECKING:
+    from catalog.store import Catalog
+
+# Both as in PostgreSQL. The client pays for the iterations at every login, and some drivers do so in pure Python.
+ITERATIONS = 4096
+SALT_BYTES = 16
+# Far above what a password manager makes, and a bound on the work of preparing one.
+MAX_PASSWORD_BYTES = 1024
+
+_PROHIBITED = (
+    stringprep.in_table_a1,
+    stringprep.in_table_c21_c22,
+    stringprep.in_table_c3,
+    stringprep.in_table_c4,
+    stringprep.in_table_c5,
+    stringprep.in_table_c6,
+    stringprep.in_table_c7,
+    stringprep.in_table_c8,
+    stringprep.in_table_c9,
+)
 
 
 @dataclass(frozen=True)
@@ -25,3 +55,55 @@ class Login:
     salt: bytes
     iterations: int
     credentials: tuple[Credential, ...]
+
+
+def find_login(catalog: "Catalog", name: str) -> Login:
+    """What a login as `name` is checked against. One that cannot succeed looks like any other to the client."""
+    user = catalog.users.find(name) if name.isprintable() else None
+    # An unknown name goes through the same queries, so that the time to answer says little either.
+    user_id = "" if user is None or user.disabled else user.id
+    made_up = Login(catalog.users.salt_for(name), ITERATIONS, ())
+    login = catalog.users.password_login(user_id) or made_up
+    return Login(login.salt, login.iterations, login.credentials + catalog.tokens.credentials(user_id, now()))
+
+
+def make_verifier(secret: str, salt: bytes, iterations: int) -> Verifier:
+    salted = hashlib.pbkdf2_hmac("sha256", _saslprep(secret).encode(), salt, iterations)
+    client_key = hmac.digest(salted, b"Client Key", "sha256")
+    return Verifier(hashlib.sha256(client_key).digest(), hmac.digest(salted, b"Server Key", "sha256"))
+
+
+def new_secret() -> str:
+    """256 random bits that need no escaping in a URL. The prefix lets a secret scanner know one."""
+    return "dks_" + secrets.token_urlsafe(32)
+
+
+def check_password(password: str) -> None:
+    if not password:
+        fault = "be empty"
+    elif "\0" in password or any(map(stringprep.in_table_c5, password)):
+        fault = "contain a NUL character or bytes that are not UTF-8"
+    elif len(password.encode()) > MAX_PASSWORD_BYTES:
+        fault = f"be longer than {MAX_PASSWORD_BYTES} bytes"
+    elif password.startswith("SCRAM-SHA-256$"):
+        # psql's \password sends one. Taken as text, it would lock the user out; its salt is not that of their tokens.
+        fault = "be given as a SCRAM verifier: send the password itself"
+    else:
+        return
+    raise StatementError(SqlState.INVALID_PARAMETER_VALUE, f"a password cannot {fault}")
+
+
+def _saslprep(secret: str) -> str:
+    """RFC 4013 as libpq has it, which scramp's differs from.
+
+    libpq takes a secret that breaks the rules as it is, checks them before it normalizes, and turns a zero-width
+    space into a space.
+    """
+    spaced = (" " if stringprep.in_table_c12(letter) else letter for letter in secret)
+    mapped = "".join(letter for letter in spaced if not stringprep.in_table_b1(letter))
+    if not mapped or any(prohibited(letter) for letter in mapped for prohibited in _PROHIBITED):
+        return secret
+    right_to_left = [stringprep.in_table_d1(letter) for letter in mapped]
+    if any(right_to_left) and (any(map(stringprep.in_table_d2, mapped)) or not right_to_left[0] & right_to_left[-1]):
+        return secret
+    return unicodedata.normalize("NFKC", mapped)

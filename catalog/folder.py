@@ -1,0 +1,115 @@
+"""The data folder: its layout, and the lock that keeps it to one server.
+
+duckshare.lock          held by the running server, and the mark that the folder is ours
+catalog.sqlite          the store
+files/<user name>/      what a builder's SQL reads and writes
+databases/<owner id>/   snapshots/<owner id>/   scratch/<owner id>/
+"""
+
+import fcntl
+import os
+from io import FileIO
+from pathlib import Path
+from typing import Self
+
+from catalog.errors import SetupError
+
+LOCK_FILE = "duckshare.lock"
+CATALOG_FILE = "catalog.sqlite"
+FOLDER_MODE = 0o700
+FILE_MODE = 0o600
+_AREAS = ("files", "databases", "snapshots", "scratch")
+
+
+class DataFolder:
+    """Holds the lock until it is closed. A user's folder is made whenever its path is asked for."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(os.path.realpath(os.path.expanduser(path)))
+        self.catalog_file = self.path / CATALOG_FILE
+        try:
+            self.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
+            self._check_is_ours()
+            self._lock = self._take_lock()
+            try:
+                self._lay_out()
+            except OSError:
+                self.close()
+                raise
+        except FileExistsError as error:
+            raise SetupError(f"cannot use the data folder {self.path}: {error.filename} is not a folder") from error
+        except OSError as error:
+            raise SetupError(f"cannot write to the data folder {self.path}: {error.strerror}") from error
+
+    def files(self, user_name: str) -> Path:
+        return self._subfolder("files", user_name)
+
+    def databases(self, owner_id: str) -> Path:
+        return self._subfolder("databases", owner_id)
+
+    def snapshots(self, owner_id: str) -> Path:
+        return self._subfolder("snapshots", owner_id)
+
+    def scratch(self, owner_id: str) -> Path:
+        return self._subfolder("scratch", owner_id)
+
+    def close(self) -> None:
+        if not self._lock.closed:
+            # Closing alone would leave the lock with a child that is between its fork and its exec.
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
+            self._lock.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _check_is_ours(self) -> None:
+        # A freshly formatted volume comes with lost+found.
+        entries = set(os.listdir(self.path)) - {"lost+found"}
+        if entries and not entries & {LOCK_FILE, CATALOG_FILE}:
+            raise SetupError(f"{self.path} is not empty, and is not a duckshare data folder: choose another one")
+        # With a new, empty catalog every database file would look unused, and be removed.
+        has_catalog = CATALOG_FILE in entries and self.catalog_file.stat().st_size > 0
+        if not has_catalog and any(self.path.glob("databases/*/*")):
+            raise SetupError(f"{self.path} holds databases, but its {CATALOG_FILE} is missing: restore it")
+
+    def _take_lock(self) -> FileIO:
+        lock = FileIO(os.open(self.path / LOCK_FILE, os.O_RDWR | os.O_CREAT | os.O_CLOEXEC, FILE_MODE), "r+")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            lock.close()
+            if isinstance(error, BlockingIOError):
+                raise SetupError(f"the data folder {self.path} is in use by another duckshare process") from None
+            raise SetupError(f"cannot lock the data folder {self.path}: {error.strerror}") from error
+        # A forked child shares the lock, and one that outlived a killed server would keep the next from starting.
+        os.register_at_fork(after_in_child=lock.close)
+        return lock
+
+    def _lay_out(self) -> None:
+        for folder in (self.path, *(self.path / area for area in _AREAS)):
+            _make_folder(folder)
+            # A mounted volume may belong to someone else, who alone can change its mode.
+            if folder.stat().st_uid == os.geteuid():
+                folder.chmod(FOLDER_MODE)
+
+    def _subfolder(self, area: str, name: str) -> Path:
+        if not name or name.startswith(".") or "/" in name:
+            raise ValueError(f"{name!r} is not the name of one folder")
+        folder = self.path / area / name
+        _make_folder(folder)
+        return folder
+
+
+def _make_folder(folder: Path) -> None:
+    if folder.is_dir():
+        return
+    folder.mkdir(FOLDER_MODE, exist_ok=True)
+    # Otherwise a power cut could lose the folder, with files in it that the catalog already names.
+    parent = os.open(folder.parent, os.O_RDONLY)
+    try:
+        os.fsync(parent)
+    finally:
+        os.close(parent)

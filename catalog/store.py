@@ -1,0 +1,126 @@
+"""The catalog store: transactions over accounts, databases and shares, safe to use from any thread."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from catalog import migrations, sqlite
+from catalog.databases import Databases
+from catalog.errors import SetupError
+from catalog.grants import Grants
+from catalog.retired_names import RetiredNames
+from catalog.roles import Roles
+from catalog.shares import Shares
+from catalog.tokens import Tokens
+from catalog.users import Users
+
+# After a write every session reads again. A reader holds two descriptors, so a thousand at once would run out of
+# them, while each takes so little time that a short queue costs nothing.
+_MAX_READERS = 16
+
+
+class Catalog:
+    """One transaction's view. Its writers keep names valid and unique; who may call them is the caller's business."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.users = Users(connection)
+        self.roles = Roles(connection)
+        self.tokens = Tokens(connection)
+        self.databases = Databases(connection)
+        self.shares = Shares(connection)
+        self.grants = Grants(connection)
+        self.retired_names = RetiredNames(connection)
+
+
+class _ThreadState(threading.local):
+    reading = False
+    writing = False
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        """Open the catalog file, making it or bringing its format up to date."""
+        path = path.absolute()
+        self._writer = sqlite.open_engine(path, writing=True, pool_size=1)
+        self._readers = sqlite.open_engine(path, writing=False, pool_size=_MAX_READERS)
+        self._write_turn = threading.Lock()
+        self._read_turn = threading.Semaphore(_MAX_READERS)
+        self._thread = _ThreadState()
+        self._generation = 0
+        try:
+            self._prepare(path)
+        except (DBAPIError, OSError) as error:
+            self.close()
+            cause = error.orig if isinstance(error, DBAPIError) else error.strerror
+            raise SetupError(f"cannot open the catalog {path}: {cause}") from error
+
+    def generation(self) -> int:
+        """Moves with each committed write. Take it before a read: what was read holds for as long as it stays."""
+        return self._generation
+
+    @contextmanager
+    def read(self) -> Iterator[Catalog]:
+        """One consistent snapshot, which never waits for a writer. Keep it short: readers take turns."""
+        was_reading = self._thread.reading
+        # A thread that others may be waiting for must not queue behind them.
+        turn: AbstractContextManager[object] = nullcontext() if was_reading or self._thread.writing else self._read_turn
+        with turn, _explained_failures(), self._readers.connect() as connection:
+            self._thread.reading = True
+            try:
+                yield Catalog(connection)
+            finally:
+                self._thread.reading = was_reading
+
+    @contextmanager
+    def write(self) -> Iterator[Catalog]:
+        """One transaction, alone among writers. It is on disk when the block ends, or undone if the block raises."""
+        if self._thread.writing:
+            raise RuntimeError("a write inside a write would wait for itself")
+        with self._write_turn, _explained_failures(), self._writer.connect() as connection:
+            transaction = connection.begin()
+            self._thread.writing = True
+            try:
+                yield Catalog(connection)
+            finally:
+                self._thread.writing = False
+            try:
+                transaction.commit()
+            finally:
+                # A commit that reports an I/O error may have landed all the same.
+                self._generation += 1
+
+    def close(self) -> None:
+        self._readers.dispose()
+        self._writer.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _prepare(self, path: Path) -> None:
+        outdated = True
+        if path.exists():
+            with sqlite.open_untouched(path).connect() as connection:
+                outdated = migrations.needs_upgrade(connection, str(path))
+        sqlite.make_private(path)
+        with self._writer.begin() as connection:
+            if outdated:
+                migrations.upgrade(connection)
+
+
+@contextmanager
+def _explained_failures() -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        explained = sqlite.explain_failure(error)
+        if explained is None:
+            raise
+        raise explained from error

@@ -1,0 +1,183 @@
+"""The store's tables, in types that SQLite and PostgreSQL share. A change here needs a migration.
+
+A `name_key` holds the name as it compares, so that no database's own collation decides which names are equal.
+"""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+
+class Instant(TypeDecorator[datetime]):
+    """SQLite drops a timestamp's zone, so all are kept in UTC."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def _part_of(name: str, target: str, *, index: bool = False) -> Column[str]:
+    """A part of the primary key, whose row goes when its target does."""
+    return Column(name, Text, ForeignKey(target, ondelete="CASCADE"), primary_key=True, index=index)
+
+
+# SQLite cannot alter a constraint that has no name.
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+server_secrets = Table(
+    "server_secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("secret", LargeBinary, nullable=False),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("name_key", Text, nullable=False, unique=True),
+    Column("folder_key", Text, nullable=False, unique=True),
+    Column("email", Text, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("guest", Boolean, nullable=False),
+    Column("disabled", Boolean, nullable=False),
+    Column("settings", JSON, nullable=False),
+    Column("salt", LargeBinary, nullable=False),
+    Column("iterations", Integer, nullable=False),
+    Column("stored_key", LargeBinary),
+    Column("server_key", LargeBinary),
+    Column("created_at", Instant, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("name_key", Text, nullable=False),
+    Column("read_only", Boolean, nullable=False),
+    Column("stored_key", LargeBinary, nullable=False),
+    Column("server_key", LargeBinary, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("expires_at", Instant),
+    UniqueConstraint("user_id", "name_key"),
+)
+
+roles = Table(
+    "roles",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("created_at", Instant, nullable=False),
+)
+
+user_roles = Table(
+    "user_roles", metadata, _part_of("holder_id", "users.id"), _part_of("role_id", "roles.id", index=True)
+)
+
+role_roles = Table(
+    "role_roles", metadata, _part_of("holder_id", "roles.id"), _part_of("role_id", "roles.id", index=True)
+)
+
+retired_names = Table(
+    "retired_names",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("name_key", Text, primary_key=True),
+)
+
+databases = Table(
+    "databases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner_id", Text, ForeignKey("users.id"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("name_key", Text, nullable=False),
+    Column("file_name", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    UniqueConstraint("owner_id", "name_key"),
+    UniqueConstraint("id", "owner_id"),
+)
+
+shares = Table(
+    "shares",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner_id", Text, nullable=False),
+    Column("database_id", Text, nullable=False, index=True),
+    Column("name", Text, nullable=False),
+    Column("name_key", Text, nullable=False, index=True),
+    Column("token", Text, nullable=False, unique=True),
+    Column("access", Text, nullable=False),
+    Column("visibility", Text, nullable=False),
+    Column("update_mode", Text, nullable=False),
+    Column("include_pattern", JSON(none_as_null=True)),
+    Column("snapshot_file", Text),
+    Column("policy_version", Integer, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("updated_at", Instant, nullable=False),
+    UniqueConstraint("owner_id", "name_key"),
+    # A share always has its database's owner, and follows the database to a new one.
+    ForeignKeyConstraint(
+        ["database_id", "owner_id"], ["databases.id", "databases.owner_id"], ondelete="CASCADE", onupdate="CASCADE"
+    ),
+)
+
+secure_views = Table(
+    "secure_views",
+    metadata,
+    _part_of("share_id", "shares.id"),
+    Column("position", Integer, primary_key=True),
+    Column("schema_name", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("replaces", Boolean, nullable=False),
+    Column("column_names", JSON, nullable=False),
+)
+
+user_grants = Table(
+    "user_grants",
+    metadata,
+    _part_of("share_id", "shares.id"),
+    _part_of("grantee_id", "users.id", index=True),
+    Column("granted_at", Instant, nullable=False),
+)
+
+role_grants = Table(
+    "role_grants",
+    metadata,
+    _part_of("share_id", "shares.id"),
+    _part_of("grantee_id", "roles.id", index=True),
+    Column("granted_at", Instant, nullable=False),
+)
