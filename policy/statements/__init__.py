@@ -1,0 +1,1 @@
+"""Our own statements, parsed from tokens. `parse.parse_statement` is the way in."""

@@ -1,0 +1,286 @@
+"""Statements about users, tokens and roles. Names and emails keep the letter case that they were written in."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Literal
+
+from catalog.errors import SqlState
+from policy.quoting import fold
+from policy.statements.lifetimes import read_lifetime
+from policy.statements.reader import Reader
+
+
+@dataclass(frozen=True)
+class Grantee:
+    kind: Literal["USER", "ROLE"]
+    name: str
+
+
+@dataclass(frozen=True)
+class CreateUser:
+    name: str
+    if_not_exists: bool = False
+    password: str | None = field(default=None, repr=False)
+    email: str | None = None
+    guest: bool = False
+
+
+@dataclass(frozen=True)
+class CreateServiceAccount:
+    name: str
+    if_not_exists: bool = False
+    guest: bool = False
+
+
+@dataclass(frozen=True)
+class AlterUser:
+    """None leaves a value as it is. At least one is given."""
+
+    name: str
+    password: str | None = field(default=None, repr=False)
+    email: str | None = None
+    disabled: bool | None = None
+
+
+@dataclass(frozen=True)
+class SetUserDialect:
+    name: str
+    dialect: Literal["duckdb", "postgres"] | None
+    """None resets it."""
+
+
+@dataclass(frozen=True)
+class DropUser:
+    name: str
+    if_exists: bool = False
+    service_account: bool = False
+    """Written as `DROP SERVICE ACCOUNT`."""
+
+
+@dataclass(frozen=True)
+class ShowUsers:
+    pass
+
+
+@dataclass(frozen=True)
+class CreateToken:
+    name: str
+    account: str | None = None
+    """What follows `FOR`."""
+    read_only: bool = False
+    expires_in: timedelta | None = None
+
+
+@dataclass(frozen=True)
+class DropToken:
+    name: str
+    account: str | None = None
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class ShowTokens:
+    account: str | None = None
+
+
+@dataclass(frozen=True)
+class CreateRole:
+    name: str
+    if_not_exists: bool = False
+
+
+@dataclass(frozen=True)
+class DropRole:
+    name: str
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class GrantRole:
+    role: str
+    grantees: tuple[Grantee, ...]
+
+
+@dataclass(frozen=True)
+class RevokeRole:
+    role: str
+    grantees: tuple[Grantee, ...]
+
+
+@dataclass(frozen=True)
+class ShowAllRoles:
+    pass
+
+
+@dataclass(frozen=True)
+class ShowUsersOfRole:
+    role: str
+
+
+@dataclass(frozen=True)
+class ShowRolesOfRole:
+    role: str
+
+
+@dataclass(frozen=True)
+class ShowRolesTo:
+    grantee: Grantee
+
+
+AccountStatement = (
+    CreateUser
+    | CreateServiceAccount
+    | AlterUser
+    | SetUserDialect
+    | DropUser
+    | ShowUsers
+    | CreateToken
+    | DropToken
+    | ShowTokens
+    | CreateRole
+    | DropRole
+    | GrantRole
+    | RevokeRole
+    | ShowAllRoles
+    | ShowUsersOfRole
+    | ShowRolesOfRole
+    | ShowRolesTo
+)
+
+
+def parse_account_statement(reader: Reader) -> AccountStatement | None:
+    return _user_statement(reader) or _token_statement(reader) or _role_statement(reader) or _listing(reader)
+
+
+def read_grantee(reader: Reader) -> Grantee:
+    """A bare name is a user's, also after a role in the same list."""
+    if reader.accept("ROLE"):
+        return Grantee("ROLE", reader.name("a role name"))
+    if reader.accept("USER"):
+        return Grantee("USER", reader.name("a user name"))
+    return Grantee("USER", reader.name("USER, ROLE or a user name"))
+
+
+def _user_statement(reader: Reader) -> AccountStatement | None:
+    if reader.accept("CREATE", "USER"):
+        return _create_user(reader)
+    if reader.accept("CREATE", "SERVICE"):
+        reader.conceal()
+        reader.expect("ACCOUNT")
+        if_not_exists = reader.accept("IF", "NOT", "EXISTS")
+        return CreateServiceAccount(reader.name("an account name"), if_not_exists, reader.accept("GUEST"))
+    if reader.accept_any("ALTER USER", "ALTER SERVICE ACCOUNT"):
+        return _alter_user(reader)
+    if dropped := reader.accept_any("DROP USER", "DROP SERVICE ACCOUNT"):
+        if_exists = reader.accept("IF", "EXISTS")
+        return DropUser(reader.name("a user name"), if_exists, service_account=dropped != "DROP USER")
+    # PostgreSQL's ways to set a password stop here, or they would travel on as SQL and be quoted in its errors.
+    if refused := reader.accept_any("ALTER ROLE", "CREATE OR REPLACE USER"):
+        hint = "Use CREATE USER, ALTER USER, GRANT ROLE or REVOKE ROLE."
+        raise reader.error(f"{refused} is not supported", SqlState.FEATURE_NOT_SUPPORTED, hint, back=1)
+    return None
+
+
+def _create_user(reader: Reader) -> CreateUser:
+    reader.conceal()
+    if_not_exists = reader.accept("IF", "NOT", "EXISTS")
+    name = reader.name("a user name")
+    options = {} if reader.at_end() else _user_options(reader, "GUEST")
+    return CreateUser(name, if_not_exists, options.get("PASSWORD"), options.get("EMAIL"), "GUEST" in options)
+
+
+def _alter_user(reader: Reader) -> AlterUser | SetUserDialect:
+    reader.conceal()
+    name = reader.name("a user name")
+    if reader.accept("RESET"):
+        reader.choose("DIALECT", "ALL")
+        return SetUserDialect(name, None)
+    if reader.accept("SET", "DIALECT"):
+        return SetUserDialect(name, _dialect(reader))
+    if reader.accept("SET"):
+        raise reader.expected("dialect, the only setting that is kept for a user")
+    options = _user_options(reader, "DISABLE", "ENABLE")
+    if "DISABLE" in options and "ENABLE" in options:
+        raise reader.error("DISABLE and ENABLE cannot be used together", back=1)
+    disabled = True if "DISABLE" in options else False if "ENABLE" in options else None
+    return AlterUser(name, options.get("PASSWORD"), options.get("EMAIL"), disabled)
+
+
+def _user_options(reader: Reader, *flags: str) -> dict[str, str]:
+    options: dict[str, str] = {}
+    seen: set[str] = set()
+    reader.accept("WITH")
+    while not options or not reader.at_end():
+        option = "PASSWORD" if reader.accept("ENCRYPTED", "PASSWORD") else reader.choose("PASSWORD", "EMAIL", *flags)
+        reader.once(seen, option)
+        options[option] = "" if option in flags else reader.string(f"the {option.lower()}")
+    return options
+
+
+def _dialect(reader: Reader) -> Literal["duckdb", "postgres"] | None:
+    reader.choose("TO", "=")
+    if reader.accept("DEFAULT"):
+        return None
+    match fold(reader.value("a dialect")):
+        case "duckdb":
+            return "duckdb"
+        case "postgres":
+            return "postgres"
+    raise reader.error("dialect must be 'duckdb' or 'postgres'", SqlState.INVALID_PARAMETER_VALUE, back=1)
+
+
+def _token_statement(reader: Reader) -> CreateToken | DropToken | None:
+    if reader.accept("DROP", "TOKEN"):
+        if_exists = reader.accept("IF", "EXISTS")
+        return DropToken(reader.name("a token name"), _account(reader), if_exists)
+    if not reader.accept("CREATE", "TOKEN"):
+        return None
+    name = reader.name("a token name")
+    account = expires_in = None
+    seen: set[str] = set()
+    while not reader.at_end():
+        option = reader.choose("FOR", "READ ONLY", "EXPIRES IN")
+        reader.once(seen, option)
+        if option == "FOR":
+            account = reader.name("a service account")
+        elif option == "EXPIRES IN":
+            expires_in = read_lifetime(reader)
+    return CreateToken(name, account, "READ ONLY" in seen, expires_in)
+
+
+def _account(reader: Reader) -> str | None:
+    return reader.name("a service account") if reader.accept("FOR") else None
+
+
+def _role_statement(reader: Reader) -> AccountStatement | None:
+    if reader.accept("CREATE", "ROLE"):
+        reader.conceal()
+        if_not_exists = reader.accept("IF", "NOT", "EXISTS")
+        return CreateRole(reader.name("a role name"), if_not_exists)
+    if reader.accept("DROP", "ROLE"):
+        if_exists = reader.accept("IF", "EXISTS")
+        return DropRole(reader.name("a role name"), if_exists)
+    if verb := reader.accept_any("GRANT ROLE", "REVOKE ROLE"):
+        role = reader.name("a role name")
+        reader.expect("TO" if verb == "GRANT ROLE" else "FROM")
+        grantees = reader.comma_list(lambda: read_grantee(reader))
+        return GrantRole(role, grantees) if verb == "GRANT ROLE" else RevokeRole(role, grantees)
+    return None
+
+
+def _listing(reader: Reader) -> AccountStatement | None:
+    if reader.at(".", ahead=2):
+        return None  # `SHOW users.emails` describes a table.
+    if members := reader.accept_any("SHOW USERS OF", "SHOW ROLES OF"):
+        reader.expect("ROLE")
+        role = reader.name("a role name")
+        return ShowUsersOfRole(role) if members == "SHOW USERS OF" else ShowRolesOfRole(role)
+    if reader.accept("SHOW", "ROLES", "TO"):
+        return ShowRolesTo(read_grantee(reader))
+    if reader.accept_any("SHOW ALL ROLES", "SHOW ROLES"):
+        return ShowAllRoles()
+    if reader.accept_any("SHOW ALL USERS", "SHOW USERS"):
+        return ShowUsers()
+    if reader.accept("SHOW", "TOKENS"):
+        return ShowTokens(_account(reader))
+    return None

@@ -1,0 +1,88 @@
+"""COPY to and from the client. COPY to and from a file is plain SQL."""
+
+from dataclasses import dataclass, field
+
+from policy.quoting import fold
+from policy.statements.options import Options, OptionValue, read_options
+from policy.statements.reader import Reader
+from policy.tokens import StatementText, TokenKind
+
+
+@dataclass(frozen=True)
+class CopyTable:
+    name: tuple[str, ...]
+    """One to three parts, as written."""
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CopyToStdout:
+    source: CopyTable | StatementText
+    options: Options = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CopyFromStdin:
+    table: CopyTable
+    options: Options = field(default_factory=dict)
+
+
+CopyStatement = CopyToStdout | CopyFromStdin
+
+
+def parse_copy_statement(reader: Reader) -> CopyStatement | None:
+    if not reader.at("COPY") or not _has_client_as_its_end(reader):
+        return None
+    reader.expect("COPY")
+    if reader.accept("("):
+        query = reader.until("a query", ")")
+        reader.expect(")", "TO")
+        reader.choose("STDOUT", "STDIN")
+        return CopyToStdout(query, _options(reader, {}))
+    binary = reader.keyword(1) not in ("TO", "FROM") and reader.accept_before_name("BINARY")
+    name = reader.qualified_name("a table name", max_parts=3)
+    table = CopyTable(name, reader.bracketed_list(lambda: reader.name("a column name")) if reader.at("(") else ())
+    direction = reader.choose("TO", "FROM")
+    reader.choose("STDOUT", "STDIN")  # PostgreSQL takes either word in either direction.
+    options = _options(reader, {"format": "binary"} if binary else {})
+    return CopyToStdout(table, options) if direction == "TO" else CopyFromStdin(table, options)
+
+
+def _has_client_as_its_end(reader: Reader) -> bool:
+    ahead = depth = 0
+    while not reader.at_end(ahead):
+        word = reader.keyword(ahead)
+        depth += (word == "(") - (word == ")")
+        if depth == 0 and word in ("TO", "FROM") and reader.keyword(ahead + 1) in ("STDIN", "STDOUT"):
+            return not reader.at(".", ahead=ahead + 2)  # To DuckDB, `stdout.csv` is a file.
+        ahead += 1
+    return False
+
+
+def _options(reader: Reader, options: dict[str, OptionValue]) -> Options:
+    seen = set(options)
+    reader.accept("WITH")
+    if reader.at("(") and not options:
+        return read_options(reader)
+    while not reader.at_end():
+        name, value = _old_option(reader)
+        reader.once(seen, name)
+        options[name] = value
+    return options
+
+
+def _old_option(reader: Reader) -> tuple[str, OptionValue]:
+    """The syntax from before PostgreSQL 9, which psycopg2 and most people still write."""
+    if word := reader.accept_any("CSV", "BINARY"):
+        return "format", fold(word)
+    if word := reader.accept_any("HEADER", "FREEZE"):
+        return fold(word), True
+    if reader.accept_any("USING DELIMITERS", "DELIMITERS"):
+        return "delimiter", reader.string("a delimiter")
+    if word := reader.accept_any("DELIMITER", "NULL", "QUOTE", "ESCAPE", "ENCODING"):
+        reader.accept("AS")
+        return fold(word), reader.take("a value in single quotes", TokenKind.STRING).value
+    if word := reader.accept_any("FORCE QUOTE", "FORCE NOT NULL", "FORCE NULL"):
+        columns = "*" if reader.accept("*") else reader.comma_list(lambda: reader.folded_name("a column name"))
+        return fold(word).replace(" ", "_"), columns
+    raise reader.expected("a COPY option")

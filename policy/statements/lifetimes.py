@@ -1,0 +1,44 @@
+"""How long a token lives: `'30 days'`, `'1 year 6 months'`."""
+
+from datetime import timedelta
+from itertools import groupby
+from types import MappingProxyType
+
+from catalog.errors import SqlState
+from policy.statements.reader import Reader
+
+_DAY = 24 * 3600
+_UNIT_SECONDS = MappingProxyType(
+    {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "week": 7 * _DAY, "month": 30 * _DAY, "year": 365 * _DAY}
+)
+# Longer than anyone needs, and far from the last year that a timestamp can hold.
+_MAX_YEARS = 100
+# Every unit once, with room to spare.
+_MAX_CHARS = 200
+
+
+def read_lifetime(reader: Reader) -> timedelta:
+    reader.accept("INTERVAL")
+    seconds = _seconds(reader.string("a lifetime such as '30 days'"))
+    if seconds is None:
+        hint = "Write whole seconds, minutes, hours, days, weeks, months or years, such as '30 days'."
+        raise reader.error("invalid token lifetime", SqlState.INVALID_DATETIME_FORMAT, hint, back=1)
+    if not 0 < seconds <= _MAX_YEARS * _UNIT_SECONDS["year"]:
+        message = f"a token's lifetime must be between 1 second and {_MAX_YEARS} years"
+        raise reader.error(message, SqlState.INVALID_PARAMETER_VALUE, back=1)
+    return timedelta(seconds=seconds)
+
+
+def _seconds(text: str) -> int | None:
+    if len(text) > _MAX_CHARS or not text.isascii():
+        return None
+    parts = ["".join(run) for word in text.lower().split() for _, run in groupby(word, str.isdigit)]
+    if not parts or len(parts) % 2:
+        return None
+    seconds = 0
+    for count, unit in zip(parts[::2], parts[1::2], strict=True):
+        unit_seconds = _UNIT_SECONDS.get(unit.removesuffix("s"))
+        if unit_seconds is None or not count.isdigit():
+            return None
+        seconds += int(count) * unit_seconds
+    return seconds

@@ -1,0 +1,109 @@
+"""SET, RESET and SHOW. A setting's name is in lower case, and the phrases of SQL become the setting that they mean."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from catalog.errors import SqlState
+from policy.quoting import fold
+from policy.statements.reader import Reader
+
+Scope = Literal["SESSION", "LOCAL", "GLOBAL"]
+
+_PHRASES = (
+    ("TIME ZONE", "timezone"),
+    ("TRANSACTION ISOLATION LEVEL", "transaction_isolation"),
+    ("SESSION AUTHORIZATION", "session_authorization"),
+)
+# An extension's prefix and the name, with room for the longer ones that applications make up.
+_MAX_NAME_PARTS = 8
+
+
+@dataclass(frozen=True)
+class Set:
+    name: str
+    values: tuple[str, ...] | None
+    """None for DEFAULT. A bare word is in lower case. A time zone given as a number is hours east of Greenwich."""
+    scope: Scope = "SESSION"
+
+
+@dataclass(frozen=True)
+class Reset:
+    name: str | None
+    """None for ALL."""
+    scope: Scope = "SESSION"
+
+
+@dataclass(frozen=True)
+class Show:
+    name: str | None
+    """None for ALL. To DuckDB, a name that is no setting's is a table to describe."""
+
+
+SettingStatement = Set | Reset | Show
+
+
+def parse_setting_statement(reader: Reader) -> SettingStatement | None:
+    if reader.at("VARIABLE", ahead=1) and reader.at_name(2) and not reader.at("TO", ahead=2):
+        return None
+    if reader.accept("SET"):
+        return _set(reader)
+    if reader.accept("RESET"):
+        scope = _scope(reader)
+        return Reset(None if reader.accept("ALL") else _name(reader), scope)
+    if reader.at("SHOW") and not reader.at(".", ahead=2):
+        reader.expect("SHOW")
+        return Show(None if reader.accept("ALL") else _name(reader))
+    return None
+
+
+def _scope(reader: Reader) -> Scope:
+    if not reader.at_name(1) or reader.at("SESSION", "AUTHORIZATION"):
+        return "SESSION"
+    scope: Scope | None = reader.accept_any("SESSION", "LOCAL", "GLOBAL")
+    return scope or "SESSION"
+
+
+def _name(reader: Reader) -> str:
+    for phrase, name in _PHRASES:
+        if reader.accept_any(phrase):
+            return name
+    return fold(".".join(reader.qualified_name("a setting's name", _MAX_NAME_PARTS)))
+
+
+def _set(reader: Reader) -> Set:
+    scope = _scope(reader)
+    if reader.accept("TIME", "ZONE"):
+        if reader.accept("INTERVAL"):
+            return Set("timezone", (_interval_hours(reader),), scope)
+        return Set("timezone", None if reader.accept("LOCAL") else _one_value(reader), scope)
+    if reader.accept("SESSION", "AUTHORIZATION"):
+        return Set("session_authorization", _one_value(reader), scope)
+    if reader.keyword(1) not in ("TO", "=", "."):
+        if reader.accept("NAMES"):
+            return Set("client_encoding", None if reader.at_end() else _one_value(reader), scope)
+        if reader.accept("SCHEMA"):
+            return Set("search_path", _one_value(reader), scope)
+        if reader.accept("ROLE"):
+            return Set("role", _one_value(reader), scope)
+    name = _name(reader)
+    reader.choose("TO", "=")
+    return Set(name, None if reader.accept("DEFAULT") else reader.comma_list(lambda: reader.value("a value")), scope)
+
+
+def _one_value(reader: Reader) -> tuple[str] | None:
+    return None if reader.accept("DEFAULT") else (reader.value("a value"),)
+
+
+def _interval_hours(reader: Reader) -> str:
+    """Sequelize sends `INTERVAL '+02:00' HOUR TO MINUTE`. As a zone's name, that text would have the opposite sign."""
+    text = reader.string("an offset such as '+02:00'").strip()
+    sign = -1 if text.startswith("-") else 1
+    hours, colon, minutes = text[text.startswith(("+", "-")) :].partition(":")
+    parts = (hours, minutes) if colon else (hours,)
+    if not all(part.isascii() and part.isdigit() and len(part) <= 2 and int(part) < 60 for part in parts):
+        raise reader.error("a time zone's interval is written as '+HH:MM'", SqlState.INVALID_PARAMETER_VALUE, back=1)
+    if colon:
+        reader.accept("HOUR", "TO", "MINUTE")
+    else:
+        reader.expect("HOUR")
+    return f"{sign * (int(hours) * 60 + int(minutes or 0)) / 60:.10g}"

@@ -1,0 +1,261 @@
+"""Statements about shares, their secure views and their grants."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from policy.definitions import DEFAULT_SCHEMA
+from policy.patterns import parse_include_pattern
+from policy.statements.accounts import Grantee, read_grantee
+from policy.statements.reader import Reader
+from policy.tokens import BLANKS, TokenKind
+
+Access = Literal["RESTRICTED", "ORGANIZATION", "UNRESTRICTED"]
+Visibility = Literal["DISCOVERABLE", "HIDDEN"]
+Update = Literal["AUTOMATIC", "MANUAL"]
+
+
+@dataclass(frozen=True)
+class SecureViewClause:
+    schema: str
+    """`main` where none was written."""
+    name: str
+    replaces: bool
+    body: str
+    """The source text between the parentheses, trimmed and not yet checked. It may end in a `--` comment."""
+
+
+@dataclass(frozen=True)
+class CreateShare:
+    """None stands for what was not written."""
+
+    name: str | None = None
+    database: str | None = None
+    or_replace: bool = False
+    if_not_exists: bool = False
+    access: Access | None = None
+    visibility: Visibility | None = None
+    update: Update | None = None
+    include_pattern: tuple[str, ...] | None = None
+    """In its stored form, not yet validated against the database."""
+    secure_views: tuple[SecureViewClause, ...] = ()
+
+
+@dataclass(frozen=True)
+class AlterIncludePattern:
+    share: str
+    include_pattern: tuple[str, ...] | None
+    """In its stored form, not yet validated against the database. None resets it."""
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class AddSecureView:
+    view: SecureViewClause
+    or_replace: bool = False
+
+
+@dataclass(frozen=True)
+class DropSecureView:
+    schema: str
+    name: str
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class AlterSecureViews:
+    share: str
+    actions: tuple[AddSecureView | DropSecureView, ...]
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class UpdateShare:
+    share: str
+
+
+@dataclass(frozen=True)
+class DropShare:
+    share: str
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class ListShares:
+    pass
+
+
+@dataclass(frozen=True)
+class DescribeShare:
+    """Exactly one of the two is given."""
+
+    share: str | None = None
+    url: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class GrantRead:
+    share: str
+    grantees: tuple[Grantee, ...]
+
+
+@dataclass(frozen=True)
+class RevokeRead:
+    share: str
+    grantees: tuple[Grantee, ...]
+
+
+@dataclass(frozen=True)
+class ShowGrants:
+    share: str
+
+
+@dataclass(frozen=True)
+class ShowSecureViews:
+    share: str
+
+
+ShareStatement = (
+    CreateShare
+    | AlterIncludePattern
+    | AlterSecureViews
+    | UpdateShare
+    | DropShare
+    | ListShares
+    | DescribeShare
+    | GrantRead
+    | RevokeRead
+    | ShowGrants
+    | ShowSecureViews
+)
+
+
+def parse_share_statement(reader: Reader) -> ShareStatement | None:
+    if create := reader.accept_any("CREATE SHARE", "CREATE OR REPLACE SHARE"):
+        return _create(reader, or_replace=create != "CREATE SHARE")
+    if reader.accept("ALTER", "SHARE"):
+        return _alter(reader)
+    if reader.accept("DROP", "SHARE"):
+        if_exists = reader.accept("IF", "EXISTS")
+        return DropShare(_share(reader), if_exists)
+    if reader.at("UPDATE", "SHARE") and not _updates_table(reader):
+        reader.expect("UPDATE", "SHARE")
+        return UpdateShare(_share(reader))
+    if reader.accept("LIST"):
+        reader.expect("SHARES")
+        return ListShares()
+    if verb := reader.accept_any("GRANT", "REVOKE"):
+        return _grant(reader, verb)
+    if reader.at_end(2) or reader.at(".", ahead=2):
+        return None  # `DESCRIBE share` and `SHOW grants.t` are about tables.
+    if reader.accept_any("DESCRIBE SHARE", "DESC SHARE"):
+        if reader.at_kind(TokenKind.STRING):
+            return DescribeShare(url=reader.string("a share's URL"))
+        return DescribeShare(_share(reader))
+    if reader.accept("SHOW", "GRANTS"):
+        reader.expect("ON", "SHARE")
+        return ShowGrants(_share(reader))
+    if reader.accept("SHOW", "SECURE"):
+        reader.expect("VIEWS", "ON", "SHARE")
+        return ShowSecureViews(_share(reader))
+    return None
+
+
+def _share(reader: Reader) -> str:
+    return reader.name("a share name")
+
+
+def _updates_table(reader: Reader) -> bool:
+    """Whether `UPDATE share` goes on as an update of a table of that name, with or without an alias."""
+    return not reader.at_end(3) and (reader.keyword(2) in ("SET", "AS", ".") or reader.at("SET", ahead=3))
+
+
+def _grant(reader: Reader, verb: str) -> GrantRead | RevokeRead:
+    if not reader.accept("READ"):
+        raise reader.expected("READ ON SHARE or ROLE")
+    reader.expect("ON", "SHARE")
+    share = _share(reader)
+    reader.expect("TO" if verb == "GRANT" else "FROM")
+    grantees = reader.comma_list(lambda: read_grantee(reader))
+    return GrantRead(share, grantees) if verb == "GRANT" else RevokeRead(share, grantees)
+
+
+def _create(reader: Reader, or_replace: bool) -> CreateShare:
+    if_not_exists = reader.if_not_exists(or_replace)
+    name = None if reader.at_end() or reader.keyword() in ("FROM", "WITH", "(") else _share(reader)
+    database = reader.name("a database name") if reader.accept("FROM") else None
+    access: Access | None = None
+    visibility: Visibility | None = None
+    update: Update | None = None
+    pattern = None
+    seen: set[str] = set()
+
+    def option() -> None:
+        nonlocal access, visibility, update, pattern
+        word = reader.choose("ACCESS", "VISIBILITY", "UPDATE", "INCLUDE_PATTERN")
+        reader.once(seen, word)
+        if word == "ACCESS":
+            access = reader.choose("RESTRICTED", "ORGANIZATION", "UNRESTRICTED")
+        elif word == "VISIBILITY":
+            visibility = reader.choose("DISCOVERABLE", "HIDDEN")
+        elif word == "UPDATE":
+            update = reader.choose("AUTOMATIC", "MANUAL")
+        else:
+            pattern = _pattern(reader)
+
+    if reader.at("("):
+        reader.bracketed_list(option)
+    views = reader.comma_list(lambda: _secure_view(reader)) if reader.accept("WITH") else ()
+    return CreateShare(name, database, or_replace, if_not_exists, access, visibility, update, pattern, views)
+
+
+def _pattern(reader: Reader) -> tuple[str, ...]:
+    return parse_include_pattern(reader.string("a list of patterns"))
+
+
+def _alter(reader: Reader) -> AlterIncludePattern | AlterSecureViews:
+    if_exists = reader.accept("IF", "EXISTS")
+    share = _share(reader)
+    patterns: list[tuple[str, ...] | None] = []
+    actions: list[AddSecureView | DropSecureView] = []
+
+    def action() -> None:
+        verb = reader.choose("ADD", "DROP", "SET", "RESET")
+        if actions if verb in ("SET", "RESET") else patterns:
+            message = "ALTER SHARE cannot change the include pattern and the secure views in one statement"
+            raise reader.error(message, hint="Use a separate ALTER SHARE for each.", back=1)
+        if patterns:
+            raise reader.error("conflicting or redundant options: INCLUDE_PATTERN is given twice", back=1)
+        if verb == "ADD":
+            or_replace = reader.accept("OR", "REPLACE")
+            actions.append(AddSecureView(_secure_view(reader), or_replace))
+        elif verb == "DROP":
+            reader.expect("SECURE", "VIEW")
+            view_if_exists = reader.accept("IF", "EXISTS")
+            actions.append(DropSecureView(*_view_name(reader), view_if_exists))
+        else:
+            reader.expect("INCLUDE_PATTERN")
+            patterns.append(_pattern(reader) if verb == "SET" else None)
+
+    reader.comma_list(action)
+    if patterns:
+        return AlterIncludePattern(share, patterns[0], if_exists)
+    return AlterSecureViews(share, tuple(actions), if_exists)
+
+
+def _view_name(reader: Reader) -> tuple[str, str]:
+    *schema, name = reader.qualified_name("a secure view's name", max_parts=2)
+    if reader.at("."):
+        raise reader.error("a secure view's name has at most two parts: [schema.]name")
+    return schema[0] if schema else DEFAULT_SCHEMA, name
+
+
+def _secure_view(reader: Reader) -> SecureViewClause:
+    reader.expect("SECURE", "VIEW")
+    replaces = not reader.at("AS", ahead=1) and reader.accept_before_name("REPLACES")
+    schema, name = _view_name(reader)
+    reader.expect("AS")
+    if reader.at("("):
+        body = reader.bracketed_source("a SELECT").strip(BLANKS)
+        if reader.keyword() not in ("UNION", "INTERSECT", "EXCEPT"):
+            return SecureViewClause(schema, name, replaces, body)
+    raise reader.error("The body of a SECURE VIEW is written in parentheses: AS (SELECT ...)")
