@@ -57,7 +57,9 @@ class IncludePattern:
             elif pattern != _Pattern(_ANY, _ANY) and not (
                 pattern.key in keys if pattern.key else any(map(pattern.matches, keys))
             ):
-                hint = f"A pattern with no dot looks in the schema {DEFAULT_SCHEMA} alone; *.name looks in every schema."
+                hint = (
+                    f"A pattern with no dot looks in the schema {DEFAULT_SCHEMA} alone; *.name looks in every schema."
+                )
                 message = f"INCLUDE_PATTERN '{text}' matches no table or view"
                 raise StatementError(SqlState.UNDEFINED_TABLE, message, hint)
 
