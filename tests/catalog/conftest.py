@@ -1,0 +1,20 @@
+import pytest
+
+from catalog.store import Store
+
+
+@pytest.fixture
+def catalog_file(tmp_path):
+    return tmp_path / "catalog.sqlite"
+
+
+@pytest.fixture
+def store(catalog_file):
+    with Store(catalog_file) as store:
+        yield store
+
+
+@pytest.fixture
+def catalog(store):
+    with store.write() as catalog:
+        yield catalog
