@@ -33,6 +33,15 @@ class Roles:
         links = _links(holder)
         return self._where(roles.c.id.in_(select(links.c.role_id).where(links.c.holder_id == holder.id)))
 
+    def names_granted_by_holder(self) -> dict[str, list[str]]:
+        """For listings: by the id of each holder, the sorted names of the roles granted to it directly."""
+        names: dict[str, list[str]] = {}
+        for links in (user_roles, role_roles):
+            query = select(links.c.holder_id, roles.c.name).join(roles, roles.c.id == links.c.role_id)
+            for holder_id, name in self._connection.execute(query):
+                names.setdefault(holder_id, []).append(name)
+        return {holder_id: sorted(granted) for holder_id, granted in names.items()}
+
     def held_by(self, holder: User | Role) -> list[Role]:
         """Directly or through other roles."""
         links = _links(holder)

@@ -53,11 +53,13 @@ class Users:
         check_password(password)
         self._update(user_id, **vars(self.make_verifier(user_id, password)))
 
-    def set_email(self, user: User, email: str) -> None:
+    def set_email(self, user: User, email: str) -> str:
+        """Returns the email as it is kept."""
         email = self._free_email(email, user.id)
         self._update(user.id, email=email)
         if user.email not in (None, email):
             self._retire_email(user)
+        return email
 
     def set_disabled(self, user_id: str, disabled: bool) -> None:
         self._update(user_id, disabled=disabled)
