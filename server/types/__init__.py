@@ -1,0 +1,1 @@
+"""Every DuckDB type on the Postgres wire, in text and binary, as result and as parameter."""
