@@ -90,6 +90,10 @@ class Store:
                 self._thread.writing = False
             try:
                 transaction.commit()
+            except BaseException:
+                # SQLAlchemy would pool the connection as it is, where SQLite may have left the transaction open.
+                connection.invalidate()
+                raise
             finally:
                 # A commit that reports an I/O error may have landed all the same.
                 self._generation += 1

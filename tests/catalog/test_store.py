@@ -129,3 +129,13 @@ with store.write() as catalog:
     assert subprocess.run([sys.executable, "-c", script, catalog_file]).returncode == -signal.SIGKILL
     with Store(catalog_file) as store:
         assert user_names(store) == ["ana"]
+
+
+def test_failed_commit_is_undone_and_the_next_write_goes_through(store):
+    # A deferred check fails at COMMIT and, like some I/O errors, leaves SQLite's transaction open.
+    with pytest.raises(IntegrityError), store.write() as catalog:
+        catalog.users.create("ana")
+        catalog.users._connection.exec_driver_sql("PRAGMA defer_foreign_keys = ON")
+        catalog.databases.create("nobody", "sales", "1.duckdb")
+    add_user(store, "ben")
+    assert user_names(store) == ["ben"]
