@@ -1,16 +1,16 @@
 """Include patterns: which tables and views a share exposes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from catalog.errors import SqlState, StatementError
 from policy.definitions import DEFAULT_SCHEMA, Definitions, Key, key_of
 from policy.quoting import fold
+from policy.tokens import BLANKS
 
 # MotherDuck's limit, so that a list that works there works here.
 MAX_PATTERN_CHARS = 16_384
-
-_BLANKS = " \t\n\r\f\v"
 
 _Glob = tuple[str, ...]
 """The folded texts between one segment's wildcards. A literal name has just one."""
@@ -40,7 +40,7 @@ class IncludePattern:
         if self.patterns is None:
             return True
         key = key_of(schema, name)
-        return key in self._literal or any(pattern.matches(key) for pattern in self._wild)
+        return key in self._literal or any(self._wildcards_matching(key))
 
     def names_whole_schema(self, schema: str) -> bool:
         """Whether the schema is visible even with no table in it: by `schema.*` or `*.*`, but not by `sch*.*`."""
@@ -49,19 +49,22 @@ class IncludePattern:
     def validate(self, definitions: Definitions) -> None:
         """Refuse the list if one of its patterns matches nothing, which is most likely a typo."""
         keys = definitions.relations_by_key
+        matched = {_Pattern(_ANY, _ANY)}.union(*map(self._wildcards_matching, keys))
         for pattern, text in self._parsed.items():
             if pattern.name == _ANY and len(pattern.schema) == 1:
                 if pattern.schema[0] not in definitions.schemas_by_name:
                     message = f"INCLUDE_PATTERN '{text}' names a schema that does not exist"
                     raise StatementError(SqlState.INVALID_SCHEMA_NAME, message)
-            elif pattern != _Pattern(_ANY, _ANY) and not (
-                pattern.key in keys if pattern.key else any(map(pattern.matches, keys))
-            ):
+            elif pattern not in matched and pattern.key not in keys:
                 hint = (
                     f"A pattern with no dot looks in the schema {DEFAULT_SCHEMA} alone; *.name looks in every schema."
                 )
                 message = f"INCLUDE_PATTERN '{text}' matches no table or view"
                 raise StatementError(SqlState.UNDEFINED_TABLE, message, hint)
+
+    def _wildcards_matching(self, key: Key) -> Iterator[_Pattern]:
+        for length, by_prefix in self._wildcards.items():
+            yield from (pattern for pattern in by_prefix.get(key[1][:length], ()) if pattern.matches(key))
 
     @cached_property
     def _parsed(self) -> dict[_Pattern, str]:
@@ -72,12 +75,18 @@ class IncludePattern:
         return frozenset(pattern.key for pattern in self._parsed if pattern.key)
 
     @cached_property
-    def _wild(self) -> tuple[_Pattern, ...]:
-        return tuple(pattern for pattern in self._parsed if not pattern.key)
+    def _wildcards(self) -> dict[int, dict[str, list[_Pattern]]]:
+        """By the length and the text of their name's start, so that a table is tried against few of a long list."""
+        index: dict[int, dict[str, list[_Pattern]]] = {}
+        for pattern in self._parsed:
+            if not pattern.key:
+                prefix = pattern.name[0]
+                index.setdefault(len(prefix), {}).setdefault(prefix, []).append(pattern)
+        return index
 
     @cached_property
     def _whole_schemas(self) -> frozenset[_Glob]:
-        return frozenset(pattern.schema for pattern in self._wild if pattern.name == _ANY)
+        return frozenset(pattern.schema for pattern in self._parsed if pattern.name == _ANY)
 
 
 def parse_include_pattern(text: str) -> tuple[str, ...]:
@@ -103,7 +112,7 @@ def _split(text: str, separator: str) -> list[str]:
         elif char == separator and not quoted:
             parts.append(text[start:index])
             start = index + 1
-    return [part.strip(_BLANKS) for part in (*parts, text[start:])]
+    return [part.strip(BLANKS) for part in (*parts, text[start:])]
 
 
 def _parse(pattern: str) -> _Pattern:

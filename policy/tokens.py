@@ -129,7 +129,8 @@ class _Scanner(TokenizerCore):
         self._gap_start = self._current
         if kind is TokenKind.SYMBOL:
             if text == ";":
-                return self._semicolon()
+                self._semicolon()
+                return
             self._nest(text)
         elif kind is TokenKind.QUOTED_NAME and not text:
             raise self._error("zero-length delimited identifier")
@@ -141,7 +142,7 @@ class _Scanner(TokenizerCore):
             found.pop()
         if not found:
             self._offset = start
-        return found.append(Token(kind, text, start - self._offset, self._current - self._offset))
+        found.append(Token(kind, text, start - self._offset, self._current - self._offset))
 
     def _follows_dollar(self) -> bool:
         last = self._found[-1] if self._found else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from policy.quoting import fold
 from policy.statements.options import Options, OptionValue, read_options
 from policy.statements.reader import Reader
-from policy.tokens import StatementText, TokenKind
+from policy.tokens import StatementText
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ CopyStatement = CopyToStdout | CopyFromStdin
 
 
 def parse_copy_statement(reader: Reader) -> CopyStatement | None:
-    if not reader.at("COPY") or not _has_client_as_its_end(reader):
+    if not reader.at("COPY") or not _names_the_client(reader):
         return None
     reader.expect("COPY")
     if reader.accept("("):
@@ -48,7 +48,7 @@ def parse_copy_statement(reader: Reader) -> CopyStatement | None:
     return CopyToStdout(table, options) if direction == "TO" else CopyFromStdin(table, options)
 
 
-def _has_client_as_its_end(reader: Reader) -> bool:
+def _names_the_client(reader: Reader) -> bool:
     ahead = depth = 0
     while not reader.at_end(ahead):
         word = reader.keyword(ahead)
@@ -81,7 +81,7 @@ def _old_option(reader: Reader) -> tuple[str, OptionValue]:
         return "delimiter", reader.string("a delimiter")
     if word := reader.accept_any("DELIMITER", "NULL", "QUOTE", "ESCAPE", "ENCODING"):
         reader.accept("AS")
-        return fold(word), reader.take("a value in single quotes", TokenKind.STRING).value
+        return fold(word), reader.string("a value")
     if word := reader.accept_any("FORCE QUOTE", "FORCE NOT NULL", "FORCE NULL"):
         columns = "*" if reader.accept("*") else reader.comma_list(lambda: reader.folded_name("a column name"))
         return fold(word).replace(" ", "_"), columns

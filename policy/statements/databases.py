@@ -1,13 +1,15 @@
 """Statements about databases and attached shares. A share's URL is a secret, so no repr shows one."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from catalog.errors import SqlState
 from policy.quoting import fold
 from policy.statements.options import Options, read_options
 from policy.statements.reader import Reader
 from policy.tokens import TokenKind
+
+Part = Literal["SCHEMA", "DATA"]
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class RefreshDatabase:
 class CopyFromDatabase:
     source: str
     target: str
-    only: Literal["SCHEMA", "DATA"] | None = None
+    only: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -192,9 +194,9 @@ def _attachment(reader: Reader) -> Attach | Detach | RefreshDatabase | None:
 def _copy(reader: Reader) -> DatabaseStatement | None:
     if reader.accept("COPY", "FROM", "DATABASE"):
         source, target = _source_and_target(reader)
-        only: Literal["SCHEMA", "DATA"] | None = None
+        only: Part | None = None
         if reader.accept("("):
-            only = reader.choose("SCHEMA", "DATA")
+            only = reader.choose(*get_args(Part))
             reader.expect(")")
         return CopyFromDatabase(source, target, only)
     # `COPY database TO 'file'` copies a table of that name.

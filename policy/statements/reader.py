@@ -22,6 +22,7 @@ class Reader:
         self._tokens = statement.tokens
         self._index = 0
         self._quotes_tokens = True
+        self._first_keyword = self.keyword()
 
     def conceal(self) -> None:
         """Quote no token in errors: a mistyped statement can have its password anywhere, in any form."""
@@ -38,6 +39,8 @@ class Reader:
         return None
 
     def at(self, *words: str, ahead: int = 0) -> bool:
+        if self._index == ahead == 0 and words[0] != self._first_keyword:
+            return False  # Nearly every call ends here, as each parser tries its statements in turn.
         return all(self.keyword(ahead + i) == word for i, word in enumerate(words))
 
     def at_kind(self, *kinds: TokenKind, ahead: int = 0) -> bool:
@@ -59,7 +62,11 @@ class Reader:
 
     def accept_any(self, *choices: Word) -> Word | None:
         """Step over the first choice that fits. A choice may be several words."""
-        return next((choice for choice in choices if self.accept(*choice.split())), None)
+        keyword = self.keyword()
+        for choice in choices:
+            if keyword and choice.startswith(keyword) and self.accept(*choice.split()):
+                return choice
+        return None
 
     def accept_before_name(self, word: str) -> bool:
         """Step over an optional word, unless it is itself the name that must follow."""

@@ -1,7 +1,7 @@
 """Statements about shares, their secure views and their grants."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from policy.definitions import DEFAULT_SCHEMA
 from policy.patterns import parse_include_pattern
@@ -194,11 +194,11 @@ def _create(reader: Reader, or_replace: bool) -> CreateShare:
         word = reader.choose("ACCESS", "VISIBILITY", "UPDATE", "INCLUDE_PATTERN")
         reader.once(seen, word)
         if word == "ACCESS":
-            access = reader.choose("RESTRICTED", "ORGANIZATION", "UNRESTRICTED")
+            access = reader.choose(*get_args(Access))
         elif word == "VISIBILITY":
-            visibility = reader.choose("DISCOVERABLE", "HIDDEN")
+            visibility = reader.choose(*get_args(Visibility))
         elif word == "UPDATE":
-            update = reader.choose("AUTOMATIC", "MANUAL")
+            update = reader.choose(*get_args(Update))
         else:
             pattern = _pattern(reader)
 

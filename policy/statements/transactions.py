@@ -1,7 +1,7 @@
 """Statements that start, end and mark transactions. Savepoint names are in lower case unless quoted."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from policy.statements.reader import Reader
 
@@ -98,7 +98,7 @@ def _modes(reader: Reader) -> TransactionModes:
     while True:
         mode = reader.choose("ISOLATION LEVEL", "READ ONLY", "READ WRITE", "DEFERRABLE", "NOT DEFERRABLE")
         if mode == "ISOLATION LEVEL":
-            isolation = reader.choose("SERIALIZABLE", "REPEATABLE READ", "READ COMMITTED", "READ UNCOMMITTED")
+            isolation = reader.choose(*get_args(Isolation))
         elif mode.startswith("READ"):
             read_only = mode == "READ ONLY"
         else:
