@@ -31,7 +31,7 @@ def _truths(array: pa.Array) -> Mask:
     return flags(array) if pa.types.is_boolean(array.type) else numbers(array, np.int8).astype(np.bool_)
 
 
-def parse_boolean(text: str) -> bool:
+def _from_text(text: str) -> bool:
     word = text.strip().lower()
     if word in ("1", "on") or (word and ("true".startswith(word) or "yes".startswith(word))):
         return True
@@ -40,4 +40,4 @@ def parse_boolean(text: str) -> bool:
     raise ValueError
 
 
-BOOL = Loader("BOOLEAN", parse_boolean, lambda data: bool(struct.unpack("B", data)[0]))
+BOOL = Loader("BOOLEAN", _from_text, lambda data: bool(struct.unpack("B", data)[0]))

@@ -144,6 +144,7 @@ class CopyEncoder:
         self._delimiter, self._null = copy_format.delimiter.encode(), copy_format.null.encode()
         # PostgreSQL sends the signature in the first row's message, and ADBC fails on one that comes alone.
         self._unsent_signature = _BINARY_SIGNATURE if self._binary else b""
+        self._reserved: tuple[bytes, ...]
         if copy_format.format == "csv":
             self._quote, escape = copy_format.quote.encode(), copy_format.escape.encode()
             self._special = self._delimiter + self._quote + b"\r\n"
@@ -232,4 +233,4 @@ def _rows_containing(cells: pa.Array, characters: bytes) -> columns.Numbers:
     hits = [np.flatnonzero(content == character) for character in characters if character in searchable]
     if not hits:
         return np.empty(0, np.intp)
-    return np.searchsorted(bounds, np.concatenate(hits) + bounds[0], side="right") - 1
+    return np.asarray(np.searchsorted(bounds[1:], np.concatenate(hits) + bounds[0], side="right"))

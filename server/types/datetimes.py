@@ -88,10 +88,10 @@ class TimestampCodec(Codec):
         microseconds, unusual = self._plain_microseconds(array)
         if self._zone:
             offsets, picks = offsets_at(self._zone, microseconds // SECOND)
-            local = _print_microseconds(microseconds + offsets[picks] * SECOND, pa.timestamp)
+            local = clock_column(microseconds + offsets[picks] * SECOND, pa.timestamp)
             cells = columns.joined(local, columns.chosen([offset_text(east) for east in offsets.tolist()], picks))
         else:
-            cells = _print_microseconds(microseconds, pa.timestamp)
+            cells = clock_column(microseconds, pa.timestamp)
         return columns.patched(columns.with_nulls(cells, array), unusual, array, self.text_one_by_one)
 
     def binary_column(self, array: pa.Array) -> pa.Array:
@@ -119,7 +119,7 @@ class TimeCodec(Codec):
 
     def text_column(self, array: pa.Array) -> pa.Array:
         microseconds = _microseconds(columns.numbers(array, np.int64), self._ticks_per_second)
-        cells = _print_microseconds(microseconds % DAY, pa.time64)
+        cells = clock_column(microseconds % DAY, pa.time64)
         return columns.patched(columns.with_nulls(cells, array), microseconds == DAY, array, self.text_one_by_one)
 
     def binary_column(self, array: pa.Array) -> pa.Array:
@@ -167,9 +167,11 @@ def _plain(ticks: Numbers, ticks_per_day: int) -> tuple[Numbers, Mask]:
 def _microseconds(ticks: _Ticks, ticks_per_second: int) -> _Ticks:
     if ticks_per_second <= SECOND:
         return ticks * (SECOND // ticks_per_second)
-    return (ticks + 500 - (ticks < 0)) // 1000
+    rounded: _Ticks = (ticks + 500 - (ticks < 0)) // 1000
+    return rounded
 
 
-def _print_microseconds(microseconds: Numbers, arrow_type: Callable[[str], pa.DataType]) -> pa.Array:
+def clock_column(microseconds: Numbers, arrow_type: Callable[[str], pa.DataType]) -> pa.Array:
+    """Times or timestamps, without the zeros that end their fractions."""
     padded = columns.printed(columns.from_numbers(microseconds, arrow_type("us")))
     return columns.trim_end(columns.trim_end(padded, "0"), ".")

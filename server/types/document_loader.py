@@ -6,8 +6,10 @@ against the wanted type and written again in that notation.
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from policy.quoting import fold, quote_identifier
+from server.types.arrays import array_from_text
 from server.types.duck_type import DuckType
 from server.types.loaders import LOADERS
 from server.types.mapping import TYPNAMES, pg_type
@@ -37,15 +39,22 @@ def type_sql(duck_type: DuckType) -> str | None:
     return duck_type.name if duck_type.name in TYPNAMES else None
 
 
-def document_from_json(text: str, wanted: DuckType) -> str | None:
+def document_from_text(text: str, wanted: DuckType) -> str | None:
+    """A list can also come as a PostgreSQL array, which is how node-postgres sends every JavaScript array."""
+    item = wanted
+    while item.name == "LIST":
+        item = item.children[0]
     try:
-        document = _parse(text)
+        if wanted.name == "LIST" and text.lstrip().startswith("{"):
+            document: Any = array_from_text(text, _parse if item.is_nested or item.name == "JSON" else str)
+        else:
+            document = _parse(text)
         return None if document is None else _notation(document, wanted)
     except RecursionError:
         raise ValueError from None
 
 
-def _parse(text: str) -> object:
+def _parse(text: str) -> Any:
     return json.loads(text, parse_int=_Number, parse_float=_Number, parse_constant=_Number)
 
 

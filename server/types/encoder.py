@@ -25,7 +25,7 @@ ARROW_SETTINGS: Mapping[str, str] = MappingProxyType(
 )
 
 # Up to here, plain Python beats the fixed cost of the calls into Arrow and NumPy.
-FEW_ROWS = 48
+FEW_ROWS = 64
 # A row's column count is a signed 16-bit number.
 _MAX_COLUMNS = 2**15 - 1
 

@@ -11,7 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from server.types.codec import Codec, Loader
-from server.types.columns import cells_from_records, chosen, joined, numbers, patched, printed, trim_end, with_nulls
+from server.types.columns import (
+    Mask,
+    Numbers,
+    cells_from_records,
+    chosen,
+    joined,
+    numbers,
+    patched,
+    printed,
+    trim_end,
+    with_nulls,
+)
 
 _NUMBER = re.compile(r"\s*[+-]?(?:(\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE)
 
@@ -19,6 +30,8 @@ _NUMBER = re.compile(r"\s*[+-]?(?:(\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infini
 # guaranteed digits do.
 _ARROW_PLAIN_END = 10
 _PLAIN_START = -4
+# The largest that fits 64 bits. It is already beyond any mantissa.
+_MAX_POWER_OF_FIVE = 27
 
 
 class FloatCodec(Codec):
@@ -69,9 +82,22 @@ class FloatCodec(Codec):
         for exponent in range(_ARROW_PLAIN_END, self._plain_end):
             where = (size >= 10**exponent) & (size < 10 ** (exponent + 1))
             cells = patched(cells, where, cells, partial(_large_without_exponent, exponent))
+        for exponent in range(self._plain_end, _ARROW_PLAIN_END):
+            where = (size >= 10**exponent) & (size < 10 ** (exponent + 1))
+            cells = patched(cells, where, cells, partial(_large_with_exponent, exponent))
         finite = np.isfinite(size)
         cells = patched(cells, ~finite, array, self._not_finite)
-        return patched(cells, finite & (size >= 10**self._plain_end), array, self.text_one_by_one)
+        maybe_tie = finite & (size >= 2**self._mantissa_bits)
+        maybe_tie[maybe_tie] = self._has_round_midpoint(size[maybe_tie])
+        return patched(cells, maybe_tie, array, self.text_one_by_one)
+
+    def _has_round_midpoint(self, size: Numbers) -> Mask:
+        """A midpoint beats the other candidates only if it is a multiple of a power of ten above the gap."""
+        fraction, exponent = np.frexp(size)
+        doubled = np.ldexp(fraction, self._mantissa_bits + 1).astype(np.int64)
+        zeros = np.ceil((exponent - self._mantissa_bits) * math.log10(2)).astype(np.int64)
+        fives = 5 ** np.minimum(zeros, _MAX_POWER_OF_FIVE)
+        return np.asarray(((doubled + 1) % fives == 0) | ((doubled - 1) % fives == 0) | (fraction == 0.5))
 
     def _not_finite(self, array: pa.Array) -> pa.Array:
         values = numbers(array, self._dtype)
@@ -88,6 +114,11 @@ def _pad_exponent(cells: pa.Array) -> pa.Array:
 def _small_with_exponent(exponent: int, cells: pa.Array) -> pa.Array:
     digits = pc.replace_substring_regex(cells, r"0\.0+(\d)", r"\1.", max_replacements=1)
     return joined(trim_end(digits, "."), b"e%03d" % exponent)
+
+
+def _large_with_exponent(exponent: int, cells: pa.Array) -> pa.Array:
+    pointed = pc.replace_substring_regex(pc.replace_substring(cells, ".", ""), r"\d", r"\0.", max_replacements=1)
+    return joined(trim_end(trim_end(pointed, "0"), "."), b"e+%02d" % exponent)
 
 
 def _large_without_exponent(exponent: int, cells: pa.Array) -> pa.Array:

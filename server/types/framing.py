@@ -1,7 +1,9 @@
 """Cells into messages. Each `…_columns` function does for whole columns what its namesake does for one row."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,8 @@ from server.types import columns
 from server.types.columns import Numbers
 
 _NULL = struct.pack("!i", -1)
+# Merging copies a cell once more, which pays only while that costs less than a piece of the join.
+_MAX_MERGED_BYTES = 64
 
 
 def message(code: bytes, body: bytes) -> bytes:
@@ -33,16 +37,54 @@ def counted(cells: Iterable[bytes | None]) -> bytes:
 
 def counted_columns(cells: Sequence[pa.Array], prefix: bytes = b"") -> pa.Array:
     # Arrow's join costs by the piece, so it only leaves gaps for the lengths. They are written afterwards.
-    pieces = [columns.constant(prefix), *cells, columns.constant(bytes(4))]
-    rows = pc.binary_join_element_wise(*pieces, null_handling="replace")
+    pieces = list(_pieces(cells))
+    arguments = [columns.constant(prefix), *(piece.cells for piece in pieces), columns.constant(bytes(4))]
+    rows = pc.binary_join_element_wise(*arguments, null_handling="replace")
     positions = columns.offsets(rows)[:-1].astype(np.intp) + len(prefix)
-    for column in cells:
-        sizes = columns.lengths(column)
-        if column.null_count:
-            sizes = np.where(columns.valid(column), sizes, -1)
-        _write_lengths(rows, positions, sizes)
-        positions += (np.maximum(sizes, 0) if column.null_count else sizes) + 4
+    for piece in pieces:
+        _write_lengths(rows, positions, piece.first_lengths)
+        positions += piece.sizes + 4
     return rows
+
+
+class _Piece(NamedTuple):
+    """One column, or several neighbours with the lengths of all but the first already in place."""
+
+    cells: pa.Array
+    first_lengths: Numbers
+    sizes: Numbers
+
+
+def _pieces(cells: Sequence[pa.Array]) -> Iterator[_Piece]:
+    for is_even, run in groupby(map(_piece, cells), key=_is_even):
+        neighbours = list(run)
+        yield from [_merge(neighbours)] if is_even and len(neighbours) > 1 else neighbours
+
+
+def _piece(cells: pa.Array) -> _Piece:
+    sizes = columns.lengths(cells)
+    if not cells.null_count:
+        return _Piece(cells, sizes, sizes)
+    present = columns.valid(cells)
+    return _Piece(cells, np.where(present, sizes, -1), sizes * present)
+
+
+def _is_even(piece: _Piece) -> bool:
+    """Whether all its cells have one small length, as dates, flags and binary numbers do."""
+    lengths = piece.first_lengths
+    return bool(0 < lengths[0] == lengths[-1] <= _MAX_MERGED_BYTES and (lengths == lengths[0]).all())
+
+
+def _merge(pieces: Sequence[_Piece]) -> _Piece:
+    count, widths = len(pieces[0].cells), [int(piece.sizes[0]) for piece in pieces]
+    template = counted(bytes(width) for width in widths)[4:]
+    records = np.frombuffer(bytearray(template) * count, np.uint8).reshape(count, -1)
+    start = 0
+    for piece, width in zip(pieces, widths, strict=True):
+        source = columns.content(piece.cells)[columns.offsets(piece.cells)[0] :][: count * width]
+        records[:, start : start + width].view(f"V{width}")[:, 0] = source.view(f"V{width}")
+        start += width + 4
+    return _Piece(columns.cells_from_records(records), pieces[0].first_lengths, np.full(count, len(template)))
 
 
 def row_message(code: bytes, cells: Sequence[bytes | None]) -> bytes:

@@ -7,11 +7,13 @@ from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from server.types import columns
 from server.types.calendar import DAY, SECOND, clock_text
 from server.types.codec import Codec, Loader
 from server.types.columns import Numbers
+from server.types.datetimes import clock_column
 
 Interval = tuple[int, int, int]
 
@@ -29,17 +31,19 @@ class IntervalCodec(Codec):
 
     def text(self, value: Interval) -> bytes:
         months, days, microseconds = value
-        years = abs(months) // 12 * (-1 if months < 0 else 1)
-        words, after_negative = [], False
-        for count, unit in ((years, b"year"), (months - 12 * years, b"mon"), (days, b"day")):
-            if count:
-                plus = b"+" if after_negative and count > 0 else b""
-                words.append(b"%b%d %b%b" % (plus, count, unit, b"" if count == 1 else b"s"))
-                after_negative = count < 0
-        if microseconds or not words:
-            sign = b"-" if microseconds < 0 else b"+" if after_negative else b""
-            words.append(sign + clock_text(abs(microseconds)))
-        return b" ".join(words)
+        start = _before_clock(months, days, (microseconds > 0) - (microseconds < 0))
+        return start + clock_text(abs(microseconds)) if microseconds else start
+
+    def text_column(self, array: pa.Array) -> pa.Array:
+        months, days, microseconds = _parts(array)
+        pairs, picks = np.unique(months.astype(np.int64) << 32 | days.astype(np.uint32), return_inverse=True)
+        distinct = zip((pairs >> 32).tolist(), pairs.astype(np.int32).tolist(), strict=True)
+        starts = [_before_clock(*pair, clock_sign) for pair in distinct for clock_sign in (-1, 0, 1)]
+        start = columns.chosen(starts, 3 * picks + np.sign(microseconds) + 1)
+        hours, rest = np.divmod(np.abs(microseconds), 3600 * SECOND)
+        after_hours = pc.binary_replace_slice(clock_column(rest, pa.time64), 0, 2, "")
+        whole = columns.joined(start, columns.pad_start(columns.printed(columns.from_numbers(hours)), 2), after_hours)
+        return columns.with_nulls(pc.if_else(columns.from_numbers(microseconds == 0), start, whole), array)
 
     def binary(self, value: Interval) -> bytes:
         return struct.pack("!qii", *reversed(value))
@@ -48,6 +52,19 @@ class IntervalCodec(Codec):
         records = np.empty(len(array), _WIRE_LAYOUT)
         records["months"], records["days"], records["microseconds"] = _parts(array)
         return columns.with_nulls(columns.cells_from_records(records), array)
+
+
+def _before_clock(months: int, days: int, clock_sign: int) -> bytes:
+    """All the text up to the digits of the clock time. A positive field shows its sign only after a negative one."""
+    years = abs(months) // 12 * (-1 if months < 0 else 1)
+    words, plus = [], b""
+    for count, unit in ((years, b"year"), (months - 12 * years, b"mon"), (days, b"day")):
+        if count:
+            words.append(b"%b%d %b%b" % (plus if count > 0 else b"", count, unit, b"" if count == 1 else b"s"))
+            plus = b"+" if count < 0 else b""
+    if clock_sign:
+        words.append(b"-" if clock_sign < 0 else plus)
+    return b" ".join(words) if words else b"00:00:00"
 
 
 def _parts(array: pa.Array) -> tuple[Numbers, Numbers, Numbers]:

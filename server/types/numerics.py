@@ -19,9 +19,10 @@ from server.types.codec import Codec, Loader
 from server.types.columns import Mask, Numbers
 
 MAX_DECIMAL_WIDTH = 38
-# PostgreSQL's limits on the digits before and after the point.
+# What the binary form's weight can express.
 _MAX_WHOLE_DIGITS = 131_072
-_MAX_SCALE = 16_383
+# An exponent makes a few bytes of a parameter into many digits. This many zeros are enough for any double.
+_MAX_IMPLIED_ZEROS = 330
 # A value below this still fits 64 bits with three more digits, which is what filling its last group can take.
 _NARROW_DIGITS = 15
 
@@ -198,7 +199,7 @@ def _from_text(text: str) -> str:
         number = Decimal(text)
     except InvalidOperation:
         raise OverflowError from None
-    if number.is_finite() and (number.adjusted() >= _MAX_WHOLE_DIGITS or int(number.as_tuple().exponent) < -_MAX_SCALE):
+    if number.is_finite() and max(int(number.as_tuple().exponent), -number.adjusted()) > _MAX_IMPLIED_ZEROS:
         raise OverflowError
     return format(number, "f")
 
@@ -208,8 +209,10 @@ def _from_binary(data: bytes) -> str:
     groups = struct.unpack(f"!{count}H", data[8:])
     if word := dict(_NOT_FINITE).get(sign):
         return word
-    if sign not in (0, _NEGATIVE) or scale > _MAX_SCALE or any(group > 9999 for group in groups):
+    if sign not in (0, _NEGATIVE) or any(group > 9999 for group in groups):
         raise ValueError
+    if max(4 * (weight + 1 - count), -4 * (weight + 1), scale - 4 * count) > _MAX_IMPLIED_ZEROS:
+        raise OverflowError
     digits = "".join(f"{group:04d}" for group in groups)
     whole, _, fraction = format(Decimal(f"0{digits}e{4 * (weight + 1 - count)}"), "f").partition(".")
     return f"{'-' if sign else ''}{whole}.{fraction[:scale].ljust(scale, '0')}".rstrip(".")

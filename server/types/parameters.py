@@ -1,20 +1,24 @@
 """The values of a Bind message, into values for DuckDB."""
 
+import re
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from catalog.errors import SqlState, StatementError
 from server.types.arrays import array_from_binary, array_from_text, array_item_oid
 from server.types.codec import Loader, Value
-from server.types.document_loader import document_from_json, type_sql
+from server.types.document_loader import document_from_text, type_sql
 from server.types.duck_type import DuckType, parse_type
 from server.types.loaders import LOADERS
 from server.types.mapping import PG_TYPES_BY_NAME, PG_TYPES_BY_OID, TYPNAMES, PgType, is_pg_array, pg_type
 from server.types.numerics import NUMERIC, fitting_type
 
 _UNKNOWN = PG_TYPES_BY_NAME["unknown"]
-_INTEGER_RANGES = (
+# `[1, 2]` is how a DuckDB user writes a list. `[1:2]={1,2}` is an array with bounds.
+_JSON_ARRAY = re.compile(rb"\s*\[.*\]\s*\Z", re.DOTALL)
+_INTEGER_RANGES: tuple[tuple[str, int | Decimal, int | Decimal], ...] = (
     ("TINYINT", -(2**7), 2**7),
     ("UTINYINT", 0, 2**8),
     ("USMALLINT", 0, 2**16),
@@ -22,6 +26,7 @@ _INTEGER_RANGES = (
     ("UBIGINT", 0, 2**64),
     ("HUGEINT", -(2**127), 2**127),
     ("UHUGEINT", 0, 2**128),
+    ("BIGNUM", Decimal("-Infinity"), Decimal("Infinity")),
 )
 
 
@@ -77,9 +82,11 @@ def _decode(data: bytes | None, binary: bool, sent: PgType, wanted: DuckType | N
         return _decode_array(data, binary, sent, wanted if wanted and is_pg_array(wanted) else None)
     if _is_array(sent):
         return Parameter(None, declared_type(sent.oid))
-    value = None if data is None else loader.from_binary(data) if binary else loader.from_text(data.decode())
     if wanted and wanted.is_nested and _is_json(sent) and (sql := type_sql(wanted)):
-        return Parameter(None if value is None else document_from_json(str(value), wanted), sql)
+        if data is None:
+            return Parameter(None, sql)
+        return Parameter(document_from_text(str(loader.from_binary(data)) if binary else data.decode(), wanted), sql)
+    value = None if data is None else loader.from_binary(data) if binary else loader.from_text(data.decode())
     values = [] if value is None else [value]
     return Parameter(value, _choose_type(values, loader, wanted if wanted and pg_type(wanted) is sent else None))
 
@@ -92,6 +99,8 @@ def _decode_array(data: bytes, binary: bool, sent: PgType, wanted: DuckType | No
         if LOADERS.get(item.typname) is not loader:
             raise ValueError
         value = array_from_binary(data, loader.from_binary)
+    elif wanted and _JSON_ARRAY.match(data) and (sql := type_sql(wanted)):
+        return Parameter(document_from_text(data.decode(), wanted), sql)
     else:
         value = array_from_text(data.decode(), loader.from_text)
     depth, items = 1, [item for item in value if item is not None]
@@ -104,7 +113,7 @@ def _decode_array(data: bytes, binary: bool, sent: PgType, wanted: DuckType | No
     return Parameter(value, (_choose_type(items, loader, wanted_item) or "VARCHAR") + "[]" * depth)
 
 
-def _choose_type(values: list[Value], loader: Loader, wanted: DuckType | None) -> str | None:
+def _choose_type(values: Sequence[Value], loader: Loader, wanted: DuckType | None) -> str | None:
     """The wanted type where it holds the values as they are. Rounding `1.005` to it would change `price > $1`."""
     if wanted is not None and wanted.name in TYPNAMES and _holds(wanted, values):
         return type_sql(wanted)
@@ -113,12 +122,12 @@ def _choose_type(values: list[Value], loader: Loader, wanted: DuckType | None) -
     return loader.duckdb_type
 
 
-def _holds(wanted: DuckType, values: list[Value]) -> bool:
+def _holds(wanted: DuckType, values: Sequence[Value]) -> bool:
     for name, low, end in _INTEGER_RANGES:
         if name == wanted.name:
             numbers = [Decimal(str(value)) for value in values]
             return all(n.is_finite() and low <= n < end and n == n.to_integral_value() for n in numbers)
-    return not values or wanted.name not in ("DECIMAL", "BIGNUM", "TIMESTAMP_S", "TIMESTAMP_MS")
+    return not values or wanted.name not in ("DECIMAL", "TIMESTAMP_S", "TIMESTAMP_MS")
 
 
 def _is_array(sent: PgType) -> bool:

@@ -29,16 +29,11 @@ class JsonCodec(TextCodec):
         return value.encode()
 
 
-def parse_json(text: str) -> object:
-    """Numbers stay text, so that no digit is lost."""
+def _checked_json(text: str) -> str:
     try:
-        return json.loads(text, parse_int=str, parse_float=str)
+        json.loads(text, parse_int=str)  # Python refuses to convert a very long integer, which is valid JSON.
     except RecursionError:
         raise ValueError from None
-
-
-def _checked_json(text: str) -> str:
-    parse_json(text)
     return text
 
 
