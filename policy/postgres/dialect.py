@@ -1,0 +1,155 @@
+"""DuckDB's grammar with PostgreSQL's additions, read and written back as it was spelled.
+
+sqlglot's own dialects turn each known function and type into a neutral one, and choose a spelling on the way out. That
+would change calls that no rule means to touch. Here every call stays `Anonymous`, and every type keeps its text.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import ErrorLevel, ParseError
+from sqlglot.generator import Generator
+from sqlglot.generators.duckdb import DuckDBGenerator
+from sqlglot.parsers.duckdb import DuckDBParser
+from sqlglot.tokens import Token, TokenType
+
+from policy.postgres.trees import EXTRACTED, NULLS_PLACED, WRITTEN, call
+from policy.quoting import fold
+
+_SPECIAL_FORMS = ("CAST", "TRY_CAST", "OVERLAY", "POSITION", "TRIM")
+_STRING_FORMS = (TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
+
+
+def _operator_as_call(name: str) -> Callable[[Any, exp.Expr, exp.Expr], exp.Expr]:
+    return lambda _parser, left, right: call(name, left, right)
+
+
+class _Parser(DuckDBParser):
+    FUNCTIONS: ClassVar = {}
+    FUNCTION_PARSERS: ClassVar = {
+        **{name: DuckDBParser.FUNCTION_PARSERS[name] for name in _SPECIAL_FORMS},
+        "EXTRACT": lambda self: self._parse_extract_as_call(),
+        "SUBSTRING": lambda self: call("substring", *self._parse_substring().iter_expressions()),
+    }
+    NO_PAREN_FUNCTION_PARSERS: ClassVar = {
+        name: parser for name, parser in DuckDBParser.NO_PAREN_FUNCTION_PARSERS.items() if name != "IF"
+    }
+    TYPE_LITERAL_PARSERS: ClassVar = {}
+    # DuckDB 2 has no arrow lambdas, so `f(j -> 'a')` reads from JSON.
+    LAMBDAS: ClassVar = {TokenType.FARROW: DuckDBParser.LAMBDAS[TokenType.FARROW]}
+    JSON_OPERATORS: ClassVar = {
+        TokenType.ARROW: _operator_as_call("json_extract"),
+        TokenType.DARROW: _operator_as_call("json_extract_string"),
+        TokenType.HASH_ARROW: _operator_as_call("#>"),
+        TokenType.DHASH_ARROW: _operator_as_call("#>>"),
+    }
+    COLUMN_OPERATORS: ClassVar = {
+        token: parser
+        for token, parser in DuckDBParser.COLUMN_OPERATORS.items()
+        if token not in (TokenType.HASH_ARROW, TokenType.DHASH_ARROW)
+    }
+
+    def _parse_extract_as_call(self) -> exp.Expr:
+        field = self._parse_var_or_string()
+        source = self._parse_disjunction() if self._match(TokenType.FROM) else None
+        if field is None or source is None:
+            raise ParseError("Expected EXTRACT(field FROM source)")
+        extraction = call("date_part", exp.Literal.string(fold(field.name)), source)
+        extraction.meta[EXTRACTED] = True
+        return extraction
+
+    def _parse_unnest(self, with_alias: bool = True) -> None:
+        """Leaves `unnest` in FROM to be read like any other table function."""
+
+    def _parse_ordered(self, parse_method: Callable[[], exp.Expr | None] | None = None) -> exp.Ordered | None:
+        ordered = super()._parse_ordered(parse_method)
+        if ordered:
+            last_words = [token.text.upper() for token in self._tokens[self._index - 2 : self._index]]
+            ordered.meta[NULLS_PLACED] = last_words in (["NULLS", "FIRST"], ["NULLS", "LAST"])
+        return ordered
+
+    def _parse_types(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        start = self._index
+        if self._curr and _is_pg_catalog(self._curr) and self._next.token_type == TokenType.DOT:
+            self._advance(2)
+        first = self._curr
+        parsed = super()._parse_types(*args, **kwargs)
+        if parsed is None:
+            self._retreat(start)
+        elif isinstance(parsed, exp.DataType):
+            parsed.meta[WRITTEN] = self._find_sql(first, self._prev)
+        return parsed
+
+    def _warn_unsupported(self) -> None:
+        """sqlglot would log the statement, which may hold a password."""
+        raise ParseError("Not a statement that can be translated")
+
+
+class _Generator(DuckDBGenerator):
+    TRANSFORMS: ClassVar = {
+        **DuckDBGenerator.TRANSFORMS,
+        exp.DataType: lambda self, node: node.meta.get(WRITTEN) or self.datatype_sql(node),
+        exp.IntDiv: lambda self, node: self.binary(node, "//"),
+        exp.IgnoreNulls: Generator.ignorenulls_sql,
+        exp.RespectNulls: Generator.respectnulls_sql,
+        exp.WithinGroup: Generator.withingroup_sql,
+    }
+
+
+class _AsSpelled(DuckDB):
+    NORMALIZE_NOT_NULL = False
+    PRESERVE_ORIGINAL_NAMES = True
+    Parser = _Parser
+    Generator = _Generator
+
+
+@dataclass(frozen=True)
+class Parsed:
+    tree: exp.Expr
+    names_pg_catalog: bool
+    """Whether the text had `pg_catalog.` or `OPERATOR(…)`, of which the tree may keep no trace."""
+
+
+def parse(sql: str) -> Parsed:
+    dialect = _AsSpelled()
+    written = dialect.tokenize(sql)
+    tokens = _without_qualifiers(written)
+    statements = [tree for tree in dialect.parser().parse(tokens, sql) if tree and not isinstance(tree, exp.Semicolon)]
+    if len(statements) != 1 or statements[0].find(exp.Command):
+        raise ParseError("Not a statement that can be translated")
+    return Parsed(statements[0], len(tokens) != len(written) or any(map(_qualifies, tokens, tokens[1:])))
+
+
+def generate(tree: exp.Expr) -> str:
+    return _AsSpelled().generate(tree, comments=False, normalize_functions=False, unsupported_level=ErrorLevel.RAISE)
+
+
+def _is_pg_catalog(token: Token) -> bool:
+    return token.token_type in (TokenType.VAR, TokenType.IDENTIFIER) and fold(token.text) == "pg_catalog"
+
+
+def _qualifies(token: Token, following: Token) -> bool:
+    return following.token_type == TokenType.DOT and _is_pg_catalog(token)
+
+
+def _without_qualifiers(tokens: list[Token]) -> list[Token]:
+    """Drops `pg_catalog.` from calls and collations, and `OPERATOR(…)` from around operators."""
+    kinds = [token.token_type for token in tokens]
+    dropped: set[int] = set()
+    for at, token in enumerate(tokens[:-2]):
+        if kinds[at : at + 2] == [TokenType.OPERATOR, TokenType.L_PAREN] and TokenType.R_PAREN in kinds[at : at + 8]:
+            end = kinds.index(TokenType.R_PAREN, at)
+            symbol = at + 4 if _qualifies(tokens[at + 2], tokens[at + 3]) else at + 2
+            if symbol < end and not any(part.text[:1].isalnum() for part in tokens[symbol:end]):
+                dropped.update(range(at, symbol), [end])
+        elif _qualifies(token, tokens[at + 1]) and (
+            kinds[at + 3 : at + 4] == [TokenType.L_PAREN] or kinds[at - 1] == TokenType.COLLATE
+        ):
+            dropped.update((at, at + 1))
+    for token in tokens:
+        if token.token_type in _STRING_FORMS:
+            token.token_type = TokenType.STRING
+    return [token for at, token in enumerate(tokens) if at not in dropped]

@@ -1,0 +1,28 @@
+"""`/` becomes DuckDB's `//`, which truncates for two integers only, and fails on a zero, as PostgreSQL's `/` does."""
+
+from sqlglot import exp
+
+from policy.postgres.trees import called_name, replace_all, without_parentheses, written_type
+
+
+def divide_integers(tree: exp.Expr) -> None:
+    replace_all(tree, exp.Div, _divided)
+
+
+def _divided(division: exp.Div) -> exp.Expr | None:
+    if _is_interval(division.this):
+        return None
+    return exp.IntDiv(this=division.this, expression=division.expression)
+
+
+def _is_interval(node: exp.Expr) -> bool:
+    """`//` takes no interval. One that only the binder could recognize is refused there, and needs a cast."""
+    node = without_parentheses(node)
+    if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
+        return _is_interval(node.this) or _is_interval(node.expression) or _is_moment(node.this)
+    return isinstance(node, exp.Interval) or written_type(node) == "interval" or called_name(node) == "age"
+
+
+def _is_moment(node: exp.Expr) -> bool:
+    is_now = isinstance(node, exp.CurrentTimestamp) or called_name(node) == "now"
+    return is_now or written_type(node).startswith("time")

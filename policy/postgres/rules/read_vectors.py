@@ -1,0 +1,63 @@
+"""The catalog's `int2vector` and `oidvector` columns, such as `pg_index.indkey`.
+
+They are stored as the text that clients expect to receive (`1 3`), and become lists where a query uses them as arrays.
+Their subscripts start at 0.
+"""
+
+from sqlglot import exp
+
+from policy.postgres.trees import call, called_name, outermost_parentheses, replace, written_type
+from policy.quoting import fold
+
+_VECTORS = frozenset(
+    {"indkey", "indoption", "indclass", "indcollation", "proargtypes", "tgattr", "stxkeys", "prattrs"}
+    | {"partattrs", "partclass", "partcollation"}
+)
+_ARRAY_FUNCTIONS = frozenset(
+    {
+        "unnest",
+        "generate_subscripts",
+        "_pg_expandarray",
+        "cardinality",
+        "array_length",
+        "array_to_string",
+        "all",
+        "some",
+    }
+)
+_SUBSCRIPT_FUNCTIONS = frozenset({"array_lower", "array_upper", "array_position"})
+
+
+def read_vectors(tree: exp.Expr) -> None:
+    for column in list(tree.find_all(exp.Column)):
+        if fold(column.name) in _VECTORS:
+            _read(column)
+
+
+def _read(column: exp.Column) -> None:
+    operand = outermost_parentheses(column)
+    user = operand.parent
+    if user is not None and written_type(user).endswith("[]"):
+        _shift_subscripts(outermost_parentheses(user))  # a cast to an array keeps the bounds
+    elif (
+        isinstance(user, exp.Any | exp.All | exp.ArrayContainsAll | exp.ArrayContainedBy | exp.ArrayOverlaps)
+        or (isinstance(user, exp.Anonymous) and fold(user.name) in _ARRAY_FUNCTIONS | _SUBSCRIPT_FUNCTIONS)
+        or (isinstance(user, exp.Bracket) and operand.arg_key == "this")
+    ):
+        _shift_subscripts(operand)
+    else:
+        return
+    replace(column, lambda vector: call("postgres_vector", vector))
+
+
+def _shift_subscripts(vector: exp.Expr) -> None:
+    user = vector.parent
+    if isinstance(user, exp.Bracket) and vector.arg_key == "this":
+        for subscript in list(user.expressions):
+            for bound in list(subscript.iter_expressions()) if isinstance(subscript, exp.Slice) else [subscript]:
+                replace(bound, lambda at: exp.Add(this=exp.Paren(this=at), expression=exp.Literal.number(1)))
+    elif user is not None and vector.index == 0:
+        if called_name(user) == "generate_subscripts":
+            user.set("this", "postgres_vector_subscripts")
+        elif called_name(user) in _SUBSCRIPT_FUNCTIONS:
+            replace(user, lambda at: exp.Paren(this=exp.Sub(this=at, expression=exp.Literal.number(1))))

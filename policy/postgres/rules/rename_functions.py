@@ -1,0 +1,126 @@
+"""Calls that no macro of the same name can serve.
+
+Either DuckDB has the name with another meaning, or the function is an aggregate or takes any number of arguments. The
+`postgres_…` macros are defined with the browsable catalog.
+"""
+
+from collections.abc import Callable, Mapping
+
+from sqlglot import exp
+
+from policy.postgres.trees import EXTRACTED, call, called_name, cast, replace, replace_all
+
+_Rewrite = Callable[[exp.Anonymous], exp.Expr | None]
+
+
+def _renamed(name: str, arguments: int | None = None) -> _Rewrite:
+    return lambda node: call(name, *node.expressions) if arguments in (None, len(node.expressions)) else None
+
+
+def _packed(name: str, fixed: int) -> _Rewrite:
+    """The arguments after the fixed ones go into one list of text."""
+
+    def rewrite(node: exp.Anonymous) -> exp.Expr:
+        rest = exp.Array(expressions=[cast(argument, "VARCHAR") for argument in node.expressions[fixed:]])
+        return call(name, *node.expressions[:fixed], cast(rest, "VARCHAR[]"))
+
+    return rewrite
+
+
+def _json_aggregate(node: exp.Anonymous) -> None:
+    """FILTER and OVER belong to the aggregate, so the conversion goes around them."""
+    node.set("this", "list")
+    whole: exp.Expr = node
+    while isinstance(whole.parent, exp.Filter | exp.Window) and whole.arg_key == "this":
+        whole = whole.parent
+    replace(whole, lambda aggregate: call("to_json", aggregate))
+
+
+def _counted(nulls: bool) -> _Rewrite:
+    def rewrite(node: exp.Anonymous) -> exp.Expr:
+        tests = [exp.Is(this=exp.Paren(this=value), expression=exp.Null()) for value in node.expressions]
+        counts = [cast(test if nulls else exp.Not(this=test), "INTEGER") for test in tests]
+        return cast(call("list_sum", exp.Array(expressions=counts)), "INTEGER")
+
+    return rewrite
+
+
+def _substring(node: exp.Anonymous) -> exp.Expr | None:
+    arguments = node.expressions
+    is_pattern = len(arguments) == 2 and arguments[1].is_string and not arguments[1].name.lstrip("-").isdecimal()
+    return call("postgres_substring_by_pattern", *arguments) if is_pattern else None
+
+
+def _date_part(node: exp.Anonymous) -> exp.Expr | None:
+    """PostgreSQL gives a number that divides with a fraction, and counts fractions of a second."""
+    if len(node.expressions) != 2 or not node.expressions[0].is_string:
+        return None
+    field, source = node.expressions
+    name = field.name.lower()
+    per_unit = {"second": 1_000_000, "millisecond": 1000}.get(name.removesuffix("s"))
+    if per_unit:
+        microseconds = call("date_part", exp.Literal.string("microseconds"), source)
+        return exp.Paren(this=exp.Div(this=microseconds, expression=exp.Literal.number(per_unit)))
+    is_whole = node.meta.get(EXTRACTED) and name not in ("epoch", "julian")
+    return cast(call("date_part", field, source), "DECIMAL(18, 0)" if is_whole else "DOUBLE")
+
+
+MISSING_FUNCTIONS: Mapping[str, _Rewrite] = {
+    "every": _renamed("bool_and"),
+    "json_agg": _json_aggregate,
+    "jsonb_agg": _json_aggregate,
+    "json_object_agg": _renamed("json_group_object"),
+    "jsonb_object_agg": _renamed("json_group_object"),
+    "json_build_array": _renamed("json_array"),
+    "jsonb_build_array": _renamed("json_array"),
+    "json_build_object": _renamed("json_object"),
+    "jsonb_build_object": _renamed("json_object"),
+    "jsonb_extract_path": _packed("postgres_json_path", fixed=1),
+    "jsonb_extract_path_text": _packed("postgres_json_path_text", fixed=1),
+    "num_nulls": _counted(nulls=True),
+    "num_nonnulls": _counted(nulls=False),
+}
+
+_MISSING_FORMS: Mapping[str, _Rewrite] = {
+    "#>": _renamed("postgres_json_path"),
+    "#>>": _renamed("postgres_json_path_text"),
+    "decode": lambda node: _renamed("postgres_decode", 2)(node) if _names_encoding(node) else None,
+    "encode": _renamed("postgres_encode", 2),
+    "substring": _substring,
+    "to_timestamp": _renamed("postgres_to_timestamp", 2),
+}
+
+_UNLIKE: Mapping[str, _Rewrite] = {
+    "array_length": _renamed("postgres_array_length", 2),
+    "array_to_string": _renamed("postgres_array_to_string"),
+    "cardinality": _renamed("len"),
+    "date_part": _date_part,
+    "format": _packed("postgres_format", fixed=1),
+    "json_each": _renamed("jsonb_each", 1),
+    "json_extract_path": _packed("postgres_json_path", fixed=1),
+    "json_extract_path_text": _packed("postgres_json_path_text", fixed=1),
+    "octet_length": _renamed("postgres_octet_length"),
+    "string_to_array": _renamed("postgres_string_to_array"),
+    "substr": _renamed("postgres_substring"),
+    "substring": lambda node: _substring(node) or call("postgres_substring", *node.expressions),
+    "to_hex": _renamed("postgres_to_hex"),
+}
+
+
+def _names_encoding(node: exp.Anonymous) -> bool:
+    """DuckDB's own `decode` has a second argument too, which says what to do on an error."""
+    return any(argument.name.lower() in ("hex", "base64", "escape") for argument in node.expressions[1:])
+
+
+def rename_missing_functions(tree: exp.Expr) -> None:
+    _rewrite_calls(tree, {**MISSING_FUNCTIONS, **_MISSING_FORMS})
+
+
+def rename_unlike_functions(tree: exp.Expr) -> None:
+    _rewrite_calls(tree, _UNLIKE)
+
+
+def _rewrite_calls(tree: exp.Expr, rewrites: Mapping[str, _Rewrite]) -> None:
+    replace_all(
+        tree, exp.Anonymous, lambda node: rewrite(node) if (rewrite := rewrites.get(called_name(node))) else None
+    )

@@ -1,0 +1,13 @@
+"""`pg_catalog.pg_class.oid` becomes `pg_class.oid`, since the relation that stands in has no such schema."""
+
+from sqlglot import exp
+
+from policy.postgres.catalog_names import SYSTEM_SCHEMAS
+from policy.quoting import fold
+
+
+def unqualify_columns(tree: exp.Expr) -> None:
+    for column in tree.find_all(exp.Column):
+        if fold(column.db) in SYSTEM_SCHEMAS:
+            column.set("catalog", None)
+            column.set("db", None)

@@ -1,0 +1,127 @@
+"""Decides whether a statement needs translating, and applies the rules in order."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from policy.postgres import dialect
+from policy.postgres.catalog_names import PG_CATALOG_RELATIONS, SYSTEM_SCHEMAS
+from policy.postgres.rules.call_set_functions import (
+    SET_FUNCTIONS,
+    call_missing_set_functions,
+    call_unlike_set_functions,
+)
+from policy.postgres.rules.divide_integers import divide_integers
+from policy.postgres.rules.drop_collations import drop_collations
+from policy.postgres.rules.escape_patterns import escape_patterns
+from policy.postgres.rules.expand_quantifiers import expand_quantifiers
+from policy.postgres.rules.name_columns import name_columns
+from policy.postgres.rules.order_nulls import order_nulls
+from policy.postgres.rules.read_array_literals import read_array_literals
+from policy.postgres.rules.read_vectors import read_vectors
+from policy.postgres.rules.rename_functions import MISSING_FUNCTIONS, rename_missing_functions, rename_unlike_functions
+from policy.postgres.rules.rename_types import MISSING_TYPES, rename_missing_types, rename_unlike_types
+from policy.postgres.rules.resolve_reg_types import REG_TYPES, resolve_reg_types
+from policy.postgres.rules.select_from_functions import select_from_scalars, select_from_sets
+from policy.postgres.rules.unqualify_columns import unqualify_columns
+from policy.postgres.rules.write_arrays import write_arrays
+from policy.postgres.trees import written_type
+from policy.quoting import fold
+
+
+@dataclass(frozen=True)
+class Translation:
+    sql: str
+    postgres: bool
+    """Whether the statement has PostgreSQL's meaning where the two dialects disagree."""
+
+
+@dataclass(frozen=True)
+class _Rule:
+    apply: Callable[[exp.Expr], None]
+    in_any_dialect: bool = False
+    """Set where the rule touches only what DuckDB would refuse, so that no statement of DuckDB's changes meaning."""
+
+
+_RULES = (
+    _Rule(name_columns),  # first, while each column still has the form that names it
+    _Rule(unqualify_columns),
+    _Rule(drop_collations, in_any_dialect=True),
+    _Rule(order_nulls),
+    _Rule(divide_integers),
+    _Rule(read_vectors),
+    _Rule(resolve_reg_types, in_any_dialect=True),
+    _Rule(write_arrays),
+    _Rule(read_array_literals, in_any_dialect=True),
+    _Rule(expand_quantifiers, in_any_dialect=True),
+    _Rule(select_from_scalars, in_any_dialect=True),
+    _Rule(select_from_sets),
+    _Rule(call_unlike_set_functions),
+    _Rule(call_missing_set_functions, in_any_dialect=True),
+    _Rule(escape_patterns),  # after the sets, since it calls DuckDB's own `regexp_matches`
+    _Rule(rename_unlike_functions),
+    _Rule(rename_missing_functions, in_any_dialect=True),
+    _Rule(rename_unlike_types),  # the types go last, since the rules above look for PostgreSQL's names
+    _Rule(rename_missing_types, in_any_dialect=True),
+)
+
+_TELLING_WORDS = frozenset(
+    {*SYSTEM_SCHEMAS, *PG_CATALOG_RELATIONS, *REG_TYPES, *MISSING_FUNCTIONS, *SET_FUNCTIONS, "operator", "collate"}
+    | {f"to_{name}" for name in REG_TYPES}
+)
+_WORD = re.compile(r"[a-z_][a-z_0-9]*")
+_TELLING_SYNTAX = re.compile(
+    rf"""(?: :: | \bas\b ) \s* "? (?: {"|".join(MISSING_TYPES)} ) \b
+    | \b jsonb \s* '
+    | '\s*\{{ | \#>
+    | \b (?: any | all | some ) \s* \(
+    | \b substring \s* \( [^;]{{0,400}}? (?: from | , ) \s* e?'
+    | \b (?: to_timestamp | encode | decode ) \s* \(
+    | (?: \bfrom | \bjoin | \blateral | , ) \s* (?: string_to_array | regexp_split_to_array | current_\w+ | version )
+      \s* \(
+    """,
+    re.VERBOSE,
+)
+
+
+def translate(sql: str, postgres_dialect: bool) -> Translation:
+    """One statement as DuckDB's SQL. It comes back as it was if no rule applies, or if it cannot be parsed."""
+    if not postgres_dialect and not _may_need_translating(sql):
+        return Translation(sql, postgres=False)
+    try:
+        return _apply_rules(sql, postgres_dialect)
+    except (SqlglotError, RecursionError):
+        return Translation(sql, postgres=False)
+
+
+def _may_need_translating(sql: str) -> bool:
+    """Errs towards yes: it reads strings and comments as if they were code."""
+    lowered = sql.lower()
+    return not _TELLING_WORDS.isdisjoint(_WORD.findall(lowered)) or _TELLING_SYNTAX.search(lowered) is not None
+
+
+def _apply_rules(sql: str, postgres_dialect: bool) -> Translation:
+    parsed = dialect.parse(sql)
+    postgres = postgres_dialect or parsed.names_pg_catalog or _is_catalog_query(parsed.tree)
+    before = dialect.generate(parsed.tree)
+    for rule in _RULES:
+        if postgres or rule.in_any_dialect:
+            rule.apply(parsed.tree)
+    after = dialect.generate(parsed.tree)
+    return Translation(after if parsed.names_pg_catalog or after != before else sql, postgres)
+
+
+def _is_catalog_query(tree: exp.Expr) -> bool:
+    for node in tree.find_all(exp.Table, exp.Cast, exp.Dot):
+        if isinstance(node, exp.Table):
+            if fold(node.db) in SYSTEM_SCHEMAS or (not node.db and fold(node.name) in PG_CATALOG_RELATIONS):
+                return True
+        elif isinstance(node, exp.Dot):
+            if isinstance(node.expression, exp.Func) and fold(node.this.name) in SYSTEM_SCHEMAS:
+                return True
+        elif written_type(node).removesuffix("[]") in REG_TYPES:
+            return True
+    return False

@@ -1,0 +1,81 @@
+"""What the rules share for reading and changing a tree."""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from sqlglot import exp
+
+from policy.quoting import fold
+
+# Keys of `meta`, under which the parser notes what sqlglot's tree has no place for.
+WRITTEN = "written"
+NULLS_PLACED = "nulls_placed"
+EXTRACTED = "extracted"
+
+_Node = TypeVar("_Node", bound=exp.Expr)
+
+
+def replace_all(tree: exp.Expr, kind: type[_Node], change: Callable[[_Node], exp.Expr | None]) -> None:
+    """Put what `change` returns in the place of each node of a kind, innermost first. `None` keeps the node."""
+    for node in reversed(list(tree.find_all(kind))):
+        replace(node, change)
+
+
+def replace(node: _Node, change: Callable[[_Node], exp.Expr | None]) -> None:
+    """Unlike `Expr.replace`, this lets the new node contain the old one."""
+    parent, key, index = node.parent, node.arg_key, node.index
+    changed = change(node)
+    if changed is not None and parent is not None and key is not None:
+        parent.set(key, changed, index)
+
+
+def call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
+    return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def called_name(node: exp.Expr | None) -> str:
+    """The folded name of a call without a qualifier, and otherwise an empty string."""
+    if not isinstance(node, exp.Anonymous):
+        return ""
+    if isinstance(node.parent, exp.Dot) and node.arg_key == "expression":
+        return ""
+    if isinstance(node.parent, exp.Table) and node.parent.db:
+        return ""
+    return fold(node.name)
+
+
+def data_type(text: str) -> exp.DataType:
+    written = exp.DataType(this=exp.DType.USERDEFINED, kind=text)
+    written.meta[WRITTEN] = text
+    return written
+
+
+def cast(value: exp.Expr, type_text: str) -> exp.Cast:
+    return exp.Cast(this=value, to=data_type(type_text))
+
+
+def written_type(node: exp.Expr | None) -> str:
+    """A type, or the type of a cast, as written but in lower case and without spare blanks. Otherwise empty."""
+    if isinstance(node, exp.Cast):
+        node = node.to
+    if not isinstance(node, exp.DataType):
+        return ""
+    text = " ".join(fold(node.meta.get(WRITTEN, "")).split())
+    return re.sub(r" (?=[(\[\]),])|(?<=[(\[,]) ", "", text).replace('"', "")
+
+
+def is_text_cast(node: exp.Expr | None) -> bool:
+    return written_type(node).partition("(")[0] in ("text", "varchar", "character varying", "name", "bpchar")
+
+
+def without_parentheses(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, exp.Paren):
+        node = node.this
+    return node
+
+
+def outermost_parentheses(node: exp.Expr) -> exp.Expr:
+    while isinstance(node.parent, exp.Paren):
+        node = node.parent
+    return node

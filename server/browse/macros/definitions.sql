@@ -1,0 +1,89 @@
+-- What the catalog's objects are, as text.
+
+CREATE MACRO obj_description(id, catalog := NULL) AS @comment_on(id::UINTEGER || ' 0');
+CREATE MACRO col_description(id, number) AS @comment_on(id::UINTEGER || ' ' || number);
+
+-- The catalog holds an expression as its text, where PostgreSQL holds a tree.
+CREATE MACRO pg_get_expr(expression, relation, pretty := false) AS expression::VARCHAR;
+CREATE MACRO pg_get_viewdef(id, pretty := false) AS @view_text(@regclassin(id));
+CREATE MACRO pg_get_constraintdef(id, pretty := false) AS CASE
+    WHEN pretty THEN regexp_replace(@constraint_text(id), '(?s)^CHECK \((\(.*\))\)$', 'CHECK \1')
+    ELSE @constraint_text(id)
+END;
+CREATE MACRO pg_get_indexdef(id, number := 0, pretty := false) AS
+    CASE WHEN number = 0 THEN @index_texts(id)[1] ELSE coalesce(@index_texts(id)[number + 1], '') END;
+CREATE MACRO pg_get_function_arguments(id) AS @function_texts(id)[1];
+CREATE MACRO pg_get_function_identity_arguments(id) AS @function_texts(id)[2];
+CREATE MACRO pg_get_function_result(id) AS @function_texts(id)[3];
+CREATE MACRO pg_get_functiondef(id) AS @function_texts(id)[4];
+
+-- There are no objects of these kinds, and PostgreSQL answers NULL for an OID that names none.
+CREATE MACRO shobj_description(id, catalog) AS NULL::VARCHAR;
+CREATE MACRO pg_get_function_sqlbody(id) AS NULL::VARCHAR;
+CREATE MACRO pg_get_partkeydef(id) AS NULL::VARCHAR;
+CREATE MACRO pg_get_partition_constraintdef(id) AS NULL::VARCHAR;
+CREATE MACRO pg_get_ruledef(id, pretty := false) AS NULL::VARCHAR;
+CREATE MACRO pg_get_triggerdef(id, pretty := false) AS NULL::VARCHAR;
+CREATE MACRO pg_get_statisticsobjdef(id) AS NULL::VARCHAR;
+CREATE MACRO pg_get_statisticsobjdef_columns(id) AS NULL::VARCHAR;
+CREATE MACRO pg_get_serial_sequence(relation, attribute) AS NULL::VARCHAR;
+CREATE MACRO postgres_partition_ancestors(id) AS []::UINTEGER[];
+CREATE MACRO pg_relation_is_publishable(id) AS false;
+CREATE MACRO pg_tablespace_location(id) AS '';
+
+-- A size would tell of hidden rows, so every size is unknown.
+CREATE MACRO pg_relation_size(id, fork := 'main') AS NULL::BIGINT;
+CREATE MACRO pg_table_size(id) AS NULL::BIGINT;
+CREATE MACRO pg_indexes_size(id) AS NULL::BIGINT;
+CREATE MACRO pg_total_relation_size(id) AS NULL::BIGINT;
+CREATE MACRO pg_database_size(id) AS NULL::BIGINT;
+CREATE MACRO pg_tablespace_size(id) AS NULL::BIGINT;
+CREATE MACRO pg_stat_get_numscans(id) AS NULL::BIGINT;
+CREATE MACRO pg_stat_get_live_tuples(id) AS NULL::BIGINT;
+CREATE MACRO pg_relation_filepath(id) AS NULL::VARCHAR;
+
+CREATE MACRO pg_get_keywords() AS TABLE FROM @keywords;
+
+CREATE MACRO pg_options_to_table(options) AS TABLE
+    SELECT split_part(o$, '=', 1) AS option_name, nullif(regexp_extract(o$, '(?s)=(.*)', 1), '') AS option_value
+    FROM unnest(options::VARCHAR[]) AS t$(o$);
+
+-- Every ACL in the catalog is NULL, which stands for the defaults and explodes to no rows.
+CREATE MACRO acldefault(kind, owner) AS NULL::VARCHAR[];
+CREATE MACRO aclexplode(acl) AS
+    unnest([]::STRUCT(grantor UINTEGER, grantee UINTEGER, privilege_type VARCHAR, is_grantable BOOLEAN)[]);
+CREATE MACRO aclexplode(acl) AS TABLE SELECT unnest(e$) FROM (SELECT @aclexplode(acl) AS e$);
+
+CREATE MACRO _pg_expandarray(items) AS unnest(list_transform(items, lambda x$, n$: {x: x$, n: n$::INTEGER}));
+CREATE MACRO _pg_expandarray(items) AS TABLE
+    SELECT x$ AS x, n$::INTEGER AS n FROM unnest(items) WITH ORDINALITY AS t$(x$, n$);
+CREATE MACRO _pg_truetypid(attribute, kind) AS
+    CASE WHEN kind.typtype = 'd' THEN kind.typbasetype ELSE attribute.atttypid END;
+CREATE MACRO _pg_truetypmod(attribute, kind) AS
+    CASE WHEN kind.typtype = 'd' THEN kind.typtypmod ELSE attribute.atttypmod END;
+CREATE MACRO _pg_char_max_length(id, modifier) AS
+    CASE WHEN modifier = -1 THEN NULL WHEN id IN (1042, 1043) THEN modifier - 4 WHEN id IN (1560, 1562) THEN modifier END;
+CREATE MACRO _pg_numeric_precision(id, modifier) AS CASE id
+    WHEN 21 THEN 16 WHEN 23 THEN 32 WHEN 20 THEN 64 WHEN 700 THEN 24 WHEN 701 THEN 53
+    WHEN 1700 THEN (nullif(modifier, -1) - 4) >> 16
+END;
+CREATE MACRO _pg_numeric_scale(id, modifier) AS
+    CASE WHEN id IN (20, 21, 23) THEN 0 WHEN id = 1700 THEN (nullif(modifier, -1) - 4) & 65535 END;
+CREATE MACRO _pg_datetime_precision(id, modifier) AS
+    CASE WHEN id = 1082 THEN 0 WHEN id IN (1083, 1114, 1184, 1186, 1266) THEN coalesce(nullif(modifier, -1), 6) END;
+
+CREATE VIEW pg_timezone_names AS SELECT name, abbrev, utc_offset, is_dst FROM system.main.pg_timezone_names();
+
+-- The lookup is a row of its own, so that a missing table fails although no column joins it.
+CREATE MACRO pragma_table_info(wanted) AS TABLE
+    SELECT (c$.column_index - 1)::INTEGER AS cid, c$.column_name AS name, c$.data_type AS type,
+        NOT c$.is_nullable AS "notnull", c$.column_default AS dflt_value,
+        coalesce(list_contains(k$.constraint_column_names, c$.column_name), false) AS pk
+    FROM (
+        SELECT coalesce(@table_place(@name_key(wanted)), error('relation "' || wanted || '" does not exist')) AS place
+    ) AS t$
+    LEFT JOIN @duckdb_columns AS c$ ON [c$.database_name, c$.schema_name, c$.table_name] = t$.place
+    LEFT JOIN @duckdb_constraints AS k$
+        ON k$.database_oid = c$.database_oid AND k$.table_oid = c$.table_oid AND k$.constraint_type = 'PRIMARY KEY'
+    WHERE c$.column_index IS NOT NULL OR t$.place IS NULL
+    ORDER BY cid;

@@ -1,0 +1,119 @@
+-- PostgreSQL's functions of numbers, dates, arrays and JSON.
+
+-- Every branch must bind for every type, so each one casts. DuckDB then drops the branches that `typeof` rules out.
+CREATE MACRO to_char(value, template) AS list_transform([{value: value, template: template::VARCHAR}], lambda a$: CASE
+    WHEN a$.value IS NULL THEN NULL
+    WHEN regexp_matches(typeof(a$.value), '^(DATE|TIME|INTERVAL)') THEN list_transform(
+        [{
+            moment: CASE
+                WHEN typeof(a$.value) = 'INTERVAL' THEN TIMESTAMP '2000-01-01' + a$.value::INTERVAL
+                WHEN typeof(a$.value) = 'TIME' THEN DATE '2000-01-01' + a$.value::TIME
+                ELSE a$.value::TIMESTAMP
+            END,
+            span: CASE WHEN typeof(a$.value) = 'INTERVAL' THEN a$.value::INTERVAL END,
+            has_zone: typeof(a$.value) IN ('DATE', 'TIMESTAMP WITH TIME ZONE'),
+            zone: CASE
+                WHEN typeof(a$.value) IN ('DATE', 'TIMESTAMP WITH TIME ZONE') THEN timezone(a$.value::TIMESTAMPTZ)
+                ELSE 0
+            END
+        }],
+        lambda v$: CASE WHEN isfinite(v$.moment) THEN @time_text(v$, a$.template) END
+    )[1]
+    ELSE list_transform(
+        list_transform([@number_layout(a$.value::DECIMAL(38, 12), a$.template)], lambda n$: @number_digits(n$)),
+        lambda n$: @number_text(n$)
+    )[1]
+END)[1];
+
+CREATE MACRO to_date(string, template) AS strptime(string, @strptime_format(template))::DATE;
+CREATE MACRO postgres_to_timestamp(string, template) AS strptime(string, @strptime_format(template))::TIMESTAMPTZ;
+CREATE MACRO to_number(string, template) AS
+    (CASE WHEN regexp_matches(string, '[-<]') THEN '-' ELSE '' END || regexp_replace(string, '[^0-9.]', '', 'g'))::DOUBLE;
+
+CREATE MACRO make_interval(years := 0, months := 0, weeks := 0, days := 0, hours := 0, mins := 0, secs := 0) AS
+    to_years(years) + to_months(months) + to_weeks(weeks) + to_days(days)
+    + to_hours(hours) + to_minutes(mins) + to_seconds(secs);
+CREATE MACRO date_bin(stride, source, origin) AS time_bucket(stride::INTERVAL, source, origin);
+CREATE MACRO justify_interval(span) AS normalized_interval(span::INTERVAL);
+CREATE MACRO statement_timestamp() AS now();
+CREATE MACRO clock_timestamp() AS now();
+
+CREATE MACRO div(dividend, divisor) AS trunc((dividend - dividend % divisor) / divisor)::HUGEINT;
+CREATE MACRO width_bucket
+    (operand, low, high, count) AS CASE
+        WHEN count <= 0 THEN error('count must be greater than zero')
+        WHEN low = high THEN error('lower bound cannot equal upper bound')
+        WHEN (operand::DOUBLE - low) / (high - low) < 0 THEN 0
+        WHEN (operand::DOUBLE - low) / (high - low) >= 1 THEN count::INTEGER + 1
+        ELSE floor((operand::DOUBLE - low) * count / (high - low))::INTEGER + 1
+    END,
+    (operand, thresholds) AS list_transform([operand], lambda o$:
+        CASE WHEN o$ IS NOT NULL THEN len(list_filter(thresholds, lambda t$: t$ <= o$))::INTEGER END
+    )[1];
+
+-- A list's subscripts start at 1, and an empty array has no dimensions.
+CREATE MACRO postgres_array_length(items, dimension) AS CASE
+    WHEN dimension = 1 THEN nullif(len(items), 0)::INTEGER
+    WHEN dimension = 2 AND typeof(items) LIKE '%][%' THEN nullif(json_array_length(to_json(items[1])), 0)::INTEGER
+END;
+CREATE MACRO array_upper(items, dimension) AS @postgres_array_length(items, dimension);
+CREATE MACRO array_lower(items, dimension) AS CASE WHEN @postgres_array_length(items, dimension) > 0 THEN 1 END;
+CREATE MACRO array_ndims(items) AS
+    CASE WHEN len(items) > 0 THEN len(regexp_extract_all(regexp_extract(typeof(items), '(\[\d*\])+$'), '\['))::INTEGER END;
+CREATE MACRO array_remove(items, item) AS list_transform([{items: items, item: item}], lambda a$:
+    list_filter(a$.items, lambda i$: i$ IS DISTINCT FROM a$.item)
+)[1];
+CREATE MACRO array_replace(items, item, replacement) AS
+    list_transform(items, lambda i$: CASE WHEN i$ IS NOT DISTINCT FROM item THEN replacement ELSE i$ END);
+CREATE MACRO array_positions(items, item) AS
+    list_filter(list_transform(items, lambda i$, n$: CASE WHEN i$ IS NOT DISTINCT FROM item THEN n$::INTEGER END), lambda n$: n$ > 0);
+CREATE MACRO postgres_subscripts(items, dimension) AS
+    generate_series(1, @postgres_array_length(items, dimension))::INTEGER[];
+CREATE MACRO postgres_subscripts_from_zero(items, dimension) AS range(len(items))::INTEGER[];
+CREATE MACRO postgres_vector(vector) AS regexp_extract_all(vector::VARCHAR, '\d+')::INTEGER[];
+CREATE MACRO postgres_array_to_string
+    (items, separator) AS list_transform([{items: items::VARCHAR[], separator: separator::VARCHAR}], lambda a$:
+        substring(
+            array_to_string(list_transform(a$.items, lambda i$: a$.separator || i$), ''), len(a$.separator) + 1
+        )
+    )[1],
+    (items, separator, for_null) AS array_to_string(
+        list_transform(items::VARCHAR[], lambda i$: coalesce(i$, for_null)), separator
+    );
+CREATE MACRO postgres_string_to_array(string, separator, for_null := NULL) AS list_transform(
+    CASE
+        WHEN string = '' THEN []
+        WHEN separator IS NULL THEN string_split(string, '')
+        WHEN separator = '' THEN [string]
+        ELSE string_split(string, separator)
+    END,
+    lambda s$: CASE WHEN s$ IS DISTINCT FROM for_null THEN s$ END
+);
+CREATE MACRO postgres_text(value) AS CASE
+    WHEN typeof(value) NOT LIKE '%]' OR typeof(value) LIKE '%][%' THEN value::VARCHAR
+    ELSE '{' || array_to_string(
+        list_transform(value::VARCHAR::VARCHAR[], lambda i$: CASE
+            WHEN typeof(value) LIKE 'BOOLEAN%' THEN coalesce(i$[1], 'NULL') ELSE @array_element(i$)
+        END),
+        ','
+    ) || '}'
+END;
+
+CREATE MACRO to_jsonb(value) AS to_json(value);
+CREATE MACRO jsonb_pretty(document) AS json_pretty(document);
+CREATE MACRO jsonb_strip_nulls(document) AS json_strip_nulls(document);
+CREATE MACRO jsonb_array_length(document) AS json_array_length(document)::INTEGER;
+CREATE MACRO jsonb_exists(document, name) AS list_contains(json_keys(document), name);
+CREATE MACRO json_typeof(document) AS
+    lower(regexp_replace(replace(json_type(document), 'VARCHAR', 'string'), 'U?BIGINT|DOUBLE', 'number'));
+CREATE MACRO jsonb_typeof(document) AS @json_typeof(document);
+CREATE MACRO postgres_json_path(document, path) AS json_extract(document::JSON, @json_pointer(path));
+CREATE MACRO postgres_json_path_text(document, path) AS json_extract_string(document::JSON, @json_pointer(path));
+CREATE MACRO postgres_json_elements(document) AS json_extract(document::JSON, '$[*]');
+CREATE MACRO postgres_json_texts(document) AS json_extract_string(document::JSON, '$[*]');
+CREATE MACRO jsonb_each(document) AS TABLE
+    SELECT unnest(json_keys(document::JSON)) AS key, unnest(json_extract(document::JSON, '$.*')) AS value;
+CREATE MACRO json_each_text(document) AS TABLE
+    SELECT unnest(json_keys(document::JSON)) AS key, unnest(json_extract_string(document::JSON, '$.*')) AS value;
+CREATE MACRO jsonb_each_text(document) AS TABLE
+    SELECT unnest(json_keys(document::JSON)) AS key, unnest(json_extract_string(document::JSON, '$.*')) AS value;

@@ -1,0 +1,154 @@
+"""The catalog on an embedded DuckDB, for tests that need no server: a viewpoint, and the splicing of names."""
+
+from dataclasses import dataclass, field
+
+import duckdb
+import sqlglot
+from sqlglot.tokens import TokenType
+
+from policy.definitions import (
+    Column,
+    Constraint,
+    Definitions,
+    Index,
+    Macro,
+    MacroParameter,
+    Relation,
+    Schema,
+    Sequence,
+    UserType,
+)
+from policy.postgres.translate import translate
+from server.browse.system import SharedCache, SystemCatalog
+from server.browse.viewpoint import VisibleDatabase
+
+SYSTEM_SCHEMAS = ("pg_catalog", "information_schema", "md_information_schema")
+
+SHOP = Definitions(
+    schemas=(Schema("main"), Schema("sales")),
+    relations=(
+        Relation(
+            "main",
+            "customers",
+            "table",
+            (
+                Column("id", "INTEGER", nullable=False),
+                Column("Full Name", "VARCHAR", nullable=False, comment="As printed"),
+                Column("tags", "VARCHAR[]"),
+                Column("seen", "TIMESTAMP WITH TIME ZONE"),
+            ),
+            (Constraint("customers_pkey", "PRIMARY KEY", ("id",)), Constraint("named", "UNIQUE", ("Full Name",))),
+            comment="Who buys",
+        ),
+        Relation(
+            "main",
+            "orders",
+            "table",
+            (
+                Column("day", "DATE", nullable=False),
+                Column("id", "BIGINT", nullable=False),
+                Column("customer", "INTEGER"),
+                Column("total", "DECIMAL(10,2)"),
+                Column("items", "INTEGER", default="1"),
+            ),
+            (
+                Constraint("orders_pkey", "PRIMARY KEY", ("id", "day")),
+                Constraint("placed_by", "FOREIGN KEY", ("customer",), None, "customers", ("id",)),
+                Constraint("positive", "CHECK", ("items",), "(items > 0)"),
+            ),
+            (Index("by_total", False, ("total", "customer")),),
+        ),
+        Relation("sales", "ones", "view", (Column("one", "INTEGER"),), query="SELECT 1 AS one", sql="CREATE VIEW …"),
+    ),
+    macros=(Macro("main", "doubled", "scalar", (MacroParameter("x", "INTEGER"),), "(x * 2)"),),
+    sequences=(Sequence("sales", "tickets", 1, 2**63 - 1, 1, False),),
+    types=(UserType("main", "mood", "ENUM('low', 'high')", ("low", "high")),),
+)
+
+# The same, for PostgreSQL.
+SHOP_DDL = """
+    CREATE SCHEMA main; CREATE SCHEMA sales; DROP SCHEMA public; SET search_path = main;
+    CREATE TABLE customers (
+        id integer PRIMARY KEY, "Full Name" text NOT NULL CONSTRAINT named UNIQUE, tags text[], seen timestamptz);
+    COMMENT ON TABLE customers IS 'Who buys'; COMMENT ON COLUMN customers."Full Name" IS 'As printed';
+    CREATE TABLE orders (
+        day date, id bigint, customer integer CONSTRAINT placed_by REFERENCES customers, total numeric(10,2),
+        items integer DEFAULT 1 CONSTRAINT positive CHECK (items > 0), PRIMARY KEY (id, day));
+    CREATE INDEX by_total ON orders (total, customer);
+    CREATE VIEW sales.ones AS SELECT 1 AS one;
+    CREATE FUNCTION doubled(x integer) RETURNS integer LANGUAGE sql AS 'SELECT x * 2';
+    CREATE SEQUENCE sales.tickets;
+    CREATE TYPE mood AS ENUM ('low', 'high');
+"""
+
+
+@dataclass
+class FixedViewpoint:
+    visible: dict = field(default_factory=lambda: {VisibleDatabase("shop", "ana", True, 1, True): SHOP})
+    user_name: str = "bo"
+    process_id: int = 42
+    current_database: str = "shop"
+    search_path: tuple = ("main",)
+    settings: dict = field(default_factory=lambda: {"search_path": "main", "TimeZone": "UTC", "server_version": "15.4"})
+    known_roles: tuple = (("bo", True), ("explorer", False))
+    listings: dict = field(default_factory=dict)
+    definitions_read: int = 0
+
+    def databases(self):
+        return list(self.visible)
+
+    def definitions(self, database):
+        self.definitions_read += 1
+        return self.visible[database]
+
+    def connectable_databases(self):
+        return [(database.name, database.owner) for database in self.visible]
+
+    def roles(self):
+        return self.known_roles
+
+    def listing(self, name):
+        return self.listings.get(name, [])
+
+
+class Embedded:
+    def __init__(self, viewpoint=None, cache=None, connection=None):
+        self.viewpoint = viewpoint or FixedViewpoint()
+        self.connection = connection or duckdb.connect(config={"threads": 1, "enable_external_access": False})
+        self.connection.execute("SET TimeZone = 'UTC'")
+        self.system = SystemCatalog(self.connection, cache or SharedCache())
+
+    def rows(self, sql, parameters=None, postgres=False):
+        return self.connection.execute(self.spliced(translate(sql, postgres).sql), parameters).fetchall()
+
+    def column(self, sql, **options):
+        return [row[0] for row in self.rows(sql, **options)]
+
+    def spliced(self, sql):
+        """Goes by tokens, which is enough for the statements of these tests."""
+        tokens = sqlglot.tokenize(sql, read="duckdb")
+        tree = sqlglot.parse_one(sql, read="duckdb")
+        sources = [node for node in tree.find_all(sqlglot.exp.Table, sqlglot.exp.Lateral) if node.this]
+        in_from = {source.this.meta.get("start"): source for source in sources}
+        for at in reversed(range(len(tokens))):
+            token, name = tokens[at], tokens[at].text.lower()
+            qualified = at > 1 and tokens[at - 1].token_type == TokenType.DOT
+            schema = tokens[at - 2].text.lower() if qualified else None
+            if token.token_type == TokenType.STRING or (qualified and schema not in SYSTEM_SCHEMAS):
+                continue
+            is_call = tokens[at + 1 : at + 2] and tokens[at + 1].token_type == TokenType.L_PAREN
+            source, after = in_from.get(token.start), ""
+            if source:
+                ask = self.system.table_function if is_call else self.system.relation
+                after = "" if is_call or source.alias else f' AS "{name}"'
+            elif is_call or name in ("current_schema", "current_catalog", "current_role"):
+                ask, after = self.system.function, "" if is_call else "()"
+            elif name == "current_user":
+                sql = f"{sql[: token.start]}'{self.viewpoint.user_name}'{sql[token.end + 1 :]}"
+                continue
+            else:
+                continue
+            if generated := ask(schema, name, self.viewpoint):
+                start = tokens[at - 2].start if qualified else token.start
+                sql = f'{sql[:start]}temp.main."{generated}"{after}{sql[token.end + 1 :]}'
+        return sql
