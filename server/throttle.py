@@ -1,0 +1,61 @@
+"""A limit on password guessing, shared by every way of logging in."""
+
+import hashlib
+import ipaddress
+import math
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+from catalog.errors import FatalError, SqlState
+
+WINDOW_SECONDS = 60
+# More failures than one process can answer in a window, so that made-up names cannot push a real one out. 30 MB.
+MAX_TRACKED = 100_000
+
+
+def network_of(address: str) -> str:
+    """What counts as one peer. A single IPv6 machine commonly has a whole /64 to pick addresses from."""
+    try:
+        parsed = ipaddress.IPv6Address(address)
+    except ValueError:
+        return address
+    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
+
+
+class LoginThrottle:
+    """Counts failures by name and address together, so that a stranger cannot lock a user out from elsewhere."""
+
+    def __init__(self, max_failures: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._max_failures = max_failures
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._failures: OrderedDict[bytes, list[float]] = OrderedDict()  # The least recently failed comes first.
+
+    def record(self, user_name: str, address: str, *, succeeded: bool) -> None:
+        """Call this with the verdict on a secret, before the client learns it.
+
+        Past the limit it raises FatalError for right and wrong secrets alike. Checking and counting are one step,
+        so guesses made in parallel gain nothing.
+        """
+        key = hashlib.sha256(ascii((user_name.casefold(), network_of(address))).encode()).digest()
+        with self._lock:
+            now = self._clock()
+            self._forget(now - WINDOW_SECONDS)
+            recent = [moment for moment in self._failures.get(key, ()) if moment > now - WINDOW_SECONDS]
+            if len(recent) >= self._max_failures:
+                raise FatalError(
+                    SqlState.INVALID_AUTHORIZATION_SPECIFICATION,
+                    f'too many failed logins for user "{user_name}"',
+                    hint=f"Try again in {math.ceil(recent[0] + WINDOW_SECONDS - now)} seconds.",
+                )
+            if not succeeded:
+                self._failures[key] = [*recent, now]
+                self._failures.move_to_end(key)
+
+    def _forget(self, before: float) -> None:
+        while self._failures and (
+            len(self._failures) > MAX_TRACKED or next(iter(self._failures.values()))[-1] <= before
+        ):
+            self._failures.popitem(last=False)

@@ -1,0 +1,78 @@
+"""Cuts the client's bytes into frames. No I/O.
+
+However the bytes are split, the same frames come out. Nothing is allocated on the word of a length field, and the
+body of a frame over the limit is thrown away as it arrives.
+"""
+
+import struct
+from dataclasses import dataclass, field
+
+from catalog.errors import FatalError, SqlState
+
+# PostgreSQL's limit on a startup packet. SCRAM messages are far smaller, so it serves for everything before login.
+MAX_LOGIN_MESSAGE_BYTES = 10_000
+
+_LENGTH = struct.Struct("!i")
+_HEADER = struct.Struct("!ci")
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    code: bytes
+    body: bytes | None = field(repr=False)
+    """None if it is over the limit."""
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self.max_message_bytes = MAX_LOGIN_MESSAGE_BYTES
+        self._buffer = bytearray()
+        self._bytes_to_discard = 0
+
+    def is_empty(self) -> bool:
+        return not self._buffer
+
+    def feed(self, data: bytes) -> None:
+        self._buffer += data
+        self._discard()
+
+    def take_startup_packet(self) -> bytes | None:
+        """The packets that open a connection have a length but no code."""
+        if len(self._buffer) < _LENGTH.size:
+            return None
+        (length,) = _LENGTH.unpack_from(self._buffer)
+        if not 2 * _LENGTH.size <= length <= MAX_LOGIN_MESSAGE_BYTES:
+            raise FatalError(SqlState.PROTOCOL_VIOLATION, "invalid length of startup packet")
+        if len(self._buffer) < length:
+            return None
+        packet = bytes(self._buffer[_LENGTH.size : length])
+        del self._buffer[:length]
+        return packet
+
+    def take(self) -> Frame | None:
+        """The next frame, or None until more bytes are fed."""
+        if len(self._buffer) < _HEADER.size:
+            return None
+        code, length = _HEADER.unpack_from(self._buffer)
+        if length < _LENGTH.size:
+            raise FatalError(SqlState.PROTOCOL_VIOLATION, "invalid message length")
+        if length > self.max_message_bytes:
+            body = None
+        elif len(self._buffer) > length:
+            with memoryview(self._buffer) as view:
+                body = bytes(view[_HEADER.size : 1 + length])
+        else:
+            return None
+        self._bytes_to_discard = 1 + length
+        self._discard()
+        return Frame(code, body)
+
+    def take_if(self, code: bytes, prefix: bytes, body_bytes: int) -> Frame | None:
+        """The next frame, only if it has arrived whole and has this code, start and size."""
+        start = _HEADER.pack(code, _LENGTH.size + body_bytes) + prefix
+        return self.take() if self._buffer.startswith(start) else None
+
+    def _discard(self) -> None:
+        count = min(self._bytes_to_discard, len(self._buffer))
+        del self._buffer[:count]
+        self._bytes_to_discard -= count
