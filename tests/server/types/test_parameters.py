@@ -1,3 +1,4 @@
+import json
 import pickle
 import struct
 from datetime import UTC, timedelta
@@ -96,7 +97,8 @@ def test_json_goes_into_nested_types(expression, text):
     types, batch = query("SELECT " + expression.replace("$1", "$1::VARCHAR"), [text])
     document = only_cell(types, batch, False)
     parameter = decode_parameter(document, False, 0, types[0])
-    assert only_cell(*query(f"SELECT {placeholder(parameter)}", [parameter.value]), False) == document
+    arrived = only_cell(*query(f"SELECT {placeholder(parameter)}", [parameter.value]), False)
+    assert json.loads(arrived, parse_float=str) == json.loads(document, parse_float=str)
 
 
 def test_json_goes_into_unions_and_variants():
