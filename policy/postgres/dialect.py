@@ -88,7 +88,12 @@ class _Parser(DuckDBParser):
         raise ParseError("Not a statement that can be translated")
 
 
+class _Tokenizer(DuckDB.Tokenizer):
+    KEYWORDS: ClassVar = {word: token for word, token in DuckDB.Tokenizer.KEYWORDS.items() if word != "DIV"}
+
+
 class _Generator(DuckDBGenerator):
+    MULTI_ARG_DISTINCT = True
     TRANSFORMS: ClassVar = {
         **DuckDBGenerator.TRANSFORMS,
         exp.DataType: lambda self, node: node.meta.get(WRITTEN) or self.datatype_sql(node),
@@ -102,6 +107,7 @@ class _Generator(DuckDBGenerator):
 class _AsSpelled(DuckDB):
     NORMALIZE_NOT_NULL = False
     PRESERVE_ORIGINAL_NAMES = True
+    Tokenizer = _Tokenizer
     Parser = _Parser
     Generator = _Generator
 

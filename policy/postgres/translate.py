@@ -20,12 +20,14 @@ from policy.postgres.rules.escape_patterns import escape_patterns
 from policy.postgres.rules.expand_quantifiers import expand_quantifiers
 from policy.postgres.rules.name_columns import name_columns
 from policy.postgres.rules.order_nulls import order_nulls
+from policy.postgres.rules.pass_rows import pass_rows
 from policy.postgres.rules.read_array_literals import read_array_literals
 from policy.postgres.rules.read_vectors import read_vectors
 from policy.postgres.rules.rename_functions import MISSING_FUNCTIONS, rename_missing_functions, rename_unlike_functions
 from policy.postgres.rules.rename_types import MISSING_TYPES, rename_missing_types, rename_unlike_types
 from policy.postgres.rules.resolve_reg_types import REG_TYPES, resolve_reg_types
 from policy.postgres.rules.select_from_functions import select_from_scalars, select_from_sets
+from policy.postgres.rules.unnest_side_by_side import unnest_side_by_side
 from policy.postgres.rules.unqualify_columns import unqualify_columns
 from policy.postgres.rules.write_arrays import write_arrays
 from policy.postgres.trees import written_type
@@ -49,17 +51,19 @@ class _Rule:
 _RULES = (
     _Rule(name_columns),  # first, while each column still has the form that names it
     _Rule(unqualify_columns),
+    _Rule(pass_rows),
     _Rule(drop_collations, in_any_dialect=True),
     _Rule(order_nulls),
     _Rule(divide_integers),
     _Rule(read_vectors),
-    _Rule(resolve_reg_types, in_any_dialect=True),
     _Rule(write_arrays),
+    _Rule(resolve_reg_types, in_any_dialect=True),
     _Rule(read_array_literals, in_any_dialect=True),
     _Rule(expand_quantifiers, in_any_dialect=True),
     _Rule(select_from_scalars, in_any_dialect=True),
     _Rule(select_from_sets),
     _Rule(call_unlike_set_functions),
+    _Rule(unnest_side_by_side),  # after the sets, since it calls DuckDB's own `generate_series`
     _Rule(call_missing_set_functions, in_any_dialect=True),
     _Rule(escape_patterns),  # after the sets, since it calls DuckDB's own `regexp_matches`
     _Rule(rename_unlike_functions),
@@ -79,6 +83,7 @@ _TELLING_SYNTAX = re.compile(
     | '\s*\{{ | \#>
     | \b (?: any | all | some ) \s* \(
     | \b substring \s* \( [^;]{{0,400}}? (?: from | , ) \s* e?'
+    | \b date_trunc \s* \( [^;]{{0,400}}? , [^;,]{{1,400}} , \s* '
     | \b (?: to_timestamp | encode | decode ) \s* \(
     | (?: \bfrom | \bjoin | \blateral | , ) \s* (?: string_to_array | regexp_split_to_array | current_\w+ | version )
       \s* \(

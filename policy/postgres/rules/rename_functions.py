@@ -66,6 +66,7 @@ def _date_part(node: exp.Anonymous) -> exp.Expr | None:
 
 
 MISSING_FUNCTIONS: Mapping[str, _Rewrite] = {
+    "div": _renamed("postgres_div"),  # sqlglot, which reads the result, takes the name for an operator
     "every": _renamed("bool_and"),
     "json_agg": _json_aggregate,
     "jsonb_agg": _json_aggregate,
@@ -84,6 +85,7 @@ MISSING_FUNCTIONS: Mapping[str, _Rewrite] = {
 _MISSING_FORMS: Mapping[str, _Rewrite] = {
     "#>": _renamed("postgres_json_path"),
     "#>>": _renamed("postgres_json_path_text"),
+    "date_trunc": _renamed("postgres_date_trunc", 3),
     "decode": lambda node: _renamed("postgres_decode", 2)(node) if _names_encoding(node) else None,
     "encode": _renamed("postgres_encode", 2),
     "substring": _substring,

@@ -3,7 +3,8 @@
 from sqlglot import exp
 
 from policy.postgres.rules.call_set_functions import SET_FUNCTIONS, UNLIKE_SET_FUNCTIONS
-from policy.postgres.trees import call, called_name, replace_all
+from policy.postgres.trees import call, called_name
+from policy.quoting import fold
 
 # Listed, since any other name may be a table macro of the user's.
 _SCALARS = frozenset(
@@ -19,8 +20,10 @@ def select_from_scalars(tree: exp.Expr) -> None:
         if name in _SCALARS:
             _name_column(source, name)
             source.set("this", call("unnest", exp.Array(expressions=[source.this])))
+        elif name in SET_FUNCTIONS and "array_elements" in name:
+            _name_elements(source, name)
         elif name in SET_FUNCTIONS:
-            _name_column(source, name, column="value" if "array_elements" in name else None)
+            _name_column(source, name)
 
 
 def select_from_sets(tree: exp.Expr) -> None:
@@ -28,7 +31,6 @@ def select_from_sets(tree: exp.Expr) -> None:
         name = called_name(source.this)
         if name in _SETS and (name != "unnest" or len(source.this.expressions) == 1):
             _name_column(source, name)
-    replace_all(tree, exp.Table, _unnest_side_by_side)
 
 
 def _function_sources(tree: exp.Expr) -> list[exp.Expr]:
@@ -42,13 +44,11 @@ def _name_column(source: exp.Expr, function: str, column: str | None = None) -> 
         source.set("alias", exp.TableAlias(this=names[0], columns=names[1:]))
 
 
-def _unnest_side_by_side(source: exp.Table) -> exp.Expr | None:
-    """`unnest(a, b)` pairs the elements, as two calls in one select list do in DuckDB."""
-    arrays = source.this.expressions if called_name(source.this) == "unnest" else []
-    if len(arrays) < 2 or any(isinstance(array, exp.PropertyEQ | exp.Kwarg) for array in arrays):
-        return None
-    columns: list[exp.Expr] = [call("unnest", array.copy()) for array in arrays]
-    if source.args.get("ordinality"):
-        longest = call("greatest", *(call("len", array) for array in arrays))
-        columns.append(call("unnest", call("generate_series", exp.Literal.number(1), longest)).as_("ordinality"))
-    return exp.Subquery(this=exp.Select(expressions=columns), alias=source.args.get("alias"))
+def _name_elements(source: exp.Expr, function: str) -> None:
+    """The column of `json_array_elements(…) AS e` is called `value`, and `e` stands for it too."""
+    if source.alias and not source.alias_column_names and source.parent_select:
+        for column in source.parent_select.find_all(exp.Column):
+            if not column.table and fold(column.name) == fold(source.alias):
+                column.set("table", column.this)
+                column.set("this", exp.to_identifier("value"))
+    _name_column(source, function, column="value")

@@ -25,20 +25,34 @@ CREATE MACRO to_char(value, template) AS list_transform([{value: value, template
     )[1]
 END)[1];
 
-CREATE MACRO to_date(string, template) AS strptime(string, @strptime_format(template))::DATE;
-CREATE MACRO postgres_to_timestamp(string, template) AS strptime(string, @strptime_format(template))::TIMESTAMPTZ;
+CREATE MACRO to_date(string, template) AS list_transform([{string: string, template: template}], lambda a$:
+    CASE WHEN a$.string IS NOT NULL AND a$.template IS NOT NULL THEN
+        list_transform([@time_fields(a$.string, a$.template)], lambda f$: @read_date(f$))[1]
+    END
+)[1];
+CREATE MACRO postgres_to_timestamp(string, template) AS list_transform([{string: string, template: template}], lambda a$:
+    CASE WHEN a$.string IS NOT NULL AND a$.template IS NOT NULL THEN
+        list_transform([@time_fields(a$.string, a$.template)], lambda f$: (
+            (@read_date(f$) + @read_time(f$))::VARCHAR || coalesce(
+                regexp_replace(@time_field(f$, 'TZH'), '^\d', '+\0') || ':' || coalesce(@time_field(f$, 'TZM'), '00'), ''
+            )
+        )::TIMESTAMPTZ)[1]
+    END
+)[1];
 CREATE MACRO to_number(string, template) AS
     (CASE WHEN regexp_matches(string, '[-<]') THEN '-' ELSE '' END || regexp_replace(string, '[^0-9.]', '', 'g'))::DOUBLE;
 
 CREATE MACRO make_interval(years := 0, months := 0, weeks := 0, days := 0, hours := 0, mins := 0, secs := 0) AS
     to_years(years) + to_months(months) + to_weeks(weeks) + to_days(days)
     + to_hours(hours) + to_minutes(mins) + to_seconds(secs);
+CREATE MACRO postgres_date_trunc(field, source, zone) AS
+    timezone(zone, date_trunc(field, timezone(zone, source::TIMESTAMPTZ)));
 CREATE MACRO date_bin(stride, source, origin) AS time_bucket(stride::INTERVAL, source, origin);
 CREATE MACRO justify_interval(span) AS normalized_interval(span::INTERVAL);
 CREATE MACRO statement_timestamp() AS now();
 CREATE MACRO clock_timestamp() AS now();
 
-CREATE MACRO div(dividend, divisor) AS trunc((dividend - dividend % divisor) / divisor)::HUGEINT;
+CREATE MACRO postgres_div(dividend, divisor) AS trunc((dividend - dividend % divisor) / divisor)::HUGEINT;
 CREATE MACRO width_bucket
     (operand, low, high, count) AS CASE
         WHEN count <= 0 THEN error('count must be greater than zero')

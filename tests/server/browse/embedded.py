@@ -134,7 +134,7 @@ class Embedded:
             token, name = tokens[at], tokens[at].text.lower()
             qualified = at > 1 and tokens[at - 1].token_type == TokenType.DOT
             schema = tokens[at - 2].text.lower() if qualified else None
-            if token.token_type == TokenType.STRING or (qualified and schema not in SYSTEM_SCHEMAS):
+            if token.token_type in (TokenType.STRING, TokenType.IDENTIFIER) or (qualified and schema not in SYSTEM_SCHEMAS):
                 continue
             is_call = tokens[at + 1 : at + 2] and tokens[at + 1].token_type == TokenType.L_PAREN
             source, after = in_from.get(token.start), ""

@@ -1,0 +1,139 @@
+-- Where the two dialects disagree, these have PostgreSQL's meaning under `SET dialect = 'postgres'`.
+
+SELECT 7 / 2, -7 / 2, 7.0 / 2, 7 / 2::float, 2 * 7 / 4 * 3, 1 + 7 / 2, 100 / 10 / 3, 7 % 2, 7::numeric / 2
+--> [(3, -3, 3.5, 3.5, 9, 4, 3, 1, 3.5)]
+
+SELECT sum(x) / count(*), avg(x) / 2, INTERVAL '1 hour' / 2 FROM (VALUES (1), (2)) AS t(x)
+--> [(1, 0.75, 0:30:00)]
+
+SELECT (b - a)::interval / 2, (b::timestamp - a) / 4 FROM (SELECT TIMESTAMP '2024-01-01' AS a, TIMESTAMP '2024-01-03' AS b) AS t
+--> [(1 day, 0:00:00, 12:00:00)]
+
+SELECT x FROM (VALUES (1), (NULL), (2)) AS t(x) ORDER BY x DESC
+--> [(None), (2), (1)]
+
+SELECT x FROM (VALUES (1), (NULL), (2)) AS t(x) ORDER BY x DESC NULLS LAST
+--> [(2), (1), (None)]
+
+SELECT x FROM (VALUES (1), (NULL), (2)) AS t(x) ORDER BY x
+--> [(1), (2), (None)]
+
+SELECT x, row_number() OVER (ORDER BY x DESC) FROM (VALUES (1), (NULL)) AS t(x) ORDER BY 1 NULLS FIRST
+--> [(None, 1), (1, 2)]
+
+SELECT array_agg(x ORDER BY x DESC), percentile_cont(0.5) WITHIN GROUP (ORDER BY x) FROM (VALUES (1), (NULL), (2)) AS t(x)
+--> [([None, 2, 1], 1.5)]
+
+SELECT 'a_b' LIKE 'a\_b', 'axb' LIKE 'a\_b', 'A%' ILIKE 'a\%', 'a_' NOT LIKE 'a\_', 'a_' LIKE 'a#_' ESCAPE '#'
+--> [(True, False, True, False, True)]
+
+SELECT 'a_' LIKE p, 'ab' LIKE p || '%', 'a_' ~~ p, 'a_' !~~* p, 'a_' LIKE ANY(ARRAY[p]) FROM (SELECT 'a\_' AS p) AS t
+--> [(True, False, True, False, True)]
+
+SELECT 'abc' ~ 'b', 'abc' ~* 'B', 'abc' !~ 'b', 'abc' !~* 'X', 'abc' ~ ('^' || 'a')
+--> [(True, True, False, True, True)]
+
+SELECT 'abc' SIMILAR TO 'a%', 'abc' SIMILAR TO 'a.c', 'abc' NOT SIMILAR TO '(a|x)_[b-d]', 'a%' SIMILAR TO 'a#%' ESCAPE '#'
+--> [(True, False, False, True)]
+
+SELECT format('%s and %I is %L, 100%%', 1, 'A b', 'it''s'), format('%2$s %1$s %s', 'a', 'b'), format('%s|%L', NULL, NULL)
+--> [('1 and "A b" is \'it\'\'s\', 100%', 'b a b', '|NULL')]
+
+SELECT format('%5s|%-5s|', 'a', 'b'), format('plain'), format('%s', (SELECT 1)), format(NULL)
+--> [('    a|b    |', 'plain', '1', None)]
+
+SELECT extract(month FROM DATE '2024-05-01') / 2, extract(second FROM TIME '01:02:03.5'), date_part('dow', DATE '2024-05-05')
+--> [(2.5, 3.5, 0)]
+
+SELECT extract(epoch FROM INTERVAL '90 minutes') / 3600, extract(milliseconds FROM TIME '00:00:01.2345')
+--> [(1.5, 1234.5)]
+
+SELECT extract(year FROM TIMESTAMP '2024-05-01')::text, extract(isodow FROM DATE '2024-05-05'), extract('doy' FROM DATE '2024-02-01')
+--> [('2024', 7, 32)]
+
+SELECT date_trunc('week', TIMESTAMP '2024-05-05 10:00'), date_trunc('quarter', TIMESTAMPTZ '2024-05-05 10:00+00')
+--> [(2024-04-29 00:00:00, 2024-04-01 00:00:00+00:00)]
+
+SELECT date_trunc('month', DATE '2024-05-05')::date, date_trunc('day', TIMESTAMPTZ '2024-05-05 01:00+00', 'America/New_York')
+--> [(2024-05-01, 2024-05-04 04:00:00+00:00)]
+
+SELECT TIMESTAMPTZ '2024-05-05 10:00+00' AT TIME ZONE 'Asia/Tokyo', TIMESTAMP '2024-05-05 10:00' AT TIME ZONE 'UTC'
+--> [(2024-05-05 19:00:00, 2024-05-05 10:00:00+00:00)]
+
+SELECT DATE '2024-01-31' + INTERVAL '1 month', DATE '2024-01-03' - DATE '2024-01-01', DATE '2024-01-01' + 1
+--> [(2024-02-29 00:00:00, 2, 2024-01-02)]
+
+SELECT TIMESTAMP '2024-01-01' + INTERVAL '1 day 2 hours' + 2 * INTERVAL '1' DAY - '30 minutes'::interval + INTERVAL '1.5 hours'
+--> [(2024-01-04 03:00:00)]
+
+SELECT 1.23456::numeric, round((2 / 3.0)::numeric, 5), 0.1::float = 0.1::float8, 'abcdef'::varchar(3), 1::oid
+--> [(1.23456, 0.66667, True, 'abc', 1)]
+
+SELECT '12'::pg_catalog.int4, CAST('1' AS pg_catalog.text), 1::double precision, 'a'::character varying, '{1}'::pg_catalog.int2[]
+--> [(12, '1', 1, 'a', [1])]
+
+SELECT ARRAY[1, 2]::text, ARRAY['a b', NULL, '', 'c']::text, x::text, ARRAY[true]::text FROM (SELECT 1.5 AS x) AS t
+--> [('{1,2}', '{"a b",NULL,"",c}', '1.5', '{t}')]
+
+SELECT array_length('{}'::int[], 1), cardinality(ARRAY[1, 2]), (ARRAY[4, 5, 6])[2], (ARRAY[4, 5, 6])[2:3]
+--> [(None, 2, 5, [5, 6])]
+
+SELECT array_to_string(ARRAY[1, NULL, 2], ','), array_to_string(ARRAY[1, NULL], ',', '*'), array_to_string('{}'::int[], ',')
+--> [('1,2', '1,*', '')]
+
+SELECT array_to_string(NULL::int[], ','), array_to_string(ARRAY(SELECT 'a' UNION ALL SELECT 'a'), E'\n')
+--> [(None, 'a\na')]
+
+SELECT string_to_array('', ','), string_to_array('ab', NULL), string_to_array('a,b', ',', 'b'), string_to_array(NULL, ',')
+--> [([], ['a', 'b'], ['a', None], None)]
+
+SELECT substring('abcde', 0, 3), substr('abcde', -1), substring('abcde' FROM 2 FOR 2), substring('abcde' FOR 2)
+--> [('ab', 'abcde', 'bc', 'ab')]
+
+SELECT to_hex(255), octet_length('é'), octet_length('ab'::bytea), position('b' IN 'abc'), trim(BOTH 'x' FROM 'xax')
+--> [('ff', 2, 2, 2, 'a')]
+
+SELECT generate_series(1, 3), generate_subscripts(ARRAY[7, 8], 1)
+--> [(1, 1), (2, 2), (3, None)]
+
+SELECT g, g.g FROM generate_series(1, 5, 2) AS g
+--> [(1, 1), (3, 3), (5, 5)]
+
+SELECT d FROM generate_series(TIMESTAMP '2024-01-01', TIMESTAMP '2024-01-02', '1 day') AS d
+--> [(2024-01-01 00:00:00), (2024-01-02 00:00:00)]
+
+SELECT * FROM unnest(ARRAY['a', 'b']) WITH ORDINALITY AS t(x, n)
+--> [('a', 1), ('b', 2)]
+
+SELECT t, ordinality FROM unnest(ARRAY['a', 'b']) WITH ORDINALITY AS t
+--> [('a', 1), ('b', 2)]
+
+SELECT * FROM unnest(ARRAY[1, 2], ARRAY['a']) WITH ORDINALITY AS t(x, y, n)
+--> [(1, 'a', 1), (2, None, 2)]
+
+SELECT a, u FROM (VALUES (ARRAY[1, 2])) AS t(a) CROSS JOIN LATERAL unnest(a) AS u ORDER BY 2
+--> [([1, 2], 1), ([1, 2], 2)]
+
+SELECT u FROM (VALUES ('{}'::int[])) AS t(a) LEFT JOIN LATERAL unnest(a) AS u ON true
+--> [(None)]
+
+SELECT regexp_matches('a1b2', '([a-z])(\d)', 'g')
+--> [(['a', '1']), (['b', '2'])]
+
+SELECT w FROM regexp_split_to_table('a b', ' ') AS w
+--> [('a'), ('b')]
+
+SELECT json_extract_path_text('{"a": {"b": 1}}', 'a', 'b'), key FROM json_each('{"k": 1}')
+--> [('1', 'k')]
+
+SELECT count, max FROM (SELECT count(*), max(x)::text FROM (VALUES (1)) AS t(x)) AS s ORDER BY count
+--> [(1, '1')]
+
+SELECT (1 IS NOT NULL) = true, NOT 1 IN (2), 1 IS DISTINCT FROM NULL, $$a'b$$, E'a\tb', 2 ^ 3, 5 & 1
+--> [(True, True, True, "a'b", 'a\tb', 8, 1)]
+
+SELECT DISTINCT ON (x) x, y FROM (VALUES (1, 1), (1, NULL)) AS t(x, y) ORDER BY x, y DESC FETCH FIRST 1 ROW ONLY
+--> [(1, None)]
+
+SELECT string_agg(DISTINCT x, ',' ORDER BY x), count(DISTINCT x) FILTER (WHERE x > 'a') FROM (VALUES ('b'), ('a')) AS t(x)
+--> [('a,b', 1)]
