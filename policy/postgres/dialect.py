@@ -14,7 +14,7 @@ from sqlglot.errors import ErrorLevel, ParseError
 from sqlglot.generator import Generator
 from sqlglot.generators.duckdb import DuckDBGenerator
 from sqlglot.parsers.duckdb import DuckDBParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from policy.postgres.trees import EXTRACTED, NULLS_PLACED, WRITTEN, call
 from policy.quoting import fold
@@ -23,7 +23,7 @@ _SPECIAL_FORMS = ("CAST", "TRY_CAST", "OVERLAY", "POSITION", "TRIM")
 _STRING_FORMS = (TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
 
 
-def _operator_as_call(name: str) -> Callable[[Any, exp.Expr, exp.Expr], exp.Expr]:
+def _operator_as_call(name: str) -> Callable[[Any, exp.Expr, exp.Expr], Any]:
     return lambda _parser, left, right: call(name, left, right)
 
 
@@ -117,20 +117,41 @@ class Parsed:
     tree: exp.Expr
     names_pg_catalog: bool
     """Whether the text had `pg_catalog.` or `OPERATOR(…)`, of which the tree may keep no trace."""
+    is_mended: bool
+    """Whether the text could be read only after a change, so that it must not be passed on as it was."""
 
 
 def parse(sql: str) -> Parsed:
     dialect = _AsSpelled()
     written = dialect.tokenize(sql)
+    for token in written:
+        if token.token_type in _STRING_FORMS:
+            token.token_type = TokenType.STRING
+    quoted_a_name = _quote_keyword_aliases(written)
     tokens = _without_qualifiers(written)
     statements = [tree for tree in dialect.parser().parse(tokens, sql) if tree and not isinstance(tree, exp.Semicolon)]
     if len(statements) != 1 or statements[0].find(exp.Command):
         raise ParseError("Not a statement that can be translated")
-    return Parsed(statements[0], len(tokens) != len(written) or any(map(_qualifies, tokens, tokens[1:])))
+    dropped_a_qualifier = len(tokens) != len(written)
+    names_pg_catalog = dropped_a_qualifier or any(map(_qualifies, tokens, tokens[1:]))
+    return Parsed(statements[0], names_pg_catalog, is_mended=names_pg_catalog or quoted_a_name)
 
 
 def generate(tree: exp.Expr) -> str:
     return _AsSpelled().generate(tree, comments=False, normalize_functions=False, unsupported_level=ErrorLevel.RAISE)
+
+
+def _quote_keyword_aliases(tokens: list[Token]) -> bool:
+    """Metabase calls a column `select`, without quotes."""
+    aliases = [
+        token
+        for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        if (before.token_type, token.token_type) == (TokenType.ALIAS, TokenType.SELECT)
+        and after.token_type in (TokenType.COMMA, TokenType.FROM, TokenType.R_PAREN)
+    ]
+    for token in aliases:
+        token.token_type, token.text = TokenType.IDENTIFIER, "select"
+    return bool(aliases)
 
 
 def _is_pg_catalog(token: Token) -> bool:
@@ -155,7 +176,4 @@ def _without_qualifiers(tokens: list[Token]) -> list[Token]:
             kinds[at + 3 : at + 4] == [TokenType.L_PAREN] or kinds[at - 1] == TokenType.COLLATE
         ):
             dropped.update((at, at + 1))
-    for token in tokens:
-        if token.token_type in _STRING_FORMS:
-            token.token_type = TokenType.STRING
     return [token for at, token in enumerate(tokens) if at not in dropped]

@@ -22,11 +22,13 @@ from policy.postgres.rules.name_columns import name_columns
 from policy.postgres.rules.order_nulls import order_nulls
 from policy.postgres.rules.pass_rows import pass_rows
 from policy.postgres.rules.read_array_literals import read_array_literals
+from policy.postgres.rules.read_literals import read_literals
 from policy.postgres.rules.read_vectors import read_vectors
 from policy.postgres.rules.rename_functions import MISSING_FUNCTIONS, rename_missing_functions, rename_unlike_functions
 from policy.postgres.rules.rename_types import MISSING_TYPES, rename_missing_types, rename_unlike_types
 from policy.postgres.rules.resolve_reg_types import REG_TYPES, resolve_reg_types
-from policy.postgres.rules.select_from_functions import select_from_scalars, select_from_sets
+from policy.postgres.rules.select_from_functions import SCALARS_IN_FROM, select_from_scalars, select_from_sets
+from policy.postgres.rules.simplify_selects import simplify_selects
 from policy.postgres.rules.unnest_side_by_side import unnest_side_by_side
 from policy.postgres.rules.unqualify_columns import unqualify_columns
 from policy.postgres.rules.write_arrays import write_arrays
@@ -52,6 +54,8 @@ _RULES = (
     _Rule(name_columns),  # first, while each column still has the form that names it
     _Rule(unqualify_columns),
     _Rule(pass_rows),
+    _Rule(simplify_selects),
+    _Rule(read_literals),
     _Rule(drop_collations, in_any_dialect=True),
     _Rule(order_nulls),
     _Rule(divide_integers),
@@ -77,16 +81,15 @@ _TELLING_WORDS = frozenset(
     | {f"to_{name}" for name in REG_TYPES}
 )
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
+_TYPE = rf"""\s* "? (?: {"|".join(MISSING_TYPES)} ) \b "?"""
 _TELLING_SYNTAX = re.compile(
-    rf"""(?: :: | \bas\b ) \s* "? (?: {"|".join(MISSING_TYPES)} ) \b
-    | \b jsonb \s* '
+    rf"""  :: {_TYPE} | \b as \b {_TYPE} \s* [\[)] | \b jsonb \b
     | '\s*\{{ | \#>
-    | \b (?: any | all | some ) \s* \(
+    | (?: [=<>~*] | like ) \s* (?: any | all | some ) \s* \(
+    | \b (?: to_timestamp | encode | decode | lpad | rpad ) \s* \(
     | \b substring \s* \( [^;]{{0,400}}? (?: from | , ) \s* e?'
     | \b date_trunc \s* \( [^;]{{0,400}}? , [^;,]{{1,400}} , \s* '
-    | \b (?: to_timestamp | encode | decode ) \s* \(
-    | (?: \bfrom | \bjoin | \blateral | , ) \s* (?: string_to_array | regexp_split_to_array | current_\w+ | version )
-      \s* \(
+    | (?: \b from | \b join | \b lateral | , ) \s* (?: {"|".join(sorted(SCALARS_IN_FROM))} ) \s* \(
     """,
     re.VERBOSE,
 )
@@ -116,7 +119,7 @@ def _apply_rules(sql: str, postgres_dialect: bool) -> Translation:
         if postgres or rule.in_any_dialect:
             rule.apply(parsed.tree)
     after = dialect.generate(parsed.tree)
-    return Translation(after if parsed.names_pg_catalog or after != before else sql, postgres)
+    return Translation(after if parsed.is_mended or after != before else sql, postgres)
 
 
 def _is_catalog_query(tree: exp.Expr) -> bool:

@@ -58,7 +58,7 @@ def view_definition(view: Relation) -> str:
 
 def macro_parameters(macro: Macro, with_defaults: bool = True) -> str:
     def written(name: str, kind: str | None, default: str | None) -> str:
-        return " ".join(filter(None, (shown_name(name), kind, with_defaults and default and f":= {default}")))
+        return " ".join(filter(None, (shown_name(name), kind, f":= {default}" if with_defaults and default else None)))
 
     return ", ".join(written(each.name, each.type, each.default) for each in macro.parameters)
 

@@ -39,6 +39,7 @@ _KEYWORD_COLUMNS = {"word": "VARCHAR", "catcode": "VARCHAR", "barelabel": "BOOLE
 
 _STATEMENT = re.compile(r"^CREATE (MACRO|VIEW) (\w+)(.*?);$", re.DOTALL | re.MULTILINE)
 _REFERENCE = re.compile(r"@(\w+)(\(?)")
+_LAMBDA_FIELD = re.compile(r"(\w\$)\.(\w+)")
 _INTERNAL_FILE = "internal.sql"
 
 
@@ -97,6 +98,8 @@ def _define(kind: str, sql: str, is_public: bool = True) -> Definition:
     def named(reference: re.Match[str]) -> str:
         return macro_name(reference[1]) if reference[2] else table_name(reference[1])
 
+    # In HAVING, DuckDB takes a field of a lambda's parameter for a column, unless it is written as a subscript.
+    sql = _LAMBDA_FIELD.sub(r"\1['\2']", sql)
     spelled_out = _REFERENCE.sub(lambda reference: in_temp(named(reference)) + reference[2], sql)
     return Definition(kind, spelled_out, tuple(dict.fromkeys(map(named, _REFERENCE.finditer(sql)))), is_public)
 

@@ -1,7 +1,7 @@
 """The facts that do not depend on who is looking, read from the files in `data/`."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import resources
 
@@ -53,7 +53,7 @@ def _records(file_name: str) -> tuple[dict[str, str], ...]:
 
 
 def _builtin_type(record: dict[str, str]) -> BuiltinType:
-    readers = {"bool": "t".__eq__, "int2": int, "oid": int, "regproc": int}
+    readers: dict[str, Callable[[str], object]] = {"bool": "t".__eq__, "int2": int, "oid": int, "regproc": int}
     columns = PG_CATALOG["pg_type"].columns
     row = {name: readers.get(columns[name], str)(text) for name, text in record.items() if name in columns}
     return BuiltinType(int(record["oid"]), record["typname"], record["sql_name"], row)
@@ -67,4 +67,5 @@ DUCKDB_COLUMNS: Mapping[str, Mapping[str, str]] = {name: _columns(fields) for na
 TYPES_BY_OID: Mapping[int, BuiltinType] = {kind.oid: kind for kind in map(_builtin_type, _records("types.csv"))}
 TYPES_BY_NAME: Mapping[str, BuiltinType] = {kind.name: kind for kind in TYPES_BY_OID.values()}
 TYPE_FUNCTIONS: tuple[Mapping[str, str], ...] = _records("type_functions.csv")
+RANGES: tuple[Mapping[str, str], ...] = _records("ranges.csv")
 KEYWORDS: tuple[Mapping[str, str], ...] = _records("keywords.csv")

@@ -24,10 +24,21 @@ def _expanded(test: exp.Expr) -> exp.Expr | None:
         return None
     if isinstance(test, _PATTERN_MATCHES):
         return _over_patterns(test, array, every)
+    if isinstance(array, exp.Placeholder) and isinstance(test, exp.NEQ if every else exp.EQ):
+        membership = _in_parameter(test.this, array)
+        return exp.Paren(this=exp.Not(this=membership)) if every else membership
     if isinstance(array, exp.Array) and all(isinstance(item, exp.Null) or item.is_string for item in array.expressions):
         # One by one, the strings take the type of what they are compared with. As a list they would be text.
         return _one_by_one(test, array.expressions, every)
     return None
+
+
+def _in_parameter(value: exp.Expr, parameter: exp.Expr) -> exp.Expr:
+    """From `list_contains` DuckDB infers the parameter's type, which it cannot from ANY. The rest is for NULLs."""
+    found = call("list_contains", parameter, value)
+    is_empty = call("len", parameter.copy()).eq(0)
+    has_no_null = call("list_position", parameter.copy(), exp.Null()).is_(exp.Null())
+    return exp.case().when(found, exp.true()).when(is_empty, exp.false()).when(has_no_null, found)
 
 
 def _one_by_one(test: exp.Expr, items: list[exp.Expr], every: bool) -> exp.Expr:

@@ -45,6 +45,14 @@ def _counted(nulls: bool) -> _Rewrite:
     return rewrite
 
 
+def _padded(node: exp.Anonymous) -> exp.Expr | None:
+    return call(node.name, *node.expressions, exp.Literal.string(" ")) if len(node.expressions) == 2 else None
+
+
+def _as_cast(node: exp.Anonymous) -> exp.Expr | None:
+    return cast(node.expressions[0], node.name) if len(node.expressions) == 1 else None
+
+
 def _substring(node: exp.Anonymous) -> exp.Expr | None:
     arguments = node.expressions
     is_pattern = len(arguments) == 2 and arguments[1].is_string and not arguments[1].name.lstrip("-").isdecimal()
@@ -88,11 +96,15 @@ _MISSING_FORMS: Mapping[str, _Rewrite] = {
     "date_trunc": _renamed("postgres_date_trunc", 3),
     "decode": lambda node: _renamed("postgres_decode", 2)(node) if _names_encoding(node) else None,
     "encode": _renamed("postgres_encode", 2),
+    "lpad": _padded,
+    "rpad": _padded,
     "substring": _substring,
     "to_timestamp": _renamed("postgres_to_timestamp", 2),
 }
 
 _UNLIKE: Mapping[str, _Rewrite] = {
+    **dict.fromkeys(("bool", "float4", "float8", "int2", "int4", "int8", "oid", "text"), _as_cast),
+    "current_timestamp": lambda _: exp.CurrentTimestamp(),
     "array_length": _renamed("postgres_array_length", 2),
     "array_to_string": _renamed("postgres_array_to_string"),
     "cardinality": _renamed("len"),

@@ -33,6 +33,7 @@ _UNLIKE: Mapping[str, str] = {
 }
 
 _LIMITED_TEXT = re.compile(r"(?:varchar|character varying|char|character|bpchar)\((\d+)\)")
+_PRECISE_TIME = re.compile(r"(timetz|timestamptz|time|interval|timestamp(?=\(\d\) with))\(\d\)")
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d{0,28})(?:\.(\d{0,10}))?\s*")
 
 
@@ -43,6 +44,10 @@ def rename_missing_types(tree: exp.Expr) -> None:
 def rename_unlike_types(tree: exp.Expr) -> None:
     replace_all(tree, exp.Cast, _with_limits)
     _rename(tree, _UNLIKE)
+    for node in tree.find_all(exp.DataType):
+        # DuckDB takes no precision for most of these, and keeps microseconds.
+        if _PRECISE_TIME.match(written_type(node)):
+            node.meta[WRITTEN] = _PRECISE_TIME.sub(r"\1", written_type(node))
 
 
 def _rename(tree: exp.Expr, names: Mapping[str, str]) -> None:

@@ -46,9 +46,9 @@ class _RegTypes:
         reads_catalog = any(fold(table.name).startswith("pg_") for table in tree.find_all(exp.Table))
         self._columns = dict.fromkeys(_REGPROC_COLUMNS if reads_catalog else (), "regproc")
         self._outputs: dict[tuple[str, str], str] = {}
-        for source in reversed(list(tree.find_all(exp.CTE, exp.Subquery, bfs=False))):
-            self._note_outputs(source)
-        for source in tree.find_all(exp.CTE, exp.Subquery, bfs=False):
+        sources = [node for node in tree.walk(bfs=False) if isinstance(node, exp.CTE | exp.Subquery)]
+        # Both ways: a subquery reads those inside it, and a CTE those before it.
+        for source in (*reversed(sources), *sources):
             self._note_outputs(source)
 
     def _note_outputs(self, source: exp.CTE | exp.Subquery) -> None:

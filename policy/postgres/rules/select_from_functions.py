@@ -3,11 +3,11 @@
 from sqlglot import exp
 
 from policy.postgres.rules.call_set_functions import SET_FUNCTIONS, UNLIKE_SET_FUNCTIONS
-from policy.postgres.trees import call, called_name
+from policy.postgres.trees import call, called_name, replace
 from policy.quoting import fold
 
 # Listed, since any other name may be a table macro of the user's.
-_SCALARS = frozenset(
+SCALARS_IN_FROM = frozenset(
     {"string_to_array", "regexp_split_to_array", "version", "now", "format_type", "pg_backend_pid", "pg_get_viewdef"}
     | {"current_setting", "current_schema", "current_schemas", "current_database", "pg_is_in_recovery"}
 )
@@ -17,7 +17,7 @@ _SETS = frozenset({"unnest", *UNLIKE_SET_FUNCTIONS})
 def select_from_scalars(tree: exp.Expr) -> None:
     for source in _function_sources(tree):
         name = called_name(source.this)
-        if name in _SCALARS:
+        if name in SCALARS_IN_FROM:
             _name_column(source, name)
             source.set("this", call("unnest", exp.Array(expressions=[source.this])))
         elif name in SET_FUNCTIONS and "array_elements" in name:
@@ -47,8 +47,12 @@ def _name_column(source: exp.Expr, function: str, column: str | None = None) -> 
 def _name_elements(source: exp.Expr, function: str) -> None:
     """The column of `json_array_elements(…) AS e` is called `value`, and `e` stands for it too."""
     if source.alias and not source.alias_column_names and source.parent_select:
-        for column in source.parent_select.find_all(exp.Column):
+        for column in list(source.parent_select.find_all(exp.Column)):
             if not column.table and fold(column.name) == fold(source.alias):
-                column.set("table", column.this)
-                column.set("this", exp.to_identifier("value"))
+                replace(column, _as_value)
     _name_column(source, function, column="value")
+
+
+def _as_value(column: exp.Column) -> exp.Expr:
+    value = exp.Column(this=exp.to_identifier("value"), table=column.this)
+    return exp.Alias(this=value, alias=column.this.copy()) if isinstance(column.parent, exp.Select) else value

@@ -76,14 +76,14 @@ CREATE VIEW pg_timezone_names AS SELECT name, abbrev, utc_offset, is_dst FROM sy
 
 -- The lookup is a row of its own, so that a missing table fails although no column joins it.
 CREATE MACRO pragma_table_info(wanted) AS TABLE
-    SELECT (c$.column_index - 1)::INTEGER AS cid, c$.column_name AS name, c$.data_type AS type,
-        NOT c$.is_nullable AS "notnull", c$.column_default AS dflt_value,
-        coalesce(list_contains(k$.constraint_column_names, c$.column_name), false) AS pk
+    SELECT (c.column_index - 1)::INTEGER AS cid, c.column_name AS name, c.data_type AS type,
+        NOT c.is_nullable AS "notnull", c.column_default AS dflt_value,
+        coalesce(list_contains(k.constraint_column_names, c.column_name), false) AS pk
     FROM (
         SELECT coalesce(@table_place(@name_key(wanted)), error('relation "' || wanted || '" does not exist')) AS place
-    ) AS t$
-    LEFT JOIN @duckdb_columns AS c$ ON [c$.database_name, c$.schema_name, c$.table_name] = t$.place
-    LEFT JOIN @duckdb_constraints AS k$
-        ON k$.database_oid = c$.database_oid AND k$.table_oid = c$.table_oid AND k$.constraint_type = 'PRIMARY KEY'
-    WHERE c$.column_index IS NOT NULL OR t$.place IS NULL
+    ) AS t
+    LEFT JOIN @duckdb_columns AS c ON [c.database_name, c.schema_name, c.table_name] = t.place
+    LEFT JOIN @duckdb_constraints AS k
+        ON k.database_oid = c.database_oid AND k.table_oid = c.table_oid AND k.constraint_type = 'PRIMARY KEY'
+    WHERE c.column_index IS NOT NULL OR t.place IS NULL
     ORDER BY cid;

@@ -8,6 +8,10 @@ CREATE MACRO quote_literal(value) AS list_transform([value::VARCHAR], lambda v$:
     CASE WHEN contains(v$, '\') THEN 'E''' ELSE '''' END || replace(replace(v$, '\', '\\'), '''', '''''') || ''''
 )[1];
 CREATE MACRO quote_nullable(value) AS coalesce(@quote_literal(value), 'NULL');
+CREATE MACRO parse_ident(name) AS list_transform(
+    regexp_extract_all(name::VARCHAR, '"(?:[^"]|"")*"|[^."\s]+'),
+    lambda p$: CASE WHEN p$ LIKE '"%' THEN replace(p$[2:-2], '""', '"') ELSE @fold(p$) END
+);
 
 CREATE MACRO btrim(string) AS trim(string, ' '), (string, characters) AS trim(string, characters);
 CREATE MACRO initcap(string) AS array_to_string(

@@ -6,7 +6,7 @@ from policy.definitions import Macro
 from server.browse.column_types import column_type
 from server.browse.database import role_oid
 from server.browse.scene import Content, Fact, Row, Scene
-from server.browse.shapes import PG_CATALOG_OID, TYPE_FUNCTIONS, TYPES_BY_NAME, TYPES_BY_OID
+from server.browse.shapes import PG_CATALOG_OID, RANGES, TYPE_FUNCTIONS, TYPES_BY_NAME, TYPES_BY_OID
 
 INTERNAL_LANGUAGE_OID = 12
 SQL_LANGUAGE_OID = 14
@@ -102,6 +102,7 @@ CONTENTS: Mapping[str, Content] = {
         _types,
         {"typisdefined": True, "typdelim": ",", "typtypmod": -1, "typalign": "i", "typstorage": "x"},
     ),
+    "pg_range": Content((), lambda _: ({column: int(oid) for column, oid in row.items()} for row in RANGES)),
     "pg_enum": Content((Fact.CURRENT,), _labels),
     "pg_proc": Content((Fact.CURRENT,), _functions, {"prokind": "f", "provolatile": "v", "proparallel": "u"}),
 }

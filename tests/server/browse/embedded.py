@@ -19,10 +19,21 @@ from policy.definitions import (
     UserType,
 )
 from policy.postgres.translate import translate
+from policy.quoting import quote_literal
 from server.browse.system import SharedCache, SystemCatalog
 from server.browse.viewpoint import VisibleDatabase
 
 SYSTEM_SCHEMAS = ("pg_catalog", "information_schema", "md_information_schema")
+BARE_FUNCTIONS = ("current_schema", "current_catalog", "current_role")
+SEALED = dict.fromkeys(
+    (
+        "enable_external_access",
+        "autoinstall_known_extensions",
+        "autoload_known_extensions",
+        "python_enable_replacements",
+    ),
+    False,
+)
 
 SHOP = Definitions(
     schemas=(Schema("main"), Schema("sales")),
@@ -114,8 +125,9 @@ class FixedViewpoint:
 class Embedded:
     def __init__(self, viewpoint=None, cache=None, connection=None):
         self.viewpoint = viewpoint or FixedViewpoint()
-        self.connection = connection or duckdb.connect(config={"threads": 1, "enable_external_access": False})
+        self.connection = connection or duckdb.connect(config={"threads": 1, **SEALED})
         self.connection.execute("SET TimeZone = 'UTC'")
+        self.connection.execute(f'CREATE TEMP MACRO "current_user"() AS {quote_literal(self.viewpoint.user_name)}')
         self.system = SystemCatalog(self.connection, cache or SharedCache())
 
     def rows(self, sql, parameters=None, postgres=False):
@@ -134,18 +146,15 @@ class Embedded:
             token, name = tokens[at], tokens[at].text.lower()
             qualified = at > 1 and tokens[at - 1].token_type == TokenType.DOT
             schema = tokens[at - 2].text.lower() if qualified else None
-            if token.token_type in (TokenType.STRING, TokenType.IDENTIFIER) or (qualified and schema not in SYSTEM_SCHEMAS):
+            if token.token_type == TokenType.STRING or (qualified and schema not in SYSTEM_SCHEMAS):
                 continue
             is_call = tokens[at + 1 : at + 2] and tokens[at + 1].token_type == TokenType.L_PAREN
             source, after = in_from.get(token.start), ""
             if source:
                 ask = self.system.table_function if is_call else self.system.relation
                 after = "" if is_call or source.alias else f' AS "{name}"'
-            elif is_call or name in ("current_schema", "current_catalog", "current_role"):
+            elif is_call or (name in BARE_FUNCTIONS and token.token_type != TokenType.IDENTIFIER):
                 ask, after = self.system.function, "" if is_call else "()"
-            elif name == "current_user":
-                sql = f"{sql[: token.start]}'{self.viewpoint.user_name}'{sql[token.end + 1 :]}"
-                continue
             else:
                 continue
             if generated := ask(schema, name, self.viewpoint):

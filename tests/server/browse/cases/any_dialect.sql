@@ -152,3 +152,6 @@ SELECT key, value FROM json_each_text('{"a": "x", "b": 2}')
 
 SELECT pg_typeof(1)::text, pg_typeof(1.5)::text, pg_typeof(ARRAY[now()])::text
 --> [('integer', 'numeric', 'timestamp with time zone[]')]
+
+SELECT parse_ident('Main."A.b"'), lpad('a', 3), to_char(TIMESTAMP '2024-03-05 04:07:09', 'dd.mm.yyyy hh24:mi:ss')
+--> [(['main', 'A.b'], '  a', '05.03.2024 04:07:09')]

@@ -146,3 +146,21 @@ SELECT table_name, view_definition FROM information_schema.views WHERE table_sch
 
 SELECT information_schema._pg_numeric_precision(information_schema._pg_truetypid(a.*, t.*), information_schema._pg_truetypmod(a, t)) FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid WHERE attname = 'total' AND attrelid = 'orders'::regclass
 --> [(10)]
+
+SELECT EXISTS(SELECT FROM ONLY pg_class WHERE relname = 'orders'), rngsubtype FROM pg_range WHERE rngtypid = 'daterange'::regtype
+--> [(True, 1082)]
+
+SELECT t.* FROM (SELECT tablename AS table, has_any_column_privilege(current_user, quote_ident(tablename), 'select') AS select FROM pg_tables WHERE schemaname = 'main') AS t ORDER BY 1
+--> [('customers', True), ('orders', True)]
+
+SELECT column_name, col_description(CAST(CAST(format('%I.%I', table_schema, table_name) AS regclass) AS oid), ordinal_position) FROM information_schema.columns WHERE table_name = 'customers' ORDER BY ordinal_position
+--> [('id', None), ('Full Name', 'As printed'), ('tags', None), ('seen', None)]
+
+SELECT a.attname FROM pg_constraint c JOIN pg_attribute a ON a.attrelid = c.conrelid AND a.attnum = ANY(c.conkey) WHERE c.contype = 'f'::char
+--> [('customer')]
+
+SELECT CASE WHEN contype = 'c' THEN "substring"(pg_get_constraintdef(oid), 7) END FROM pg_constraint WHERE conname = 'positive'
+--> [('((items > 0))')]
+
+SELECT relname FROM pg_class WHERE relkind = ANY('{r,v}') AND relnamespace = ANY(ARRAY['main'::regnamespace]) ORDER BY 1
+--> [('customers'), ('orders')]

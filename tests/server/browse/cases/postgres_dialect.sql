@@ -137,3 +137,21 @@ SELECT DISTINCT ON (x) x, y FROM (VALUES (1, 1), (1, NULL)) AS t(x, y) ORDER BY 
 
 SELECT string_agg(DISTINCT x, ',' ORDER BY x), count(DISTINCT x) FILTER (WHERE x > 'a') FROM (VALUES ('b'), ('a')) AS t(x)
 --> [('a,b', 1)]
+
+SELECT '\x6162'::bytea, 'ON'::boolean, text(1), int4('1'), lpad('a', 3), rpad('a', 2), current_timestamp(0) IS NULL
+--> [(b'ab', True, '1', 1, '  a', 'a ', False)]
+
+SELECT '2024-01-01'::timestamp(3) with time zone, '2024-01-01'::timestamp(6) without time zone, '1:00'::time(0)
+--> [(2024-01-01 00:00:00+00:00, 2024-01-01 00:00:00, 01:00:00)]
+
+SELECT to_char(d, 'Mon'), x::text, format('%s', x) FROM (VALUES (DATE '2024-01-01', 1)) AS t(d, x) GROUP BY to_char(d, 'Mon'), x::text, format('%s', x) ORDER BY to_char(d, 'Mon')
+--> [('Jan', '1', '1')]
+
+SELECT to_char(d, 'YYYY-MM'), initcap(x::text), to_char(sum(x) OVER (), '9') FROM (VALUES (DATE '2024-01-01', 1)) AS t(d, x) GROUP BY d, x HAVING to_char(min(d), 'Q') = '1'
+--> [('2024-01', '1', ' 1')]
+
+SELECT CAST(TRUNC(EXTRACT(YEAR FROM d)) AS INTEGER), CAST(FLOOR((7 + EXTRACT(DOY FROM d) - 1) / 7) AS BIGINT), d + -3 * INTERVAL '1 DAY' FROM (SELECT DATE '2024-05-05' AS d) AS t
+--> [(2024, 18, 2024-05-02 00:00:00)]
+
+SELECT date_trunc('hour', t) + INTERVAL '30 minutes' * FLOOR(EXTRACT(MINUTE FROM t) / 30), floor(extract(epoch FROM t) / 300) * 300 FROM (SELECT TIMESTAMP '2024-01-01 00:47' AS t) AS s
+--> [(2024-01-01 00:30:00, 1704069900)]

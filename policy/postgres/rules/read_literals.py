@@ -1,0 +1,23 @@
+"""Strings that the two systems read differently when they are cast."""
+
+from sqlglot import exp
+
+from policy.postgres.trees import call, replace_all, written_type
+
+_BOOLEANS = {"on": True, "off": False}
+
+
+def read_literals(tree: exp.Expr) -> None:
+    replace_all(tree, exp.Cast, _read)
+
+
+def _read(node: exp.Cast) -> exp.Expr | None:
+    if not node.this.is_string:
+        return None
+    kind, text = written_type(node), node.this.name
+    if kind == "bytea" and text.startswith("\\x"):
+        # DuckDB would take `\x6162` for one escaped byte and two digits.
+        return call("unhex", exp.Literal.string("".join(text[2:].split())))
+    if kind in ("bool", "boolean") and text.lower() in _BOOLEANS:
+        return exp.Boolean(this=_BOOLEANS[text.lower()])
+    return None
