@@ -66,6 +66,8 @@ class Relation:
     """Of a view: its whole `CREATE VIEW` statement."""
     query: str | None = None
     """Of a view: what follows `AS`."""
+    aliases: tuple[str, ...] = ()
+    """Of a view: the column names that come before `AS`."""
 
 
 @dataclass(frozen=True)
