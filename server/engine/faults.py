@@ -1,0 +1,92 @@
+"""Turns DuckDB's errors into ours, from their structured form. None of them quotes the SQL that ran."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from catalog.errors import SqlState, StatementError
+
+_BY_TYPE: Mapping[str, SqlState] = {
+    "Binder": SqlState.SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION,
+    "Catalog": SqlState.UNDEFINED_OBJECT,
+    "Constraint": SqlState.INTEGRITY_CONSTRAINT_VIOLATION,
+    "Conversion": SqlState.INVALID_TEXT_REPRESENTATION,
+    "Dependency": SqlState.DEPENDENT_OBJECTS_STILL_EXIST,
+    "Divide by Zero": SqlState.DIVISION_BY_ZERO,
+    "INTERRUPT": SqlState.QUERY_CANCELED,
+    "IO": SqlState.IO_ERROR,
+    "Invalid Input": SqlState.INVALID_PARAMETER_VALUE,
+    "Mismatch Type": SqlState.DATATYPE_MISMATCH,
+    "Not implemented": SqlState.FEATURE_NOT_SUPPORTED,
+    "Out of Memory": SqlState.OUT_OF_MEMORY,
+    "Out of Range": SqlState.NUMERIC_VALUE_OUT_OF_RANGE,
+    "Parser": SqlState.SYNTAX_ERROR,
+    "Permission": SqlState.INSUFFICIENT_PRIVILEGE,
+    "Syntax": SqlState.SYNTAX_ERROR,
+    "TransactionContext": SqlState.INVALID_TRANSACTION_STATE,
+    "INTERNAL": SqlState.INTERNAL_ERROR,
+    "FATAL": SqlState.INTERNAL_ERROR,
+}
+
+# DuckDB has one type where PostgreSQL has many codes. The first that matches the start of "type: message" holds.
+_BY_MESSAGE = tuple(
+    (re.compile(pattern), sqlstate)
+    for pattern, sqlstate in (
+        (r"(IO|TransactionContext|FATAL): .*(No space left on device|Disk quota|File too large)", SqlState.DISK_FULL),
+        (r"Binder: (Referenced column|.* does not have a column|Column .* not found)", SqlState.UNDEFINED_COLUMN),
+        (r"Binder: Referenced table", SqlState.UNDEFINED_TABLE),
+        (r"Binder: Ambiguous reference", SqlState.AMBIGUOUS_COLUMN),
+        (r"Binder: (No function matches|Macro .* does not support|Could not choose)", SqlState.UNDEFINED_FUNCTION),
+        (r"Binder: .*GROUP BY clause", SqlState.GROUPING_ERROR),
+        (r"Binder: Cannot (compare|mix)", SqlState.DATATYPE_MISMATCH),
+        (r"(Binder|Catalog): Catalog .* does not exist", SqlState.INVALID_CATALOG_NAME),
+        (r"Catalog: Schema .* already exists", SqlState.DUPLICATE_SCHEMA),
+        (r"Catalog: (Table|View) .* already exists", SqlState.DUPLICATE_TABLE),
+        (r"Catalog: .* already exists", SqlState.DUPLICATE_OBJECT),
+        (r"Catalog: (Table|Scalar|Macro|Aggregate) Function", SqlState.UNDEFINED_FUNCTION),
+        (r"Catalog: (Table|View) with name", SqlState.UNDEFINED_TABLE),
+        (r"Catalog: Schema with name", SqlState.INVALID_SCHEMA_NAME),
+        (r"Constraint: NOT NULL", SqlState.NOT_NULL_VIOLATION),
+        (r"Constraint: CHECK", SqlState.CHECK_VIOLATION),
+        (r"Constraint: Violates foreign key", SqlState.FOREIGN_KEY_VIOLATION),
+        (r"(Constraint|TransactionContext): .*([Dd]uplicate key|UNIQUE)", SqlState.UNIQUE_VIOLATION),
+        (r"TransactionContext: .*[Cc]onflict", SqlState.SERIALIZATION_FAILURE),
+        (r"(TransactionContext|Invalid Input): Cannot (write|execute) .*read-only", SqlState.READ_ONLY_SQL_TRANSACTION),
+        (r"Conversion: .*out of range for the destination", SqlState.NUMERIC_VALUE_OUT_OF_RANGE),
+        (r"Conversion: invalid (date|time|timestamp) field", SqlState.INVALID_DATETIME_FORMAT),
+        (r"(Invalid Input|Out of Range): [Dd]ivision by zero", SqlState.DIVISION_BY_ZERO),
+        (r"Invalid Input: More than one row", SqlState.CARDINALITY_VIOLATION),
+        (r"Invalid Input: Values were not provided", SqlState.UNDEFINED_PARAMETER),
+        (r"(Parser|Binder): Max expression depth", SqlState.STATEMENT_TOO_COMPLEX),
+        (r"IO: No files found", SqlState.UNDEFINED_FILE),
+    )
+)
+_ADVICE = re.compile(r"\n\s*(?=Did you mean|Candidate (?:bindings|functions|macros|tables))")
+
+# A message can quote a value of any size.
+_MAX_MESSAGE_CHARS = 4000
+
+
+def canceled() -> StatementError:
+    return StatementError(SqlState.QUERY_CANCELED, "canceling statement due to user request")
+
+
+def from_duckdb(error: BaseException, sql: str) -> StatementError:
+    prefix, _, rest = str(error).partition(" Error: ")
+    try:
+        fields = json.loads(rest)
+        return from_fields(fields["exception_type"], fields["exception_message"], fields.get("position"), sql)
+    except (ValueError, KeyError, TypeError):  # Raised by the Python client, or before any query started.
+        return from_fields(prefix, (rest or prefix).split("\n\nLINE ")[0], None, sql)
+
+
+def from_fields(error_type: str, text: str, byte_offset: str | None, sql: str) -> StatementError:
+    text = text[:_MAX_MESSAGE_CHARS]
+    line = f"{error_type}: {text}"
+    sqlstate = next((state for pattern, state in _BY_MESSAGE if pattern.match(line)), None)
+    sqlstate = sqlstate or _BY_TYPE.get(error_type, SqlState.DATA_EXCEPTION)
+    if sqlstate == SqlState.QUERY_CANCELED:
+        return canceled()
+    message, *advice = _ADVICE.split(text.strip(), maxsplit=1)
+    position = len(sql.encode()[: int(byte_offset)].decode(errors="ignore")) + 1 if byte_offset else None
+    return StatementError(sqlstate, message, advice[0] if advice else None, position=position)

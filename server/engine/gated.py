@@ -1,0 +1,182 @@
+"""The consumer's path: the rewriter, the gate, and then a read-only transaction on the facade."""
+
+import json
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
+
+from catalog.errors import SqlState, StatementError
+from policy.definitions import DEFAULT_SCHEMA
+from policy.gate import check_sql
+from policy.outline import Outliner
+from policy.quoting import fold, quote_identifier
+from policy.references import References
+from policy.rewriter import Rewritten, rewrite
+from policy.trees import Node
+from server.engine.boundary import Boundary
+from server.engine.cursor import Cursor
+from server.engine.definitions_reader import tokens_of
+from server.engine.messages import Description, Explanation, Fetch, Opened, Query, StaleError
+from server.engine.parameters import Arguments, Casts, bind_arguments
+from server.engine.planned import Started, name_columns, open_cursor, plan_columns
+from server.engine.resolver import StatementResolver
+from server.engine.routing import Route
+from server.engine.sandbox import EMPTY_CATALOG, SERVER_TIME_ZONE
+from server.engine.scope import Scope
+
+_UTC_NAMES = ("utc", "etc/utc", "gmt", "etc/gmt")
+
+
+@dataclass(frozen=True)
+class _Plan:
+    sql: str
+    tree: Node
+    arguments: Arguments
+    description: Description
+
+
+class GatedStatement:
+    def __init__(self, query: Query, references: References, route: Route, scope: Scope, resources: ExitStack) -> None:
+        self._query, self._references, self._route, self._scope = query, references, route, scope
+        self._resources = resources
+        self._desk, release = scope.workspace.lease()
+        resources.callback(release)
+        self._connection = self._desk.connection
+
+    def describe(self) -> Description:
+        return self._plan(columns_only=True).description
+
+    def start(self) -> Started:
+        explanation = self._query.explanation
+        plan = self._plan(columns_only=explanation is not None and not explanation.analyze)
+        cursor = self._explain(plan, explanation) if explanation else self._run(plan)
+        return Started(
+            Opened(cursor.columns, "EXPLAIN" if explanation else "SELECT", tuple(self._resolver.shares)), cursor
+        )
+
+    def _run(self, plan: _Plan) -> Cursor:
+        with self._boundary.running():
+            stream = self._connection.stream(plan.sql, plan.arguments.values)
+        return open_cursor(stream, self._references, self._boundary, self._resources)
+
+    def _plan(self, columns_only: bool) -> _Plan:
+        """Leaves a transaction open, in which the definitions are the ones that the facade was compiled from."""
+        self._refuse_all_but_queries()
+        sources = self._scope.state.sources
+        # The second attempt keeps definitions from changing, so that a busy owner cannot starve a reader.
+        for lock in (nullcontext(), sources.lock):
+            with lock:
+                epoch = sources.epoch
+                try:
+                    rewritten = self._resolve(columns_only)
+                    self._pin()
+                    if self._is_current(epoch):
+                        break
+                except (StatementError, StaleError) as error:
+                    is_canceled = isinstance(error, StatementError) and error.sqlstate == SqlState.QUERY_CANCELED
+                    if is_canceled or (isinstance(error, StatementError) and self._is_current(epoch)):
+                        raise
+                self._connection.rollback()
+        else:
+            raise StaleError
+        self._stage_zoned_views(columns_only)
+        return self._check(rewritten)
+
+    def _refuse_all_but_queries(self) -> None:
+        query = self._query
+        if query.is_query and self._references.problem is None:
+            return
+        with self._connection.errors(query.sql):
+            self._connection.raw.extract_statements(query.sql)  # For DuckDB's own syntax error, if it has one.
+        if query.is_query:
+            message = f"this query cannot run on a share: {self._references.problem}"
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
+        command, user = tokens_of(query.sql).tokens[0].value.upper(), self._scope.user_name
+        message = f'cannot execute {command}: user "{user}" has read-only access'
+        raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
+
+    def _resolve(self, columns_only: bool) -> Rewritten:
+        self._facade = None
+        resolver = StatementResolver(
+            self._scope, self._route, self._references, self._desk, self._resources, columns_only
+        )
+        self._resolver, self._facade = resolver, resolver.facade
+        self._boundary = Boundary(self._scope, resolver, self._connection)
+        self._connection.use(resolver.facade.catalog if resolver.facade else EMPTY_CATALOG)
+        self._desk.prepare(self._scope.context, self._references.sql)
+        with self._boundary.planning():
+            return rewrite(self._references, resolver)
+
+    def _pin(self) -> None:
+        self._boundary.commits_at_start = self._scope.state.sources.commits
+        self._connection.begin(read_only=True)
+        if self._facade:
+            try:
+                self._connection.bind(self._facade.pin_sql)
+            except StatementError:  # Its text names one of the source's tables, hidden or not.
+                raise StaleError from None
+
+    def _is_current(self, epoch: int) -> bool:
+        if self._route.share is None:
+            return True
+        return epoch == self._scope.state.sources.epoch and not (self._facade and self._facade.is_closed)
+
+    def _stage_zoned_views(self, columns_only: bool) -> None:
+        """A secure view must not follow the consumer's time zone, which would slide its filter over hidden rows."""
+        zone = self._scope.context.time_zone
+        can_inline = columns_only or fold(zone) in _UTC_NAMES
+        for view in self._resolver.secured:
+            if view.placeholder:
+                self._connection.set_time_zone(SERVER_TIME_ZONE)
+                kind = "VIEW" if can_inline else "TABLE"
+                with self._boundary.running():
+                    self._connection.run(f"CREATE TEMP {kind} {quote_identifier(view.placeholder)} AS {view.sql}")
+        self._connection.set_time_zone(zone)
+
+    def _check(self, rewritten: Rewritten) -> _Plan:
+        connection, boundary, pivots = self._connection, self._boundary, dict(rewritten.pivot_queries())
+        admitted = self._resolver.admitted(frozenset(pivots))
+        for enum, sql in pivots.items():
+            with boundary.planning():
+                try:
+                    check_sql(sql, connection, admitted)
+                    connection.bind(sql)
+                except StatementError as error:
+                    error.position = None
+                    raise
+            with boundary.running():
+                connection.run(f"CREATE TEMP TYPE {quote_identifier(enum)} AS ENUM ({sql}\n)")
+
+        def checked(casts: Casts) -> tuple[str, Node]:
+            boundary.rewritten = rewritten.with_casts(self._references.parameters, casts)
+            return boundary.rewritten.sql, check_sql(boundary.rewritten.sql, connection, admitted)
+
+        with boundary.planning():
+            arguments = bind_arguments(self._query, self._references, connection, lambda casts: checked(casts)[0])
+            sql, tree = checked(arguments.casts)
+            signature = connection.bind(sql, arguments.values)
+        if signature.writes or signature.columns is None:
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "this query cannot run on a share")
+        explanation = self._query.explanation
+        columns = (
+            plan_columns(explanation.as_json)
+            if explanation
+            else name_columns(signature.columns, self._references, boundary)
+        )
+        return _Plan(sql, tree, arguments, Description(arguments.inferred, columns))
+
+    def _explain(self, plan: _Plan, explanation: Explanation) -> Cursor:
+        def visible_name(path: tuple[str, ...]) -> str:
+            return self._boundary.visible(".".join(path[2:] if path[1:2] == (DEFAULT_SCHEMA,) else path[-2:]))
+
+        outline = Outliner(visible_name).query(plan.tree)
+        document, lines = {"Plan": outline.as_json()}, list(outline.lines())
+        if explanation.analyze:
+            cursor = self._run(plan)
+            try:
+                row_count = cursor.fetch(Fetch(0, 0, None), SERVER_TIME_ZONE, lambda _: None).row_count
+            finally:
+                cursor.close()
+            document["Plan"]["Actual Rows"] = row_count
+            lines.append(f"Rows returned: {row_count}")
+        rows = [json.dumps([document], indent=2)] if explanation.as_json else lines
+        return Cursor.of_rows(plan_columns(explanation.as_json), [[row] for row in rows])

@@ -1,0 +1,48 @@
+"""What the two ways of running a statement share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from policy.definitions import Column
+from policy.references import References
+from server.engine.boundary import Boundary
+from server.engine.connection import Stream
+from server.engine.cursor import Cursor
+from server.engine.messages import Opened
+from server.types.mapping import PG_TYPES_BY_OID, wire_type
+
+
+@dataclass(frozen=True)
+class Started:
+    opened: Opened
+    cursor: Cursor | None
+
+
+def plan_columns(as_json: bool) -> tuple[Column, ...]:
+    return (Column("QUERY PLAN", "JSON" if as_json else "VARCHAR"),)
+
+
+def name_columns(columns: Sequence[Column], references: References, boundary: Boundary) -> tuple[Column, ...]:
+    types = [PG_TYPES_BY_OID[wire_type(column.type).oid].typname.lstrip("_") for column in columns]
+    names = references.column_names.apply([column.name for column in columns], types)
+    return tuple(Column(boundary.visible(name), column.type) for name, column in zip(names, columns, strict=True))
+
+
+def open_cursor(stream: Stream, references: References, boundary: Boundary, resources: ExitStack) -> Cursor:
+    """Takes over `resources`."""
+    workspace = boundary.scope.workspace
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        while True:
+            workspace.activate(boundary.connection)
+            with boundary.running():
+                batch = next(stream.batches, None)
+            if batch is None:
+                return
+            yield batch
+
+    resources.enter_context(closing(stream.batches))
+    return Cursor(name_columns(stream.columns or (), references, boundary), batches(), resources.pop_all())

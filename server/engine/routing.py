@@ -1,0 +1,99 @@
+"""Decides where a statement runs, and whether through the gate.
+
+A query on one share runs in that share's engine. Whatever mixes a share with anything else runs in the user's own
+engine, on streams of the share's rows. Only a builder's statement there skips the gate.
+"""
+
+from dataclasses import dataclass
+
+from catalog.errors import SqlState, StatementError
+from policy import functions
+from policy.definitions import DEFAULT_SCHEMA
+from policy.lookup import SearchPath
+from policy.quoting import fold
+from policy.references import Call, Path, References
+from server.browse.system import is_system_name
+from server.engine.messages import Mount, Query
+from server.engine.scope import Scope
+from server.engine.workspace import TEMP
+
+_FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst")
+
+
+@dataclass(frozen=True)
+class Route:
+    owner_id: str
+    is_gated: bool
+    share: Mount | None = None
+    """The one whose facade it runs on."""
+
+
+def choose_route(query: Query, references: References, scope: Scope) -> Route:
+    context, current = scope.context, scope.current
+    in_share = current is not None and current.share is not None
+    shares: set[Mount] = set()
+    needs_own = not query.is_query or (references.problem is not None and not in_share)
+    for table in references.tables:
+        mount = None if is_private(table.path, scope) else scope.locate(table.path)
+        if mount and mount.share and table.is_written and not (references.is_temporary and context.is_builder):
+            error = read_only_share(mount)
+            error.position = table.span[0] + 1
+            raise error
+        if system_name(table.path, scope) is None:
+            if mount and mount.share and not table.is_written:
+                shares.add(mount)
+            else:
+                needs_own = True
+    for path in (*(call.path for call in references.calls), *(name.path for name in references.types)):
+        if len(path) > 1 and (named := scope.mount(path[0])):
+            shares |= {named} if named.share else set()
+            needs_own |= named.share is None
+    needs_own |= any(_is_builders(call, in_share, scope) for call in references.calls)
+    if current and in_share and not shares:
+        shares.add(current)
+    if context.is_builder and (needs_own or not shares):
+        return Route(context.user_id, is_gated=False)
+    if len(shares) == 1:
+        (share,) = shares
+        return Route(share.owner_id, is_gated=True, share=share)
+    return Route(context.user_id, is_gated=True)
+
+
+def is_private(path: Path, scope: Scope) -> bool:
+    """Whether a name is one of a builder's files or temporary tables, which come before any share's."""
+    if not scope.context.is_builder:
+        return False
+    if len(path) == 1 and fold(path[0]).endswith(_FILE_ENDINGS):
+        return True
+    if not scope.workspace.has_temporary_objects:
+        return False
+    temporary = scope.workspace.temporary_definitions()[1].relations_by_key
+    return SearchPath({TEMP}).find(temporary, path) is not None
+
+
+def system_name(path: Path, scope: Scope) -> tuple[str | None, str] | None:
+    """The schema and name by which to ask for one of the browsable catalog's relations."""
+    schema, name = split_system_path(path, scope)
+    return (schema, name) if is_system_name(schema, name) else None
+
+
+def split_system_path(path: Path, scope: Scope) -> tuple[str | None, str]:
+    *qualifier, name = map(fold, path)
+    if qualifier and (qualifier[0] == "system" or (len(qualifier) == 2 and scope.mount(qualifier[0]))):
+        del qualifier[0]
+    return None if qualifier in ([], [DEFAULT_SCHEMA]) else ".".join(qualifier), name
+
+
+def read_only_share(mount: Mount) -> StatementError:
+    message = f'cannot write to "{mount.name}": a share is read-only'
+    return StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
+
+
+def _is_builders(call: Call, in_share: bool, scope: Scope) -> bool:
+    """Whether only the builder's own connection can make this call: it reads a file, or may be their macro."""
+    name = fold(call.path[-1])
+    if system_name(call.path, scope) or (len(call.path) > 1 and scope.mount(call.path[0])):
+        return False
+    if call.is_table and name in functions.REFUSED_TABLE:
+        return True
+    return not in_share and name not in (functions.TABLE if call.is_table else functions.ALLOWED)

@@ -1,0 +1,109 @@
+"""What all the connections of one engine have in common."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import duckdb
+
+from catalog.errors import SqlState, StatementError
+from catalog.records import SecureView
+from policy.definitions import key_of
+from policy.exposure import Policy
+from policy.patterns import IncludePattern
+from policy.postgres.translate import translate
+from policy.quoting import fold
+from policy.references import References, find_references
+from policy.secure_views import Source, compile_secure_view
+from server.browse.cache import SharedCache
+from server.engine.connection import Connection
+from server.engine.facade import Facade
+from server.engine.messages import CheckPolicy, EngineConfig, Holdings, ShareKey
+from server.engine.sources import Sources, Versioned
+from server.engine.workshop import CatalogWorkshop
+
+# Enough for the statements of many dashboards. Longer texts are not kept, which bounds the cache at some 20 MB.
+_CACHED_STATEMENTS = 1024
+_MAX_CACHED_CHARS = 16 * 1024
+
+
+class EngineState:
+    def __init__(self, config: EngineConfig, instance: duckdb.DuckDBPyConnection) -> None:
+        self.config, self.instance = config, instance
+        self.sources = Sources(Connection(instance), config.snapshots)
+        self.browse_cache = SharedCache()
+        self._facades: dict[str, tuple[ShareKey, Facade]] = {}
+        self._cached_references = lru_cache(_CACHED_STATEMENTS)(_references)
+
+    def references(self, sql: str, postgres_dialect: bool) -> References:
+        """Depends on the text alone, so it can be shared between users."""
+        return (self._cached_references if len(sql) <= _MAX_CACHED_CHARS else _references)(sql, postgres_dialect)
+
+    def hold(self, holdings: Holdings) -> None:
+        self.sources.hold(holdings)
+        with self.sources.lock:
+            for share_id, (key, facade) in list(self._facades.items()):
+                if share_id not in holdings.share_ids or key.snapshot_file not in (None, *holdings.snapshot_files):
+                    del self._facades[share_id]
+                    facade.close()
+
+    def facade(self, key: ShareKey, load_policy: Callable[[], Policy]) -> Facade:
+        if facade := self._current_facade(key):
+            return facade
+        policy = load_policy()
+        with self.sources.lock:
+            if facade := self._current_facade(key):
+                return facade
+            if outdated := self._facades.pop(key.share_id, None):
+                outdated[1].close()
+            versioned = self._source(key)
+            facade = Facade(policy, versioned, self.sources, lambda: self._source(key).version == versioned.version)
+            self._facades[key.share_id] = key, facade
+            return facade
+
+    def check_policy(self, request: CheckPolicy) -> tuple[SecureView, ...]:
+        with self.sources.lock:
+            source = self.sources.live(request.database_id).source
+            IncludePattern(request.include_pattern).validate(source.definitions)
+            workshop = CatalogWorkshop(self.sources)
+            try:
+                return tuple(_checked_view(view, source, workshop) for view in request.secure_views)
+            finally:
+                workshop.close()
+
+    def _current_facade(self, key: ShareKey) -> Facade | None:
+        known_key, facade = self._facades.get(key.share_id, (None, None))
+        return facade if facade and known_key == key and facade.source_version == self._source(key).version else None
+
+    def _source(self, key: ShareKey) -> Versioned:
+        if key.snapshot_file:
+            return self.sources.snapshot(key.database_id, key.snapshot_file)
+        return self.sources.live(key.database_id)
+
+
+def _references(sql: str, postgres_dialect: bool) -> References:
+    translated = translate(sql, postgres_dialect).sql
+    references = find_references(translated)
+    if translated != sql and (written := find_references(sql)).problem is None:
+        return replace(references, column_names=written.column_names)
+    return references
+
+
+def _checked_view(view: SecureView, source: Source, workshop: CatalogWorkshop) -> SecureView:
+    """The view as it is stored: with its columns, and spelled as the source spells it."""
+    label, database = f'"{view.schema}.{view.name}"', source.database_name
+    existing = source.definitions.relations_by_key.get(key_of(view.schema, view.name))
+    schema = source.definitions.schemas_by_name.get(fold(view.schema))
+    if view.replaces and existing is None:
+        message = (
+            f'Secure view {label} is declared with REPLACES, but no table or view of that name exists in "{database}"'
+        )
+        raise StatementError(SqlState.UNDEFINED_TABLE, message, "Check the name, or leave out REPLACES.")
+    if existing and not view.replaces:
+        message = f'{label} already exists in "{database}"; add REPLACES to state that the secure view shadows it'
+        raise StatementError(SqlState.DUPLICATE_TABLE, message)
+    if schema is None:
+        message = f'Secure view {label} needs the schema "{view.schema}", which does not exist in "{database}"'
+        raise StatementError(SqlState.INVALID_SCHEMA_NAME, message)
+    columns = tuple(column.name for column in compile_secure_view(view, source, workshop).columns)
+    return replace(view, schema=schema.name, name=existing.name if existing else view.name, columns=columns)

@@ -1,0 +1,159 @@
+"""Serves one channel, which stands for one client connection, on a thread of its own."""
+
+import os
+from contextlib import ExitStack, suppress
+
+from catalog.errors import SqlState, StatementError
+from policy.definitions import Definitions
+from server.engine import messages, transactions
+from server.engine.channel import Channel, ChannelClosedError
+from server.engine.cursor import Cursor
+from server.engine.files import run_file_request
+from server.engine.front import Front
+from server.engine.gated import GatedStatement
+from server.engine.messages import Context, Done, Mount, StaleError
+from server.engine.own import BuilderStatement
+from server.engine.routing import choose_route
+from server.engine.scope import Scope
+from server.engine.state import EngineState
+from server.engine.workspace import Workspace
+from server.wire.faults import log_bug
+
+
+class Worker:
+    def __init__(self, channel: Channel, state: EngineState) -> None:
+        self._channel, self._state = channel, state
+        self._front = Front(channel)
+        self._workspace = Workspace(state)
+        self._context: Context | None = None
+        self._cursors: dict[int, Cursor] = {}
+        self._remote_definitions: dict[Mount, tuple[str, Definitions]] = {}
+        self._request_number = 0
+
+    def serve(self) -> None:
+        try:
+            while True:
+                message = self._channel.receive()
+                if isinstance(message, Context):
+                    self._context = message
+                    continue
+                self._request_number += 1
+                self._workspace.is_interrupted = False
+                self._channel.send(self._reply_to(message))
+                if self._workspace.is_invalidated:
+                    os._exit(os.EX_SOFTWARE)  # DuckDB refuses all work now. The front starts another engine.
+        except ChannelClosedError:
+            pass
+        finally:
+            for cursor in self._cursors.values():
+                with suppress(StatementError):
+                    cursor.close()
+            self._workspace.close()
+            self._channel.close()
+
+    def interrupt(self, request_number: int | None = None) -> None:
+        if request_number in (None, self._request_number):
+            self._workspace.interrupt()
+
+    def _reply_to(self, request: object) -> object:
+        try:
+            return Done(self._run(request))
+        except (StatementError, StaleError) as error:
+            return error
+        except RecursionError:
+            return StatementError(SqlState.STATEMENT_TOO_COMPLEX, "the statement is nested too deeply")
+        except MemoryError:
+            return StatementError(SqlState.OUT_OF_MEMORY, "the statement needs more memory than its engine may use")
+        except ChannelClosedError:
+            raise
+        except Exception as error:
+            return log_bug(error)
+        finally:
+            self._workspace.active = None
+
+    def _run(self, request: object) -> object:
+        match request:
+            case messages.Describe() | messages.Open():
+                return self._statement(request)
+            case messages.Fetch():
+                return self._fetch(request)
+            case messages.Close(cursor_id):
+                self._close(cursor_id)
+            case messages.EndTransaction(commit):
+                (transactions.commit if commit else transactions.rollback)(self._scope())
+            case messages.DiscardTemporary():
+                self._workspace.discard_own()
+            case messages.ReadDefinitions(name, known):
+                scope = self._scope()
+                mount = scope.mount(name)
+                assert mount and scope.is_local(mount)
+                version, definitions = scope.read_definitions(mount)
+                return version, None if version == known else definitions
+            case messages.Hold(holdings):
+                self._state.hold(holdings)
+            case messages.CheckPolicy():
+                return self._state.check_policy(request)
+            case _:
+                return run_file_request(request, self._state, self._front)
+        return None
+
+    def _scope(self) -> Scope:
+        assert self._context
+        return Scope(self._context, self._state, self._workspace, self._front, self._remote_definitions)
+
+    def _statement(self, request: messages.Describe | messages.Open) -> object:
+        scope, query = self._scope(), request.query
+        references = self._state.references(query.sql, scope.context.postgres_dialect)
+        try:
+            route = choose_route(query, references, scope)
+            if route.owner_id != self._state.config.owner_id:
+                return messages.Redirect(route.owner_id)
+            with ExitStack() as resources:
+                statement = (GatedStatement if route.is_gated else BuilderStatement)(
+                    query, references, route, scope, resources
+                )
+                if isinstance(request, messages.Describe):
+                    return statement.describe()
+                started = (
+                    statement.start(request.transaction)
+                    if isinstance(statement, BuilderStatement)
+                    else statement.start()
+                )
+        except StatementError as error:
+            error.position = _position_as_sent(error.position, references.sql, query.sql)
+            raise
+        self._front.send(started.opened)
+        if started.cursor is None:
+            return messages.Fetched(0, is_exhausted=True)
+        self._cursors[request.cursor_id] = started.cursor
+        return self._fetch(request.fetch) if request.fetch else messages.Fetched(0, is_exhausted=False)
+
+    def _fetch(self, request: messages.Fetch) -> messages.Fetched:
+        assert self._context
+        is_over = True
+        try:
+            fetched = self._cursors[request.cursor_id].fetch(request, self._context.time_zone, self._front.send)
+            is_over = fetched.is_exhausted
+            return fetched
+        finally:
+            if is_over:
+                self._close(request.cursor_id)
+
+    def _close(self, cursor_id: int) -> None:
+        self._workspace.active = None  # An interrupt must not stop the rollback.
+        if cursor := self._cursors.pop(cursor_id, None):
+            cursor.close()
+            if self._workspace.own_cursor is cursor:
+                self._workspace.own_cursor = None
+
+
+def _position_as_sent(position: int | None, translated: str, sent: str) -> int | None:
+    """Translating a statement moves its words. The one at `position` is looked for among those that were sent."""
+    if position is None or translated[4:] == sent[4:]:
+        return position
+    word = (
+        translated[position - 1 :].split(maxsplit=1)[0].split("(")[0].rstrip(",)")
+        if translated[position - 1 :].strip()
+        else ""
+    )
+    return sent.index(word) + 1 if word and sent.count(word) == 1 else None

@@ -1,0 +1,77 @@
+"""One in-memory catalog, and the making of views and macros in it. Its callers hold the lock of `Sources`."""
+
+import itertools
+import uuid
+from collections.abc import Sequence
+
+from catalog.errors import SqlState, StatementError
+from policy.body_rules import SESSION_KEYWORDS
+from policy.definitions import DEFAULT_SCHEMA, Column
+from policy.identity import Identity
+from policy.quoting import quote_identifier
+from policy.trees import GENERATED_PREFIX, Node
+from server.engine.connection import Connection, define_macros
+from server.engine.sources import Sources
+
+
+class CatalogWorkshop:
+    def __init__(self, sources: Sources) -> None:
+        self.catalog = f"{GENERATED_PREFIX}{uuid.uuid4().hex}"
+        self._sources = sources
+        self._numbers = itertools.count(1)
+        self._temporary_views: list[str] = []
+        sources.attach(":memory:", self.catalog)
+        sources.connection.set_identity(Identity("", None, ()))
+        # With a parameter that no caller supplies, a use of the bare keyword fails to bind.
+        traps = {f"{quote_identifier(keyword)}(unsupported)": "NULL" for keyword in SESSION_KEYWORDS}
+        sources.connection.apply("keywords", "traps", define_macros(traps))
+
+    def parse(self, sql: str) -> Node:
+        return self._connection().parse(sql)
+
+    def render(self, query: Node) -> str:
+        return self._connection().render(query)
+
+    def plan(self, sql: str) -> Node:
+        return self._connection().plan(sql)
+
+    def columns(self, sql: str) -> tuple[Column, ...]:
+        columns = self._connection().bind(sql).columns
+        if columns is None:
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "its columns are not known until it runs")
+        return columns
+
+    def create_view(self, schema: str, name: str, sql: str, secure: bool = False) -> tuple[str, str, str]:
+        path = (self.catalog, schema, name)
+        if schema != DEFAULT_SCHEMA:
+            self._connection().run(f"CREATE SCHEMA IF NOT EXISTS {quote_identifier(self.catalog, schema)}")
+        self._connection().run(f"CREATE OR REPLACE {'SECURE ' * secure}VIEW {quote_identifier(*path)} AS {sql}")
+        return path
+
+    def create_barrier(self, sql: str) -> tuple[str, str, str]:
+        return self.create_view(DEFAULT_SCHEMA, self._new_name(), sql, secure=True)
+
+    def create_macro(self, overloads: Sequence[str], name: str | None = None) -> str:
+        name = name or self._new_name()
+        path = quote_identifier(self.catalog, DEFAULT_SCHEMA, name)
+        self._connection().run(f"CREATE OR REPLACE MACRO {path} {', '.join(overloads)}")
+        return name
+
+    def create_placeholder(self, sql: str) -> str:
+        """A temporary view for other views to bind against. Each reader puts its own under the same name."""
+        name = f"{self.catalog}{next(self._numbers)}"
+        self._connection().run(f"CREATE TEMP VIEW {quote_identifier(name)} AS {sql}")
+        self._temporary_views.append(name)
+        return name
+
+    def close(self) -> None:
+        self._sources.detach(self.catalog)
+        for name in self._temporary_views:
+            self._sources.connection.run(f"DROP VIEW temp.main.{quote_identifier(name)}")
+
+    def _new_name(self) -> str:
+        return f"{GENERATED_PREFIX}private{next(self._numbers)}"
+
+    def _connection(self) -> Connection:
+        self._sources.connection.use(self.catalog)
+        return self._sources.connection

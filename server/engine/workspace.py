@@ -1,0 +1,130 @@
+"""The DuckDB connections of one client connection.
+
+Gated statements never share a connection with a builder's own, whose temporary macros could redefine anything.
+"""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from policy.body_rules import SESSION_KEYWORDS
+from policy.definitions import DEFAULT_SCHEMA, Definitions
+from policy.quoting import fold, quote_identifier, quote_literal
+from server.browse.system import SystemCatalog
+from server.engine import faults
+from server.engine.connection import Connection, define_macros
+from server.engine.cursor import Cursor
+from server.engine.definitions_reader import read_definitions
+from server.engine.messages import Context
+from server.engine.state import EngineState
+
+TEMP = "temp"
+
+
+@dataclass(frozen=True)
+class Desk:
+    connection: Connection
+    system: SystemCatalog
+
+    def prepare(self, context: Context, sql: str) -> None:
+        self.connection.set_identity(context.identity)
+        self.connection.set_time_zone(context.time_zone)
+        if any(keyword in fold(sql) for keyword in SESSION_KEYWORDS):
+            # Written without brackets, they are no calls to the rewriter, and DuckDB's own would name its catalogs.
+            values = (context.database, context.identity.name, (*context.search_path, DEFAULT_SCHEMA)[0])
+            macros = {
+                f"{quote_identifier(k)}()": quote_literal(v) for k, v in zip(SESSION_KEYWORDS, values, strict=True)
+            }
+            self.connection.apply("keywords", values, define_macros(macros))
+
+
+class Workspace:
+    def __init__(self, state: EngineState) -> None:
+        self._state = state
+        self._desks: list[Desk] = []
+        self._free: list[Desk] = []
+        self._own: Desk | None = None
+        self.own_cursor: Cursor | None = None
+        """The result that is open on the builder's connection."""
+        self.has_temporary_objects = False
+        self.has_changed_definitions = False
+        """In the open transaction."""
+        self.has_written = False
+        self.detachments_at_begin = 0
+        self._temporary: tuple[str, Definitions] | None = None
+        self.active: Connection | None = None
+        self.is_interrupted = False
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._own is not None and self._own.connection.in_transaction
+
+    @property
+    def is_invalidated(self) -> bool:
+        return self._state.sources.connection.is_invalidated or any(d.connection.is_invalidated for d in self._desks)
+
+    def lease(self) -> tuple[Desk, Callable[[], None]]:
+        """A connection for one gated statement, and the way to give it back. An open portal keeps its own."""
+        desk = self._free.pop() if self._free else self._new_desk()
+        self.activate(desk.connection)
+
+        def release() -> None:
+            desk.connection.rollback()
+            self._free.append(desk)
+
+        return desk, release
+
+    def own(self) -> Desk:
+        """The builder's connection, free for another statement."""
+        self._own = self._own or self._new_desk()
+        self.activate(self._own.connection)
+        if self.own_cursor:
+            cursor, self.own_cursor = self.own_cursor, None
+            cursor.spool(self._state.config)
+        return self._own
+
+    def activate(self, connection: Connection | None) -> None:
+        self.active = connection
+        self.check_interrupt()
+
+    def check_interrupt(self) -> None:
+        if self.is_interrupted:
+            raise faults.canceled()
+
+    def interrupt(self) -> None:
+        """From the control thread. DuckDB forgets an interrupt between two queries, so the front repeats it."""
+        self.is_interrupted = True
+        if connection := self.active:
+            connection.raw.interrupt()
+
+    def temporary_definitions(self) -> tuple[str, Definitions]:
+        """With a version."""
+        if self._temporary is None:
+            self._temporary = self.read_own_definitions(TEMP)
+        return self._temporary
+
+    def read_own_definitions(self, catalog: str) -> tuple[str, Definitions]:
+        """As the builder's open transaction sees them."""
+        active = self.active
+        definitions = read_definitions(self.own().connection, catalog)
+        self.active = active
+        return uuid.uuid4().hex, definitions
+
+    def forget_temporary_definitions(self) -> None:
+        self._temporary = None
+
+    def discard_own(self) -> None:
+        if self._own:
+            self.own().connection.close()
+            self._desks.remove(self._own)
+        self._own, self._temporary, self.active, self.has_temporary_objects = None, None, None, False
+
+    def close(self) -> None:
+        self.active = None
+        for desk in self._desks:
+            desk.connection.close()
+
+    def _new_desk(self) -> Desk:
+        connection = Connection(self._state.instance)
+        self._desks.append(Desk(connection, SystemCatalog(connection.raw, self._state.browse_cache)))
+        return self._desks[-1]
