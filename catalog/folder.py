@@ -2,12 +2,14 @@
 
 duckshare.lock          held by the running server, and the mark that the folder is ours
 catalog.sqlite          the store
-files/<user name>/      what a builder's SQL reads and writes
+files/<user name>/      what a builder's SQL reads and writes; files/.<user name> holds that user's id
+retired/<user name>/    the files of dropped users whose name was taken again
 databases/<owner id>/   snapshots/<owner id>/   scratch/<owner id>/
 """
 
 import fcntl
 import os
+import threading
 from io import FileIO
 from pathlib import Path
 from typing import Self
@@ -26,6 +28,7 @@ class DataFolder:
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(path)))
+        self._claims = threading.Lock()
         self.catalog_file = self.path / CATALOG_FILE
         try:
             self.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
@@ -43,6 +46,17 @@ class DataFolder:
 
     def files(self, user_name: str) -> Path:
         return self._subfolder("files", user_name)
+
+    def claim_files(self, user_name: str, user_id: str) -> Path:
+        """The user's files. What an earlier user of that name left is first moved to `retired/`, and not inherited."""
+        folder, claim = self.files(user_name), self.path / "files" / f".{user_name}"
+        with self._claims:
+            holder = claim.read_text() if claim.exists() else None
+            if holder not in (None, user_id) and any(folder.iterdir()):
+                folder.rename(self._subfolder("retired", user_name) / str(holder))
+            if holder != user_id:
+                claim.write_text(user_id)
+        return self.files(user_name)
 
     def databases(self, owner_id: str) -> Path:
         return self._subfolder("databases", owner_id)

@@ -1,7 +1,7 @@
 """What a statement that the server runs itself hands back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from catalog.errors import Notice
 from policy.definitions import Column
@@ -11,5 +11,5 @@ from policy.definitions import Column
 class Reply:
     tag: str
     columns: Sequence[Column] | None = None
-    rows: Sequence[Sequence[object]] = ()
+    rows: Sequence[Sequence[object]] = field(default=(), repr=False)  # They may hold a new token.
     notices: Sequence[Notice] = ()

@@ -14,14 +14,13 @@ from server.types.copy import CopyEncoder, CopyFormat
 from server.types.encoder import FEW_ROWS
 from server.types.mapping import PG_TYPES, PG_TYPES_BY_NAME, WireType, wire_type
 from server.types.parameters import decode_parameter
-from tests.postgres_server import postgres  # noqa: F401
 from tests.server.types.type_samples import SAMPLES, STRINGS, cells, encode_both_ways, messages, query, quick
 
 pytestmark = pytest.mark.system
 
 
 @pytest.fixture
-def judge(postgres):  # noqa: F811
+def judge(postgres):
     with psycopg.connect(postgres, autocommit=True) as connection:
         yield connection
 

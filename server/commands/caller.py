@@ -1,0 +1,39 @@
+"""The session on whose behalf a command runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from catalog.errors import SqlState, StatementError
+from catalog.records import Database
+from policy.identity import Principal
+from server.services import Services
+from server.session.engines import Engines
+from server.session.mounts import Mounts
+from server.wire.backend import Client
+
+
+@dataclass(frozen=True)
+class Caller:
+    services: Services
+    mounts: Mounts
+    engines: Engines
+    client: Client
+    in_transaction_block: Callable[[], bool]
+    end_invalid_logins: Callable[[], None]
+
+    @property
+    def principal(self) -> Principal:
+        return self.mounts.principal
+
+    def own_database(self, name: str | None) -> Database:
+        """None for the chosen one."""
+        name = name or self.mounts.current
+        if name is None:
+            raise StatementError(SqlState.INVALID_CATALOG_NAME, "no database is chosen", "Name one, or run USE first.")
+        if self.mounts.is_attached(name):
+            raise StatementError(SqlState.WRONG_OBJECT_TYPE, f'"{name}" is a share, not one of your own databases')
+        with self.services.store.read() as catalog:
+            database = catalog.databases.find(self.principal.user.id, name)
+        if database is None:
+            raise StatementError(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist')
+        return database

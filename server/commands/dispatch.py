@@ -1,0 +1,46 @@
+"""Which function runs each of the server's own statements."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from policy.definitions import Column
+from policy.statements import databases, shares
+from policy.statements.accounts import AccountStatement
+from server.commands import share_listings
+from server.commands.account_effects import run_with_effects
+from server.commands.account_listings import Listing
+from server.commands.accounts import account_columns
+from server.commands.caller import Caller
+from server.commands.databases import create_database, drop_database
+from server.commands.reply import Reply
+from server.commands.share_listings import ShareListing
+from server.commands.shares import URL_COLUMNS, alter_share, change_grants, create_share, drop_share, update_share
+
+_COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
+    databases.CreateDatabase: create_database,
+    databases.DropDatabase: drop_database,
+    shares.CreateShare: create_share,
+    shares.AlterIncludePattern: alter_share,
+    shares.AlterSecureViews: alter_share,
+    shares.UpdateShare: update_share,
+    shares.DropShare: drop_share,
+    shares.GrantRead: change_grants,
+    shares.RevokeRead: change_grants,
+    **dict.fromkeys(share_listings.COLUMNS, share_listings.list_shares),
+}
+
+
+def run_command(caller: Caller, statement: object) -> Reply:
+    if isinstance(statement, AccountStatement):
+        return run_with_effects(caller, statement)
+    return _COMMANDS[type(statement)](caller, statement)
+
+
+def columns_of(statement: object) -> Sequence[Column] | None:
+    if isinstance(statement, AccountStatement):
+        return account_columns(statement)
+    return URL_COLUMNS if isinstance(statement, shares.CreateShare) else share_listings.COLUMNS.get(type(statement))
+
+
+def commits_by_itself(statement: object) -> bool:
+    return not isinstance(statement, Listing | ShareListing)

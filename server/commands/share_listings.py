@@ -1,0 +1,55 @@
+"""The statements that list and describe shares."""
+
+from collections.abc import Mapping, Sequence
+
+from catalog.store import Catalog
+from policy.definitions import Column, key_of
+from policy.statements.shares import DescribeShare, ListShares, ShowGrants, ShowSecureViews
+from server.browse.listings import LISTINGS
+from server.commands.caller import Caller
+from server.commands.listings import Rows, describe_share, owned_shares
+from server.commands.reply import Reply
+from server.commands.shares import owned_share
+from server.session.mounts import readable_share
+
+ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews
+
+
+def _text(*names: str) -> tuple[Column, ...]:
+    return tuple(Column(name, "VARCHAR") for name in names)
+
+
+COLUMNS: Mapping[type, Sequence[Column]] = {
+    ListShares: LISTINGS["owned_shares"],
+    DescribeShare: LISTINGS["owned_shares"][:8],
+    ShowGrants: (
+        *_text("share_owner", "grantee_name", "grantee_type", "privilege"),
+        Column("granted_at", "TIMESTAMP WITH TIME ZONE"),
+    ),
+    ShowSecureViews: (
+        *_text("schema_name", "view_name", "sql"),
+        Column("replaces_table", "BOOLEAN"),
+        Column("columns", "VARCHAR[]"),
+    ),
+}
+
+
+def list_shares(caller: Caller, statement: ShareListing) -> Reply:
+    with caller.services.store.read() as catalog:
+        rows = _rows(catalog, caller, statement)
+    return Reply(f"SELECT {len(rows)}", COLUMNS[type(statement)], rows)
+
+
+def _rows(catalog: Catalog, caller: Caller, statement: ShareListing) -> Rows:
+    match statement:
+        case ListShares():
+            return owned_shares(catalog, caller.principal)
+        case DescribeShare(name, url):
+            share = readable_share(catalog, caller.principal, url) if url else owned_share(catalog, caller, name or "")
+            return [describe_share(catalog, share)]
+        case ShowGrants(name):
+            grants = catalog.grants.of_share(owned_share(catalog, caller, name).id)
+            return [(caller.principal.user.name, g.grantee_name, g.grantee_type, "READ", g.granted_at) for g in grants]
+        case ShowSecureViews(name):
+            views = sorted(owned_share(catalog, caller, name).secure_views, key=lambda v: key_of(v.schema, v.name))
+            return [(view.schema, view.name, view.sql, view.replaces, view.columns) for view in views]

@@ -1,0 +1,272 @@
+"""A session's way to the engines: it routes each statement, answers the engines' questions, and enforces deadlines."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
+from policy.definitions import Definitions
+from policy.identity import Identity
+from policy.quoting import fold, quote_identifier
+from policy.tokens import StatementText
+from server.commands.listings import listing_rows
+from server.engine import faults, messages
+from server.engine.link import Link, Listener
+from server.engine.messages import (
+    Context,
+    Description,
+    Fetch,
+    Fetched,
+    Mount,
+    Opened,
+    Output,
+    Query,
+    Redirect,
+    StaleError,
+)
+from server.services import Services
+from server.session.mounts import NO_DATABASE, Mounts
+from server.session.variables import Variables, milliseconds, schemas_in
+from server.wire.backend import Client
+
+T = TypeVar("T")
+OnMessage = Callable[[Any], object]
+
+# Each change that races with a statement costs it an attempt. Together these wait for about a second.
+_MAX_ATTEMPTS = 20
+
+
+@dataclass
+class RemoteCursor:
+    link: Link
+    id: int
+    opened: Opened
+    is_exhausted: bool
+    identity: Identity
+    policies: tuple[object, ...]
+
+
+class Engines:
+    def __init__(self, services: Services, mounts: Mounts, variables: Variables, client: Client) -> None:
+        self._services, self._mounts, self._variables, self._client = services, mounts, variables, client
+        self._links: dict[str, Link] = {}
+        self._cursor_ids = itertools.count(1)
+        self._context: tuple[tuple[object, ...], Context] | None = None
+        self._deadline = float("inf")
+        self.is_canceled = False
+        self.holds_transaction = False
+        """The user's own engine may have one open."""
+        self.write_count = 0
+        """Of that transaction."""
+        self.has_failed = False
+        """Since it first wrote. DuckDB has then given up on it."""
+
+    @contextmanager
+    def statement(self) -> Iterator[None]:
+        limit = self._services.settings.max_statement_seconds
+        own_limit = milliseconds(self._variables["statement_timeout"]) / 1000
+        self._deadline, self.is_canceled = time.monotonic() + min(own_limit or limit, limit), False
+        with self._services.running_statement(self._user_id):
+            yield
+
+    def describe(self, query: Query, text: StatementText) -> Description:
+        description: Description = self._route(messages.Describe(query), text, lambda _: None)[1]
+        return description
+
+    def open(
+        self,
+        query: Query,
+        text: StatementText,
+        transaction: messages.Transaction,
+        on_message: OnMessage,
+        fetch: tuple[int, Output] | None,
+    ) -> tuple[RemoteCursor, Fetched]:
+        cursor_id, opened, held = next(self._cursor_ids), [], self.holds_transaction
+
+        def note(message: object) -> None:
+            if isinstance(message, Opened):
+                opened.append(message)
+                self.holds_transaction = held or message.holds_transaction
+                self.write_count += message.wrote and message.holds_transaction
+            on_message(message)
+
+        self.holds_transaction = held or (transaction != "single" and self._mounts.principal.is_builder)
+        request = messages.Open(cursor_id, query, transaction, fetch and Fetch(cursor_id, *fetch))
+        link, fetched = self._route(request, text, note)
+        identity, policies = self._mounts.principal.identity, self._policies(opened[0])
+        return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, identity, policies), fetched
+
+    def fetch(self, cursor: RemoteCursor, max_rows: int, output: Output, on_message: OnMessage) -> Fetched:
+        is_same_user = cursor.identity == self._mounts.principal.identity
+        if cursor.opened.shares and not (is_same_user and cursor.policies == self._policies(cursor.opened)):
+            self.close_cursor(cursor)
+            message = "your access to the share has changed since this cursor was opened"
+            raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, "Run the query again.")
+        if cursor.is_exhausted:
+            return Fetched(0, is_exhausted=True)
+        cursor.is_exhausted = True
+        fetched: Fetched = self._call(cursor.link, Fetch(cursor.id, max_rows, output), on_message)
+        cursor.is_exhausted = fetched.is_exhausted
+        return fetched
+
+    def close_cursor(self, cursor: RemoteCursor) -> None:
+        if not cursor.is_exhausted and cursor.link.is_usable:
+            cursor.is_exhausted = True
+            cursor.link.call(messages.Close(cursor.id))
+
+    def end_transaction(self, commit: bool) -> None:
+        held, wrote = self.holds_transaction, self.write_count > 0
+        self.holds_transaction, self.write_count, self.has_failed = False, 0, False
+        link = self._links.get(self._user_id)
+        if held and link and (link.is_usable or (commit and wrote)):
+            link.call(messages.EndTransaction(commit), self._current_context())
+
+    def ask_own(self, request: object, answer: Callable[[Any, OnMessage], object] | None = None) -> Any:
+        """A request to the user's own engine, on the channel that holds their transaction."""
+        return self._call(self._link(self._user_id), request, lambda _: None, answer)
+
+    def read_definitions(self, mount: Mount) -> Definitions:
+        """What the user may see of it; of their own database, with what their open transaction changed."""
+        request = messages.ReadDefinitions(mount.name)
+        definitions: Definitions = self._retrying(
+            lambda: self._call(self._link(mount.owner_id), request, lambda _: None)
+        )[1]
+        return definitions
+
+    def discard_temporary(self) -> None:
+        if (link := self._links.get(self._user_id)) and link.is_usable:
+            link.call(messages.DiscardTemporary())
+
+    def close(self) -> None:
+        for link in self._links.values():
+            link.close()
+
+    @property
+    def _user_id(self) -> str:
+        return self._mounts.principal.user.id
+
+    def _route(self, request: object, text: StatementText, on_message: OnMessage) -> tuple[Link, Any]:
+        def attempt() -> tuple[Link, Any]:
+            self._mounts.require_named(text.tokens)
+            link = self._link(self._first_stop(text))
+            reply = self._call(link, request, on_message)
+            if isinstance(reply, Redirect):
+                if reply.owner_id not in (self._user_id, *(mount.owner_id for mount in self._mounts.all)):
+                    raise RuntimeError("an engine named an owner whose shares the session does not have")
+                link = self._link(reply.owner_id)
+                reply = self._call(link, request, on_message)
+            return link, reply
+
+        return self._retrying(attempt)
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        for number in range(_MAX_ATTEMPTS):
+            try:
+                return attempt()
+            except StaleError:
+                time.sleep(0.005 * number)
+                self._mounts.refresh()
+        raise StatementError(SqlState.SERIALIZATION_FAILURE, "the database kept changing", "Run the statement again.")
+
+    def _first_stop(self, text: StatementText) -> str:
+        """A builder's text goes to another owner's engine only once their own has seen that it is about that share."""
+        mounts = self._mounts
+        if mounts.principal.is_builder or not mounts.all:
+            return self._user_id
+        if current := mounts.find(mounts.current):
+            return current.owner_id
+        words = {fold(token.value) for token in text.tokens}
+        return next((mount.owner_id for mount in mounts.all if fold(mount.name) in words), self._user_id)
+
+    def _link(self, owner_id: str) -> Link:
+        self._services.supervisor.require_welcome(self._user_id, owner_id)
+        link = self._links.get(owner_id)
+        # A dead link that held writes is kept, so that each statement fails until the transaction is rolled back.
+        if link is None or not (link.is_usable or (owner_id == self._user_id and self.write_count)):
+            if link:
+                link.close()
+            link = self._links[owner_id] = self._services.supervisor.connect(owner_id)
+        return link
+
+    def _call(
+        self,
+        link: Link,
+        request: object,
+        on_message: OnMessage,
+        answer: Callable[[Any, OnMessage], object] | None = None,
+        context: Context | None = None,
+    ) -> Any:
+        listener = Listener(on_message, answer or self._answer, self._reason_to_stop, self._user_id)
+        try:
+            return link.call(request, context or self._current_context(), listener)
+        except StatementError:
+            self.has_failed |= self.write_count > 0
+            raise
+
+    def _answer(self, question: object, send: OnMessage) -> object:
+        match question:
+            case messages.NeedPolicy(name):
+                return self._mounts.policy_of(self._mounts.require(name))
+            case messages.NeedListing(name):
+                with self._services.store.read() as catalog:
+                    return listing_rows(catalog, self._mounts.principal, name)
+            case messages.ReadDefinitions(name):
+                return self._aside(name, question, lambda _: None)
+            case messages.NeedRows(name, path, columns_only):
+                query = Query(f"SELECT * FROM {quote_identifier(*path)}{' LIMIT 0' * columns_only}", is_query=True)
+                request = messages.Open(0, query, "single", Fetch(0, 0, messages.ArrowRows()))
+                return self._aside(name, request, send)
+        raise RuntimeError(f"an engine asked {type(question).__name__}")
+
+    def _aside(self, mount_name: str, request: object, on_message: OnMessage) -> object:
+        """On a channel of its own, since the session's may be the one that is asking."""
+        mount, context = self._mounts.require(mount_name), self._current_context()
+        is_current = fold(mount.name) == fold(context.database)
+        alone = replace(
+            context,
+            mounts=(mount,),
+            database=mount.name,
+            search_path=context.search_path if is_current else (),
+            is_builder=context.is_builder and mount.share is None,
+            postgres_dialect=False,
+        )
+        self._services.supervisor.require_welcome(self._user_id, mount.owner_id)
+        with closing(self._services.supervisor.connect(mount.owner_id)) as link:
+            return self._call(link, request, on_message, context=alone)
+
+    def _reason_to_stop(self) -> DuckshareError | None:
+        if self._client.is_gone():
+            return FatalError(SqlState.CONNECTION_FAILURE, "the client has disconnected")
+        if time.monotonic() > self._deadline:
+            return StatementError(SqlState.QUERY_CANCELED, "canceling statement due to statement timeout")
+        return faults.canceled() if self.is_canceled else None
+
+    def _policies(self, opened: Opened) -> tuple[object, ...]:
+        mounts = map(self._mounts.find, opened.shares)
+        return tuple(m and m.share and (m.share.share_id, m.share.policy_version) for m in mounts)
+
+    def _current_context(self) -> Context:
+        """The same object for as long as nothing in it changes, so that it is sent once."""
+        mounts, variables, principal = self._mounts, self._variables, self._mounts.principal
+        basis = (principal, mounts.all, mounts.current, variables.state)
+        if self._context is None or self._context[0] != basis:
+            self._context = (
+                basis,
+                Context(
+                    user_id=principal.user.id,
+                    identity=principal.identity,
+                    is_builder=principal.is_builder,
+                    read_only=principal.read_only or variables["transaction_read_only"] == "on",
+                    process_id=self._client.process_id,
+                    mounts=mounts.all,
+                    database=mounts.current or NO_DATABASE,
+                    search_path=schemas_in(variables["search_path"]),
+                    time_zone=variables["TimeZone"],
+                    postgres_dialect=variables["dialect"] == "postgres",
+                    settings=tuple(variables.all().items()),
+                ),
+            )
+        return self._context[1]

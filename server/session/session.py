@@ -1,0 +1,169 @@
+"""One logged-in connection, as the wire sees it."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
+from policy.definitions import Column
+from policy.tokens import split_statements
+from server.commands.caller import Caller
+from server.services import Services
+from server.session.engines import Engines
+from server.session.executor import Executor, fields_of
+from server.session.housekeeping import Housekeeping
+from server.session.mounts import Mounts
+from server.session.portals import Portal, Portals, Prepared
+from server.session.queries import QueryFinder
+from server.session.transaction import Transaction
+from server.session.variables import Variables
+from server.types.mapping import wire_type
+from server.wire.backend import BoundValue, Client, Field, TransactionStatus
+
+log = logging.getLogger(__name__)
+
+_NOT_SETTINGS = ("user", "database", "replication")
+
+
+class ClientSession:
+    def __init__(
+        self,
+        services: Services,
+        mounts: Mounts,
+        startup: Mapping[str, str],
+        client: Client,
+        end_invalid_logins: Callable[[], None],
+        on_close: Callable[["ClientSession"], None],
+    ) -> None:
+        user, settings = mounts.principal.user, services.settings
+        self.mounts, self.client, self._settings, self._on_close = mounts, client, settings, on_close
+        mounts.connect(startup.get("database") or user.name)
+        try:
+            initial = {name: value for name, value in startup.items() if name not in _NOT_SETTINGS}
+            self._variables = variables = Variables(user.name, {**user.settings, **initial})
+        except StatementError as error:
+            raise FatalError(error.sqlstate, error.message) from None
+        self._engines = engines = Engines(services, mounts, variables, client)
+        self._portals = portals = Portals(settings, engines.close_cursor)
+        self._transaction = transaction = Transaction(engines, variables, portals.end_transaction)
+        self._executor = Executor(
+            client,
+            Caller(services, mounts, engines, client, lambda: transaction.status != "I", end_invalid_logins),
+            engines,
+            variables,
+            portals,
+            transaction,
+            QueryFinder(mounts, variables, portals, settings),
+            Housekeeping(mounts, variables, portals, engines, transaction),
+        )
+
+    @property
+    def transaction_status(self) -> TransactionStatus:
+        return self._transaction.status
+
+    def reported_parameters(self) -> Mapping[str, str]:
+        return self._variables.reported()
+
+    def query(self, sql: str) -> None:
+        self._portals.close("")
+        statements = [Prepared.of(text) for text in split_statements(sql, self._settings.max_nesting_depth)]
+        if not statements:
+            self.client.empty_query()
+        for prepared in statements:
+            prepared.parameter_oids = ()
+            tag = self._query_one(Portal(prepared), is_last=prepared is statements[-1])
+            if prepared is statements[-1]:
+                self._transaction.end_implicit()  # First, so that no client sees success for a commit that fails.
+            self.client.complete(tag or "")
+
+    def parse(self, name: str, sql: str, parameter_oids: Sequence[int]) -> None:
+        texts = split_statements(sql, self._settings.max_nesting_depth)
+        if len(texts) > 1:
+            raise StatementError(SqlState.SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement")
+        prepared = Prepared.of(texts[0] if texts else None, parameter_oids)
+        if prepared.statement:
+            self._transaction.admit(prepared.statement)
+        self._portals.add_statement(name, prepared)
+
+    def bind(self, portal: str, statement: str, values: Sequence[BoundValue], binary_results: Sequence[bool]) -> None:
+        prepared = self._portals.statement(statement)
+        if len(values) != (count := len(prepared.parameter_oids)):
+            message = (
+                f'bind message supplies {len(values)} parameters, but prepared statement "{statement}" requires {count}'
+            )
+            raise StatementError(SqlState.PROTOCOL_VIOLATION, message)
+        self._portals.add(portal, Portal(prepared, tuple(values), tuple(binary_results)))
+
+    def describe_statement(self, name: str) -> tuple[Sequence[int], Sequence[Field] | None]:
+        prepared = self._portals.statement(name)
+        with self._statement(prepared):
+            description = self._executor.describe(prepared, None)
+        prepared.inferred_types, prepared.described = description.parameter_types, description.columns
+        types = zip(prepared.parameter_oids, description.parameter_types, strict=True)
+        return [oid or wire_type(inferred or "VARCHAR").oid for oid, inferred in types], fields_of(description.columns)
+
+    def describe_portal(self, name: str) -> Sequence[Field] | None:
+        portal = self._portals.get(name)
+        with self._statement(portal.prepared):
+            portal.prepared.described = self._executor.describe_portal(portal)
+        return fields_of(portal.prepared.described, portal.binary)
+
+    def execute(self, portal: str, max_rows: int, describe: bool) -> None:
+        running = self._portals.get(portal)
+        prepared = running.prepared
+
+        def announce(columns: Sequence[Column] | None) -> None:
+            if describe:
+                prepared.described = columns
+                self.client.row_description(fields_of(columns, running.binary))
+            elif prepared.described is not None and _oids(prepared.described) != _oids(columns or ()):
+                raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
+
+        if prepared.statement is None:
+            announce(None)
+            return self.client.empty_query()
+        with self._statement(prepared):
+            tag = self._executor.execute(running, max_rows, announce, is_alone=False)
+        return self.client.suspended() if tag is None else self.client.complete(tag)
+
+    def close_statement(self, name: str) -> None:
+        self._portals.drop_statement(name)
+
+    def close_portal(self, name: str) -> None:
+        self._portals.close(name)
+
+    def sync(self) -> None:
+        self._transaction.end_implicit()
+
+    def fail(self) -> None:
+        try:
+            self._transaction.fail()
+        except DuckshareError:  # The engine is gone, and the transaction with it.
+            log.debug("a rollback found no engine")
+
+    def cancel(self) -> None:
+        self._engines.is_canceled = True
+
+    def close(self) -> None:
+        self._engines.close()
+        self._on_close(self)
+
+    def _query_one(self, portal: Portal, is_last: bool) -> str | None:
+        def announce(columns: Sequence[Column] | None) -> None:
+            if columns is not None:
+                self.client.row_description(fields_of(columns, portal.binary))
+
+        with self._statement(portal.prepared):
+            return self._executor.execute(portal, 0, announce, is_alone=is_last)
+
+    @contextmanager
+    def _statement(self, prepared: Prepared) -> Iterator[None]:
+        self.mounts.refresh()
+        if prepared.statement:
+            self._transaction.admit(prepared.statement)
+        with self._engines.statement():
+            yield
+
+
+def _oids(columns: Sequence[Column]) -> list[int]:
+    return [wire_type(column.type).oid for column in columns]

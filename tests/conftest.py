@@ -1,0 +1,48 @@
+import pytest
+
+from tests.harness import CASES, Server
+
+pytest_plugins = ["tests.postgres_server"]
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("server")).start().add_cast()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def server(shared_server):
+    """The server that most tests share, with the cast and nothing else in it."""
+    logged = shared_server.log_file.stat().st_size
+    yield shared_server
+    shared_server.reset()
+    assert "internal error" not in shared_server.log_file.read_bytes()[logged:].decode()
+
+
+@pytest.fixture
+def start_server(tmp_path_factory):
+    """For a test that needs other settings, or stops the server."""
+    started = []
+
+    def start(**settings):
+        started.append(Server(tmp_path_factory.mktemp("server"), **settings).start())
+        return started[-1].add_cast()
+
+    yield start
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture
+def owner(server):
+    """Olivia, connected to her database `acme_sales`."""
+    return create_acme_sales(server)
+
+
+def create_acme_sales(server):
+    olivia = server.connect("olivia")
+    olivia.execute("CREATE DATABASE acme_sales; USE acme_sales")
+    olivia.execute((CASES / "acme_sales.sql").read_text())
+    return olivia
