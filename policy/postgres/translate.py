@@ -23,6 +23,7 @@ from policy.postgres.rules.order_nulls import order_nulls
 from policy.postgres.rules.pass_rows import pass_rows
 from policy.postgres.rules.read_array_literals import read_array_literals
 from policy.postgres.rules.read_literals import read_literals
+from policy.postgres.rules.read_table_oids import read_table_oids
 from policy.postgres.rules.read_vectors import read_vectors
 from policy.postgres.rules.rename_functions import MISSING_FUNCTIONS, rename_missing_functions, rename_unlike_functions
 from policy.postgres.rules.rename_types import MISSING_TYPES, rename_missing_types, rename_unlike_types
@@ -41,6 +42,7 @@ class Translation:
     sql: str
     postgres: bool
     """Whether the statement has PostgreSQL's meaning where the two dialects disagree."""
+    is_catalog_query: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ _RULES = (
     _Rule(order_nulls),
     _Rule(divide_integers),
     _Rule(read_vectors),
+    _Rule(read_table_oids),
     _Rule(write_arrays),
     _Rule(resolve_reg_types, in_any_dialect=True),
     _Rule(read_array_literals, in_any_dialect=True),
@@ -113,13 +116,14 @@ def _may_need_translating(sql: str) -> bool:
 
 def _apply_rules(sql: str, postgres_dialect: bool) -> Translation:
     parsed = dialect.parse(sql)
-    postgres = postgres_dialect or parsed.names_pg_catalog or _is_catalog_query(parsed.tree)
+    is_catalog_query = parsed.names_pg_catalog or _is_catalog_query(parsed.tree)
+    postgres = postgres_dialect or is_catalog_query
     before = dialect.generate(parsed.tree)
     for rule in _RULES:
         if postgres or rule.in_any_dialect:
             rule.apply(parsed.tree)
     after = dialect.generate(parsed.tree)
-    return Translation(after if parsed.is_mended or after != before else sql, postgres)
+    return Translation(after if parsed.is_mended or after != before else sql, postgres, is_catalog_query)
 
 
 def _is_catalog_query(tree: exp.Expr) -> bool:

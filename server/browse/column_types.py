@@ -16,6 +16,17 @@ def column_type(duckdb_type: str) -> tuple[BuiltinType, int]:
     return TYPES_BY_OID[on_wire.oid], on_wire.modifier
 
 
+def catalog_query_type(duckdb_type: str, column_name: str = "") -> str:
+    """The type to announce for a parameter or a result column of a catalog query, where DuckDB has only a stand-in.
+
+    asyncpg's type lookup recurs without end unless its own arrays are `oid[]`, and psqlODBC crashes on an `indkey`
+    that is not an `int2vector`.
+    """
+    if duckdb_type == "VARCHAR" and column_name in ("indkey", "indoption"):
+        return "INT2VECTOR"
+    return {"UINTEGER": "OID", "UINTEGER[]": "OID[]"}.get(duckdb_type, duckdb_type)
+
+
 @lru_cache(maxsize=1024)
 def standard_type(duckdb_type: str) -> Mapping[str, object]:
     """The columns by which `information_schema` describes a type."""

@@ -73,6 +73,8 @@ class Facts:
 
 
 _NO_DATABASE = object()
+# They describe the catalog's own rows. SQLAlchemy compares each table's access method with the first.
+_CATALOG_SETTINGS = {"default_table_access_method": "heap", "default_tablespace": ""}
 
 
 class Scene:
@@ -131,7 +133,7 @@ class Scene:
 
     @property
     def settings(self) -> Mapping[str, str]:
-        return dict(self._values[Fact.SETTINGS])
+        return {**_CATALOG_SETTINGS, **dict(self._values[Fact.SETTINGS])}
 
     @property
     def roles(self) -> Mapping[str, bool]:

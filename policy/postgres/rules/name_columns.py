@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from policy.body_rules import SESSION_KEYWORDS
 from policy.postgres.trees import EXTRACTED, replace
 from policy.quoting import fold
 
@@ -16,7 +17,10 @@ def _named(column: exp.Expr) -> exp.Expr | None:
     if isinstance(column, exp.Alias | exp.Column) or _expands(column):
         return None
     name = _name_of(column)
-    return exp.Alias(this=column, alias=exp.to_identifier(name, quoted=True)) if name else None
+    # DuckDB would take a bare `current_schema` in the same list for a use of the alias.
+    if name is None or name in SESSION_KEYWORDS:
+        return None
+    return exp.Alias(this=column, alias=exp.to_identifier(name, quoted=True))
 
 
 def _expands(column: exp.Expr) -> bool:

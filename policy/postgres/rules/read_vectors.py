@@ -9,7 +9,7 @@ from sqlglot import exp
 from policy.postgres.trees import call, called_name, outermost_parentheses, replace, written_type
 from policy.quoting import fold
 
-_VECTORS = frozenset(
+VECTOR_COLUMNS = frozenset(
     {"indkey", "indoption", "indclass", "indcollation", "proargtypes", "tgattr", "stxkeys", "prattrs"}
     | {"partattrs", "partclass", "partcollation"}
 )
@@ -29,8 +29,13 @@ _SUBSCRIPT_FUNCTIONS = frozenset({"array_lower", "array_upper", "array_position"
 
 
 def read_vectors(tree: exp.Expr) -> None:
+    names = set(VECTOR_COLUMNS)
+    # pgJDBC passes `indoption` out of a subquery under another name.
+    for alias in reversed(list(tree.find_all(exp.Alias))):
+        if isinstance(alias.this, exp.Column) and fold(alias.this.name) in names:
+            names.add(fold(alias.alias))
     for column in list(tree.find_all(exp.Column)):
-        if fold(column.name) in _VECTORS:
+        if fold(column.name) in names:
             _read(column)
 
 

@@ -74,7 +74,8 @@ def _date_part(node: exp.Anonymous) -> exp.Expr | None:
 
 
 MISSING_FUNCTIONS: Mapping[str, _Rewrite] = {
-    "div": _renamed("postgres_div"),  # sqlglot, which reads the result, takes the name for an operator
+    # Without quotes, the rewriter's parser takes the name for an operator.
+    "div": lambda node: exp.Anonymous(this=exp.to_identifier("div", quoted=True), expressions=node.expressions),
     "every": _renamed("bool_and"),
     "json_agg": _json_aggregate,
     "jsonb_agg": _json_aggregate,

@@ -19,8 +19,9 @@ CREATE MACRO current_setting(name, missing_ok := false) AS coalesce(
     END
 );
 
--- A query cannot change the session. asyncpg calls this with the value that a setting already has, which is fine.
+-- A query cannot change the session. asyncpg turns `jit` off and on around its type lookup, and there is none to turn.
 CREATE MACRO set_config(name, value, is_local) AS CASE
+    WHEN name = 'jit' THEN value::VARCHAR
     WHEN @current_setting(name) = value::VARCHAR THEN value::VARCHAR
     ELSE error('set_config cannot change "' || name || '": use SET')
 END;

@@ -34,7 +34,7 @@ CREATE MACRO justify_interval(span) AS normalized_interval(span::INTERVAL);
 CREATE MACRO statement_timestamp() AS now();
 CREATE MACRO clock_timestamp() AS now();
 
-CREATE MACRO postgres_div(dividend, divisor) AS trunc((dividend - dividend % divisor) / divisor)::HUGEINT;
+CREATE MACRO div(dividend, divisor) AS trunc((dividend - dividend % divisor) / divisor)::HUGEINT;
 CREATE MACRO width_bucket
     (operand, low, high, count) AS CASE
         WHEN count <= 0 THEN error('count must be greater than zero')

@@ -50,7 +50,7 @@ def test_sql_that_only_looks_like_postgresql_is_unchanged(sql):
 )
 def test_catalog_query_has_postgresql_meaning(sql):
     translation = translate(sql, postgres_dialect=False)
-    assert translation.postgres
+    assert translation.postgres and translation.is_catalog_query
     assert "7 // 2" in translation.sql
 
 
@@ -77,7 +77,7 @@ def test_unreadable_sql_is_not_logged(caplog):
         "FROM range(3) r(i) SELECT i, [j * 2 FOR j IN [i] IF j > 0] QUALIFY row_number() OVER (ORDER BY i) > 1",
         "SELECT list_transform([1], lambda x: x + 1), {'a': 1}.a, MAP {'k': 1}['k'], struct_pack(a := 1), [1, 2][-1]",
         "SELECT 'a'.upper(), date_diff('day', DATE '2024-01-01', DATE '2024-02-01'), epoch_ms(TIMESTAMP '2024-01-01')",
-        "SELECT first_value(x IGNORE NULLS) OVER (ORDER BY x NULLS FIRST) FROM unnest([1, NULL]) t(x) ORDER BY ALL",
+        "SELECT first_value(x IGNORE NULLS) OVER (ORDER BY x NULLS FIRST) FROM unnest([1, NULL]) t(x) ORDER BY 1",
         """SELECT len(j -> '$.a'), j ->> 'a', j -> 'a' -> 0 FROM (SELECT '{"a": [1]}'::JSON j)""",
         "SELECT 1::TIMESTAMP_NS IS NULL WHERE false UNION ALL BY NAME SELECT 1::UTINYINT AS b",
         "SELECT INTERVAL 2 DAY, INTERVAL (1 + 1) HOUR, extract(second FROM TIME '00:00:01.5'), 2.5::DOUBLE::INT",

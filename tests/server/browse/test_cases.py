@@ -54,6 +54,15 @@ def test_query_gives_postgresql_result(embedded, file, sql, result):
         assert shown(embedded.rows(sql, postgres=True)) == result
 
 
+def test_server_gives_the_same_results(server):
+    """The rewriter and the gate must take all that the translator writes."""
+    maria = server.connect("maria")
+    for file, sql, result in (case.values for case in read_cases()):
+        if file != "catalog":
+            maria.execute(f"SET dialect = {'postgres' if file == 'postgres_dialect' else 'duckdb'}")
+            assert shown(maria.rows(sql)) == result, sql
+
+
 @pytest.mark.system
 @pytest.mark.parametrize(("file", "sql", "result"), list(read_cases()))
 def test_postgresql_confirms_result(judge, file, sql, result):

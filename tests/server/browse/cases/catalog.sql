@@ -164,3 +164,12 @@ SELECT CASE WHEN contype = 'c' THEN "substring"(pg_get_constraintdef(oid), 7) EN
 
 SELECT relname FROM pg_class WHERE relkind = ANY('{r,v}') AND relnamespace = ANY(ARRAY['main'::regnamespace]) ORDER BY 1
 --> [('customers'), ('orders')]
+
+SELECT tableoid, c.tableoid::regclass FROM pg_class c WHERE relname = 'orders'
+--> [(1259, 'pg_class')]
+
+SELECT k[0], o[0] & 1 FROM (SELECT indkey AS k, indoption AS o FROM pg_index WHERE indexrelid = 'by_total'::regclass) AS t
+--> [(4, 0)]
+
+SELECT current_setting('default_table_access_method'), set_config('jit', 'off', true)
+--> [('heap', 'off')]
