@@ -153,6 +153,9 @@ class Guard:
             return self._opaque(node)
         if self._cannot_fail(node):
             return self._inside(node)
+        if is_a(node, "CAST") and self._cannot_fail(node["child"]) and not _is_nested(node["type_expr"]):
+            # The same as TRY, which would go through a vector row by row, an exception each, when a value fails.
+            return node | {"try_cast": True, "child": self._value(node["child"])}
         hoisted: list[Node] = []
 
         def hoist(part: Node) -> Node:
@@ -241,6 +244,10 @@ class Guard:
         if len(conditions) < 2:
             return conditions[0] if conditions else None
         return expression(self.parser, "1 AND 1") | {"children": conditions}
+
+
+def _is_nested(type_node: Node) -> bool:
+    return any(is_a(child, "TYPE") for child in type_node["children"])
 
 
 def _filtered_names(query: Node) -> frozenset[str]:
