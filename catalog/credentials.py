@@ -2,11 +2,13 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 import stringprep
 import unicodedata
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+from uuid import UUID
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import now
@@ -73,9 +75,17 @@ def make_verifier(secret: str, salt: bytes, iterations: int) -> Verifier:
     return Verifier(hashlib.sha256(client_key).digest(), hmac.digest(salted, b"Server Key", "sha256"))
 
 
-def new_secret() -> str:
-    """256 random bits that need no escaping in a URL. The prefix lets a secret scanner know one."""
-    return "dks_" + secrets.token_urlsafe(32)
+def new_secret(token_id: str) -> str:
+    """256 random bits that need no escaping in a URL. The prefix lets a secret scanner know one.
+
+    The token's id leads, since over HTTP a secret comes with no user's name.
+    """
+    return f"dks_{UUID(token_id).hex}{secrets.token_urlsafe(32)}"
+
+
+def token_id_in(secret: str) -> str | None:
+    found = re.fullmatch(r"dks_([0-9a-f]{32})[\w-]{43}", secret, re.ASCII)
+    return str(UUID(found[1])) if found else None
 
 
 def check_password(password: str) -> None:

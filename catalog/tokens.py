@@ -1,10 +1,11 @@
 """Tokens: further secrets that log in as a user, each with its own limits."""
 
+import hmac
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select
 
-from catalog.credentials import Credential, Verifier, new_secret
+from catalog.credentials import Credential, Verifier, new_secret, token_id_in
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, name_key
 from catalog.records import Token, new_id, now
@@ -24,6 +25,15 @@ class Tokens:
 
     def find(self, user_id: str, name: str) -> Token | None:
         return next(iter(self._where((tokens.c.user_id == user_id) & (tokens.c.name_key == name_key(name)))), None)
+
+    def named_by(self, secret: str) -> Token | None:
+        """The token that a secret claims to be of. Only `is_secret_of` proves it."""
+        token_id = token_id_in(secret)
+        return None if token_id is None else self.get(token_id)
+
+    def is_secret_of(self, token: Token, secret: str) -> bool:
+        stored_key = self._connection.execute(select(tokens.c.stored_key).where(tokens.c.id == token.id)).scalar_one()
+        return hmac.compare_digest(stored_key, Users(self._connection).make_verifier(token.user_id, secret).stored_key)
 
     def of_user(self, user_id: str) -> list[Token]:
         """Expired ones too."""
@@ -49,7 +59,7 @@ class Tokens:
                 hint="Drop the ones that are unused or expired.",
             )
         token = Token(new_id(), user_id, name, read_only, now(), expires_at)
-        secret = new_secret()
+        secret = new_secret(token.id)
         verifier = Users(self._connection).make_verifier(user_id, secret)
         self._connection.execute(insert(tokens).values(**vars(token), **vars(verifier), name_key=name_key(name)))
         return token, secret

@@ -1,17 +1,13 @@
-"""The `duckshare` command."""
+"""The `duckshare` command. Every engine process imports this module again, so it loads nothing until it is called."""
 
-import signal
-import threading
-
-from server.logs import configure_logging
-from server.node import Node
-from server.settings import Settings
+import sys
 
 
 def main() -> None:
-    configure_logging()
-    stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    with Node(Settings()) as node:
-        print(f"duckshare is listening on 127.0.0.1 port {node.port}", flush=True)
-        stop.wait()
+    from catalog.errors import SetupError
+    from server.cli.app import app
+
+    try:
+        app(prog_name="duckshare")
+    except SetupError as error:
+        sys.exit(f"duckshare: {error}")

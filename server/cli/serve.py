@@ -1,0 +1,26 @@
+"""`duckshare serve`."""
+
+import os
+
+from server.commands.accounts import FIRST_ADMIN
+from server.logs import configure_logging
+from server.node import Node
+from server.settings import Settings
+
+
+def start_node(settings: Settings) -> Node:
+    configure_logging()
+    os.environ.pop("DUCKSHARE_ADMIN_PASSWORD", None)  # Or every engine would start with it in its memory.
+    return Node(settings)
+
+
+def announce(node: Node) -> None:
+    show_generated_password(node.generated_password)
+    print(f"The HTTP API is described at {node.http_url}/api/v1/openapi.json")
+    # Last, since scripts wait for this line.
+    print(f"duckshare is listening on {node.services.settings.host} port {node.port}", flush=True)
+
+
+def show_generated_password(password: str | None) -> None:
+    if password is not None:
+        print(f'Created the user "{FIRST_ADMIN}". Its password is shown only this once: {password}', flush=True)

@@ -1,0 +1,57 @@
+"""The HTTP endpoint: uvicorn on a thread of the front process."""
+
+import socket
+import threading
+
+import uvicorn
+from fastapi import FastAPI
+
+from catalog.errors import SetupError
+from server.settings import Settings
+from server.tls import load_tls, resolve
+
+# Every request is a short read of the catalog.
+_DRAIN_SECONDS = 2
+
+
+class HttpListener:
+    def __init__(self, settings: Settings, api: FastAPI) -> None:
+        """Binds the port, or raises SetupError. With a certificate it speaks HTTPS alone."""
+        tls = load_tls(settings)
+        address = resolve(settings.host)[0]
+        self._socket = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+        try:
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+            self._socket.bind((address, settings.http_port))
+            self._socket.listen()
+        except OSError as error:
+            self._socket.close()
+            place = f"{settings.host} port {settings.http_port}"
+            raise SetupError(f"cannot listen for HTTP on {place}: {error.strerror}") from None
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        self.url = f"{'https' if tls else 'http'}://{host}:{self._socket.getsockname()[1]}"
+        config = uvicorn.Config(
+            api,
+            loop="asyncio",
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,  # A careless client puts its token in the URL.
+            proxy_headers=False,  # X-Forwarded-For would let a client pick the address that it is throttled under.
+            server_header=False,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+            ssl_context_factory=(lambda config, default: tls.context) if tls else None,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+        if self._thread.is_alive():
+            self._thread.join()
+        self._socket.close()

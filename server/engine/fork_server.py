@@ -1,0 +1,23 @@
+"""The process that engines are forked from."""
+
+import multiprocessing
+import os
+import signal
+from multiprocessing import forkserver, resource_tracker
+
+from server.engine import process
+
+
+def start_fork_server() -> None:
+    """Returns at once, while it loads DuckDB and the rest, so that the first statement need not wait for that."""
+    # It runs as `python -c`, which would otherwise import a `server.py` of the working folder in place of ours.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    multiprocessing.get_context("forkserver").set_forkserver_preload([process.__name__])
+    resource_tracker.ensure_running()  # First, because starting it unblocks the signals below.
+    # A terminal or a service manager signals the whole group, and the engines would die with their parent in
+    # mid-drain. It inherits this mask, and ends by itself once the front process and the engines have.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
+    try:
+        forkserver.ensure_running()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
