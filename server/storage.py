@@ -22,6 +22,7 @@ Ask = Callable[..., Any]
 """Sends a request to the owner's engine; `answer=` takes what answers its questions."""
 
 _SUFFIX = ".duckdb"
+WAL_SUFFIXES = (".wal", ".wal.checkpoint", ".wal.recovery")
 
 
 def new_file(folder: Path) -> Path:
@@ -45,7 +46,7 @@ def copy_live_database(services: Services, ask: Ask, database: Database, target:
 def copy_with_wal(source: Path, target: Path) -> None:
     with file_errors():
         shutil.copyfile(source, target)
-        for suffix in (".wal", ".wal.checkpoint"):
+        for suffix in WAL_SUFFIXES:
             if (wal := source.with_name(source.name + suffix)).exists():
                 shutil.copyfile(wal, target.with_name(target.name + suffix))
 

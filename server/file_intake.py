@@ -1,0 +1,73 @@
+"""Takes a copy of a DuckDB file that someone else made. Nothing here opens it as a database."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from catalog.errors import SqlState, StatementError
+from server.storage import WAL_SUFFIXES, file_errors
+
+# Every DuckDB file has it after the eight bytes of its first checksum.
+_MAGIC, _MAGIC_OFFSET = b"DUCK", 8
+
+
+def path_in(folder: Path, written: str) -> Path:
+    """What a builder's path means, with every link followed. Whether anything lies outside is never told."""
+    path = Path(os.path.realpath(folder / written))
+    if not path.is_relative_to(os.path.realpath(folder)):
+        message = f'permission denied for "{written}": it is outside your folder of files'
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
+    return path
+
+
+@contextmanager
+def open_file_in(folder: Path, written: str) -> Iterator[BinaryIO]:
+    path = path_in(folder, written)
+    try:
+        if not path.is_file():  # Opening a pipe would wait for ever.
+            raise StatementError(SqlState.UNDEFINED_FILE, f'there is no file "{written}" in your folder of files')
+        file = path.open("rb")
+    except OSError as error:
+        raise StatementError(SqlState.IO_ERROR, f'"{written}" cannot be read: {error.strerror}') from None
+    with file:
+        yield file
+
+
+def copy_database_file(folder: Path, written: str, target: Path) -> None:
+    """With its WAL, and without changing either."""
+    busy = StatementError(
+        SqlState.OBJECT_IN_USE, f'"{written}" is being written', "Wait until the program that has it open is done."
+    )
+    with open_file_in(folder, written) as file, file_errors():
+        try:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # DuckDB's own lock, so no writer starts meanwhile.
+        except (BlockingIOError, PermissionError):
+            raise busy from None
+        before = _stamps(file.name)
+        _copy(file, target)
+        for suffix in WAL_SUFFIXES:
+            if suffix in before:
+                with open_file_in(folder, os.path.relpath(file.name + suffix, folder)) as wal:
+                    _copy(wal, target.with_name(target.name + suffix))
+        if _stamps(file.name) != before:  # `cp` and `scp` take no lock.
+            raise busy
+
+
+def require_database_file(path: Path, label: str) -> None:
+    with file_errors(), path.open("rb") as file:
+        if file.read(_MAGIC_OFFSET + len(_MAGIC))[_MAGIC_OFFSET:] != _MAGIC:
+            raise StatementError(SqlState.WRONG_OBJECT_TYPE, f"{label} is not a DuckDB database")
+
+
+def _copy(source: BinaryIO, target: Path) -> None:
+    with target.open("wb") as copy:
+        shutil.copyfileobj(source, copy)
+
+
+def _stamps(path: str) -> dict[str, tuple[int, int]]:
+    found = {suffix: os.lstat(path + suffix) for suffix in ("", *WAL_SUFFIXES) if os.path.lexists(path + suffix)}
+    return {suffix: (status.st_size, status.st_mtime_ns) for suffix, status in found.items()}
