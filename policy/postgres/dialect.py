@@ -23,7 +23,7 @@ _SPECIAL_FORMS = ("CAST", "TRY_CAST", "OVERLAY", "POSITION", "TRIM")
 _STRING_FORMS = (TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
 
 
-def _operator_as_call(name: str) -> Callable[[Any, exp.Expr, exp.Expr], Any]:
+def _operator_as_call(name: str) -> Callable[..., Any]:
     return lambda _parser, left, right: call(name, left, right)
 
 
@@ -129,7 +129,11 @@ def parse(sql: str) -> Parsed:
             token.token_type = TokenType.STRING
     quoted_a_name = _quote_keyword_aliases(written)
     tokens = _without_qualifiers(written)
-    statements = [tree for tree in dialect.parser().parse(tokens, sql) if tree and not isinstance(tree, exp.Semicolon)]
+    try:
+        trees = dialect.parser().parse(tokens, sql)
+    except (AttributeError, IndexError, TypeError, ValueError) as error:  # odd input trips sqlglot in many ways
+        raise ParseError("Not a statement that can be translated") from error
+    statements = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
     if len(statements) != 1 or statements[0].find(exp.Command):
         raise ParseError("Not a statement that can be translated")
     dropped_a_qualifier = len(tokens) != len(written)

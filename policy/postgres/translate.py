@@ -19,6 +19,7 @@ from policy.postgres.rules.drop_collations import drop_collations
 from policy.postgres.rules.escape_patterns import escape_patterns
 from policy.postgres.rules.expand_quantifiers import expand_quantifiers
 from policy.postgres.rules.name_columns import name_columns
+from policy.postgres.rules.order_columns import order_columns
 from policy.postgres.rules.order_nulls import order_nulls
 from policy.postgres.rules.pass_rows import pass_rows
 from policy.postgres.rules.read_array_literals import read_array_literals
@@ -75,26 +76,37 @@ _RULES = (
     _Rule(escape_patterns),  # after the sets, since it calls DuckDB's own `regexp_matches`
     _Rule(rename_unlike_functions),
     _Rule(rename_missing_functions, in_any_dialect=True),
+    _Rule(order_columns),  # after the functions, since it looks for DuckDB's aggregates
     _Rule(rename_unlike_types),  # the types go last, since the rules above look for PostgreSQL's names
     _Rule(rename_missing_types, in_any_dialect=True),
 )
 
 _TELLING_WORDS = frozenset(
-    {*SYSTEM_SCHEMAS, *PG_CATALOG_RELATIONS, *REG_TYPES, *MISSING_FUNCTIONS, *SET_FUNCTIONS, "operator", "collate"}
+    {
+        *SYSTEM_SCHEMAS,
+        *PG_CATALOG_RELATIONS,
+        *REG_TYPES,
+        *MISSING_FUNCTIONS,
+        *SET_FUNCTIONS,
+        "operator",
+        "collate",
+        "jsonb",
+    }
     | {f"to_{name}" for name in REG_TYPES}
 )
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
-_TYPE = rf"""\s* "? (?: {"|".join(MISSING_TYPES)} ) \b "?"""
-_TELLING_SYNTAX = re.compile(
-    rf"""  :: {_TYPE} | \b as \b {_TYPE} \s* [\[)] | \b jsonb \b
-    | '\s*\{{ | \#>
-    | (?: [=<>~*] | like ) \s* (?: any | all | some ) \s* \(
-    | \b (?: to_timestamp | encode | decode | lpad | rpad ) \s* \(
-    | \b substring \s* \( [^;]{{0,400}}? (?: from | , ) \s* e?'
-    | \b date_trunc \s* \( [^;]{{0,400}}? , [^;,]{{1,400}} , \s* '
-    | (?: \b from | \b join | \b lateral | , ) \s* (?: {"|".join(sorted(SCALARS_IN_FROM))} ) \s* \(
-    """,
-    re.VERBOSE,
+_TELLING_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"))
+# Words that are common in DuckDB's SQL too, each with the pattern of a use that is PostgreSQL's.
+_TELLING_USES = tuple(
+    (frozenset(words), re.compile(pattern.replace("WORD", f"(?:{'|'.join(sorted(words))})")))
+    for words, pattern in (
+        (MISSING_TYPES, r'::\s*"?WORD\b|\bas\s*"?WORD"?\s*[\[)]'),
+        (("any", "all", "some"), r"(?:[=<>~*]|like)\s*WORD\s*\("),
+        (("to_timestamp", "encode", "decode", "lpad", "rpad"), r"WORD\s*\("),
+        (("substring",), r"WORD\s*\([^;]{0,400}?(?:from|,)\s*e?'"),
+        (("date_trunc",), r"WORD\s*\([^;]{0,400}?,[^;,]{1,400},\s*'"),
+        (SCALARS_IN_FROM, r"(?:from|join|lateral|,)\s*WORD\s*\("),
+    )
 )
 
 
@@ -111,7 +123,12 @@ def translate(sql: str, postgres_dialect: bool) -> Translation:
 def _may_need_translating(sql: str) -> bool:
     """Errs towards yes: it reads strings and comments as if they were code."""
     lowered = sql.lower()
-    return not _TELLING_WORDS.isdisjoint(_WORD.findall(lowered)) or _TELLING_SYNTAX.search(lowered) is not None
+    words = set(_WORD.findall(lowered))
+    return (
+        not words.isdisjoint(_TELLING_WORDS)
+        or any(mark.search(lowered) for mark in _TELLING_MARKS)
+        or any(use.search(lowered) for telling, use in _TELLING_USES if not words.isdisjoint(telling))
+    )
 
 
 def _apply_rules(sql: str, postgres_dialect: bool) -> Translation:

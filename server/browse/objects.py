@@ -1,13 +1,19 @@
 """Every temporary object that can be installed on a connection, under its generated name.
 
 The macros are written in `macros/*.sql`. There `@name(` calls another macro, a lookup or a constant, and `@name` is a
-table. Both are spelled out as `temp.main."…"`, which no CTE of the user's can capture.
+table. Both are spelled out as `temp.main."…"`, which no CTE of the user's can capture. Those in
+`macros/internal/` are parts of the others, and a statement cannot call them.
+
+A macro's argument is pasted in wherever its parameter stands. So `list_transform([x], lambda v$: …)[1]` recurs there:
+it computes x once, and keeps a subquery in x out of a lambda, where DuckDB takes none. The `$` keeps a lambda's
+parameter from being mistaken for one of the caller's columns.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib import resources
+from importlib.resources.abc import Traversable
 
 from policy.quoting import quote_identifier
 from server.browse.constants import CONSTANTS, Constant
@@ -40,7 +46,7 @@ _KEYWORD_COLUMNS = {"word": "VARCHAR", "catcode": "VARCHAR", "barelabel": "BOOLE
 _STATEMENT = re.compile(r"^CREATE (MACRO|VIEW) (\w+)(.*?);$", re.DOTALL | re.MULTILINE)
 _REFERENCE = re.compile(r"@(\w+)(\(?)")
 _LAMBDA_FIELD = re.compile(r"(\w\$)\.(\w+)")
-_INTERNAL_FILE = "internal.sql"
+_MACROS = resources.files("server.browse") / "macros"
 
 
 @dataclass(frozen=True)
@@ -115,11 +121,11 @@ def _looked_up(name: str, lookup: Lookup) -> Iterator[tuple[str, Table | Definit
     yield macro_name(name), _define("MACRO", f"(wanted) AS ({query})", is_public=False)
 
 
-def _written() -> Iterator[tuple[str, Definition]]:
-    for file in (resources.files("server.browse") / "macros").iterdir():
+def _written(folder: Traversable, is_public: bool) -> Iterator[tuple[str, Definition]]:
+    for file in (entry for entry in folder.iterdir() if entry.name.endswith(".sql")):
         for kind, name, sql in _STATEMENT.findall(file.read_text(encoding="utf-8")):
             naming = table_name if kind == "VIEW" else table_macro_name if " AS TABLE" in sql else macro_name
-            yield naming(name), _define(kind, sql, is_public=file.name != _INTERNAL_FILE)
+            yield naming(name), _define(kind, sql, is_public)
 
 
 def _objects() -> Iterator[tuple[str, Table | Definition | Constant]]:
@@ -135,7 +141,8 @@ def _objects() -> Iterator[tuple[str, Table | Definition | Constant]]:
     for name, lookup in LOOKUPS.items():
         yield from _looked_up(name, lookup)
     yield from ((macro_name(name), constant) for name, constant in CONSTANTS.items())
-    yield from _written()  # last, so that a view replaces the empty table of its name
+    yield from _written(_MACROS / "internal", is_public=False)
+    yield from _written(_MACROS, is_public=True)  # last, so that a view replaces the empty table of its name
 
 
 OBJECTS: Mapping[str, Table | Definition | Constant] = dict(_objects())

@@ -62,7 +62,8 @@ CREATE MACRO _pg_truetypid(attribute, kind) AS
 CREATE MACRO _pg_truetypmod(attribute, kind) AS
     CASE WHEN kind.typtype = 'd' THEN kind.typtypmod ELSE attribute.atttypmod END;
 CREATE MACRO _pg_char_max_length(id, modifier) AS
-    CASE WHEN modifier = -1 THEN NULL WHEN id IN (1042, 1043) THEN modifier - 4 WHEN id IN (1560, 1562) THEN modifier END;
+    CASE WHEN modifier = -1 THEN NULL WHEN id IN (1042, 1043) THEN modifier - 4
+    WHEN id IN (1560, 1562) THEN modifier END;
 CREATE MACRO _pg_numeric_precision(id, modifier) AS CASE id
     WHEN 21 THEN 16 WHEN 23 THEN 32 WHEN 20 THEN 64 WHEN 700 THEN 24 WHEN 701 THEN 53
     WHEN 1700 THEN (nullif(modifier, -1) - 4) >> 16

@@ -59,7 +59,8 @@ CREATE MACRO regexp_substr(string, pattern) AS regexp_extract_all(string, patter
 CREATE MACRO postgres_substring_by_pattern(string, pattern) AS
     regexp_extract_all(string, pattern, least(1, @regexp_group_count(pattern))::INTEGER)[1];
 CREATE MACRO postgres_regexp_matches(string, pattern, flags := '') AS list_transform(
-    [{string: string::VARCHAR, pattern: '(?s' || replace(flags, 'g', '') || ')' || pattern, every: contains(flags, 'g')}],
+    [{string: string::VARCHAR, pattern: '(?s' || replace(flags, 'g', '') || ')' || pattern,
+      every: contains(flags, 'g')}],
     lambda m$: list_transform(
         range(1, 1 + least(len(regexp_extract_all(m$.string, m$.pattern)), CASE WHEN NOT m$.every THEN 1 END)),
         lambda n$: list_transform(
@@ -91,7 +92,8 @@ CREATE MACRO postgres_format(template, arguments) AS list_transform([arguments],
         lambda p$: {text: p$, used: 0}
     ),
     lambda done$, p$: CASE
-        WHEN p$.text = '%%' OR p$.text[1] <> '%' THEN {text: done$.text || replace(p$.text, '%%', '%'), used: done$.used}
+        WHEN p$.text = '%%' OR p$.text[1] <> '%'
+            THEN {text: done$.text || replace(p$.text, '%%', '%'), used: done$.used}
         ELSE list_transform(
             [coalesce(TRY_CAST(regexp_extract(p$.text, '(\d+)\$', 1) AS INTEGER), done$.used + 1)],
             lambda at$: {text: done$.text || @format_argument(p$.text, all$, at$), used: at$}
@@ -104,7 +106,8 @@ CREATE MACRO pg_size_pretty(size) AS list_transform([size::BIGINT], lambda s$: C
     WHEN abs(s$) < 10240 THEN s$ || ' bytes'
     ELSE list_filter(
         list_transform(['kB', 'MB', 'GB', 'TB', 'PB'], lambda unit$, n$:
-            CASE WHEN abs(s$) >> (10 * n$ - 1) < 20479 OR unit$ = 'PB' THEN round(s$ / 1024 ** n$)::BIGINT || ' ' || unit$ END
+            CASE WHEN abs(s$) >> (10 * n$ - 1) < 20479 OR unit$ = 'PB'
+                THEN round(s$ / 1024 ** n$)::BIGINT || ' ' || unit$ END
         ),
         lambda text$: text$ IS NOT NULL
     )[1]

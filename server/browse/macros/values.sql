@@ -12,17 +12,20 @@ CREATE MACRO to_date(string, template) AS list_transform([{string: string, templ
         list_transform([@time_fields(a$.string, a$.template)], lambda f$: @read_date(f$))[1]
     END
 )[1];
-CREATE MACRO postgres_to_timestamp(string, template) AS list_transform([{string: string, template: template}], lambda a$:
+CREATE MACRO postgres_to_timestamp(string, template) AS
+    list_transform([{string: string, template: template}], lambda a$:
     CASE WHEN a$.string IS NOT NULL AND a$.template IS NOT NULL THEN
         list_transform([@time_fields(a$.string, a$.template)], lambda f$: (
             (@read_date(f$) + @read_time(f$))::VARCHAR || coalesce(
-                regexp_replace(@time_field(f$, 'TZH'), '^\d', '+\0') || ':' || coalesce(@time_field(f$, 'TZM'), '00'), ''
+                regexp_replace(@time_field(f$, 'TZH'), '^\d', '+\0') || ':' || coalesce(@time_field(f$, 'TZM'), '00'),
+                ''
             )
         )::TIMESTAMPTZ)[1]
     END
 )[1];
 CREATE MACRO to_number(string, template) AS
-    (CASE WHEN regexp_matches(string, '[-<]') THEN '-' ELSE '' END || regexp_replace(string, '[^0-9.]', '', 'g'))::DOUBLE;
+    (CASE WHEN regexp_matches(string, '[-<]') THEN '-' ELSE '' END
+        || regexp_replace(string, '[^0-9.]', '', 'g'))::DOUBLE;
 
 CREATE MACRO make_interval(years := 0, months := 0, weeks := 0, days := 0, hours := 0, mins := 0, secs := 0) AS
     to_years(years) + to_months(months) + to_weeks(weeks) + to_days(days)
@@ -55,14 +58,16 @@ END;
 CREATE MACRO array_upper(items, dimension) AS @postgres_array_length(items, dimension);
 CREATE MACRO array_lower(items, dimension) AS CASE WHEN @postgres_array_length(items, dimension) > 0 THEN 1 END;
 CREATE MACRO array_ndims(items) AS
-    CASE WHEN len(items) > 0 THEN len(regexp_extract_all(regexp_extract(typeof(items), '(\[\d*\])+$'), '\['))::INTEGER END;
+    CASE WHEN len(items) > 0
+        THEN len(regexp_extract_all(regexp_extract(typeof(items), '(\[\d*\])+$'), '\['))::INTEGER END;
 CREATE MACRO array_remove(items, item) AS list_transform([{items: items, item: item}], lambda a$:
     list_filter(a$.items, lambda i$: i$ IS DISTINCT FROM a$.item)
 )[1];
 CREATE MACRO array_replace(items, item, replacement) AS
     list_transform(items, lambda i$: CASE WHEN i$ IS NOT DISTINCT FROM item THEN replacement ELSE i$ END);
 CREATE MACRO array_positions(items, item) AS
-    list_filter(list_transform(items, lambda i$, n$: CASE WHEN i$ IS NOT DISTINCT FROM item THEN n$::INTEGER END), lambda n$: n$ > 0);
+    list_filter(list_transform(items, lambda i$, n$: CASE WHEN i$ IS NOT DISTINCT FROM item THEN n$::INTEGER END),
+        lambda n$: n$ > 0);
 CREATE MACRO postgres_subscripts(items, dimension) AS
     generate_series(1, @postgres_array_length(items, dimension))::INTEGER[];
 CREATE MACRO postgres_subscripts_from_zero(items, dimension) AS range(len(items))::INTEGER[];

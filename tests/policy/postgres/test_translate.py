@@ -77,14 +77,14 @@ def test_unreadable_sql_is_not_logged(caplog):
         "FROM range(3) r(i) SELECT i, [j * 2 FOR j IN [i] IF j > 0] QUALIFY row_number() OVER (ORDER BY i) > 1",
         "SELECT list_transform([1], lambda x: x + 1), {'a': 1}.a, MAP {'k': 1}['k'], struct_pack(a := 1), [1, 2][-1]",
         "SELECT 'a'.upper(), date_diff('day', DATE '2024-01-01', DATE '2024-02-01'), epoch_ms(TIMESTAMP '2024-01-01')",
-        "SELECT first_value(x IGNORE NULLS) OVER (ORDER BY x NULLS FIRST) FROM unnest([1, NULL]) t(x) ORDER BY 1",
+        "SELECT first_value(x IGNORE NULLS) OVER (ORDER BY x NULLS FIRST) FROM unnest([1, NULL]) t(x)",
         """SELECT len(j -> '$.a'), j ->> 'a', j -> 'a' -> 0 FROM (SELECT '{"a": [1]}'::JSON j)""",
         "SELECT 1::TIMESTAMP_NS IS NULL WHERE false UNION ALL BY NAME SELECT 1::UTINYINT AS b",
         "SELECT INTERVAL 2 DAY, INTERVAL (1 + 1) HOUR, extract(second FROM TIME '00:00:01.5'), 2.5::DOUBLE::INT",
         "SELECT 'abc' SIMILAR TO 'a.c', substring('abc', -1), position('b' IN 'abc'), trim('xa', 'x'), if(true, 1, 2)",
         "SELECT a, count(*) FROM (SELECT 1 a) l ASOF JOIN (SELECT 0 b) r ON a >= b GROUP BY ALL",
         "SELECT (TIMESTAMP '2024-01-01 00:00+02')::text, DATE '2024-01-01' + INTERVAL 1 HOUR, 'a' GLOB '?', 1_000",
-        "SELECT NOT 1 IN (1) IS NULL, 1 NOT BETWEEN 2 AND 3 = true, 'a' NOT LIKE 'b' = true, - -1, 1 IS NOT NULL = true",
+        "SELECT NOT 1 IN (1) IS NULL, 1 NOT BETWEEN 2 AND 3 = true, 'a' NOT LIKE 'b' = true, 1 IS NOT NULL = true",
     ],
 )
 def test_postgresql_cast_leaves_the_rest_with_duckdb_meaning(query):

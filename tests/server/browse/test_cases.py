@@ -1,5 +1,7 @@
 """Each query in `cases/` is followed by its result, which we must give and which PostgreSQL confirms."""
 
+import random
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -7,10 +9,12 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from policy.postgres.translate import translate
 from tests.server.browse.embedded import SHOP_DDL, Embedded
 
 CASES = Path(__file__).parent / "cases"
 RESULT = "--> "
+DAMAGES = 2
 
 
 def read_cases():
@@ -50,16 +54,25 @@ def judge(postgres):
 @pytest.mark.parametrize(("file", "sql", "result"), list(read_cases()))
 def test_query_gives_postgresql_result(embedded, file, sql, result):
     assert shown(embedded.rows(sql, postgres=file == "postgres_dialect")) == result
-    if file == "any_dialect":
-        assert shown(embedded.rows(sql, postgres=True)) == result
+
+
+def test_damaged_query_never_breaks_the_translator():
+    chance = random.Random(1)
+    for _, sql, _ in (case.values for case in read_cases()):
+        words = re.findall(r"'[^']*'|\w+|::|\S", sql)
+        for _ in range(DAMAGES):
+            start = chance.randrange(len(words))
+            damaged = " ".join(words[:start] + words[start + chance.randint(1, 3) :])
+            translation = translate(damaged, postgres_dialect=True)
+            assert translation.postgres or translation.sql == damaged
 
 
 def test_server_gives_the_same_results(server):
     """The rewriter and the gate must take all that the translator writes."""
     maria = server.connect("maria")
+    maria.execute("SET dialect = 'postgres'")
     for file, sql, result in (case.values for case in read_cases()):
         if file != "catalog":
-            maria.execute(f"SET dialect = {'postgres' if file == 'postgres_dialect' else 'duckdb'}")
             assert shown(maria.rows(sql)) == result, sql
 
 

@@ -173,3 +173,9 @@ SELECT k[0], o[0] & 1 FROM (SELECT indkey AS k, indoption AS o FROM pg_index WHE
 
 SELECT current_setting('default_table_access_method'), set_config('jit', 'off', true)
 --> [('heap', 'off')]
+
+SELECT attname, col_description(c.oid, attnum) FROM pg_attribute a JOIN pg_class c ON attrelid = c.oid WHERE attnum > 0 AND relname = 'orders'
+--> [('day', None), ('id', None), ('customer', None), ('total', None), ('items', None)]
+
+SELECT count(*), every(attnum > 0) FROM pg_attribute WHERE attrelid = 'orders'::regclass AND attnum > 0
+--> [(5, True)]

@@ -1,0 +1,35 @@
+"""Lists a table's columns in their own order when a query of the catalog asks for none.
+
+PostgreSQL's indexes happen to give that order, and ADBC relies on it. DuckDB's joins would shuffle the rows.
+"""
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from policy.functions import AGGREGATE
+from policy.quoting import fold
+
+_ORDERS: Mapping[tuple[str, str], tuple[str, ...]] = {
+    ("", "pg_attribute"): ("attrelid", "attnum"),
+    ("pg_catalog", "pg_attribute"): ("attrelid", "attnum"),
+    ("information_schema", "columns"): ("table_catalog", "table_schema", "table_name", "ordinal_position"),
+}
+
+
+def order_columns(tree: exp.Expr) -> None:
+    if not isinstance(tree, exp.Select) or not _gives_plain_rows(tree):
+        return
+    sources = [clause.this for clause in (tree.args.get("from_"), *(tree.args.get("joins") or ())) if clause]
+    for source in sources:
+        if isinstance(source, exp.Table) and not source.alias_column_names:
+            for name in _ORDERS.get((fold(source.db), fold(source.name)), ()):
+                tree.order_by(exp.column(name, source.alias_or_name, quoted=True), copy=False)
+
+
+def _gives_plain_rows(select: exp.Select) -> bool:
+    if any(select.args.get(clause) for clause in ("order", "group", "having", "distinct", "with_")):
+        return False
+    if any(join.kind in ("SEMI", "ANTI") for join in select.args.get("joins") or ()):
+        return False
+    return not any(fold(call.name) in AGGREGATE for call in select.find_all(exp.Anonymous))
