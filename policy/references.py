@@ -73,6 +73,7 @@ class References:
     """Those of three parts or more."""
     pivots: tuple[OpenPivot, ...] = ()
     column_names: ColumnNames = field(default_factory=ColumnNames)
+    is_catalog_query: bool = False
 
 
 def find_references(sql: str) -> References:

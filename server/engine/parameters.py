@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from catalog.errors import SqlState, StatementError
 from policy.references import References
 from policy.tokens import TokenKind
+from server.browse.column_types import catalog_query_type
 from server.engine.connection import Connection
 from server.engine.definitions_reader import tokens_of
 from server.engine.messages import Query
@@ -38,6 +39,8 @@ def bind_arguments(
     inferred = query.inferred_types
     if inferred is None:
         found = _infer(connection, sql_with(declared), used - declared.keys()) if _needs_types(query, declared) else {}
+        if references.is_catalog_query:
+            found = {number: catalog_query_type(kind) for number, kind in found.items()}
         inferred = tuple(found.get(number) for number in range(1, count + 1))
     casts, values = {}, {}
     for number in used:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from policy.definitions import Column
 from policy.references import References
+from server.browse.column_types import catalog_query_type
 from server.engine.boundary import Boundary
 from server.engine.connection import Stream
 from server.engine.cursor import Cursor
@@ -26,6 +27,8 @@ def plan_columns(as_json: bool) -> tuple[Column, ...]:
 
 
 def name_columns(columns: Sequence[Column], references: References, boundary: Boundary) -> tuple[Column, ...]:
+    if references.is_catalog_query:
+        columns = [Column(column.name, catalog_query_type(column.type, column.name)) for column in columns]
     types = [PG_TYPES_BY_OID[wire_type(column.type).oid].typname.lstrip("_") for column in columns]
     names = references.column_names.apply([column.name for column in columns], types)
     return tuple(Column(boundary.visible(name), column.type) for name, column in zip(names, columns, strict=True))

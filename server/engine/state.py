@@ -82,8 +82,9 @@ class EngineState:
 
 
 def _references(sql: str, postgres_dialect: bool) -> References:
-    translated = translate(sql, postgres_dialect).sql
-    references = find_references(translated)
+    translation = translate(sql, postgres_dialect)
+    translated = translation.sql
+    references = replace(find_references(translated), is_catalog_query=translation.is_catalog_query)
     if translated != sql and (written := find_references(sql)).problem is None:
         return replace(references, column_names=written.column_names)
     return references

@@ -89,6 +89,19 @@ class ArrayCodec(Codec):
         return columns.with_nulls(columns.joined(headers, _join_rows(counted_columns([cells]), bounds, b"")), array)
 
 
+class VectorCodec(Codec):
+    """An `int2vector`, which is stored as its text."""
+
+    def __init__(self, item: Codec, item_oid: int) -> None:
+        self._array = ArrayCodec(item, item_oid)
+
+    def text(self, value: str) -> bytes:
+        return value.encode()
+
+    def binary(self, value: str) -> bytes:
+        return self._array.binary([int(item) for item in value.split() if item.isdecimal()])
+
+
 def _quote(text: bytes) -> bytes:
     if not _NEEDS_QUOTES_PATTERN.search(text):
         return text

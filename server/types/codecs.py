@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from server.types import bytestrings, datetimes, documents, exotic, numerics, strings
-from server.types.arrays import ArrayCodec
+from server.types.arrays import ArrayCodec, VectorCodec
 from server.types.booleans import BooleanCodec
 from server.types.codec import Codec
 from server.types.duck_type import DuckType, parse_type
@@ -29,6 +29,10 @@ def _build(duck_type: DuckType, time_zone: str) -> Codec:
             return BooleanCodec()
         case "TINYINT" | "UTINYINT" | "SMALLINT" | "USMALLINT" | "INTEGER" | "UINTEGER" | "BIGINT":
             return IntegerCodec(pg_type(duck_type).length)
+        case "OID":
+            return IntegerCodec(4, signed=False)
+        case "INT2VECTOR":
+            return VectorCodec(IntegerCodec(2), pg_type(duck_type).element_oid)
         case "FLOAT" | "DOUBLE":
             return FloatCodec(pg_type(duck_type).length)
         case "DECIMAL":

@@ -12,8 +12,8 @@ _INTEGER = re.compile(r"\s*([+-]?)(\d+)\s*", re.ASCII)
 
 
 class IntegerCodec(Codec):
-    def __init__(self, wire_bytes: int) -> None:
-        self._wire_bytes = wire_bytes
+    def __init__(self, wire_bytes: int, signed: bool = True) -> None:
+        self._wire_bytes, self._signed = wire_bytes, signed
 
     def text(self, value: int) -> bytes:
         return b"%d" % value
@@ -21,7 +21,7 @@ class IntegerCodec(Codec):
     json = text
 
     def binary(self, value: int) -> bytes:
-        return value.to_bytes(self._wire_bytes, signed=True)
+        return value.to_bytes(self._wire_bytes, signed=self._signed)
 
     def text_column(self, array: pa.Array) -> pa.Array:
         return printed(array)

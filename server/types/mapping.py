@@ -112,6 +112,9 @@ TYPNAMES: Mapping[str, str] = MappingProxyType(
         "TIMESTAMP WITH TIME ZONE": "timestamptz",
         "TIMESTAMPTZ_NS": "timestamptz",
         "INTERVAL": "interval",
+        # DuckDB reports neither. A catalog query's columns are relabelled so.
+        "OID": "oid",
+        "INT2VECTOR": "int2vector",
     }
 )
 

@@ -1,7 +1,9 @@
 """Real clients browse a share through the server, and see what they would see on PostgreSQL."""
 
+import asyncio
 import subprocess
 
+import asyncpg
 import psycopg
 import pytest
 import sqlalchemy
@@ -100,7 +102,18 @@ def test_hidden_table_fails_like_a_missing_one(server, share):
     maria = server.connect("maria", "shop")
     hidden, missing = (maria.error(f"SELECT '{name}'::regclass") for name in ("payroll", "payrool"))
     assert str(hidden) == 'relation "payroll" does not exist' == str(missing).replace("payrool", "payroll")
-    assert hidden.sqlstate == missing.sqlstate
+    assert hidden.sqlstate == missing.sqlstate == "42P01"
+
+
+def test_asyncpg_looks_up_array_types(share):
+    async def fetch():
+        connection = await asyncpg.connect(share)
+        row = await connection.fetchrow("SELECT $1::int[], 'pg_class'::regclass::oid, [1.5::double]", [1, 2])
+        keys = await connection.fetchval("SELECT indkey FROM pg_index WHERE indexrelid = 'by_total'::regclass")
+        await connection.close()
+        return *row, keys
+
+    assert asyncio.run(fetch()) == ([1, 2], 1259, [1.5], [4, 3])
 
 
 @pytest.mark.system
