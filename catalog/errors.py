@@ -119,6 +119,10 @@ class SetupError(Exception):
     """Something that the operator must mend, such as a port in use. The command line prints it as one line."""
 
 
+class FolderInUseError(SetupError):
+    """Another process holds the data folder's lock."""
+
+
 @dataclass(frozen=True)
 class Notice:
     message: str

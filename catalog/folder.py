@@ -2,6 +2,8 @@
 
 duckshare.lock          held by the running server, and the mark that the folder is ours
 catalog.sqlite          the store
+backup.sock             where a backup reaches the running server
+restore-unfinished      there until a restore has copied everything
 files/<user name>/      what a builder's SQL reads and writes; files/.<user name> holds that user's id
 retired/<user name>/    the files of dropped users whose name was taken again
 databases/<owner id>/   snapshots/<owner id>/   scratch/<owner id>/
@@ -14,10 +16,11 @@ from io import FileIO
 from pathlib import Path
 from typing import Self
 
-from catalog.errors import SetupError
+from catalog.errors import FolderInUseError, SetupError
 
 LOCK_FILE = "duckshare.lock"
 CATALOG_FILE = "catalog.sqlite"
+RESTORING_FILE = "restore-unfinished"
 FOLDER_MODE = 0o700
 FILE_MODE = 0o600
 _AREAS = ("files", "databases", "snapshots", "scratch")
@@ -84,6 +87,8 @@ class DataFolder:
         entries = set(os.listdir(self.path)) - {"lost+found"}
         if entries and not entries & {LOCK_FILE, CATALOG_FILE}:
             raise SetupError(f"{self.path} is not empty, and is not a duckshare data folder: choose another one")
+        if RESTORING_FILE in entries:
+            raise SetupError(f"a restore into {self.path} has not finished: if it was cut short, empty the folder")
         # With a new, empty catalog every database file would look unused, and be removed.
         has_catalog = CATALOG_FILE in entries and self.catalog_file.stat().st_size > 0
         if not has_catalog and any(self.path.glob("databases/*/*")):
@@ -96,7 +101,7 @@ class DataFolder:
         except OSError as error:
             lock.close()
             if isinstance(error, BlockingIOError):
-                raise SetupError(f"the data folder {self.path} is in use by another duckshare process") from None
+                raise FolderInUseError(f"the data folder {self.path} is in use by another duckshare process") from None
             raise SetupError(f"cannot lock the data folder {self.path}: {error.strerror}") from error
         # A forked child shares the lock, and one that outlived a killed server would keep the next from starting.
         os.register_at_fork(after_in_child=lock.close)

@@ -39,22 +39,27 @@ def open_file_in(folder: Path, written: str) -> Iterator[BinaryIO]:
 
 def copy_database_file(folder: Path, written: str, target: Path) -> None:
     """With its WAL, and without changing either."""
-    busy = StatementError(
-        SqlState.OBJECT_IN_USE, f'"{written}" is being written', "Wait until the program that has it open is done."
-    )
-    with open_file_in(folder, written) as file, file_errors():
-        try:
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # DuckDB's own lock, so no writer starts meanwhile.
-        except (BlockingIOError, PermissionError):
-            raise busy from None
-        before = _stamps(file.name)
+    with open_file_in(folder, written) as file, file_errors(), hold_still(file, f'"{written}"') as wal_suffixes:
         _copy(file, target)
-        for suffix in WAL_SUFFIXES:
-            if suffix in before:
-                with open_file_in(folder, os.path.relpath(file.name + suffix, folder)) as wal:
-                    _copy(wal, target.with_name(target.name + suffix))
-        if _stamps(file.name) != before:  # `cp` and `scp` take no lock.
-            raise busy
+        for suffix in wal_suffixes:
+            with open_file_in(folder, os.path.relpath(file.name + suffix, folder)) as wal:
+                _copy(wal, target.with_name(target.name + suffix))
+
+
+@contextmanager
+def hold_still(file: BinaryIO, label: str) -> Iterator[list[str]]:
+    """Gives the suffixes of its WAL files. Raises if it is being written, at the start or at the end."""
+    busy = StatementError(
+        SqlState.OBJECT_IN_USE, f"{label} is being written", "Wait until the program that has it open is done."
+    )
+    try:
+        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # DuckDB's own lock, so no writer starts meanwhile.
+    except (BlockingIOError, PermissionError):
+        raise busy from None
+    before = _stamps(file.name)
+    yield [suffix for suffix in WAL_SUFFIXES if suffix in before]
+    if _stamps(file.name) != before:  # `cp` and `scp` take no lock.
+        raise busy
 
 
 def require_database_file(path: Path, label: str) -> None:

@@ -66,6 +66,8 @@ class Server:
                 self.command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
             )
         for line in self.process.stdout:
+            if match := re.search(r":(\d+)/api/", line):
+                self.http_port = int(match[1])
             if match := re.search(r"listening on .* port (\d+)", line):
                 self.port = int(match[1])
                 return self

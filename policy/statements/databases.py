@@ -40,6 +40,13 @@ class CreateDatabase:
 
 
 @dataclass(frozen=True)
+class UploadDatabase:
+    """`CREATE DATABASE … FROM STDIN`: the client sends the file."""
+
+    creation: CreateDatabase
+
+
+@dataclass(frozen=True)
 class DropDatabase:
     name: str
     if_exists: bool = False
@@ -114,6 +121,7 @@ class ImportDatabase:
 
 DatabaseStatement = (
     CreateDatabase
+    | UploadDatabase
     | DropDatabase
     | AlterDatabaseOwner
     | Use
@@ -151,10 +159,11 @@ def _database(reader: Reader) -> str:
     return reader.name("a database name")
 
 
-def _create(reader: Reader, or_replace: bool) -> CreateDatabase:
+def _create(reader: Reader, or_replace: bool) -> CreateDatabase | UploadDatabase:
     if_not_exists = reader.if_not_exists(or_replace)
     name = _database(reader)
-    source = _source(reader) if reader.accept("FROM") else None
+    is_upload = reader.accept("FROM", "STDIN")
+    source = FromFile("STDIN") if is_upload else _source(reader) if reader.accept("FROM") else None
     keep_schemas: tuple[str, ...] = ()
     seen: set[str] = set()
     while option := reader.accept_any("KEEP", "FORCE"):
@@ -162,7 +171,8 @@ def _create(reader: Reader, or_replace: bool) -> CreateDatabase:
         if option == "KEEP":
             reader.choose("SCHEMA", "SCHEMAS")
             keep_schemas = reader.comma_list(lambda: reader.name("a schema name"))
-    return CreateDatabase(name, or_replace, if_not_exists, source, keep_schemas, "FORCE" in seen)
+    creation = CreateDatabase(name, or_replace, if_not_exists, source, keep_schemas, "FORCE" in seen)
+    return UploadDatabase(creation) if is_upload else creation
 
 
 def _source(reader: Reader) -> FromDatabase | FromUrl | FromFile:

@@ -1,11 +1,23 @@
 """The commands and their arguments. Each imports its own code: loading the server takes over a second."""
 
 import signal
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from catalog.errors import SetupError
 from server.cli.flags import load_settings, with_setting_flags
-from server.cli.signals import catch_signals
+from server.cli.signals import catch_signals, interrupt_on_termination
+from server.cli.terminal import visible
+
+_URL_HELP = (
+    "postgresql://user:password@host:port/database. What it leaves out comes from PGHOST, PGPASSWORD and the other "
+    "PG* variables; a missing password is asked for."
+)
+
+_DataDir = Annotated[str, typer.Option(envvar="DUCKSHARE_DATA_DIR", metavar="DIR", help="The server's data folder.")]
 
 app = typer.Typer(
     help="Share DuckDB databases over the Postgres wire, with row filters, hidden columns and masks.",
@@ -14,11 +26,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # They can show local variables, and those hold passwords.
 )
-
-
-@app.callback()
-def _group() -> None:
-    pass
 
 
 @app.command()
@@ -36,3 +43,96 @@ def serve(**flags: object) -> None:
     with start_node(settings) as node:
         announce(node)
         wait_for_stop()
+
+
+@app.command()
+@with_setting_flags("port", "http_port")
+def demo(**flags: object) -> None:
+    """Run a throwaway server with a sample company, and show how to connect."""
+    settings = load_settings(flags)
+    wait_for_stop = catch_signals(signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    from server.cli.demo import running_demo
+
+    with running_demo(settings.port, settings.http_port):
+        wait_for_stop()
+
+
+@app.command()
+def sql(
+    context: typer.Context,
+    url: Annotated[str | None, typer.Argument(metavar="[URL]", help=_URL_HELP)] = None,
+    command: Annotated[list[str] | None, typer.Option("--command", "-c", metavar="SQL", help="Run this SQL.")] = None,
+    file: Annotated[list[Path] | None, typer.Option("--file", "-f", metavar="FILE", help="Run this file.")] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Print rows as CSV, and nothing else.")] = False,
+) -> None:
+    """Run SQL on a server, from -c, -f, standard input or a prompt.
+
+    Statements run one by one. Except at the prompt, the first error stops them, and the exit status is 1.
+    """
+    from server.cli.sql import run_client
+
+    given: dict[str, Sequence[str | Path] | None] = {"command": command, "file": file}
+    # The context has them in the order of the command line.
+    sources = [source for name in context.params for source in given.get(name) or ()]
+    raise typer.Exit(0 if run_client(url, sources, csv) else 1)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A DuckDB file. It is only read, with its WAL.")],
+    name: Annotated[
+        str | None, typer.Option(metavar="N", help="The database's name. [default: the file's, without its ending]")
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Swap its data, and keep its shares and grants.")] = False,
+    keep_schema: Annotated[
+        list[str] | None, typer.Option(metavar="S", help="Carry this schema over from the old data. Repeatable.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Swap even if that breaks a secure view or exposes a new table.")
+    ] = False,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help=f"A running server: {_URL_HELP}")] = None,
+    data_dir: Annotated[str | None, typer.Option(metavar="DIR", help="A stopped server's data folder.")] = None,
+    owner: Annotated[str | None, typer.Option(metavar="USER", help="With --data-dir. [default: admin]")] = None,
+) -> None:
+    """Make or swap a database from a DuckDB file."""
+    if (url is None) == (data_dir is None):
+        raise SetupError("give either --url, for a running server, or --data-dir, for a stopped one")
+    if url is not None and owner is not None:
+        raise SetupError("--owner goes with --data-dir: with --url, the owner is the URL's user")
+    interrupt_on_termination()
+    from server.cli.importing import import_to_folder, import_to_server, upload_statement
+
+    name = file.stem if name is None else name
+    statement = upload_statement(name, replace, keep_schema or (), force)
+    if url is not None:
+        import_to_server(file, statement, url)
+    else:
+        import_to_folder(file, statement, load_settings({"data_dir": data_dir}), owner)
+    print(visible(f'Imported {file} as the database "{name}".'))
+
+
+@app.command()
+def backup(
+    destination: Annotated[Path, typer.Argument(metavar="DEST", help="A new or empty folder.")], data_dir: _DataDir
+) -> None:
+    """Copy a server, running or not.
+
+    On a running one, an owner's commits wait while their databases are copied. Reading goes on.
+    """
+    interrupt_on_termination()
+    from server.backup.save import save_backup
+
+    save_backup(load_settings({"data_dir": data_dir}).data_dir, destination)
+    print(visible(f"Backed up {data_dir} to {destination}."))
+
+
+@app.command()
+def restore(
+    source: Annotated[Path, typer.Argument(metavar="SRC", help="What duckshare backup made.")], data_dir: _DataDir
+) -> None:
+    """Check a backup, and fill a new or empty data folder from it."""
+    interrupt_on_termination()
+    from server.backup.restore import restore_backup
+
+    restore_backup(source, load_settings({"data_dir": data_dir}).data_dir)
+    print(visible(f"Restored {source} to {data_dir}."))

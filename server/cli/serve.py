@@ -8,9 +8,14 @@ from server.node import Node
 from server.settings import Settings
 
 
-def start_node(settings: Settings) -> Node:
+def set_up_process() -> None:
+    """For a command that starts engines, once it has its settings."""
     configure_logging()
     os.environ.pop("DUCKSHARE_ADMIN_PASSWORD", None)  # Or every engine would start with it in its memory.
+
+
+def start_node(settings: Settings) -> Node:
+    set_up_process()
     return Node(settings)
 
 

@@ -11,3 +11,8 @@ def catch_signals(*numbers: signal.Signals) -> Callable[[], object]:
     for number in numbers:
         signal.signal(number, lambda number, frame: caught.put(number))
     return caught.get
+
+
+def interrupt_on_termination() -> None:
+    """So that SIGTERM, like Ctrl-C, lets a command remove what it has half written."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -7,6 +7,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from catalog.errors import SetupError
+from server.console.connections import limited_protocol
 from server.settings import Settings
 from server.tls import load_tls, resolve
 
@@ -33,7 +34,7 @@ class HttpListener:
         config = uvicorn.Config(
             api,
             loop="asyncio",
-            http="h11",
+            http=limited_protocol(settings),
             ws="none",
             lifespan="off",
             log_config=None,

@@ -1,0 +1,1 @@
+"""Copying a whole server, running or not, and filling a folder from the copy."""

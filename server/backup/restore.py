@@ -1,0 +1,28 @@
+"""Filling an empty data folder from a backup."""
+
+import os
+from pathlib import Path
+
+from catalog.errors import SetupError
+from catalog.folder import RESTORING_FILE, DataFolder
+from server.backup.manifest import CONTENTS, verify
+from server.backup.trees import copy_tree, emptied_on_failure, explained_failures, require_empty, sync, sync_tree
+
+
+def restore_backup(backup: Path, data_dir: Path) -> None:
+    os.umask(0o077)
+    backup, target = (Path(os.path.realpath(path.expanduser())) for path in (backup, data_dir))
+    with explained_failures("restore the backup"):
+        if target.is_relative_to(backup):
+            raise SetupError(f"the data folder cannot be inside the backup {backup}")
+        require_empty(target)
+        verify(backup)
+        require_empty(target)  # Checking a large backup takes a while.
+        with DataFolder(target), emptied_on_failure(target):
+            mark = target / RESTORING_FILE
+            mark.touch()
+            sync(target)
+            copy_tree(backup / CONTENTS, target)
+            sync_tree(target)
+            mark.unlink()
+            sync(target)

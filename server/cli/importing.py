@@ -1,0 +1,81 @@
+"""`duckshare import`."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import psycopg
+
+from catalog.errors import FolderInUseError, SetupError, SqlState, StatementError
+from catalog.folder import CATALOG_FILE
+from policy.quoting import quote_identifier
+from server.cli.connection import connect, one_line
+from server.cli.exchange import run_statement
+from server.cli.local_client import LocalClient
+from server.cli.progress import showing_progress
+from server.cli.results import CsvPrinter
+from server.cli.serve import set_up_process, show_generated_password
+from server.cli.source_file import open_upload
+from server.commands.accounts import FIRST_ADMIN
+from server.engine.fork_server import start_fork_server
+from server.session.mounts import NO_DATABASE, Mounts
+from server.session.session import ClientSession
+from server.settings import Settings
+from server.startup import open_services, prepare_folder
+
+
+def upload_statement(name: str, replace: bool, keep_schemas: Sequence[str], force: bool) -> str:
+    if not all(text and text.isprintable() for text in (name, *keep_schemas)):
+        raise SetupError("the name of a database or a schema must be printable text")
+    keeping = f" KEEP SCHEMA {', '.join(map(quote_identifier, keep_schemas))}" if keep_schemas else ""
+    return f"CREATE{' OR REPLACE' * replace} DATABASE {quote_identifier(name)} FROM STDIN{keeping}{' FORCE' * force}"
+
+
+def import_to_server(file: Path, statement: str, url: str) -> None:
+    # The URL may name the very database that does not exist yet.
+    with open_upload(file) as upload, closing(connect(url, database=NO_DATABASE)) as connection:
+        try:
+            with showing_progress(upload) as chunks:
+                run_statement(connection, statement, CsvPrinter(), chunks)
+        except psycopg.Error as error:
+            said, message = error.diag, error.diag.message_primary or one_line(error)
+            raise _refusal(said.sqlstate, message, said.message_detail, said.message_hint) from None
+
+
+def import_to_folder(file: Path, statement: str, settings: Settings, owner: str | None) -> None:
+    set_up_process()
+    owner = FIRST_ADMIN if owner is None else owner
+    with open_upload(file) as upload, ExitStack() as stack:
+        _require_own_folder(settings.data_dir)
+        try:
+            services = stack.enter_context(open_services(settings))
+        except FolderInUseError as error:
+            raise SetupError(f"{error}: to import into a running server, use --url") from None
+        start_fork_server()
+        show_generated_password(prepare_folder(services))
+        with services.store.read() as catalog:
+            user = catalog.users.find(owner) if owner.isprintable() else None
+        if user is None:
+            raise SetupError(f'user "{owner}" does not exist in {services.folder.path}')
+        client = LocalClient(stack.enter_context(showing_progress(upload)))
+        mounts = Mounts(services.store, user.id, None)
+        session = ClientSession(services, mounts, {"database": NO_DATABASE}, client, lambda: None, lambda _: None)
+        try:
+            session.query(statement)
+        except StatementError as error:
+            raise _refusal(error.sqlstate, error.message, error.detail, error.hint) from None
+        finally:
+            session.close()
+
+
+def _require_own_folder(folder: Path) -> None:
+    catalog_file = folder.expanduser() / CATALOG_FILE
+    if os.path.exists(catalog_file) and catalog_file.stat().st_uid != os.geteuid():
+        raise SetupError(f"{folder} is another system user's, who could not read the new files: run this as that user")
+
+
+def _refusal(sqlstate: str | None, message: str, detail: str | None, hint: str | None) -> SetupError:
+    if sqlstate == SqlState.DUPLICATE_DATABASE:
+        hint = "Swap its data with --replace, or choose another --name."
+    return SetupError(" ".join(filter(None, (f"{message.removesuffix('.')}.", detail, hint))))

@@ -1,0 +1,53 @@
+"""A DuckDB file on this machine, read as an upload and never changed."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from catalog.errors import SetupError
+from server.file_intake import hold_still, require_database_file
+from server.upload_format import HEADER, PART_SUFFIXES
+
+# Large enough that the work per message is nothing, and far below a server's limit on one.
+_CHUNK_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Upload:
+    size_bytes: int
+    chunks: Iterator[bytes]
+    """Raises before it ends if the file has changed, so that the server never takes it."""
+
+
+@contextmanager
+def open_upload(path: Path) -> Iterator[Upload]:
+    """No DuckDB can open the file for writing inside this block."""
+    with ExitStack() as stack, ExitStack() as stillness:
+        try:
+            real = Path(os.path.realpath(path, strict=True))
+            if not real.is_file():
+                raise SetupError(f"{path} is not a file")
+            file = stack.enter_context(real.open("rb"))
+            require_database_file(real, str(path))  # Before the lock, which closing any descriptor would drop.
+            parts = {"": file}
+            for suffix in stillness.enter_context(hold_still(file, str(path))):
+                parts[suffix] = stack.enter_context(open(f"{real}{suffix}", "rb"))
+        except OSError as error:
+            raise SetupError(f"cannot read {error.filename or path}: {error.strerror}") from None
+        sizes = {suffix: os.fstat(part.fileno()).st_size for suffix, part in parts.items()}
+        yield Upload(HEADER.size + sum(sizes.values()), _chunks(parts, sizes, stillness))
+
+
+def _chunks(parts: Mapping[str, BinaryIO], sizes: Mapping[str, int], stillness: ExitStack) -> Iterator[bytes]:
+    yield HEADER.pack(*(sizes.get(suffix, 0) for suffix in PART_SUFFIXES))
+    for suffix, part in parts.items():
+        try:
+            for start in range(0, sizes[suffix], _CHUNK_BYTES):
+                if chunk := part.read(min(_CHUNK_BYTES, sizes[suffix] - start)):
+                    yield chunk
+        except OSError as error:
+            raise SetupError(f"cannot read {part.name}: {error.strerror}") from None
+    stillness.close()

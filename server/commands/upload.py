@@ -1,0 +1,58 @@
+"""`CREATE DATABASE … FROM STDIN`: a DuckDB file that the client sends as COPY data."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from catalog.errors import SqlState, StatementError
+from policy.statements.databases import UploadDatabase
+from server.commands.caller import Caller
+from server.commands.databases import install_database
+from server.commands.reply import Reply
+from server.settings import MIB
+from server.upload_format import HEADER, PART_SUFFIXES
+
+_HINT = "`duckshare import` sends a file in the form that this statement takes."
+
+
+def upload_database(caller: Caller, statement: UploadDatabase) -> Reply:
+    """The client is asked for its data only once the statement is admitted."""
+
+    def fill(file: Path) -> None:
+        incoming = _Incoming(caller.client.copy_in(1, binary=True))
+        _receive(incoming, file, caller.services.settings.max_disk_per_builder_mib)
+
+    return install_database(caller, statement.creation, fill)
+
+
+class _Incoming:
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, b""
+
+    def take(self, size: int) -> Iterator[bytes]:
+        while size:
+            chunk = self._rest or next(self._chunks, b"")
+            if not chunk:
+                raise _malformed("the upload ended early")
+            piece, self._rest = chunk[:size], chunk[size:]
+            size -= len(piece)
+            yield piece
+
+    def finish(self) -> None:
+        if self._rest or next(self._chunks, b""):
+            raise _malformed("the upload is longer than its header says")
+
+
+def _receive(incoming: _Incoming, file: Path, max_mib: int) -> None:
+    sizes = HEADER.unpack(b"".join(incoming.take(HEADER.size)))
+    if sum(sizes) > max_mib * MIB:
+        message = f"the upload declares more than the {max_mib} MiB that one builder may keep"
+        raise StatementError(SqlState.DISK_FULL, message, _HINT)
+    for suffix, size in zip(PART_SUFFIXES, sizes, strict=True):
+        if size or not suffix:
+            with open(f"{file}{suffix}", "wb") as part:
+                part.writelines(incoming.take(size))
+    incoming.finish()
+
+
+def _malformed(message: str) -> StatementError:
+    return StatementError(SqlState.BAD_COPY_FILE_FORMAT, message, _HINT)

@@ -1,0 +1,97 @@
+import json
+import socket
+import ssl
+from http.client import HTTPConnection, HTTPSConnection
+
+import psycopg
+import pytest
+import trustme
+
+from tests.harness import Server
+
+SHARES = "/api/v1/shares"
+
+
+def get(server, path, token=None, context=None, **headers):
+    address = ("127.0.0.1", server.http_port)
+    connection = HTTPSConnection(*address, context=context) if context else HTTPConnection(*address)
+    try:
+        connection.request("GET", path, headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}))
+        response = connection.getresponse()
+        return response.status, json.load(response)
+    finally:
+        connection.close()
+
+
+def new_token(server, user):
+    with server.connect("admin") as admin:
+        admin.execute(f"CREATE USER {user} PASSWORD '{user}-secret'; GRANT ROLE builder TO USER {user}")
+    return server.connect(user).value("CREATE TOKEN api READ ONLY")
+
+
+def forged(token):
+    return token[:-1] + ("A" if token[-1] != "A" else "B")
+
+
+def test_health_and_description_need_no_login_and_no_page_uses_a_cdn(server):
+    assert get(server, "/healthz") == (200, {"status": "ok"})
+    assert get(server, "/api/v1/openapi.json")[1]["paths"][SHARES]["get"]["security"] == [{"HTTPBearer": []}]
+    assert {get(server, path)[0] for path in ("/docs", "/redoc")} == {404}
+
+
+def test_caller_gets_their_own_shares_and_those_listed_for_them(server, owner):
+    token = new_token(server, "ana")
+    granted = owner.value("CREATE SHARE granted")
+    owner.execute("CREATE SHARE private; CREATE SHARE unlisted (VISIBILITY HIDDEN)")
+    owner.execute("GRANT READ ON SHARE granted TO ana; GRANT READ ON SHARE unlisted TO ana")
+    ana = server.connect("ana")
+    ana.execute("CREATE DATABASE notes; CREATE TABLE notes.t (n INT)")
+    ana.execute("CREATE SHARE mine FROM notes (INCLUDE_PATTERN 'main.t'); GRANT READ ON SHARE mine TO finn")
+
+    status, body = get(server, SHARES, token)
+    [mine], [received] = body["owned_shares"], body["shared_with_me"]
+    assert status == 200
+    assert (mine["name"], mine["source_db_name"], mine["include_pattern"]) == ("mine", "notes", ["main.t"])
+    assert mine["grants"] == [{"grantee_name": "finn", "grantee_type": "user"}]
+    assert (received["url"], received["owner"]) == (granted, "olivia")
+
+
+def test_only_a_live_token_logs_in(server):
+    token, invalid = new_token(server, "bo"), (401, {"detail": "the token is not valid"})
+    assert get(server, SHARES)[0] == 401
+    for wrong in (forged(token), "bo-secret", "é"):
+        assert get(server, SHARES, wrong) == invalid
+    admin = server.connect("admin")
+    admin.execute("ALTER USER bo DISABLE")
+    assert get(server, SHARES, token) == invalid
+    admin.execute("ALTER USER bo ENABLE")
+    assert get(server, SHARES, token)[0] == 200
+    server.connect("bo").execute("DROP TOKEN api")
+    assert get(server, SHARES, token) == invalid
+    assert token[:-1] not in server.log_file.read_text()
+
+
+def test_guesses_count_against_the_wire_too_whatever_address_they_claim(server):
+    token = new_token(server, "cy")
+    for number in range(20):
+        assert get(server, SHARES, forged(token), **{"X-Forwarded-For": f"192.0.2.{number}"})[0] == 401
+    assert get(server, SHARES, token)[0] == 429
+    with pytest.raises(psycopg.OperationalError, match="too many failed logins"):
+        server.connect("cy")
+
+
+def test_certificate_and_limits_of_the_wire_apply(tmp_path):
+    authority, context, pem = trustme.CA(), ssl.create_default_context(), tmp_path / "server.pem"
+    authority.configure_trust(context)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    server = Server(tmp_path, tls_cert=pem, tls_key=pem, login_timeout_seconds=1).start()
+    try:
+        assert get(server, "/healthz", context=context)[0] == 200
+        with pytest.raises(ConnectionError):
+            get(server, "/healthz")
+        plain = socket.create_connection(("127.0.0.1", server.http_port), timeout=60)
+        with context.wrap_socket(plain, server_hostname="127.0.0.1") as dawdler:
+            dawdler.sendall(b"GET /healthz HTTP/1.1\r\n")
+            assert dawdler.recv(1) == b""
+    finally:
+        server.stop()
