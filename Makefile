@@ -1,0 +1,54 @@
+# Each target sets up .venv by itself. To choose the interpreter: make PYTHON=python3.12 test
+# Further arguments go in ARGS: make demo ARGS="--port 5544"
+
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -n 2
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test test-clients fuzz check lock venv
+
+demo: $(BIN)/duckshare
+	@exec $(BIN)/duckshare demo $(ARGS)
+
+test: $(BIN)/duckshare
+	$(PYTEST) -m "not system and not long" $(ARGS)
+
+# These need the system programs that .ci/run installs.
+test-clients: $(BIN)/duckshare
+	$(PYTEST) -m "system and not long" $(ARGS)
+
+fuzz: $(BIN)/duckshare
+	$(PYTEST) -m long $(ARGS)
+
+check: $(BIN)/duckshare
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Keeps the pins that still fit pyproject.toml. To move them: make lock ARGS=--upgrade
+lock: venv
+	$(PIP_INSTALL) uv
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock $(ARGS)
+
+$(BIN)/duckshare: | .venv/installed
+	@$(PIP_INSTALL) --no-deps --no-build-isolation --editable .
+
+.venv/installed: requirements.lock | venv
+	@echo "Installing the dependencies in .venv"
+	@$(PIP_INSTALL) --requirement requirements.lock
+	@touch $@
+
+# pip is the last thing that venv makes, so a set-up that was cut short is done again.
+venv:
+	@test -x $(BIN)/python && test -x $(BIN)/pip && exit 0; \
+	if test -L $(BIN)/python && ! test -x $(BIN)/python; then \
+		echo "The Python that .venv was made with is gone. Remove .venv, and run make again." >&2; exit 1; fi; \
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "duckshare needs Python 3.11 or later, and $(PYTHON) is $$($(PYTHON) -V 2>/dev/null || echo missing)." \
+			"Name another one: make PYTHON=python3.12" >&2; exit 1; }; \
+	$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || { \
+		echo "$(PYTHON) lacks its venv module. On Debian and Ubuntu: apt-get install python3-venv" >&2; exit 1; }; \
+	$(PYTHON) -m venv .venv
