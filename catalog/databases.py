@@ -47,19 +47,22 @@ class Databases:
         database = self._require(database_id)
         if database.owner_id == owner_id:
             return database
+        self.check_move(database, owner_id)
+        self._connection.execute(update(databases).where(databases.c.id == database_id).values(owner_id=owner_id))
+        return self._require(database_id)
+
+    def check_move(self, database: Database, owner_id: str) -> None:
         if self.find(owner_id, database.name):
             raise StatementError(
                 SqlState.DUPLICATE_DATABASE, f'the new owner already has a database named "{database.name}"'
             )
         shares = Shares(self._connection)
         taken = {name_key(share.name) for share in shares.owned_by(owner_id)}
-        for share in shares.of_database(database_id):
+        for share in shares.of_database(database.id):
             if name_key(share.name) in taken:
                 raise StatementError(
                     SqlState.DUPLICATE_OBJECT, f'the new owner already has a share named "{share.name}"'
                 )
-        self._connection.execute(update(databases).where(databases.c.id == database_id).values(owner_id=owner_id))
-        return self._require(database_id)
 
     def drop(self, database_id: str) -> None:
         """With its shares and their grants."""

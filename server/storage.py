@@ -8,13 +8,13 @@ import errno
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from catalog.errors import SqlState, StatementError
-from catalog.records import Database
+from catalog.records import Database, User
 from server.engine.files import PauseCommits, SettleFile
 from server.services import Services
 
@@ -27,6 +27,10 @@ WAL_SUFFIXES = (".wal", ".wal.checkpoint", ".wal.recovery")
 
 def new_file(folder: Path) -> Path:
     return folder / f"{uuid.uuid4().hex}{_SUFFIX}"
+
+
+def files_of(services: Services, user: User) -> Path:
+    return services.folder.claim_files(user.name, user.id)
 
 
 def take_snapshot(services: Services, ask: Ask, database: Database) -> str:
@@ -45,15 +49,34 @@ def copy_live_database(services: Services, ask: Ask, database: Database, target:
 
 def copy_with_wal(source: Path, target: Path) -> None:
     with file_errors():
-        shutil.copyfile(source, target)
-        for suffix in WAL_SUFFIXES:
-            if (wal := source.with_name(source.name + suffix)).exists():
-                shutil.copyfile(wal, target.with_name(target.name + suffix))
+        for original, copy in with_wal(source, target):
+            shutil.copyfile(original, copy)
+
+
+def with_wal(source: Path, target: Path) -> list[tuple[Path, Path]]:
+    """The file and each WAL that it has, with their paths beside `target`."""
+    wals = ((Path(f"{source}{suffix}"), Path(f"{target}{suffix}")) for suffix in WAL_SUFFIXES)
+    return [(source, target), *(pair for pair in wals if pair[0].exists())]
+
+
+def link_files(services: Services, database: Database, snapshots: Sequence[str], owner_id: str) -> None:
+    """Gives each file a second name, in another owner's folders. No engine may have them open."""
+    folder = services.folder
+    with file_errors():
+        for area, name in ((folder.databases, database.file_name), *((folder.snapshots, name) for name in snapshots)):
+            for source, target in with_wal(area(database.owner_id) / name, area(owner_id) / name):
+                target.unlink(missing_ok=True)
+                target.hardlink_to(source)
+                flush(target)
 
 
 def settle(ask: Ask, file: Path, database_name: str) -> None:
     """Leave one file that stands by itself, on disk. If there is none yet, it is an empty database."""
     ask(SettleFile(str(file), database_name))
+    flush(file)
+
+
+def flush(file: Path) -> None:
     with file_errors():
         for path in (file, file.parent):
             descriptor = os.open(path, os.O_RDONLY)

@@ -1,69 +1,78 @@
-"""The statements that make and drop databases."""
+"""The statements that make, clone and drop databases."""
 
-from collections.abc import Callable
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from catalog.errors import Notice, SqlState, StatementError
 from policy.access import require_builder
 from policy.quoting import fold
-from policy.statements.databases import CreateDatabase, DropDatabase, FromFile
+from policy.statements.databases import CopyDatabase, CreateDatabase, DropDatabase, FromDatabase, FromFile, FromUrl
 from server.commands.caller import Caller
+from server.commands.copies import share_source
+from server.commands.installing import find_existing, install, skipped
 from server.commands.reply import Reply
+from server.engine.adoption import AdoptFile
+from server.engine.copies import CopyToFile
+from server.engine.files import SettleFile
 from server.file_intake import copy_database_file, require_database_file
-from server.session.mounts import check_not_reserved
-from server.storage import changing_holdings, file_errors, new_file, settle
+from server.storage import changing_holdings, copy_live_database, file_errors, files_of, new_file, with_wal
 
 
 def create_database(caller: Caller, statement: CreateDatabase) -> Reply:
-    match statement.source:
-        case None:
-            return _install(caller, statement, lambda file: None)
-        case FromFile(path):
-            user, folder = caller.principal.user, caller.services.folder
-            return install_database(
-                caller, statement, lambda file: copy_database_file(folder.claim_files(user.name, user.id), path, file)
-            )
-    raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "a database can be made from a file only")
+    source = statement.source
+    if isinstance(source, FromFile):
+        user = caller.principal.user
+        return install_database(
+            caller, statement, lambda file: copy_database_file(files_of(caller.services, user), source.path, file)
+        )
+
+    def make(file: Path, name: str) -> Sequence[Notice]:
+        match source:
+            case FromUrl(url):
+                return _clone_url(caller, url, file)
+            case FromDatabase(alias) if caller.mounts.is_attached(alias):
+                return _clone_share(caller, alias, file)
+            case FromDatabase(original):
+                return _clone_own(caller, original, file, name)
+        caller.engines.ask_own(SettleFile(str(file), name))
+        return ()
+
+    return install(caller, statement, make)
+
+
+def copy_database(caller: Caller, statement: CopyDatabase) -> Reply:
+    reply = create_database(caller, CreateDatabase(statement.target, source=FromDatabase(statement.source)))
+    return Reply("COPY", notices=reply.notices)
 
 
 def install_database(caller: Caller, statement: CreateDatabase, fill: Callable[[Path], None]) -> Reply:
     """Make or swap a database from the file, and its `.wal` if any, that `fill` writes at the path it is given.
 
-    `fill` is not called if the statement is refused or skipped from the start. Errors call the file by the path in
-    `statement.source`.
+    `fill` is not called if the statement is refused or skipped from the start. It runs outside the owner's turn, so a
+    slow upload holds up no change to a policy. Errors call the file by the path in `statement.source`.
     """
-
-    def fill_and_check(file: Path) -> None:
+    if find_existing(caller, statement) and statement.if_not_exists:
+        return skipped(statement)
+    label = f'"{statement.source.path}"' if isinstance(statement.source, FromFile) else "the file"
+    # Not the owner's scratch, which is removed whenever their engine stops.
+    with tempfile.TemporaryDirectory(dir=caller.services.folder.scratch("incoming")) as folder:
+        incoming = new_file(Path(folder))
         with file_errors():
-            fill(file)
-        source = statement.source
-        require_database_file(file, f'"{source.path}"' if isinstance(source, FromFile) else "the file")
+            fill(incoming)
+        require_database_file(incoming, label)
 
-    return _install(caller, statement, fill_and_check)
+        def adopt(file: Path, name: str) -> Sequence[Notice]:
+            with file_errors():
+                for source, target in with_wal(incoming, file):
+                    shutil.move(source, target)
+            notices: list[Notice] = caller.engines.ask_own(AdoptFile(str(file), name, label))
+            return notices
 
-
-def _install(caller: Caller, statement: CreateDatabase, fill: Callable[[Path], None]) -> Reply:
-    require_builder(caller.principal, "CREATE DATABASE")
-    services, owner_id, name = caller.services, caller.principal.user.id, statement.name
-    check_not_reserved(name)
-    if caller.mounts.is_attached(name):
-        raise StatementError(SqlState.DUPLICATE_DATABASE, f'a share is attached as "{name}"', "DETACH it first.")
-    with changing_holdings(services, owner_id):
-        with services.store.read() as catalog:
-            existing = catalog.databases.find(owner_id, name)
-        if existing and statement.if_not_exists:
-            return Reply("CREATE DATABASE", notices=[Notice(f'database "{name}" already exists, skipping')])
-        if existing and not statement.or_replace:
-            raise StatementError(SqlState.DUPLICATE_DATABASE, f'database "{name}" already exists')
-        file = new_file(services.folder.databases(owner_id))
-        fill(file)
-        settle(caller.engines.ask_own, file, name)
-        with services.store.write() as catalog:
-            if existing:
-                catalog.databases.set_file(existing.id, file.name)
-            else:
-                catalog.databases.create(owner_id, name, file.name)
-    return Reply("CREATE DATABASE")
+        caller.mounts.refresh()
+        return install(caller, statement, adopt)
 
 
 def drop_database(caller: Caller, statement: DropDatabase) -> Reply:
@@ -83,3 +92,33 @@ def drop_database(caller: Caller, statement: DropDatabase) -> Reply:
     if fold(caller.mounts.current or "") == fold(name):
         caller.mounts.use(None)
     return Reply("DROP DATABASE")
+
+
+def _clone_own(caller: Caller, original_name: str, file: Path, name: str) -> Sequence[Notice]:
+    original = caller.own_database(original_name)
+    copy_live_database(caller.services, caller.engines.ask_own, original, file)
+    notices: list[Notice] = caller.engines.ask_own(AdoptFile(str(file), name, f'"{original.name}"', original.name))
+    return notices
+
+
+def _clone_url(caller: Caller, url: str, file: Path) -> Sequence[Notice]:
+    alias = f"clone_{uuid.uuid4().hex}"
+    caller.mounts.attach(url, alias, if_not_exists=False, limit=caller.services.settings.max_attached_shares)
+    try:
+        return _clone_share(caller, alias, file)
+    finally:
+        caller.mounts.detach(alias, if_exists=True)
+
+
+def _clone_share(caller: Caller, alias: str, file: Path) -> Sequence[Notice]:
+    """Never by its file, which also holds deleted rows, nested schemas and the values of sequences."""
+    key = caller.mounts.require(alias).share
+    with caller.services.store.read() as catalog:
+        share = catalog.shares.get(key.share_id) if key else None
+    if share and (share.secure_views or share.include_pattern is not None):
+        filters = "secure views" if share.secure_views else "an include pattern"
+        message = f'share "{share.name}" has {filters}, so it cannot be cloned: a clone would carry what it hides'
+        hint = "To copy what it exposes, use COPY FROM DATABASE <share> TO <your_database>."
+        raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, hint)
+    notices: list[Notice] = caller.engines.ask_own(CopyToFile(share_source(caller, alias), str(file)))
+    return notices

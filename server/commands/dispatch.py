@@ -11,14 +11,23 @@ from server.commands.account_effects import run_with_effects
 from server.commands.account_listings import Listing
 from server.commands.accounts import account_columns
 from server.commands.caller import Caller
-from server.commands.databases import create_database, drop_database
+from server.commands.copies import copy_from_database, export_database, import_database
+from server.commands.databases import copy_database, create_database, drop_database
+from server.commands.ownership import alter_database_owner
 from server.commands.reply import Reply
 from server.commands.share_listings import ShareListing
 from server.commands.shares import URL_COLUMNS, alter_share, change_grants, create_share, drop_share, update_share
+from server.commands.upload import upload_database
 
 _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
     databases.CreateDatabase: create_database,
+    databases.UploadDatabase: upload_database,
     databases.DropDatabase: drop_database,
+    databases.AlterDatabaseOwner: alter_database_owner,
+    databases.CopyDatabase: copy_database,
+    databases.CopyFromDatabase: copy_from_database,
+    databases.ExportDatabase: export_database,
+    databases.ImportDatabase: import_database,
     shares.CreateShare: create_share,
     shares.AlterIncludePattern: alter_share,
     shares.AlterSecureViews: alter_share,

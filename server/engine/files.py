@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 from policy.quoting import quote_identifier, quote_literal
+from server.engine.adoption import AdoptFile, adopt_file
 from server.engine.connection import Connection
+from server.engine.copies import CopyToDatabase, CopyToFile, CopyToFolder, run_copy
 from server.engine.front import Front
 from server.engine.messages import Question
 from server.engine.sandbox import open_sandbox
 from server.engine.state import EngineState
+from server.engine.swap import SwapFile, swap_file
+from server.engine.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -28,16 +32,24 @@ class SettleFile:
     name: str
 
 
-def run_file_request(request: object, state: EngineState, front: Front) -> object:
+def run_file_request(request: object, state: EngineState, workspace: Workspace, front: Front) -> object:
     match request:
         case PauseCommits():
             with state.sources.committing(changes_definitions=False):
                 return front.ask(Paused())
         case SettleFile(path, name):
+            state.disk.require_room()  # The new file counts, and is removed if this fails.
             with open_sandbox(state.config) as instance:
                 connection = Connection(instance)
                 connection.run(f"ATTACH {quote_literal(path)} AS {quote_identifier(name)} (TYPE duckdb)")
                 connection.run(f"CHECKPOINT {quote_identifier(name)}")
                 connection.close()
             return None
+        case AdoptFile():
+            state.disk.require_room()
+            return adopt_file(request, state.config, workspace)
+        case SwapFile():
+            return swap_file(request, state, workspace, front)
+        case CopyToDatabase() | CopyToFile() | CopyToFolder():
+            return run_copy(request, state, workspace, front)
     raise TypeError(f"unknown request {type(request).__name__}")
