@@ -41,6 +41,8 @@ class Binder:
     definitions: Definitions
     search_path: SearchPath
     target: Target
+    hides_schemas: bool = False
+    """Whether `definitions` may lack some. An unknown `a` in `a.b` is then taken for a schema, not for a database."""
 
     def in_schemas(self, *schemas: str) -> "Binder":
         return replace(self, search_path=replace(self.search_path, schemas=schemas))
@@ -124,9 +126,9 @@ class _Binding:
         return source | {"alias": node["alias"]} if node["alias"] else source
 
     def _is_elsewhere(self, path: tuple[str, ...]) -> bool:
-        first, search_path = fold(path[0]), self.binder.search_path
+        first, search_path, hides_schemas = fold(path[0]), self.binder.search_path, self.binder.hides_schemas
         is_known = first in self.binder.definitions.schemas_by_name or first in search_path.catalog_names
-        return search_path.names_other_catalog(path) or (len(path) == 2 and not is_known)
+        return search_path.names_other_catalog(path) or (len(path) == 2 and not (is_known or hides_schemas))
 
     def _resolve_call(self, call: Node, is_table: bool) -> tuple[Macro, ...] | None:
         """The macro that is called. A call to a built-in is left with no qualifier."""

@@ -161,7 +161,7 @@ class Facade:
         return Built(secured=frozenset(dependencies.secured))
 
     def _binder(self, dependencies: _Dependencies) -> Binder:
-        return Binder(self._workshop, self.visible, self._source.search_path, dependencies)
+        return Binder(self._workshop, self.visible, self._source.search_path, dependencies, hides_schemas=True)
 
     def _checked(self, query: Node) -> str:
         sql = self._workshop.render(query)

@@ -34,6 +34,7 @@ _BY_MESSAGE = tuple(
     for pattern, sqlstate in (
         (r"(IO|TransactionContext|FATAL): .*(No space left on device|Disk quota|File too large)", SqlState.DISK_FULL),
         (r"Binder: (Referenced column|.* does not have a column|Column .* not found)", SqlState.UNDEFINED_COLUMN),
+        (r"Binder: Column .* does not exist on (left|right) side of join", SqlState.UNDEFINED_COLUMN),
         (r"Binder: Referenced table", SqlState.UNDEFINED_TABLE),
         (r"Binder: Ambiguous reference", SqlState.AMBIGUOUS_COLUMN),
         (r"Binder: (No function matches|Macro .* does not support|Could not choose)", SqlState.UNDEFINED_FUNCTION),
