@@ -31,6 +31,8 @@ class Column:
     nullable: bool = True
     default: str | None = None
     comment: str | None = None
+    collation: str | None = None
+    """Known only for rows on their way to another engine."""
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,14 @@ def depends_on_time_zone(plan: Node) -> bool:
     return False
 
 
+def collations(plan: Node) -> list[str | None]:
+    """Of each result column of a plain SELECT. DuckDB leaves them out of a type's text."""
+    node = plan["plans"][0]
+    while node["type"] != "LOGICAL_PROJECTION":
+        node = node["children"][0]
+    return [(item["return_type"].get("type_info") or {}).get("collation") or None for item in node["expressions"]]
+
+
 def _is_zoned(logical_type: Node) -> bool:
     return any("TIME ZONE" in (name := str(part.get("id"))) or "TZ" in name for part in walk(logical_type))
 

@@ -57,6 +57,7 @@ class StatementResolver:
             with self._desk.connection.errors():
                 generated = self._desk.system.relation(*system, scope)
             if generated:
+                self._note_listing()
                 return self._temporary_table(generated, (scope.current_database, system[0] or "pg_catalog", path[-1]))
         if mount and mount == self._share:
             return self._in_facade(mount, path)
@@ -88,6 +89,8 @@ class StatementResolver:
             generated = provide(*split_system_path(path, scope), scope)
         if generated is None or (mount and not mount.share and len(path) == 1 and self._defines(mount, path, False)):
             return None
+        if is_table:
+            self._note_listing()
         self._temporary.add(fold(generated))
         self.visible_names[generated] = path[-1]
         return generated
@@ -98,6 +101,10 @@ class StatementResolver:
             return None
         found = self._scope.search_path_in(mount).find(self._definitions(mount).types_by_key, path)
         return found.definition if found else None
+
+    def _note_listing(self) -> None:
+        """A listing may tell of any attached share, so a cursor over it depends on them all."""
+        self.shares.update(mount.name for mount in self._scope.context.mounts if mount.share)
 
     def _definitions(self, mount: Mount) -> Definitions:
         return self.facade.visible if self.facade and mount == self._share else self._scope.read_definitions(mount)[1]
@@ -133,13 +140,16 @@ class StatementResolver:
             )
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Copy the rows with CREATE TABLE … AS.")
         connection, name = self._desk.connection, f"{GENERATED_PREFIX}{uuid.uuid4().hex}"
-        table, incoming = quote_identifier(TEMP, DEFAULT_SCHEMA, name), f"{name}_batch"
+        table, incoming = quote_identifier(TEMP, DEFAULT_SCHEMA, f"{name}_rows"), f"{name}_batch"
+        view = quote_identifier(TEMP, DEFAULT_SCHEMA, name)
         self.shares.add(mount.name)
         with closing(self._scope.front.converse(NeedRows(mount.name, path, self._columns_only))) as answer:
             for message in answer:
                 if isinstance(message, Opened):
                     connection.run(f"CREATE TEMP TABLE {table} ({', '.join(map(_declared, message.columns or ()))})")
-                    self._resources.callback(self._drop, table)
+                    self._resources.callback(self._drop, f"TABLE IF EXISTS {table}")
+                    connection.run(f"CREATE TEMP VIEW {view} AS FROM {table}")  # Unlike the table, it has no rowid.
+                    self._resources.callback(self._drop, f"VIEW IF EXISTS {view}")
                 elif isinstance(message, bytearray):
                     batch = deserialize(message)
                     numbered = batch.rename_columns([f"c{index}" for index in range(batch.num_columns)])
@@ -150,11 +160,12 @@ class StatementResolver:
         schema = path[-2] if len(path) > 2 or (len(path) == 2 and not self._scope.mount(path[0])) else DEFAULT_SCHEMA
         return self._temporary_table(name, (mount.name, schema, path[-1]))
 
-    def _drop(self, table: str) -> None:
+    def _drop(self, what: str) -> None:
         with suppress(StatementError):  # In a failed transaction, whose rollback removes it.
-            self._desk.connection.run(f"DROP TABLE IF EXISTS {table}")
+            self._desk.connection.run(f"DROP {what}")
 
 
 def _declared(column: Column) -> str:
     column_type = "INTEGER" if column.type == '"NULL"' else column.type
-    return f"{quote_identifier(column.name)} {column_type}"
+    collation = f" COLLATE {quote_identifier(*column.collation.split('.'))}" if column.collation else ""
+    return f"{quote_identifier(column.name)} {column_type}{collation}"
