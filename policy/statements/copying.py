@@ -38,13 +38,13 @@ def parse_copy_statement(reader: Reader) -> CopyStatement | None:
         query = reader.until("a query", ")")
         reader.expect(")", "TO")
         reader.choose("STDOUT", "STDIN")
-        return CopyToStdout(query, _options(reader, {}))
+        return CopyToStdout(query, read_copy_options(reader, {}))
     binary = reader.keyword(1) not in ("TO", "FROM") and reader.accept_before_name("BINARY")
     name = reader.qualified_name("a table name", max_parts=3)
     table = CopyTable(name, reader.bracketed_list(lambda: reader.name("a column name")) if reader.at("(") else ())
     direction = reader.choose("TO", "FROM")
     reader.choose("STDOUT", "STDIN")  # PostgreSQL takes either word in either direction.
-    options = _options(reader, {"format": "binary"} if binary else {})
+    options = read_copy_options(reader, {"format": "binary"} if binary else {})
     return CopyToStdout(table, options) if direction == "TO" else CopyFromStdin(table, options)
 
 
@@ -59,7 +59,7 @@ def _names_the_client(reader: Reader) -> bool:
     return False
 
 
-def _options(reader: Reader, options: dict[str, OptionValue]) -> Options:
+def read_copy_options(reader: Reader, options: dict[str, OptionValue]) -> Options:
     seen = set(options)
     reader.accept("WITH")
     if reader.at("(") and not options:
