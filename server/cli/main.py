@@ -1,16 +1,23 @@
-"""The `duckshare` command. Every engine process imports this module again, so it loads nothing until it is called."""
+"""The `duckshare` command. Every engine process imports this module again, so it loads the commands only when run."""
 
+import io
+import signal
 import sys
+
+from catalog.errors import DuckshareError, SetupError
+from server.cli.terminal import visible
 
 
 def main() -> None:
-    from catalog.errors import DuckshareError, SetupError
-    from server.cli.app import app
-    from server.cli.terminal import visible
-
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A value may hold what the terminal's encoding lacks.
     try:
+        from server.cli.app import app
+
         app(prog_name="duckshare")
-    except SetupError as error:
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except (SetupError, OSError) as error:
         sys.exit(visible(f"duckshare: {error}"))
     except DuckshareError as error:
         sys.exit(visible(f"duckshare: {error.message}" + (f". {error.hint}" if error.hint else "")))

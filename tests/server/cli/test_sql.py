@@ -29,13 +29,19 @@ def test_csv_from_standard_input_with_pg_variables(server):
 
 def test_file_stops_at_its_first_error_and_points_at_it(server, owner, tmp_path):
     file = tmp_path / "load.sql"
-    file.write_text("CREATE TABLE first (n INT);\n-- é;\nSELECT 'é',\n  nope FROM first;\nCREATE TABLE second (n INT);")
+    file.write_text("CREATE TABLE first (n INT);\n-- é;\nSELECT 'é',\n  1 2 FROM first;\nCREATE TABLE second (n INT);")
     done = duckshare("sql", server.url("olivia"), "-c", "USE acme_sales", "-f", file)
     *_, line, caret = (line for line in done.stderr.splitlines() if not line.startswith(("HINT", "DETAIL")))
     assert done.returncode == 1
-    assert line == f"{file}, line 4:   nope FROM first;"
-    assert line[caret.index("^") :].startswith("nope")
+    assert line == f"{file}, line 4:   1 2 FROM first;"
+    assert line[caret.index("^") :].startswith("2 FROM")
     assert {"first", "second"} & set(owner.column("SHOW TABLES")) == {"first"}
+
+
+def test_copy_takes_its_data_from_standard_input(server, owner):
+    sql = "CREATE TABLE piped (n INT); COPY piped FROM STDIN"
+    assert succeed("sql", server.url("olivia", "acme_sales"), "-c", sql, stdin="1\n2\n") == "CREATE TABLE\nCOPY 2\n"
+    assert owner.column("FROM piped") == [1, 2]
 
 
 def test_error_has_its_hint(server):

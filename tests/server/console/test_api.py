@@ -1,12 +1,14 @@
 import json
 import socket
 import ssl
+from contextlib import ExitStack
 from http.client import HTTPConnection, HTTPSConnection
 
 import psycopg
 import pytest
 import trustme
 
+from server.settings import Settings
 from tests.harness import Server
 
 SHARES = "/api/v1/shares"
@@ -84,7 +86,7 @@ def test_certificate_and_limits_of_the_wire_apply(tmp_path):
     authority, context, pem = trustme.CA(), ssl.create_default_context(), tmp_path / "server.pem"
     authority.configure_trust(context)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
-    server = Server(tmp_path, tls_cert=pem, tls_key=pem, login_timeout_seconds=1).start()
+    server = Server(tmp_path, tls_cert=pem, tls_key=pem, login_timeout_seconds=2).start()
     try:
         assert get(server, "/healthz", context=context)[0] == 200
         with pytest.raises(ConnectionError):
@@ -95,3 +97,11 @@ def test_certificate_and_limits_of_the_wire_apply(tmp_path):
             assert dawdler.recv(1) == b""
     finally:
         server.stop()
+
+
+def test_connections_beyond_the_limit_are_closed(server):
+    with ExitStack() as stack:
+        for _ in range(Settings.model_fields["max_pending_logins"].default):
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.http_port)))
+        with pytest.raises(ConnectionError):
+            get(server, "/healthz")
