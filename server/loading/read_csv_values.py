@@ -20,7 +20,7 @@ _YEAR_LAST = r"\s*\d\d?[-/. ]\d\d?[-/. ]\d{4}.*"
 _UP_TO_TWELVE = r"(0?[1-9]|1[0-2])"
 _EITHER_ORDER = rf"\s*{_UP_TO_TWELVE}[-/. ]{_UP_TO_TWELVE}[-/. ]\d{{4}}.*"
 _DIGITS = r"(\d+|\d{1,3}([,.' \x{a0}\x{202f}\x{2019}]\d{3})+)([.,]\d+)?"
-_LOCAL_NUMBER = rf"\s*[-+(\x{{2212}}]?\p{{Sc}}? ?{_DIGITS}[ \x{{a0}}]?[-)%\p{{Sc}}]?\s*"
+_LOCAL_NUMBER = rf"\s*[-+(\x{{2212}}]?\p{{Sc}}? ?-?{_DIGITS}[ \x{{a0}}]?[-)%\p{{Sc}}]?\s*"
 # Without one of these, digits that were left as text are more likely a code or a telephone number.
 _NUMBER_MARK = r"[,%\p{Sc}\x{2212}]|\.\d+[-)]"
 _RESPELLED = MappingProxyType({"BOOLEAN": "(?i:yes|no|y|n|t|f)|T.*|F.*", "DOUBLE": r"[^.]+|.*\.\d+0|.*\d{16}.*"})

@@ -131,7 +131,9 @@ def test_an_abandoned_load_leaves_nothing(server, builder, how):
 
 
 def test_rights_and_the_table_are_checked_before_data_is_asked_for(server, builder):
-    builder.execute("CREATE TABLE t (a INT); CREATE VIEW v AS FROM t; CREATE SHARE s FROM shop (ACCESS ORGANIZATION)")
+    builder.execute(
+        "CREATE TABLE t (a INT, g INT AS (a)); CREATE VIEW v AS FROM t; CREATE SHARE s FROM shop (ACCESS ORGANIZATION)"
+    )
     read_only = server.connect("olivia", "shop", builder.value("CREATE TOKEN loader READ ONLY"))
     for connection, statement, sqlstate in [
         (server.connect("maria", "s"), "t FROM STDIN", "25006"),
@@ -140,6 +142,7 @@ def test_rights_and_the_table_are_checked_before_data_is_asked_for(server, build
         (read_only, "t FROM STDIN", "25006"),
         (builder, "missing FROM STDIN", "42P01"),
         (builder, "v FROM STDIN", "42"),
+        (builder, "t (g) FROM STDIN", "42"),
         (builder, "t (b) FROM STDIN", "42703"),
         (builder, "t (a, A) FROM STDIN", "42701"),
         (builder, "t FROM STDIN (FORMAT csv, FORCE_NULL (b))", "42703"),

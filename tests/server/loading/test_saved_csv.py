@@ -7,6 +7,8 @@ from decimal import Decimal
 import psycopg
 import pytest
 
+from catalog.errors import StatementError
+from server.loading.sources import read_file
 from tests.server.loading.copying import copy_in, told
 
 TABLE = "CREATE OR REPLACE TABLE t (id INT, name TEXT, day DATE, price DECIMAL(9,2))"
@@ -134,12 +136,22 @@ def test_only_the_owners_folder_is_read(server, builder):
     (server.files("omar") / "x.csv").unlink()
 
 
+def test_reading_keeps_to_the_folder_without_duckdbs_sandbox(tmp_path):
+    (tmp_path / "olivia").mkdir()
+    (tmp_path / "olivia.csv").write_text("secret")
+    (tmp_path / "olivia" / "link.csv").symlink_to(tmp_path / "olivia.csv")
+    for name in ("../olivia.csv", "link.csv"):
+        with pytest.raises(StatementError, match="outside your folder"):
+            list(read_file(name, str(tmp_path / "olivia")))
+
+
 # The data, what the error says, the options that settle it, and the last row then.
 MISREAD = [
     ("a,d\n1,01/02/2024\n", ["line 2", "01/02/2024"], "dateformat = '%m/%d/%Y'", ("1", "2024-01-02")),
     ("a,d\n1,13/04/24\n", ["line 2", "two digits"], "dateformat = '%d/%m/%y'", ("1", "2024-04-13")),
     ("a;b\n1;1,5\n", ["line 2", '"1,5"', "decimal_separator"], "decimal_separator = ','", ("1", "1.5")),
     ("a,b\n1,2.5\n1,(3.10)\n", ["line 3", "as text"], "types = {b: 'TEXT'}", ("1", "(3.10)")),
+    ("a,b\n1,$2.50\n1,$-3.10\n", ["line 2", "as text"], "all_varchar = true", ("1", "$-3.10")),
     ("a, b\n1, x\n", ["line 1", "space"], "delim = ', '", ("1", "x")),
     ("Who,,What,\na,b,c,d\n1,2,3,4\n", ["line 1", "title"], "skip = 1", ("1", "2", "3", "4")),
     ("a;b\n1;1.234\n", ["line 2", "thousands"], "decimal_separator = '.'", ("1", "1.234")),
