@@ -108,6 +108,12 @@ TYPED_BY_STRING = _names("""
     from_json from_json_strict json_transform json_transform_strict
 """)
 
+# These fail on a NULL anywhere among the items of a vector's lists, those of rows that were filtered out included.
+READ_HIDDEN_ITEMS = _names("""
+    <-> <=> list_cosine_distance list_cosine_similarity list_distance list_dot_product list_inner_product
+    list_negative_dot_product list_negative_inner_product
+""")
+
 # Refused: they read the engine's settings or catalogs. Clients get ours in their place.
 SESSION = _names("""
     col_description current_catalog current_connection_id current_database current_query current_query_id

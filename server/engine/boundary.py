@@ -61,7 +61,8 @@ class Boundary:
         if self.resolver.secured and self.scope.state.sources.commits != self.commits_at_start:
             message = "the statement failed on a value, while the shared data was changing"
             return StatementError(SqlState.DATA_EXCEPTION, message, "Run it again to see the cause.")
-        return replace(error, position=None)
+        # The optimizer may have put a secure view's own name for the column there.
+        return replace(error, message=error.message.partition(" when casting from source column ")[0], position=None)
 
     def _failure_of(self, view: Secured) -> StatementError | None:
         """DuckDB does not say where an error came from. If the view reads whole by itself, it came from elsewhere."""

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Sequence
 
 from catalog.errors import SqlState, StatementError
+from policy import functions
 from policy.body_rules import SESSION_KEYWORDS
 from policy.definitions import DEFAULT_SCHEMA, Column
 from policy.identity import Identity
@@ -21,6 +22,7 @@ class CatalogWorkshop:
         self._numbers = itertools.count(1)
         self._temporary_views: list[str] = []
         sources.attach(":memory:", self.catalog)
+        sources.connection.run("; ".join(map(self._on_copied_lists, functions.READ_HIDDEN_ITEMS)))
         sources.connection.set_identity(Identity("", None, ()))
         # With a parameter that no caller supplies, a use of the bare keyword fails to bind.
         traps = {f"{quote_identifier(keyword)}(unsupported)": "NULL" for keyword in SESSION_KEYWORDS}
@@ -68,6 +70,11 @@ class CatalogWorkshop:
         self._sources.detach(self.catalog)
         for name in self._temporary_views:
             self._sources.connection.run(f"DROP VIEW temp.main.{quote_identifier(name)}")
+
+    def _on_copied_lists(self, name: str) -> str:
+        """Replaces a built-in wherever this catalog is the search path. A copy holds no other row's items."""
+        call = f"system.main.{quote_identifier(name)}(list_transform(a, lambda x: x), list_transform(b, lambda x: x))"
+        return f"CREATE MACRO {quote_identifier(self.catalog, DEFAULT_SCHEMA, name)}(a, b) AS {call}"
 
     def _new_name(self) -> str:
         return f"{GENERATED_PREFIX}private{next(self._numbers)}"
