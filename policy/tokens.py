@@ -6,6 +6,8 @@ of them sees would let two statements pass as one.
 """
 
 import inspect
+import re
+import sys
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from types import MappingProxyType
@@ -23,6 +25,21 @@ BLANKS = " \t\n\r\f\v"
 _ZERO_WIDTH_BLANKS = "\u200b\u2060\ufeff"
 _WIDE_BLANKS = frozenset("\u00a0\u202f\u205f\u3000" + _ZERO_WIDTH_BLANKS).union(map(chr, range(0x2000, 0x200B)))
 
+# Plain values, which mean the same to every reader. Each repeat is possessive, so a match takes linear time.
+_GAP = r"[ \t\n\r]*+"
+_STRING = r"'(?:[^'\0]++|'')*+'"
+_PLAIN_TYPE = (
+    "(?:bigint|boolean|bytea|date|double|float|integer|int|interval|numeric|text|timestamptz|timestamp|time|uuid)"
+)
+_VALUE = (
+    rf"(?:(?:{_PLAIN_TYPE} )?{_STRING}|[-+]?[0-9]++(?:\.[0-9]++)?(?:e[-+]?[0-9]++)?|null|true|false)"
+    rf"(?:::{_PLAIN_TYPE}\b)?{_GAP}"
+)
+_VALUE_RUN = re.compile(rf"(?:{_GAP}{_VALUE},)++", re.ASCII | re.IGNORECASE)
+_ROW_RUN = re.compile(rf"(?:{_GAP}\({_GAP}{_VALUE}(?:,{_GAP}{_VALUE})*+\){_GAP},)++", re.ASCII | re.IGNORECASE)
+# A shorter text costs little to read token by token.
+_MIN_CHARS_FOR_RUNS = 64 * 1024
+
 
 class TokenKind(Enum):
     WORD = auto()
@@ -31,6 +48,8 @@ class TokenKind(Enum):
     NUMBER = auto()
     PARAMETER = auto()
     SYMBOL = auto()
+    LITERALS = auto()
+    """In a long text: the plain items in the middle of a VALUES, an IN or a list, each with the comma after it."""
 
 
 class Token(NamedTuple):
@@ -53,6 +72,15 @@ class StatementText:
     """Where `text` starts in the message, in characters from 0."""
     tokens: tuple[Token, ...] = field(repr=False)
 
+    def without_literals(self) -> tuple[str, int]:
+        """The text with blanks for its LITERALS, so all else stays in place; and about how many tokens they held."""
+        parts, at, commas = [], 0, 0
+        for kind, _, start, end in self.tokens:
+            if kind is TokenKind.LITERALS:
+                parts += [self.text[at:start], " " * (end - start)]
+                at, commas = end, commas + self.text.count(",", start, end)
+        return "".join([*parts, self.text[at:]]), 2 * commas
+
     def part(self, first: int, stop: int) -> "StatementText":
         """`tokens[first:stop]` as a statement, with its offset within this one's text."""
         tokens = self.tokens[first:stop]
@@ -61,9 +89,9 @@ class StatementText:
         return StatementText(self.text[offset : tokens[-1].end], offset, moved)
 
 
-def split_statements(sql: str, max_depth: int) -> list[StatementText]:
+def split_statements(sql: str, max_depth: int, max_tokens: int = sys.maxsize) -> list[StatementText]:
     """Empty statements are left out. An error's position counts from 1 within `sql`."""
-    return _Scanner(sql, max_depth).split()
+    return _Scanner(sql, max_depth, max_tokens).split()
 
 
 def _scanner_rules() -> dict[str, Any]:
@@ -95,14 +123,16 @@ _KINDS = MappingProxyType(
 class _Scanner(TokenizerCore):
     """sqlglot calls `_add` with each token, which lies at `sql[_start:_current]`."""
 
-    def __init__(self, sql: str, max_depth: int) -> None:
+    def __init__(self, sql: str, max_depth: int, max_tokens: int) -> None:
         super().__init__(**_RULES)
         self.sql, self.size = sql, len(sql)
-        self._max_depth = max_depth
+        self._max_depth, self._max_tokens, self._count = max_depth, max_tokens, 0
+        self._runs: list[re.Pattern[str] | None] = [None]
+        """For the statement and each open bracket: the kind of run that may follow a comma there."""
         self._statements: list[StatementText] = []
         self._found: list[Token] = []
         self._wide_blanks: list[int] = []
-        self._offset = self._depth = self._gap_start = 0
+        self._offset = self._gap_start = 0
 
     def split(self) -> list[StatementText]:
         try:
@@ -115,6 +145,7 @@ class _Scanner(TokenizerCore):
         return self._statements
 
     def _add(self, token_type: TokenType, text: str | None = None) -> None:
+        self._count_token()
         if token_type is TokenType.SPACE:
             return
         start, found, kind = self._start, self._found, _KINDS.get(token_type, TokenKind.SYMBOL)
@@ -143,6 +174,24 @@ class _Scanner(TokenizerCore):
         if not found:
             self._offset = start
         found.append(Token(kind, text, start - self._offset, self._current - self._offset))
+        if self.size >= _MIN_CHARS_FOR_RUNS:
+            self._take_run(kind, text)
+
+    def _count_token(self) -> None:
+        self._count += 1
+        if self._count > self._max_tokens:
+            message = f"the SQL of one message may have {self._max_tokens} tokens, and this has more"
+            raise self._error(message, SqlState.PROGRAM_LIMIT_EXCEEDED)
+
+    def _take_run(self, kind: TokenKind, text: str) -> None:
+        """A bulk INSERT has millions of values. As tokens they would take a gigabyte, and half a minute."""
+        if kind is TokenKind.WORD:
+            self._runs[-1] = _ROW_RUN if text.upper() == "VALUES" else None
+        run = self._runs[-1] if kind is TokenKind.SYMBOL and text == "," else None
+        if run and (match := run.match(self.sql, self._current)):
+            self._found.append(Token(TokenKind.LITERALS, "", self._current - self._offset, match.end() - self._offset))
+            self._advance(match.end() - self._current)
+            self._gap_start = self._current
 
     def _follows_dollar(self) -> bool:
         last = self._found[-1] if self._found else None
@@ -150,15 +199,16 @@ class _Scanner(TokenizerCore):
 
     def _nest(self, symbol: str) -> None:
         if symbol in "([{":
-            self._depth += 1
-            if self._depth > self._max_depth:
+            follows_in = any(last.kind is TokenKind.WORD and last.value.upper() == "IN" for last in self._found[-1:])
+            self._runs.append(_VALUE_RUN if follows_in or symbol == "[" else None)
+            if len(self._runs) - 1 > self._max_depth:
                 message = f"brackets are nested more than {self._max_depth} deep"
                 raise self._error(message, SqlState.STATEMENT_TOO_COMPLEX)
-        elif symbol in ")]}" and self._depth:
-            self._depth -= 1
+        elif symbol in ")]}" and len(self._runs) > 1:
+            self._runs.pop()
 
     def _semicolon(self) -> None:
-        if self._depth:
+        if len(self._runs) > 1:
             raise self._error('syntax error at or near ";": expected a closing bracket')
         self._end_statement()
 
@@ -169,7 +219,7 @@ class _Scanner(TokenizerCore):
                 blanks = set(self._wide_blanks)
                 text = "".join(" " if index in blanks else char for index, char in enumerate(text, self._offset))
             self._statements.append(StatementText(text, self._offset, tuple(self._found)))
-        self._found, self._wide_blanks = [], []
+        self._found, self._wide_blanks, self._runs = [], [], [None]
 
     def _check_gap(self, end: int) -> None:
         """sqlglot skips all that Python calls a space, some of which is part of a name to DuckDB."""
@@ -178,6 +228,7 @@ class _Scanner(TokenizerCore):
             return
         for index, char in enumerate(gap, self._gap_start):
             if char in _WIDE_BLANKS:
+                self._count_token()
                 self._wide_blanks.append(index)
             elif char not in BLANKS:
                 message = f"invalid character U+{ord(char):04X} outside quotes"
@@ -185,6 +236,7 @@ class _Scanner(TokenizerCore):
 
     def _scan_comment(self, comment_start: str) -> bool:
         """sqlglot loses count of nested comments whose marks touch, as in `/*/* */*/`."""
+        self._count_token()
         self._check_gap(self._start)
         if comment_start == "/*":
             self._advance(self._comment_end() - self._current)

@@ -3,13 +3,17 @@
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from catalog.errors import SqlState, StatementError
 from catalog.folder import DataFolder
 from catalog.store import Store
+from policy.tokens import StatementText, split_statements
 from server.engine.supervisor import Supervisor
 from server.settings import Settings
+
+# A shorter text is read in under 30 ms.
+_LONG_TEXT_CHARS = 8 * 1024
 
 
 class Services:
@@ -17,12 +21,20 @@ class Services:
         self.settings, self.folder, self.store, self.supervisor = settings, folder, store, supervisor
         self._lock = threading.Lock()
         self._owner_turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+        self._reading_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._running: Counter[str] = Counter()
 
     def owner_turn(self, owner_id: str) -> threading.RLock:
         """Held while an owner's databases, shares or their files change. Readers never take it."""
         with self._lock:
             return self._owner_turns[owner_id]
+
+    def split(self, sql: str, user_id: str) -> list[StatementText]:
+        """One user's long texts are read one at a time, since all connections share this process's interpreter."""
+        with self._lock:
+            turn = self._reading_turns[user_id] if len(sql) > _LONG_TEXT_CHARS else nullcontext()
+        with turn:
+            return split_statements(sql, self.settings.max_nesting_depth, self.settings.max_statement_tokens)
 
     @contextmanager
     def running_statement(self, user_id: str) -> Iterator[None]:

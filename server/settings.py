@@ -34,10 +34,17 @@ class Settings(BaseSettings):
     )
     max_message_bytes: int = Field(default=64 * MIB, gt=0, description="One protocol message, after login.")
     max_statement_bytes: int = Field(default=8 * MIB, gt=0, description="The SQL text of one message.")
+    max_statement_tokens: int = Field(
+        default=250_000, gt=0, description="Words, values, symbols and comments in the SQL of one message."
+    )
     max_nesting_depth: int = Field(default=100, gt=0, le=500, description="Nested brackets in one statement.")
     max_parameters: int = Field(default=65535, gt=0, le=65535, description="Parameters of one statement.")
     max_prepared_statements: int = Field(default=2000, gt=0, description="Prepared statements of one connection.")
     max_portals: int = Field(default=64, gt=0, description="Open portals and cursors of one connection.")
+    max_prepared_bytes: int = Field(
+        default=256 * MIB, gt=0, description="Memory of one connection's prepared statements and portals."
+    )
+    max_attached_shares: int = Field(default=100, gt=0, description="Shares attached to one connection.")
     max_statement_seconds: float = Field(default=3600, gt=0, description="Time that one statement may run.")
     max_idle_transaction_seconds: float = Field(default=3600, gt=0, description="Time that a transaction may sit idle.")
     max_stalled_write_seconds: float = Field(
@@ -45,7 +52,10 @@ class Settings(BaseSettings):
     )
     max_running_statements_per_user: int = Field(default=64, gt=0, description="Statements that one user runs at once.")
 
+    max_engines: int = Field(default=200, gt=0, description="Engine processes that run at once.")
     engine_memory_mib: int = Field(default=4096, ge=64, description="DuckDB's memory limit in one engine.")
     engine_spill_mib: int = Field(default=65536, ge=0, description="Temporary disk space of one engine.")
     engine_idle_seconds: float = Field(default=600, gt=0, description="Time after which an unused engine stops.")
-    max_disk_per_builder_mib: int = Field(default=1024 * 1024, gt=0, description="One builder's databases and files.")
+    max_disk_per_builder_mib: int = Field(
+        default=1024 * 1024, gt=0, description="A builder's databases, snapshots and files."
+    )

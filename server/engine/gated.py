@@ -2,12 +2,13 @@
 
 import json
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from catalog.errors import SqlState, StatementError
-from policy.definitions import DEFAULT_SCHEMA
+from policy.definitions import DEFAULT_SCHEMA, Column
 from policy.gate import check_sql
 from policy.outline import Outliner
+from policy.plans import collations
 from policy.quoting import fold, quote_identifier
 from policy.references import References
 from policy.rewriter import Rewritten, rewrite
@@ -18,12 +19,16 @@ from server.engine.definitions_reader import tokens_of
 from server.engine.messages import Description, Explanation, Fetch, Opened, Query, StaleError
 from server.engine.parameters import Arguments, Casts, bind_arguments
 from server.engine.planned import Started, name_columns, open_cursor, plan_columns
+from server.engine.reading import require_few_literals
 from server.engine.resolver import StatementResolver
 from server.engine.routing import Route
 from server.engine.sandbox import EMPTY_CATALOG, SERVER_TIME_ZONE
 from server.engine.scope import Scope
 
 _UTC_NAMES = ("utc", "etc/utc", "gmt", "etc/gmt")
+
+# Resolving the names of a text this long takes a tenth of a second at worst.
+_MAX_CHARS_UNDER_LOCK = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,19 @@ class GatedStatement:
     def start(self) -> Started:
         explanation = self._query.explanation
         plan = self._plan(columns_only=explanation is not None and not explanation.analyze)
+        collated = self._collated(plan) if self._query.with_collations else None
         cursor = self._explain(plan, explanation) if explanation else self._run(plan)
-        return Started(
-            Opened(cursor.columns, "EXPLAIN" if explanation else "SELECT", tuple(self._resolver.shares)), cursor
-        )
+        command = "EXPLAIN" if explanation else "SELECT"
+        return Started(Opened(collated or cursor.columns, command, tuple(self._resolver.shares)), cursor)
+
+    def _collated(self, plan: _Plan) -> tuple[Column, ...]:
+        """Without them, a join in another engine would silently compare text differently."""
+        columns = plan.description.columns or ()
+        if all(column.type != "VARCHAR" for column in columns):
+            return columns
+        with self._boundary.planning():
+            found = collations(self._connection.plan(plan.sql))
+        return tuple(replace(column, collation=collation) for column, collation in zip(columns, found, strict=True))
 
     def _run(self, plan: _Plan) -> Cursor:
         with self._boundary.running():
@@ -61,9 +75,10 @@ class GatedStatement:
     def _plan(self, columns_only: bool) -> _Plan:
         """Leaves a transaction open, in which the definitions are the ones that the facade was compiled from."""
         self._refuse_all_but_queries()
+        require_few_literals(self._references.sql, self._scope.state.config.max_tokens)  # The gate reads each one.
         sources = self._scope.state.sources
         # The second attempt keeps definitions from changing, so that a busy owner cannot starve a reader.
-        for lock in (nullcontext(), sources.lock):
+        for lock in (nullcontext(), sources.lock if self._may_hold_definitions() else nullcontext()):
             with lock:
                 epoch = sources.epoch
                 try:
@@ -80,6 +95,10 @@ class GatedStatement:
             raise StaleError
         self._stage_zoned_views(columns_only)
         return self._check(rewritten)
+
+    def _may_hold_definitions(self) -> bool:
+        """The owner's DDL and other consumers would wait, so not for another engine's rows or for a huge statement."""
+        return self._route.share is not None and len(self._references.sql) <= _MAX_CHARS_UNDER_LOCK
 
     def _refuse_all_but_queries(self) -> None:
         query = self._query

@@ -4,6 +4,7 @@ import itertools
 import logging
 import multiprocessing
 import pickle
+import select
 import socket
 import threading
 import time
@@ -32,6 +33,7 @@ class EngineHandle:
         with theirs:
             self._process.start()
         self._lock = threading.Lock()
+        self._control_lock = threading.Lock()  # Apart, or an engine that stops reading would hold up the watchdog.
         self._channel_ids = itertools.count()
         self._channels: dict[int, socket.socket] = {}
         self._running: Counter[str] = Counter()
@@ -39,14 +41,17 @@ class EngineHandle:
         self.is_stopped = False
         """By us: it did not crash."""
         self.is_dead = False
-        self.cause: str | None = None
+        self.has_outgrown_memory = False
+        self._is_blamed = False
+        self._committing_at = 0.0
 
     def connect(self) -> tuple[int, Channel]:
         ours, theirs = socket.socketpair()
-        with theirs, self._lock:
+        with self._lock:
             channel_id = next(self._channel_ids)
             self._channels[channel_id] = ours
             self.idle_since = None
+        with theirs, self._control_lock:
             self._send(NewChannel(channel_id), theirs)
         return channel_id, Channel(ours)
 
@@ -57,16 +62,27 @@ class EngineHandle:
                 self.idle_since = time.monotonic()
 
     def signal(self, message: object) -> None:
-        with self._lock:
+        with self._control_lock:
             self._send(message)
+
+    def last_seen_committing(self) -> float:
+        """An engine answers each interrupt with a byte while it is in a long commit, which nothing may interrupt."""
+        with self._control_lock, suppress(OSError, ValueError):  # It may have been stopped.
+            poll = select.poll()
+            poll.register(self._control, select.POLLIN)
+            if poll.poll(0) and self._control.recv(4096):
+                self._committing_at = time.monotonic()
+        return self._committing_at
 
     def count_running(self, user_id: str, change: int) -> None:
         with self._lock:
             self._running[user_id] += change
 
-    def running_users(self) -> list[str]:
+    def take_suspects(self) -> list[str]:
+        """Who was running when it died. Only the first to ask is told, so that a death counts once."""
         with self._lock:
-            return list(+self._running)
+            is_first, self._is_blamed = not (self._is_blamed or self.is_stopped), True
+            return list(+self._running) if is_first else []
 
     @property
     def is_alive(self) -> bool:
@@ -81,7 +97,6 @@ class EngineHandle:
     def kill(self, cause: str) -> None:
         if not self.is_dead:
             log.warning("killing the engine of owner %s: %s", self.config.owner_id, cause)
-        self.cause = self.cause or cause
         self.is_dead = True
         self._process.kill()
 
@@ -96,7 +111,8 @@ class EngineHandle:
         self._process.join(_STOP_SECONDS)
         self._process.kill()
         self._process.join()
-        self._control.close()
+        with self._control_lock:
+            self._control.close()
 
     def _send(self, message: object, descriptor: socket.socket | None = None) -> None:
         data = pickle.dumps(message).ljust(process.CONTROL_MESSAGE_BYTES, b"\0")

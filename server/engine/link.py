@@ -3,19 +3,26 @@
 import select
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, cast
 
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
+from server.engine import messages
+from server.engine.blame import Blame
 from server.engine.channel import ChannelClosedError
 from server.engine.handle import EngineHandle
-from server.engine.messages import Context, Done, Interrupt, Question, StaleError
+from server.engine.messages import Context, Done, Dying, Interrupt, Question, StaleError
 
 _POLL_MILLISECONDS = 50
 
 # DuckDB checks for an interrupt between vectors, within milliseconds. One that takes this long is stuck in its planner
 # or inside one function, and only killing the process stops it.
 _INTERRUPT_GRACE_SECONDS = 3
+# For a checkpoint or the copy of a file, which heed no interrupt but do end.
+_COMMIT_GRACE_SECONDS = 60
+
+_PLANS_SQL = (messages.Describe, messages.Open, messages.Fetch, messages.ReadDefinitions, messages.CheckPolicy)
 
 
 @dataclass(frozen=True)
@@ -29,27 +36,35 @@ class Listener:
 
 
 class Link:
-    def __init__(self, engine: EngineHandle, on_loss: Callable[[EngineHandle, str | None], None]) -> None:
-        """`on_loss` is told when the engine dies, and whose statement made us kill it."""
+    def __init__(self, engine: EngineHandle, blame: Blame) -> None:
         self.engine = engine
-        self._on_loss = on_loss
+        self._blame = blame
         self._channel_id, self._channel = engine.connect()
         self._poll = select.poll()
         self._poll.register(self._channel, select.POLLIN)
         self._context: Context | None = None
         self._request_number = 0
         self.is_closed = False
-        self.is_busy = False
 
     @property
     def is_usable(self) -> bool:
         """An idle channel has nothing to read until its engine is gone."""
-        return not self.is_closed and not self._poll.poll(0)
+        return not (self.is_closed or self.engine.is_dead or self._poll.poll(0))
 
     def call(self, request: object, context: Context | None = None, listener: Listener = Listener()) -> Any:
-        if self.is_closed:
+        user_id, is_sql = listener.user_id, isinstance(request, _PLANS_SQL)
+        with self._blame.admitting(user_id, listener.reason_to_stop) if user_id and is_sql else nullcontext():
+            return self._call(request, context, listener)
+
+    def close(self) -> None:
+        if not self.is_closed:
+            self.is_closed = True
+            self.engine.disconnect(self._channel_id)
+
+    def _call(self, request: object, context: Context | None, listener: Listener) -> Any:
+        if self.is_closed or self.engine.is_dead:
+            self.close()
             raise self._lost()
-        self.is_busy = True
         self.engine.count_running(listener.user_id, 1)
         try:
             if context is not None and context is not self._context:
@@ -57,9 +72,9 @@ class Link:
                 self._context = context
             self._request_number += 1
             self._channel.send(request)
-            return self._await_reply(listener)
+            return self._await_reply(listener, isinstance(request, _PLANS_SQL))
         except ChannelClosedError:
-            self._on_loss(self.engine, None)
+            self._give_up("it crashed")
             self.close()
             raise self._lost() from None
         except (DuckshareError, StaleError):
@@ -68,19 +83,13 @@ class Link:
             self.close()  # The rest of the reply is still on its way.
             raise
         finally:
-            self.is_busy = False
             self.engine.count_running(listener.user_id, -1)
 
-    def close(self) -> None:
-        if not self.is_closed:
-            self.is_closed = True
-            self.engine.disconnect(self._channel_id)
-
-    def _await_reply(self, listener: Listener) -> Any:
+    def _await_reply(self, listener: Listener, is_sql: bool) -> Any:
         """Reads the reply to its end whatever happens, so that the channel stays in step."""
         failure: Exception | None = None
         reason: Exception | None = None
-        kill_at = 0.0
+        heard_at = time.monotonic()
         while True:
             is_ready = self._channel.has_buffered_input or self._poll.poll(_POLL_MILLISECONDS)
             message = self._channel.receive() if is_ready else None
@@ -88,7 +97,9 @@ class Link:
                 return message.value  # Even with a reason to stop: that came too late, and it may have committed.
             if isinstance(message, Done | Exception):
                 raise failure or reason or cast(Exception, message)
-            if isinstance(message, Question):
+            if isinstance(message, Dying):
+                self._give_up("DuckDB met an internal error")
+            elif isinstance(message, Question):
                 self._answer(message, listener)
             elif message is not None and failure is None:
                 try:
@@ -96,14 +107,20 @@ class Link:
                 except DuckshareError as error:
                     failure = error
             if message is not None or reason is None:
-                kill_at = time.monotonic() + _INTERRUPT_GRACE_SECONDS
+                heard_at = time.monotonic()
             if reason := reason or failure or listener.reason_to_stop():
                 self.engine.signal(Interrupt(self._channel_id, self._request_number))
-                if time.monotonic() > kill_at:
-                    self.engine.kill("a statement ignored its interrupt")
-                    self._on_loss(self.engine, listener.user_id)
+                busy_at = max(heard_at, self.engine.last_seen_committing()) if is_sql else time.monotonic()
+                if time.monotonic() > min(busy_at + _INTERRUPT_GRACE_SECONDS, heard_at + _COMMIT_GRACE_SECONDS):
+                    self._give_up("a statement ignored its interrupt", listener.user_id)
                     self.close()
                     raise reason
+
+    def _give_up(self, cause: str, culprit: str | None = None) -> None:
+        if suspects := self.engine.take_suspects():
+            self._blame.record([culprit] if culprit else suspects)
+        if not self.engine.is_stopped:
+            self.engine.kill(cause)
 
     def _answer(self, question: Question, listener: Listener) -> None:
         try:
@@ -118,4 +135,6 @@ class Link:
     def _lost(self) -> StatementError:
         message = "the engine that ran this statement was restarted"
         hint = "Nothing that was committed is lost. Run the statement, or its whole transaction, again."
+        if self.engine.has_outgrown_memory:
+            return StatementError(SqlState.OUT_OF_MEMORY, f"{message}, because it ran out of memory", hint)
         return StatementError(SqlState.SYSTEM_ERROR, message, hint)

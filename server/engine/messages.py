@@ -10,6 +10,7 @@ from typing import Literal
 from catalog.records import SecureView
 from policy.definitions import Column
 from policy.identity import Identity
+from server.loading.request import Load
 from server.types.copy import CopyFormat
 from server.wire.backend import BoundValue
 
@@ -43,6 +44,8 @@ class EngineConfig:
     scratch: str
     memory_mib: int
     spill_mib: int
+    disk_mib: int
+    max_tokens: int
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,9 @@ class Query:
     inferred_types: tuple[str | None, ...] | None = None
     """From an earlier Describe."""
     explanation: Explanation | None = None
+    with_collations: bool = False
+    load: Load | None = None
+    """It runs in the place of `sql`, an INSERT into the same table, and sends Loaded."""
 
 
 @dataclass(frozen=True)
@@ -224,6 +230,11 @@ class Done:
     value: object = None
 
 
+@dataclass(frozen=True)
+class Dying:
+    """Ahead of a reply: the engine cannot go on, and exits once the reply is sent."""
+
+
 class StaleError(Exception):
     """What the statement was planned on changed before it could start. Nothing has run, so it can be tried again."""
 
@@ -248,6 +259,14 @@ class NeedRows(Question):
 @dataclass(frozen=True)
 class NeedListing(Question):
     name: str
+
+
+@dataclass(frozen=True)
+class NeedCopyData(Question):
+    """Answered with the next block of what the client sends, which is empty at the end."""
+
+    column_count: int
+    is_binary: bool
 
 
 # On an engine's control socket.

@@ -1,7 +1,7 @@
 """A builder's own SQL, on their own databases, in their own engine."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 
 from catalog.errors import SqlState, StatementError
@@ -10,7 +10,7 @@ from policy.quoting import fold, quote_identifier, quote_literal
 from policy.references import References
 from policy.rewriter import rewrite
 from server.engine.boundary import Boundary
-from server.engine.connection import Signature, Stream
+from server.engine.connection import Signature, Stream, no_batches
 from server.engine.cursor import Cursor
 from server.engine.messages import Description, Explanation, Opened, Query, Transaction
 from server.engine.own_rules import classify
@@ -21,6 +21,8 @@ from server.engine.routing import Route
 from server.engine.sandbox import EMPTY_CATALOG
 from server.engine.scope import Scope
 from server.engine.transactions import begin, commit, rollback
+from server.loading.loader import Loader
+from server.loading.read_csv_checks import check_csv_reads
 
 _COUNTED = ("INSERT 0", "UPDATE", "DELETE", "MERGE", "COPY")
 
@@ -31,14 +33,15 @@ class BuilderStatement:
         self._resources = resources
         self._desk = scope.workspace.own()
         self._connection = self._desk.connection
-        self._statement = classify(references.sql, query.is_query, self._connection)
+        self._statement = classify(references.sql, query.is_query, self._connection, scope.state.config.files)
 
     def describe(self) -> Description:
         sql, arguments, signature = self._plan(columns_only=True)
         if self._query.explanation:
             return Description(arguments.inferred, plan_columns(self._query.explanation.as_json))
         columns = signature.columns
-        if columns is None and signature.returns_rows and self._query.is_query:  # A PIVOT's columns are in its data.
+        is_harmless = self._query.is_query and not (signature.writes or self._statement.writes_file)
+        if columns is None and signature.returns_rows and is_harmless:  # A PIVOT's columns are in its data.
             with self._boundary.running():
                 stream = self._connection.stream(sql, arguments.values)
             stream.batches.close()
@@ -59,8 +62,10 @@ class BuilderStatement:
         writes = is_run and (
             signature.writes or not (statement.only_reads or statement.command in ("SET", "RESET", "COPY"))
         )
-        if scope.context.read_only and is_run and (writes or statement.checkpoints or statement.command == "COPY"):
-            message = f"cannot execute {statement.command.removesuffix(' 0')} in a read-only transaction"
+        may_write = writes or statement.checkpoints or statement.writes_file or statement.runs_text
+        if scope.context.read_only and is_run and may_write:
+            command = "COPY FROM" if self._query.load else statement.command.removesuffix(" 0")
+            message = f"cannot execute {command} in a read-only transaction"
             raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
         if explanation:
             sql = (
@@ -69,6 +74,9 @@ class BuilderStatement:
             self._boundary.rewritten = None
         if statement.checkpoints:
             return self._checkpoint(sql, transaction)
+        takes_room = is_run and (statement.writes_file or (writes and not self._references.is_temporary))
+        if takes_room and not statement.only_removes:
+            scope.state.disk.require_room()  # Ahead of the transaction, which would stand in the way of making room.
         if not workspace.in_transaction and (writes or transaction == "explicit"):
             begin(scope)
         workspace.has_written |= writes
@@ -77,11 +85,12 @@ class BuilderStatement:
         if statement.changes_definitions:
             workspace.forget_temporary_definitions()
         try:
-            with self._boundary.running(), self._explaining():
-                stream = self._connection.stream(sql, arguments.values)
-            cursor = self._cursor(stream, explanation)
-            if writes and cursor:
-                cursor.spool(scope.state.config, raises=True)  # So that all of it has run before it is committed.
+            with scope.state.disk.watching(self._connection, statement.only_removes) if takes_room else nullcontext():
+                with self._boundary.running(), self._explaining():
+                    stream = self._run(sql, arguments, writes)
+                cursor = self._cursor(stream, explanation)
+                if cursor and (writes or statement.writes_file):
+                    cursor.spool(scope.state.config, raises=True)  # So that all of it has run before it is committed.
             workspace.own_cursor = None if writes or explanation else cursor
             self._resources.close()
             if transaction == "single":
@@ -92,6 +101,14 @@ class BuilderStatement:
             raise
         opened = Opened(cursor.columns if cursor else None, self._tag(stream), tuple(self._resolver.shares))
         return Started(replace(opened, holds_transaction=workspace.in_transaction, wrote=writes), cursor)
+
+    def _run(self, sql: str, arguments: Arguments, writes: bool) -> Stream:
+        if self._query.load:
+            self._scope.front.send(Loader(self._query.load, self._scope, self._connection).run())
+            return Stream(None, no_batches())
+        if writes and not self._references.is_definition:
+            check_csv_reads(self._references, arguments.values, self._scope, self._connection)
+        return self._connection.stream(sql, arguments.values)
 
     def _plan(self, columns_only: bool) -> tuple[str, Arguments, Signature]:
         scope, connection = self._scope, self._connection

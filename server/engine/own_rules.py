@@ -9,6 +9,7 @@ from policy.quoting import fold
 from policy.tokens import TokenKind
 from policy.trees import GENERATED_PREFIX
 from server.engine.connection import Connection
+from server.engine.copy_targets import check_copy_targets
 from server.engine.definitions_reader import tokens_of, top_level
 
 _DEFINING = ("CREATE", "DROP", "ALTER")
@@ -37,6 +38,21 @@ _PRAGMAS = (
     "version",
 )
 _CHECKPOINTS = frozenset({"checkpoint", "force_checkpoint"})
+_REMOVING = ("DROP", "DELETE", "TRUNCATE")
+# They run SQL on a connection of their own, outside the statement's transaction, or report on other connections.
+_REFUSED_FUNCTIONS = frozenset(
+    {
+        "create_external_resource",
+        "deregister_external_resource",
+        "destroy_external_resource",
+        "duckdb_external_resources",
+        "duckdb_live_query_metrics",
+        "duckdb_temporary_files",
+        "json_execute_serialized_sql",
+        "register_external_resource",
+        "register_external_resource_type",
+    }
+)
 _OBJECT_KINDS = ("TABLE", "VIEW", "SCHEMA", "INDEX", "SEQUENCE", "TYPE", "MACRO", "FUNCTION", "TRIGGER")
 _CREATE_MODIFIERS = (
     "OR",
@@ -60,12 +76,17 @@ class OwnStatement:
     changes_definitions: bool
     is_temporary: bool
     checkpoints: bool
+    writes_file: bool
+    only_removes: bool
+    runs_text: bool
+    """It runs SQL from a string, which none of these rules has seen."""
 
 
-def classify(sql: str, is_query: bool, connection: Connection) -> OwnStatement:
-    with connection.errors(sql):
-        statements = connection.raw.extract_statements(sql)
-    tokens = tokens_of(sql).tokens
+def classify(sql: str, is_query: bool, connection: Connection, files: str) -> OwnStatement:
+    text = tokens_of(sql)
+    tokens, outline = text.tokens, sql[: text.offset] + text.without_literals()[0] + sql[text.offset + len(text.text) :]
+    with connection.errors(outline):
+        statements = connection.raw.extract_statements(outline)
     names = {fold(token.value) for token in tokens if token.kind in (TokenKind.WORD, TokenKind.QUOTED_NAME)}
     words = [token.value.upper() for _, token in top_level(tokens) if token.kind is TokenKind.WORD] or ["SELECT"]
     if any(name.startswith(GENERATED_PREFIX) for name in names):
@@ -83,6 +104,8 @@ def classify(sql: str, is_query: bool, connection: Connection) -> OwnStatement:
             SqlState.INSUFFICIENT_PRIVILEGE, f"permission denied for {command}: the server manages its engines"
         )
     called = {fold(token.value) for token, after in pairwise(tokens) if after[:2] == (TokenKind.SYMBOL, "(")}
+    if refused := sorted(called & _REFUSED_FUNCTIONS):
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, f"permission denied for function {refused[0]}")
     checkpoints = not _CHECKPOINTS.isdisjoint(names if kind in ("CALL", "PRAGMA") else called)
     return OwnStatement(
         command,
@@ -90,6 +113,9 @@ def classify(sql: str, is_query: bool, connection: Connection) -> OwnStatement:
         changes_definitions=kind in _DEFINING or words[0] in _DEFINING,
         is_temporary=words[0] == "CREATE" and not names.isdisjoint(("temp", "temporary")),
         checkpoints=checkpoints,
+        writes_file=check_copy_targets(tokens, files),
+        only_removes=words[0] in _REMOVING or (words[0] == "ALTER" and "DROP" in words and "ADD" not in words),
+        runs_text="query" in called,
     )
 
 

@@ -1,18 +1,22 @@
 """An engine's process. The fork server imports this module once, so that a new engine has nothing left to load."""
 
 import ctypes
+import fcntl
 import os
 import pickle
 import resource
 import signal
 import socket
 import sys
+import sysconfig
 import threading
 import time
+import zoneinfo
 from contextlib import suppress
 from pathlib import Path
 
 from server.engine.channel import Channel
+from server.engine.landlock import confine
 from server.engine.messages import EngineConfig, Interrupt, NewChannel
 from server.engine.sandbox import open_sandbox
 from server.engine.state import EngineState
@@ -27,10 +31,32 @@ _RECURSION_LIMIT = 20_000
 _STACK_BYTES = 64 * 1024 * 1024
 _STOP_GRACE_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
+# Ordinary commits take milliseconds. One that takes this long is checkpointing, and others wait behind it.
+_LONG_COMMIT_SECONDS = 1
+
+# What the C library, DuckDB and Arrow read to learn about the machine.
+_SYSTEM_PATHS = (
+    "/dev/urandom",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/lib",
+    "/lib64",
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/self/cgroup",
+    "/proc/sys/vm/overcommit_memory",
+    "/sys/devices/system/cpu",
+    "/sys/fs/cgroup",
+    "/usr/lib",
+    "/usr/lib64",
+)
 
 
 def run_engine(config: EngineConfig, control: socket.socket) -> None:
     _set_up_process(config)
+    # DuckDB's own lock on a file is lost as soon as SQL reads that file. This one lasts as long as the process.
+    fcntl.flock(os.open(config.databases, os.O_RDONLY), fcntl.LOCK_EX)
+    confine(_readable_paths(config), (config.files, config.databases, config.snapshots, config.scratch))
     with open_sandbox(config) as instance:
         state = EngineState(config, instance)
         workers: dict[int, tuple[Worker, threading.Thread]] = {}
@@ -52,10 +78,16 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
                 if found := workers.get(message.channel_id):
                     with suppress(Exception):  # Its connection may be closing.
                         found[0].interrupt(message.request_number)
+                if (since := state.sources.committing_since) and time.monotonic() - since > _LONG_COMMIT_SECONDS:
+                    with suppress(OSError):
+                        control.send(b"!", socket.MSG_DONTWAIT)
             else:
                 break
         deadline = time.monotonic() + _STOP_GRACE_SECONDS
         while workers and time.monotonic() < deadline:
+            for worker, _ in list(workers.values()):
+                with suppress(Exception):
+                    worker.interrupt()
             time.sleep(0.01)
         if workers:
             os._exit(0)  # What was committed is in the WAL.
@@ -73,6 +105,19 @@ def _receive(control: socket.socket) -> tuple[object, list[int]]:
             os._exit(0)  # The front process is gone, and the next one needs our files.
         data, descriptors = data + more, descriptors + more_descriptors
     return pickle.loads(data), descriptors
+
+
+def _readable_paths(config: EngineConfig) -> list[str]:
+    """The code that may yet be imported. Never a folder that holds the data folder, as a checkout can."""
+    packages = (
+        folder
+        for name, module in list(sys.modules.items())
+        if "." not in name
+        for folder in vars(module).get("__path__", ())
+    )
+    libraries = (sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
+    paths = {*packages, *libraries, os.path.join(sys.base_prefix, "lib"), *zoneinfo.TZPATH, *_SYSTEM_PATHS}
+    return [path for path in paths if not Path(config.files).is_relative_to(os.path.realpath(path))]
 
 
 def _set_up_process(config: EngineConfig) -> None:

@@ -53,7 +53,7 @@ def choose_route(query: Query, references: References, scope: Scope) -> Route:
         shares.add(current)
     if context.is_builder and (needs_own or not shares):
         return Route(context.user_id, is_gated=False)
-    if len(shares) == 1:
+    if len(shares) == 1 and not any(_is_listing(table.path, scope) for table in references.tables):
         (share,) = shares
         return Route(share.owner_id, is_gated=True, share=share)
     return Route(context.user_id, is_gated=True)
@@ -87,6 +87,11 @@ def split_system_path(path: Path, scope: Scope) -> tuple[str | None, str]:
 def read_only_share(mount: Mount) -> StatementError:
     message = f'cannot write to "{mount.name}": a share is read-only'
     return StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
+
+
+def _is_listing(path: Path, scope: Scope) -> bool:
+    """A listing holds the URLs of other owners' shares, which must not enter this share's engine or its spill files."""
+    return split_system_path(path, scope)[0] == "md_information_schema"
 
 
 def _is_builders(call: Call, in_share: bool, scope: Scope) -> bool:

@@ -40,6 +40,7 @@ class Sources:
         self.epoch = 0
         self.commits = 0
         self.detachments = 0
+        self.committing_since: float | None = None
         self._commit_lock = threading.RLock()
         self._snapshots_folder = snapshots_folder
         self._databases: dict[str, DatabaseFile] = {}
@@ -55,6 +56,10 @@ class Sources:
         with self.lock:
             for file_name in self._snapshots.keys() - holdings.snapshot_files:
                 self.detach(self._snapshots.pop(file_name).source.catalog)
+
+    @property
+    def database_names(self) -> list[str]:
+        return [database.name for database in list(self._databases.values())]
 
     def database(self, database_id: str) -> DatabaseFile:
         if failure := self._failures.get(database_id):
@@ -95,6 +100,7 @@ class Sources:
         """Around all that writes to a database's file. Holding it pauses every other commit, and no reader."""
         with self._commit_lock:
             self.commits += 1
+            outer, self.committing_since = self.committing_since, self.committing_since or time.monotonic()
             try:
                 if changes_definitions:
                     with self.lock:
@@ -104,6 +110,7 @@ class Sources:
                     yield
             finally:
                 self.commits += 1
+                self.committing_since = outer
 
     def attach(self, path: str, catalog: str, read_only: bool = False) -> None:
         options = "TYPE duckdb" + (", READ_ONLY" if read_only else "")

@@ -11,14 +11,15 @@ from catalog.records import SecureView
 from policy.definitions import key_of
 from policy.exposure import Policy
 from policy.patterns import IncludePattern
-from policy.postgres.translate import translate
 from policy.quoting import fold
-from policy.references import References, find_references
+from policy.references import References
 from policy.secure_views import Source, compile_secure_view
 from server.browse.cache import SharedCache
 from server.engine.connection import Connection
+from server.engine.disk import DiskQuota
 from server.engine.facade import Facade
 from server.engine.messages import CheckPolicy, EngineConfig, Holdings, ShareKey
+from server.engine.reading import read_references
 from server.engine.sources import Sources, Versioned
 from server.engine.workshop import CatalogWorkshop
 
@@ -31,13 +32,15 @@ class EngineState:
     def __init__(self, config: EngineConfig, instance: duckdb.DuckDBPyConnection) -> None:
         self.config, self.instance = config, instance
         self.sources = Sources(Connection(instance), config.snapshots)
+        self.disk = DiskQuota(config, instance, self.sources)
         self.browse_cache = SharedCache()
         self._facades: dict[str, tuple[ShareKey, Facade]] = {}
-        self._cached_references = lru_cache(_CACHED_STATEMENTS)(_references)
+        self._cached_references = lru_cache(_CACHED_STATEMENTS)(read_references)
 
     def references(self, sql: str, postgres_dialect: bool) -> References:
         """Depends on the text alone, so it can be shared between users."""
-        return (self._cached_references if len(sql) <= _MAX_CACHED_CHARS else _references)(sql, postgres_dialect)
+        read = self._cached_references if len(sql) <= _MAX_CACHED_CHARS else read_references
+        return read(sql, postgres_dialect, self.config.max_tokens)
 
     def hold(self, holdings: Holdings) -> None:
         self.sources.hold(holdings)
@@ -79,15 +82,6 @@ class EngineState:
         if key.snapshot_file:
             return self.sources.snapshot(key.database_id, key.snapshot_file)
         return self.sources.live(key.database_id)
-
-
-def _references(sql: str, postgres_dialect: bool) -> References:
-    translation = translate(sql, postgres_dialect)
-    translated = translation.sql
-    references = replace(find_references(translated), is_catalog_query=translation.is_catalog_query)
-    if translated != sql and (written := find_references(sql)).problem is None:
-        return replace(references, column_names=written.column_names)
-    return references
 
 
 def _checked_view(view: SecureView, source: Source, workshop: CatalogWorkshop) -> SecureView:

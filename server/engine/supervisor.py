@@ -4,13 +4,14 @@ import logging
 import shutil
 import threading
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from catalog.errors import SqlState, StatementError
 from catalog.folder import DataFolder
 from catalog.store import Store
+from server.engine.blame import Blame
 from server.engine.handle import EngineHandle
 from server.engine.link import Link
 from server.engine.messages import DatabaseFile, EngineConfig, Hold, Holdings
@@ -25,11 +26,6 @@ _WATCH_SECONDS = 0.1
 _MEMORY_FACTOR = 1.5
 _MEMORY_ALLOWANCE_MIB = 512
 
-# A user with this many engine deaths to their name within the window is refused until the oldest ages out. When
-# several users had statements running, nothing tells whose was at fault, and each gets a part of the blame.
-_MAX_BLAME = 3
-_BLAME_WINDOW_SECONDS = 60
-
 
 class Supervisor:
     def __init__(self, settings: Settings, folder: DataFolder, store: Store) -> None:
@@ -37,8 +33,9 @@ class Supervisor:
         self._engines: dict[str, EngineHandle] = {}
         self._lock = threading.Lock()
         self._turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
-        self._blame: defaultdict[tuple[str, str], deque[tuple[float, float]]] = defaultdict(deque)
-        self._blamed: set[EngineHandle] = set()
+        self._blames: defaultdict[str, Blame] = defaultdict(Blame)
+        self._places: set[str] = set()
+        """The owners whose engines run, or are starting."""
         self._closing = threading.Event()
         self._watchdog = threading.Thread(target=self._watch, name="engine watchdog", daemon=True)
         self._watchdog.start()
@@ -51,7 +48,7 @@ class Supervisor:
             if engine is None or not engine.is_alive:
                 self._stop(owner_id)
                 engine = self._start(owner_id)
-            return Link(engine, self._on_loss)
+            return self._link(engine)
 
     def refresh(self, owner_id: str) -> None:
         """Bring a running engine in line with the store. Call it after each change to the owner's holdings."""
@@ -63,6 +60,9 @@ class Supervisor:
                 except StatementError:  # The next one starts from the store.
                     engine.kill("it could not take up a change")
 
+    def holdings(self, owner_id: str) -> Holdings:
+        return self._read(owner_id)[1]
+
     @contextmanager
     def stopped(self, owner_id: str) -> Iterator[None]:
         """No engine has the owner's files open inside this block."""
@@ -71,15 +71,8 @@ class Supervisor:
             yield
 
     def require_welcome(self, user_id: str, owner_id: str) -> None:
-        if not self._blame:
-            return
-        with self._lock:
-            incidents = self._blame.get((user_id, owner_id), deque())
-            while incidents and incidents[0][0] < time.monotonic() - _BLAME_WINDOW_SECONDS:
-                incidents.popleft()
-            if sum(share for _, share in incidents) >= _MAX_BLAME:
-                message = "your recent statements kept stopping this engine, so it is closed to you for a minute"
-                raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message)
+        if blame := self._blames.get(owner_id):
+            blame.require_welcome(user_id)
 
     def close(self) -> None:
         self._closing.set()
@@ -93,19 +86,45 @@ class Supervisor:
             return self._turns[owner_id]
 
     def _start(self, owner_id: str) -> EngineHandle:
-        config, holdings = self._read(owner_id)
-        engine = self._engines[owner_id] = EngineHandle(config)
-        self._hold(engine, holdings)
+        self._take_place(owner_id)
+        try:
+            config, holdings = self._read(owner_id)
+            engine = self._engines[owner_id] = EngineHandle(config)
+            self._hold(engine, holdings)
+        except BaseException as error:
+            self._stop(owner_id)
+            if isinstance(error, OSError):  # Out of processes, descriptors or disk.
+                raise StatementError(
+                    SqlState.INSUFFICIENT_RESOURCES, f"no engine can start: {error.strerror}"
+                ) from None
+            raise
         return engine
+
+    def _take_place(self, owner_id: str) -> None:
+        """At the limit, the engine that has gone unused for longest makes room."""
+        limit = self._settings.max_engines
+        while True:
+            with self._lock:
+                if len(self._places) < limit:
+                    return self._places.add(owner_id)
+            unused = sorted((since, other) for other, e in list(self._engines.items()) if (since := e.idle_since))
+            if not any(self._stop_if_idle(other, 0) for _, other in unused):
+                message = f"too many engines are in use: the server runs {limit} at once"
+                raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Try again later.")
+
+    def _link(self, engine: EngineHandle) -> Link:
+        with self._lock:
+            blame = self._blames[engine.config.owner_id]
+        return Link(engine, blame)
 
     def _stop(self, owner_id: str) -> None:
         if engine := self._engines.pop(owner_id, None):
             engine.stop()
-            self._blamed.discard(engine)
             shutil.rmtree(engine.config.scratch, ignore_errors=True)
+        self._places.discard(owner_id)
 
     def _hold(self, engine: EngineHandle, holdings: Holdings) -> None:
-        with closing(Link(engine, self._on_loss)) as link:
+        with closing(self._link(engine)) as link:
             link.call(Hold(holdings))
 
     def _read(self, owner_id: str) -> tuple[EngineConfig, Holdings]:
@@ -124,6 +143,8 @@ class Supervisor:
             scratch=str(folder.scratch(owner_id)),
             memory_mib=settings.engine_memory_mib,
             spill_mib=settings.engine_spill_mib,
+            disk_mib=settings.max_disk_per_builder_mib,
+            max_tokens=settings.max_statement_tokens,
         )
         holdings = Holdings(
             tuple(DatabaseFile(d.id, d.name, str(folder.databases(owner_id) / d.file_name)) for d in databases),
@@ -132,34 +153,32 @@ class Supervisor:
         )
         return config, holdings
 
-    def _on_loss(self, engine: EngineHandle, culprit: str | None) -> None:
-        with self._lock:
-            if engine.is_stopped or engine in self._blamed:
-                return
-            self._blamed.add(engine)
-            suspects = [culprit] if culprit else engine.running_users()
-            for user_id in suspects:
-                self._blame[user_id, engine.config.owner_id].append((time.monotonic(), 1 / len(suspects)))
-        engine.kill("it crashed")
-
     def _watch(self) -> None:
         limit = (self._settings.engine_memory_mib * _MEMORY_FACTOR + _MEMORY_ALLOWANCE_MIB) * MIB
+        idle_seconds = self._settings.engine_idle_seconds
         while not self._closing.wait(_WATCH_SECONDS):
             for owner_id, engine in list(self._engines.items()):
-                if engine.running_users() and engine.memory_bytes() > limit:
+                if not engine.is_dead and engine.memory_bytes() > limit:
+                    engine.has_outgrown_memory = True
                     engine.kill("it outgrew its memory")
-                elif self._is_idle(engine):
-                    threading.Thread(target=self._stop_if_idle, args=(owner_id, engine), daemon=True).start()
+                elif _is_idle(engine, idle_seconds):
+                    with suppress(RuntimeError):  # Out of threads. The watchdog must live on.
+                        threading.Thread(target=self._stop_if_idle, args=(owner_id, idle_seconds), daemon=True).start()
 
-    def _is_idle(self, engine: EngineHandle) -> bool:
-        since = engine.idle_since
-        return (
-            not engine.is_stopped
-            and since is not None
-            and time.monotonic() - since > self._settings.engine_idle_seconds
-        )
-
-    def _stop_if_idle(self, owner_id: str, engine: EngineHandle) -> None:
-        with self._turn(owner_id):
-            if self._engines.get(owner_id) is engine and self._is_idle(engine):
+    def _stop_if_idle(self, owner_id: str, seconds: float) -> bool:
+        """Never waits for the owner's turn: its holder is using the engine, and may be waiting for the caller's."""
+        turn = self._turn(owner_id)
+        if not turn.acquire(blocking=False):
+            return False
+        try:
+            engine = self._engines.get(owner_id)
+            if is_idle := engine is not None and _is_idle(engine, seconds):
                 self._stop(owner_id)
+            return is_idle
+        finally:
+            turn.release()
+
+
+def _is_idle(engine: EngineHandle, seconds: float) -> bool:
+    since = engine.idle_since
+    return not engine.is_stopped and since is not None and time.monotonic() - since >= seconds

@@ -39,8 +39,11 @@ class Worker:
                     continue
                 self._request_number += 1
                 self._workspace.is_interrupted = False
-                self._channel.send(self._reply_to(message))
-                if self._workspace.is_invalidated:
+                reply = self._reply_to(message)
+                if is_dying := self._workspace.is_invalidated:
+                    self._channel.send(messages.Dying(), flush=False)
+                self._channel.send(reply)
+                if is_dying:
                     os._exit(os.EX_SOFTWARE)  # DuckDB refuses all work now. The front starts another engine.
         except ChannelClosedError:
             pass
@@ -94,7 +97,7 @@ class Worker:
             case messages.CheckPolicy():
                 return self._state.check_policy(request)
             case _:
-                return run_file_request(request, self._state, self._front)
+                return run_file_request(request, self._state, self._workspace, self._front)
         return None
 
     def _scope(self) -> Scope:
@@ -103,7 +106,9 @@ class Worker:
 
     def _statement(self, request: messages.Describe | messages.Open) -> object:
         scope, query = self._scope(), request.query
-        references = self._state.references(query.sql, scope.context.postgres_dialect)
+        references = self._workspace.stoppable.run(
+            lambda: self._state.references(query.sql, scope.context.postgres_dialect)
+        )
         try:
             route = choose_route(query, references, scope)
             if route.owner_id != self._state.config.owner_id:

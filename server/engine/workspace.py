@@ -17,6 +17,7 @@ from server.engine.cursor import Cursor
 from server.engine.definitions_reader import read_definitions
 from server.engine.messages import Context
 from server.engine.state import EngineState
+from server.engine.stoppable import Stoppable
 
 TEMP = "temp"
 
@@ -54,6 +55,7 @@ class Workspace:
         self._temporary: tuple[str, Definitions] | None = None
         self.active: Connection | None = None
         self.is_interrupted = False
+        self.stoppable = Stoppable()
 
     @property
     def in_transaction(self) -> bool:
@@ -94,6 +96,7 @@ class Workspace:
     def interrupt(self) -> None:
         """From the control thread. DuckDB forgets an interrupt between two queries, so the front repeats it."""
         self.is_interrupted = True
+        self.stoppable.stop()
         if connection := self.active:
             connection.raw.interrupt()
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
+from policy.access import require_builder
 from policy.definitions import Definitions
 from policy.identity import Identity
 from policy.quoting import fold, quote_identifier
@@ -56,7 +57,7 @@ class Engines:
         self._cursor_ids = itertools.count(1)
         self._context: tuple[tuple[object, ...], Context] | None = None
         self._deadline = float("inf")
-        self.is_canceled = False
+        self.is_canceled = self._has_committed = False
         self.holds_transaction = False
         """The user's own engine may have one open."""
         self.write_count = 0
@@ -69,6 +70,7 @@ class Engines:
         limit = self._services.settings.max_statement_seconds
         own_limit = milliseconds(self._variables["statement_timeout"]) / 1000
         self._deadline, self.is_canceled = time.monotonic() + min(own_limit or limit, limit), False
+        self._has_committed = False
         with self._services.running_statement(self._user_id):
             yield
 
@@ -83,6 +85,7 @@ class Engines:
         transaction: messages.Transaction,
         on_message: OnMessage,
         fetch: tuple[int, Output] | None,
+        copy_data: Callable[[messages.NeedCopyData], bytes] | None = None,
     ) -> tuple[RemoteCursor, Fetched]:
         cursor_id, opened, held = next(self._cursor_ids), [], self.holds_transaction
 
@@ -91,11 +94,17 @@ class Engines:
                 opened.append(message)
                 self.holds_transaction = held or message.holds_transaction
                 self.write_count += message.wrote and message.holds_transaction
+                self._has_committed = message.wrote and not message.holds_transaction
             on_message(message)
+
+        def answer(question: object, send: OnMessage) -> object:
+            if copy_data and isinstance(question, messages.NeedCopyData):
+                return copy_data(question)
+            return self._answer(question, send)
 
         self.holds_transaction = held or (transaction != "single" and self._mounts.principal.is_builder)
         request = messages.Open(cursor_id, query, transaction, fetch and Fetch(cursor_id, *fetch))
-        link, fetched = self._route(request, text, note)
+        link, fetched = self._route(request, text, note, answer)
         identity, policies = self._mounts.principal.identity, self._policies(opened[0])
         return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, identity, policies), fetched
 
@@ -119,6 +128,9 @@ class Engines:
 
     def end_transaction(self, commit: bool) -> None:
         held, wrote = self.holds_transaction, self.write_count > 0
+        if commit and wrote and not self._mounts.principal.is_builder:  # The role was revoked after the write.
+            self.end_transaction(commit=False)
+            require_builder(self._mounts.principal, "COMMIT")
         self.holds_transaction, self.write_count, self.has_failed = False, 0, False
         link = self._links.get(self._user_id)
         if held and link and (link.is_usable or (commit and wrote)):
@@ -136,9 +148,22 @@ class Engines:
         )[1]
         return definitions
 
+    def check_running(self) -> None:
+        """For a statement that waits on its client, and not on an engine."""
+        if reason := self._reason_to_stop():
+            raise reason
+
     def discard_temporary(self) -> None:
         if (link := self._links.get(self._user_id)) and link.is_usable:
             link.call(messages.DiscardTemporary())
+
+    def interruption(self) -> StatementError | None:
+        """None once the statement has committed, since an error would tell the client that it had not."""
+        if self._has_committed:
+            return None
+        if time.monotonic() > self._deadline:
+            return StatementError(SqlState.QUERY_CANCELED, "canceling statement due to statement timeout")
+        return faults.canceled() if self.is_canceled else None
 
     def close(self) -> None:
         for link in self._links.values():
@@ -148,11 +173,17 @@ class Engines:
     def _user_id(self) -> str:
         return self._mounts.principal.user.id
 
-    def _route(self, request: object, text: StatementText, on_message: OnMessage) -> tuple[Link, Any]:
+    def _route(
+        self,
+        request: object,
+        text: StatementText,
+        on_message: OnMessage,
+        answer: Callable[[Any, OnMessage], object] | None = None,
+    ) -> tuple[Link, Any]:
         def attempt() -> tuple[Link, Any]:
             self._mounts.require_named(text.tokens)
             link = self._link(self._first_stop(text))
-            reply = self._call(link, request, on_message)
+            reply = self._call(link, request, on_message, answer)
             if isinstance(reply, Redirect):
                 if reply.owner_id not in (self._user_id, *(mount.owner_id for mount in self._mounts.all)):
                     raise RuntimeError("an engine named an owner whose shares the session does not have")
@@ -216,7 +247,8 @@ class Engines:
             case messages.ReadDefinitions(name):
                 return self._aside(name, question, lambda _: None)
             case messages.NeedRows(name, path, columns_only):
-                query = Query(f"SELECT * FROM {quote_identifier(*path)}{' LIMIT 0' * columns_only}", is_query=True)
+                sql = f"SELECT * FROM {quote_identifier(*path)}{' LIMIT 0' * columns_only}"
+                query = Query(sql, is_query=True, with_collations=True)
                 request = messages.Open(0, query, "single", Fetch(0, 0, messages.ArrowRows()))
                 return self._aside(name, request, send)
         raise RuntimeError(f"an engine asked {type(question).__name__}")
@@ -240,9 +272,7 @@ class Engines:
     def _reason_to_stop(self) -> DuckshareError | None:
         if self._client.is_gone():
             return FatalError(SqlState.CONNECTION_FAILURE, "the client has disconnected")
-        if time.monotonic() > self._deadline:
-            return StatementError(SqlState.QUERY_CANCELED, "canceling statement due to statement timeout")
-        return faults.canceled() if self.is_canceled else None
+        return self.interruption()
 
     def _policies(self, opened: Opened) -> tuple[object, ...]:
         mounts = map(self._mounts.find, opened.shares)

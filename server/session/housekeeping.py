@@ -29,6 +29,7 @@ class Housekeeping:
     portals: Portals
     engines: Engines
     transaction: Transaction
+    max_attached_shares: int
 
     def columns(self, statement: Chore) -> Sequence[Column] | None:
         if not isinstance(statement, Show):
@@ -75,7 +76,7 @@ class Housekeeping:
                 self._use(name, schema)
                 return Reply("USE")
             case Attach(url, alias, if_not_exists):
-                self.mounts.attach(url, alias, if_not_exists)
+                self.mounts.attach(url, alias, if_not_exists, self.max_attached_shares)
                 return Reply("ATTACH")
             case Detach(alias, if_exists):
                 self.mounts.detach(alias, if_exists)

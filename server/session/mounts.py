@@ -107,7 +107,7 @@ class Mounts:
         self.current = name
         self.refresh(force=True)
 
-    def attach(self, url: str, alias: str | None, if_not_exists: bool) -> None:
+    def attach(self, url: str, alias: str | None, if_not_exists: bool, limit: int) -> None:
         with self._store.read() as catalog:
             share = readable_share(catalog, self.principal, url)
         alias = alias or share.name
@@ -118,6 +118,9 @@ class Mounts:
                 return
             message = f'a database named "{alias}" already exists'
             raise StatementError(SqlState.DUPLICATE_DATABASE, message, "Choose another name with ATTACH … AS alias.")
+        if not attached and len(self._attachments) >= limit:
+            message = f"too many shares attached to one connection: the limit is {limit}"
+            raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "DETACH one first.")
         self._attachments[fold(alias)] = _Attachment(alias, share.id, has_url=True)
         self.refresh(force=True)
 

@@ -1,5 +1,6 @@
 """A session's prepared statements and portals. A cursor is a portal that SQL made."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,9 @@ from server.commands.reply import Reply
 from server.session.engines import RemoteCursor
 from server.settings import Settings
 from server.wire.backend import BoundValue
+
+# Measured: a token with its two offsets, or a bound value without its data.
+_OBJECT_BYTES = 160
 
 
 @dataclass
@@ -24,6 +28,12 @@ class Prepared:
     inferred_types: tuple[str | None, ...] | None = None
     described: Sequence[Column] | None = None
     """The columns that the client was last told of, and will decode the rows by."""
+
+    @property
+    def size_bytes(self) -> int:
+        """About. A text is held twice: whole, and as the values of its tokens."""
+        text_bytes = 2 * sys.getsizeof(self.text.text) + _OBJECT_BYTES * len(self.text.tokens) if self.text else 0
+        return text_bytes + _OBJECT_BYTES * len(self.parameter_oids)
 
     @classmethod
     def of(cls, text: StatementText | None, declared_oids: Sequence[int] = ()) -> "Prepared":
@@ -58,6 +68,8 @@ class Portals:
         self._settings, self._close_cursor = settings, close_cursor
         self._statements: dict[str, Prepared] = {}
         self._portals: dict[str, Portal] = {}
+        self._sizes: dict[tuple[type, str], int] = {}
+        """Of those with names. There is only one of each kind without, and the size of a message bounds it."""
 
     def add_statement(self, name: str, prepared: Prepared) -> None:
         if name and name in self._statements:
@@ -66,6 +78,7 @@ class Portals:
             raise _too_many("parameters in one statement", self._settings.max_parameters)
         if name and len(self._statements.keys() - {""}) >= self._settings.max_prepared_statements:
             raise _too_many("prepared statements on one connection", self._settings.max_prepared_statements)
+        self._charge(Prepared, name, prepared.size_bytes)
         self._statements[name] = prepared
 
     def statement(self, name: str) -> Prepared:
@@ -77,6 +90,7 @@ class Portals:
         """None for all."""
         for dropped in list(self._statements) if name is None else [name]:
             self._statements.pop(dropped, None)
+            self._sizes.pop((Prepared, dropped), None)
 
     def add(self, name: str, portal: Portal) -> None:
         if name and name in self._portals:
@@ -84,6 +98,7 @@ class Portals:
         if name and len(self._portals.keys() - {""}) >= self._settings.max_portals:
             raise _too_many("open portals and cursors on one connection", self._settings.max_portals)
         self.close(name)
+        self._charge(Portal, name, portal.prepared.size_bytes + sum(len(value.data or b"") for value in portal.values))
         self._portals[name] = portal
 
     def get(self, name: str) -> Portal:
@@ -94,6 +109,7 @@ class Portals:
     def close(self, name: str | None) -> None:
         """None for all."""
         for closed in list(self._portals) if name is None else [name]:
+            self._sizes.pop((Portal, closed), None)
             if (portal := self._portals.pop(closed, None)) and portal.cursor:
                 self._close_cursor(portal.cursor)
 
@@ -102,6 +118,13 @@ class Portals:
             portal.is_committed |= commit and portal.is_held
             if not portal.is_committed:
                 self.close(name)
+
+    def _charge(self, kind: type, name: str, size_bytes: int) -> None:
+        if name:
+            size_bytes += sys.getsizeof(name)
+            if sum(self._sizes.values()) + size_bytes > self._settings.max_prepared_bytes:
+                raise _too_many("bytes in prepared statements and portals", self._settings.max_prepared_bytes)
+            self._sizes[kind, name] = size_bytes
 
 
 def moved(error: StatementError, offset: int) -> StatementError:

@@ -1,6 +1,7 @@
 """Finds the SQL that a statement hands to an engine. However it is wrapped, it takes the same path from there."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from catalog.errors import SqlState, StatementError
 from policy.definitions import DEFAULT_SCHEMA
@@ -16,7 +17,7 @@ from policy.tokens import StatementText, TokenKind, split_statements
 from server.browse import show
 from server.engine.messages import Explanation
 from server.session.mounts import NO_DATABASE, Mounts
-from server.session.portals import Portals
+from server.session.portals import Portals, moved
 from server.session.variables import Variables, schemas_in
 from server.settings import Settings
 
@@ -40,7 +41,8 @@ class QueryFinder:
     def find(self, statement: Statement | None) -> EngineSql | None:
         match statement:
             case Sql(text, is_query):
-                return EngineSql(text, is_query, 0)
+                inlined = self._with_listings(text) if is_query else None
+                return self._made(inlined) if inlined else EngineSql(text, is_query, 0)
             case Explain(inner, analyze, explain_format):
                 found = self._inner(inner, "EXPLAIN")
                 return EngineSql(
@@ -79,6 +81,27 @@ class QueryFinder:
                 return show.show_tables_sql(self.mounts.require(source[0]).name, source[1:] or (DEFAULT_SCHEMA,))
         return None
 
+    def _with_listings(self, text: StatementText) -> str | None:
+        """With the query that stands for each `(SHOW TABLES)` and its kin. None if there is none."""
+        if "show" not in text.text.lower():
+            return None
+        tokens, parts, at, growth = text.tokens, [], 0, 0
+        brackets = [index for index, t in enumerate(tokens) if t.kind is TokenKind.SYMBOL and t.value in ("(", ")")]
+        for opening, closing in pairwise(brackets):
+            first = tokens[opening + 1]
+            is_innermost = (tokens[opening].value, tokens[closing].value) == ("(", ")")
+            is_show = is_innermost and first.kind is TokenKind.WORD and first.value.upper() == "SHOW"
+            try:
+                listing = self._listing(parse_statement(text.part(opening + 1, closing))) if is_show else None
+            except StatementError as error:
+                raise moved(error, text.offset + first.start) from None
+            if listing:
+                parts += [text.text[at : first.start], listing]
+                at, growth = tokens[closing].start, growth + len(listing)
+            if growth > self.settings.max_statement_bytes:
+                raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "the statement has too many SHOW subqueries")
+        return "".join([*parts, text.text[at:]]) if parts else None
+
     def _inner(self, text: StatementText, holder: str) -> EngineSql:
         statement = parse_statement(text)
         found = self.find(statement) if isinstance(statement, Sql | Execute | ShowTables) else None
@@ -101,12 +124,13 @@ class QueryFinder:
             if token.kind is TokenKind.PARAMETER and token.value[1:].isdecimal() and int(token.value[1:]):
                 parts += [source.text[at : token.start], values[int(token.value[1:]) - 1]]
                 at = token.end
-        if sum(map(len, parts)) > self.settings.max_statement_bytes:
+        if sum(map(len, parts)) + len(source.text) - at > self.settings.max_statement_bytes:
             raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "the statement is too long with its arguments in it")
         return self._made("".join([*parts, source.text[at:]]), prepared.statement.is_query)
 
     def _made(self, sql: str, is_query: bool = True) -> EngineSql:
-        return EngineSql(split_statements(sql, self.settings.max_nesting_depth)[0], is_query, None)
+        texts = split_statements(sql, self.settings.max_nesting_depth, self.settings.max_statement_tokens)
+        return EngineSql(texts[0], is_query, None)
 
 
 def _is_json(explain_format: str | None) -> bool:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from policy.definitions import Column
-from policy.tokens import split_statements
+from policy.tokens import StatementText
 from server.commands.caller import Caller
 from server.services import Services
 from server.session.engines import Engines
@@ -18,7 +18,7 @@ from server.session.queries import QueryFinder
 from server.session.transaction import Transaction
 from server.session.variables import Variables
 from server.types.mapping import wire_type
-from server.wire.backend import BoundValue, Client, Field, TransactionStatus
+from server.wire.backend import BoundValue, Client, Field, ResultChangedError, TransactionStatus
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class ClientSession:
         on_close: Callable[["ClientSession"], None],
     ) -> None:
         user, settings = mounts.principal.user, services.settings
-        self.mounts, self.client, self._settings, self._on_close = mounts, client, settings, on_close
+        self.mounts, self.client, self._services, self._on_close = mounts, client, services, on_close
         mounts.connect(startup.get("database") or user.name)
         try:
             initial = {name: value for name, value in startup.items() if name not in _NOT_SETTINGS}
@@ -54,7 +54,7 @@ class ClientSession:
             portals,
             transaction,
             QueryFinder(mounts, variables, portals, settings),
-            Housekeeping(mounts, variables, portals, engines, transaction),
+            Housekeeping(mounts, variables, portals, engines, transaction, settings.max_attached_shares),
         )
 
     @property
@@ -66,7 +66,7 @@ class ClientSession:
 
     def query(self, sql: str) -> None:
         self._portals.close("")
-        statements = [Prepared.of(text) for text in split_statements(sql, self._settings.max_nesting_depth)]
+        statements = [Prepared.of(text) for text in self._split(sql)]
         if not statements:
             self.client.empty_query()
         for prepared in statements:
@@ -77,7 +77,7 @@ class ClientSession:
             self.client.complete(tag or "")
 
     def parse(self, name: str, sql: str, parameter_oids: Sequence[int]) -> None:
-        texts = split_statements(sql, self._settings.max_nesting_depth)
+        texts = self._split(sql)
         if len(texts) > 1:
             raise StatementError(SqlState.SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement")
         prepared = Prepared.of(texts[0] if texts else None, parameter_oids)
@@ -117,7 +117,7 @@ class ClientSession:
                 prepared.described = columns
                 self.client.row_description(fields_of(columns, running.binary))
             elif prepared.described is not None and _oids(prepared.described) != _oids(columns or ()):
-                raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
+                raise ResultChangedError(SqlState.FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
 
         if prepared.statement is None:
             announce(None)
@@ -141,12 +141,18 @@ class ClientSession:
         except DuckshareError:  # The engine is gone, and the transaction with it.
             log.debug("a rollback found no engine")
 
+    def reason_to_stop(self) -> StatementError | None:
+        return self._engines.interruption()
+
     def cancel(self) -> None:
         self._engines.is_canceled = True
 
     def close(self) -> None:
         self._engines.close()
         self._on_close(self)
+
+    def _split(self, sql: str) -> list[StatementText]:
+        return self._services.split(sql, self.mounts.principal.user.id)
 
     def _query_one(self, portal: Portal, is_last: bool) -> str | None:
         def announce(columns: Sequence[Column] | None) -> None:

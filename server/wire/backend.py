@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from catalog.credentials import Credential, Login
-from catalog.errors import FatalError, Notice
+from catalog.errors import FatalError, Notice, StatementError
 
 TransactionStatus = Literal["I", "T", "E"]
 
@@ -29,6 +29,10 @@ class Field:
 class BoundValue:
     data: bytes | None
     binary: bool
+
+
+class ResultChangedError(StatementError):
+    """A prepared statement no longer has the columns that its client was told of."""
 
 
 class Client(Protocol):
@@ -103,6 +107,9 @@ class Session(Protocol):
 
     def fail(self) -> None:
         """An error went to the client: abort the transaction. Never raises."""
+
+    def reason_to_stop(self) -> StatementError | None:
+        """The running statement's cancel or timeout. The wire asks while that statement waits for the client."""
 
     def cancel(self) -> None:
         """From any thread: stop the running statement, if there is one."""

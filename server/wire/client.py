@@ -5,7 +5,7 @@ import secrets
 import ssl
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from catalog.errors import DuckshareError, FatalError, Notice, SqlState, StatementError
 from server.settings import Settings
@@ -26,6 +26,7 @@ class WireClient:
         self.process_id = process_id
         self.cancel_secret = secrets.token_bytes(_CANCEL_SECRET_BYTES)
         self.inbox = Inbox()
+        self.reason_to_stop: Callable[[], StatementError | None] = lambda: None
         self._transport = transport
         self._settings = settings
         self._outbox = bytearray()
@@ -76,7 +77,8 @@ class WireClient:
     def copy_in(self, column_count: int, binary: bool) -> Iterator[bytes]:
         self.write(replies.copy_in_response(column_count, binary))
         while True:
-            frame = self.receive(self.transaction_deadline())
+            with self._interruptible():
+                frame = self.receive(self.transaction_deadline())
             match frame.code:
                 case Code.COPY_DATA:
                     if data := body_of(frame, self._settings):
@@ -93,6 +95,15 @@ class WireClient:
                         SqlState.PROTOCOL_VIOLATION,
                         f"unexpected message type 0x{frame.code.hex()} during COPY from stdin",
                     )
+
+    @contextlib.contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        """Around a statement's wait for the client, during which it holds an engine's memory and a transaction."""
+        self._transport.interruption = self.reason_to_stop
+        try:
+            yield
+        finally:
+            self._transport.interruption = None
 
     def _fill(self, deadline: Deadline | None) -> None:
         self.flush()  # The client may be waiting too: after an error, the Flush that asyncpg sent has been skipped.
@@ -124,7 +135,8 @@ class WireClient:
     def rows(self, messages: bytes | memoryview) -> None:
         self._transport.raise_if_ended()
         if messages:
-            self.write(memoryview(messages).cast("B"))
+            with self._interruptible():
+                self.write(memoryview(messages).cast("B"))
 
     def complete(self, tag: str) -> None:
         self.write(replies.command_complete(tag))

@@ -45,6 +45,7 @@ class Conversation:
     def run(self) -> None:
         """Returns on Terminate, and raises whatever else ends the connection."""
         self._client.inbox.max_message_bytes = self._settings.max_message_bytes
+        self._client.reason_to_stop = self._session.reason_to_stop
         self._report_parameters()
         self._client.write(replies.backend_key_data(self._client.process_id, self._client.cancel_secret))
         self._ready()

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from buenavista.postgres import BuenaVistaHandler, ServerResponse
 
 from catalog.errors import DuckshareError, Notice, SqlState, StatementError
-from server.wire.backend import Field, TransactionStatus
+from server.wire.backend import Field, ResultChangedError, TransactionStatus
 from server.wire.startup import PROTOCOL_VERSION
 
 _MAX_COLUMNS = 0xFFFF  # Their number travels in 16 bits.
@@ -100,8 +100,10 @@ def copy_out_response(column_count: int, binary: bool) -> bytes:
 def error_response(error: DuckshareError, *, fatal: bool) -> bytes:
     severity = "FATAL" if fatal else "ERROR"
     position = str(error.position) if error.position else None
+    # asyncpg and pgJDBC prepare the statement again only if the error names this routine of PostgreSQL's.
+    routine = "RevalidateCachedQuery" if isinstance(error, ResultChangedError) else None
     fields = _fields(
-        S=severity, V=severity, C=error.sqlstate, M=error.message, D=error.detail, H=error.hint, P=position
+        S=severity, V=severity, C=error.sqlstate, M=error.message, D=error.detail, H=error.hint, P=position, R=routine
     )
     return _message(ServerResponse.ERROR_RESPONSE, fields)
 

@@ -10,13 +10,14 @@ import socket
 import ssl
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from catalog.errors import FatalError, SqlState
+from catalog.errors import FatalError, SqlState, StatementError
 
 # Enough to spread the cost of a system call. A TLS buffer never shrinks, so an idle connection may keep this much.
 _CHUNK_BYTES = 64 * 1024
-# Nothing portable wakes a thread that waits to write, so it looks this often for a request to end.
+# Nothing portable wakes a thread that waits to write, so it looks this often for a request to end or a cancel.
 _WRITE_CHECK_SECONDS = 0.2
 # Time for a client that is reading to get the reason why its connection ends.
 _LAST_WRITE_SECONDS = 1.0
@@ -50,6 +51,9 @@ class Transport:
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             connected.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
         self.end_reason: FatalError | None = None
+        self.interruption: Callable[[], StatementError | None] | None = None
+        """While this is set, a wait for the client ends with the error that it gives."""
+        self._unsent = bytearray()  # The rest of an interrupted write, which goes ahead of the next.
         self._socket = connected
         self._max_stalled_write_seconds = max_stalled_write_seconds
         self._encryption: _Encryption | None = None
@@ -95,13 +99,21 @@ class Transport:
         if self._encryption is None:
             self._send_raw(data)
             return
-        view = memoryview(data)
+        view, interrupted = memoryview(data), None
         for start in range(0, len(view), _CHUNK_BYTES):
             try:
                 self._encryption.stream.write(view[start : start + _CHUNK_BYTES])
             except ssl.SSLError:
                 raise self._break("connection to client lost") from None
-            self._send_raw(self._encryption.outgoing.read())
+            if interrupted:
+                self._unsent += self._encryption.outgoing.read()
+                continue
+            try:
+                self._send_raw(self._encryption.outgoing.read())
+            except StatementError as error:
+                interrupted = error
+        if interrupted:
+            raise interrupted
 
     def is_gone(self) -> bool:
         with self._lock:
@@ -134,7 +146,8 @@ class Transport:
     def _receive_raw(self, deadline: Deadline | None) -> bytes:
         while True:
             self.raise_if_ended()
-            seconds = _MAX_POLL_SECONDS
+            self._raise_if_interrupted()
+            seconds = _WRITE_CHECK_SECONDS if self.interruption else _MAX_POLL_SECONDS
             if deadline is not None and (seconds := min(seconds, deadline.at - time.monotonic())) <= 0:
                 raise FatalError(deadline.sqlstate, deadline.message)
             if not self._wait(select.POLLIN, seconds):
@@ -153,21 +166,31 @@ class Transport:
     def _send_raw(self, data: bytes | bytearray | memoryview) -> None:
         if self._broken:
             raise self._break("connection to client lost")
-        view = memoryview(data)
+        view = memoryview(self._unsent + data if self._unsent else data)
+        self._unsent = bytearray()
         while view:
             try:
                 view = view[self._socket.send(view) :]
             except BlockingIOError:
-                self._wait_until_writable()
+                try:
+                    self._wait_until_writable()
+                except StatementError:
+                    self._unsent += view
+                    raise
             except OSError:
                 raise self._break("connection to client lost") from None
 
     def _wait_until_writable(self) -> None:
         stalled_at = time.monotonic() + self._max_stalled_write_seconds
         while (seconds := min(stalled_at, self._last_write_at) - time.monotonic()) > 0:
+            self._raise_if_interrupted()
             if self._wait(select.POLLOUT, min(seconds, _WRITE_CHECK_SECONDS)):
                 return
         raise self._break("client stopped reading")
+
+    def _raise_if_interrupted(self) -> None:
+        if self.interruption and (error := self.interruption()):
+            raise error
 
     def _wait(self, events: int, seconds: float) -> bool:
         poller = select.poll()

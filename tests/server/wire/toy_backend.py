@@ -122,6 +122,9 @@ class ToySession:
         if self.transaction_status == "T":
             self.transaction_status = "E"
 
+    def reason_to_stop(self):
+        return None
+
     def cancel(self):
         self.canceled = True
         self.woken.set()

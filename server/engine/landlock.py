@@ -1,0 +1,68 @@
+"""Confines this process with Linux's Landlock: the wall that still stands if hostile SQL takes DuckDB over."""
+
+import ctypes
+import errno
+import os
+import struct
+import sys
+from collections.abc import Iterable
+
+# The same numbers on every architecture that DuckDB supports.
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_ASK_VERSION = _RULE_PATH_BENEATH = 1
+_PR_SET_NO_NEW_PRIVS = 38
+
+_WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE_DIR, _REMOVE_FILE = (1 << bit for bit in range(1, 6))
+_MAKE_DIR, _MAKE_FILE, _REFER, _TRUNCATE = 1 << 7, 1 << 8, 1 << 13, 1 << 14
+_READ = _READ_FILE | _READ_DIR
+# No links, devices or sockets, and no running of programs.
+_CHANGE = _READ | _WRITE_FILE | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_FILE | _REFER | _TRUNCATE
+_TCP_BIND_AND_CONNECT = _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
+
+
+def landlock_version() -> int:
+    """0 where the kernel, or a container's filter, does not offer it."""
+    return max(_syscall(_CREATE_RULESET, None, 0, _ASK_VERSION), 0) if sys.platform == "linux" else 0
+
+
+def confine(readable: Iterable[str], writable: Iterable[str]) -> None:
+    """For this thread and those it starts, so call it before there is a second one. It cannot be undone."""
+    if not (version := landlock_version()):
+        return
+    file_rights = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1
+    rules = struct.pack(
+        "=QQQ", file_rights, _TCP_BIND_AND_CONNECT * (version >= 4), _ABSTRACT_SOCKETS_AND_SIGNALS * (version >= 6)
+    )
+    ruleset = _checked(_syscall(_CREATE_RULESET, rules, len(rules), 0))
+    try:
+        for path in readable:
+            _allow(ruleset, path, _READ if os.path.isdir(path) else _READ_FILE)
+        for path in writable:
+            _allow(ruleset, path, _CHANGE & file_rights)
+        _checked(ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+        _checked(_syscall(_RESTRICT_SELF, ruleset, 0))
+    finally:
+        os.close(ruleset)
+
+
+def _allow(ruleset: int, path: str, rights: int) -> None:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:  # What cannot be opened now needs no rule.
+        return
+    try:
+        _checked(_syscall(_ADD_RULE, ruleset, _RULE_PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0))
+    finally:
+        os.close(descriptor)
+
+
+def _syscall(*arguments: int | bytes | None) -> int:
+    words = (ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments)
+    return int(ctypes.CDLL(None, use_errno=True).syscall(*words))
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        code = ctypes.get_errno() or errno.EINVAL
+        raise OSError(code, f"Landlock: {os.strerror(code)}")
+    return result

@@ -1,0 +1,45 @@
+"""Has sqlglot read a statement, without the long runs of plain values in which it would find no name."""
+
+from dataclasses import replace
+
+from catalog.errors import SqlState, StatementError
+from policy.postgres.translate import translate
+from policy.references import References, find_references
+from server.engine.definitions_reader import tokens_of
+
+# sqlglot reads this many in a fifth of a second, so fewer are not worth leaving out.
+_FEW_TOKENS = 10_000
+
+
+def read_references(sql: str, postgres_dialect: bool, max_tokens: int) -> References:
+    outline, left_out = _outline(sql)
+    is_plain = not postgres_dialect or left_out > max_tokens  # PostgreSQL's meaning can change a value, too.
+    if left_out > _FEW_TOKENS and is_plain and (translation := translate(outline, postgres_dialect)).sql == outline:
+        references = replace(find_references(outline), is_catalog_query=translation.is_catalog_query)
+        return replace(references, sql=references.sql[:4] + sql[4:])  # It respells SHOW.
+    if left_out > max_tokens:
+        raise _too_many(max_tokens)
+    translation = translate(sql, postgres_dialect)
+    translated = translation.sql
+    references = replace(find_references(translated), is_catalog_query=translation.is_catalog_query)
+    if translated != sql and (written := find_references(sql)).problem is None:
+        return replace(references, column_names=written.column_names)
+    return references
+
+
+def require_few_literals(sql: str, max_tokens: int) -> None:
+    if len(sql) > max_tokens and _outline(sql)[1] > max_tokens:
+        raise _too_many(max_tokens)
+
+
+def _outline(sql: str) -> tuple[str, int]:
+    if len(sql) <= _FEW_TOKENS:
+        return sql, 0
+    text = tokens_of(sql)
+    outline, left_out = text.without_literals()
+    return sql[: text.offset] + outline + sql[text.offset + len(outline) :], left_out
+
+
+def _too_many(max_tokens: int) -> StatementError:
+    message = f"the lists of values in this statement may have {max_tokens} tokens, and they have more"
+    return StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "Pass a long list as one array parameter.")

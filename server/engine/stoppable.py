@@ -1,0 +1,45 @@
+"""Lets another thread stop plain Python, such as sqlglot on a long text. Otherwise only killing the engine would."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from server.engine import faults
+
+T = TypeVar("T")
+
+
+class _Stopped(BaseException):
+    """Not an Exception, so that no parser takes it for a failure of its own."""
+
+
+class Stoppable:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._thread_id: int | None = None
+
+    def run(self, work: Callable[[], T]) -> T:
+        """`work` may end between any two of its steps, so it must hold no lock and change nothing that is shared."""
+        thread_id = threading.get_ident()
+        try:
+            try:
+                self._thread_id = thread_id
+                return work()
+            finally:
+                with self._lock:
+                    self._thread_id = None
+                    _raise_in(thread_id, None)
+        except _Stopped:
+            raise faults.canceled() from None
+
+    def stop(self) -> None:
+        with self._lock:
+            thread_id, self._thread_id = self._thread_id, None
+            if thread_id is not None:
+                _raise_in(thread_id, ctypes.py_object(_Stopped))
+
+
+def _raise_in(thread_id: int, exception: object) -> None:
+    """None withdraws one that has not been raised yet."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread_id), exception)
