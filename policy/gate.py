@@ -12,7 +12,7 @@ from catalog.errors import SqlState, StatementError
 from policy import functions
 from policy.missing import missing_function, missing_table, missing_type
 from policy.quoting import fold
-from policy.trees import Node, Parser, byte_offset, is_a, kind, path_of, visit_scoped
+from policy.trees import Node, Parser, byte_offset, called_name, is_a, kind, path_of, visit_scoped, walk
 
 _COMMON_FIELDS = "type class alias query_location query_location_length"
 _CALL_FIELDS = "function_name schema catalog qualified_name arguments distinct is_legacy_function_call"
@@ -84,6 +84,15 @@ def check_sql(sql: str, parser: Parser, admitted: Admitted) -> Node:
     tree = parser.parse(sql)
     _Gate(sql, parser, admitted).check(tree, frozenset())
     return tree
+
+
+def free_literals(tree: Node) -> set[tuple[int, int]]:
+    """The byte spans of the literals whose values the gate did not look at."""
+    nodes = list(walk(tree))
+    if any(called_name(node) in functions.TYPED_BY_STRING for node in nodes):
+        return set()
+    constants = (node for node in nodes if is_a(node, "CONSTANT"))
+    return {(node["query_location"], node["query_location"] + node["query_location_length"]) for node in constants}
 
 
 @dataclass(frozen=True)

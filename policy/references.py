@@ -72,6 +72,8 @@ class References:
     columns: tuple[DottedName, ...] = ()
     """Those of three parts or more."""
     pivots: tuple[OpenPivot, ...] = ()
+    literals: frozenset[Span] = frozenset()
+    """Numbers and strings. The other fields would be the same with others of the same length there."""
     column_names: ColumnNames = field(default_factory=ColumnNames)
     is_catalog_query: bool = False
 
@@ -117,6 +119,11 @@ class _Finder:
             types=tuple(self._dotted(start) for start in set(types)),
             columns=tuple(self._dotted(start) for start in columns if start in self._index_at),
             pivots=tuple(sorted(pivots, key=lambda pivot: pivot.column[1])),
+            literals=frozenset(
+                (node.meta["start"], node.meta["end"] + 1)
+                for node in nodes
+                if isinstance(node, exp.Literal) and "start" in node.meta
+            ),
             column_names=name_columns(tree),
         )
 

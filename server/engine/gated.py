@@ -6,20 +6,18 @@ from dataclasses import dataclass, replace
 
 from catalog.errors import SqlState, StatementError
 from policy.definitions import DEFAULT_SCHEMA, Column
-from policy.gate import check_sql
+from policy.gate import check_sql, free_literals
 from policy.outline import Outliner
 from policy.plans import collations
 from policy.quoting import fold, quote_identifier
 from policy.references import References
 from policy.rewriter import Rewritten, rewrite
-from policy.trees import Node
 from server.engine.boundary import Boundary
 from server.engine.cursor import Cursor
 from server.engine.definitions_reader import tokens_of
 from server.engine.messages import Description, Explanation, Fetch, Opened, Query, StaleError
 from server.engine.parameters import Arguments, Casts, bind_arguments
 from server.engine.planned import Started, name_columns, open_cursor, plan_columns
-from server.engine.reading import require_few_literals
 from server.engine.resolver import StatementResolver
 from server.engine.routing import Route
 from server.engine.sandbox import EMPTY_CATALOG, SERVER_TIME_ZONE
@@ -34,9 +32,7 @@ _MAX_CHARS_UNDER_LOCK = 16 * 1024
 @dataclass(frozen=True)
 class _Plan:
     sql: str
-    tree: Node
     arguments: Arguments
-    description: Description
 
 
 class GatedStatement:
@@ -48,7 +44,9 @@ class GatedStatement:
         self._connection = self._desk.connection
 
     def describe(self) -> Description:
-        return self._plan(columns_only=True).description
+        plan, explanation = self._plan(columns_only=True), self._query.explanation
+        columns = self._columns(plan)
+        return Description(plan.arguments.inferred, plan_columns(explanation.as_json) if explanation else columns)
 
     def start(self) -> Started:
         explanation = self._query.explanation
@@ -60,7 +58,7 @@ class GatedStatement:
 
     def _collated(self, plan: _Plan) -> tuple[Column, ...]:
         """Without them, a join in another engine would silently compare text differently."""
-        columns = plan.description.columns or ()
+        columns = self._columns(plan)
         if all(column.type != "VARCHAR" for column in columns):
             return columns
         with self._boundary.planning():
@@ -68,14 +66,21 @@ class GatedStatement:
         return tuple(replace(column, collation=collation) for column, collation in zip(columns, found, strict=True))
 
     def _run(self, plan: _Plan) -> Cursor:
-        with self._boundary.running():
+        boundary = self._boundary
+        try:
             stream = self._connection.stream(plan.sql, plan.arguments.values)
-        return open_cursor(stream, self._references, self._boundary, self._resources)
+        except StatementError as error:
+            if error.sqlstate not in (SqlState.QUERY_CANCELED, SqlState.INTERNAL_ERROR):
+                # Binding by itself tells a mistake in the query from a failure on a row. Only errors pay for that.
+                self._connection.rollback()
+                self.describe()
+            with boundary.running():
+                raise
+        return open_cursor(stream, self._references, boundary, self._resources)
 
     def _plan(self, columns_only: bool) -> _Plan:
         """Leaves a transaction open, in which the definitions are the ones that the facade was compiled from."""
         self._refuse_all_but_queries()
-        require_few_literals(self._references.sql, self._scope.state.config.max_tokens)  # The gate reads each one.
         sources = self._scope.state.sources
         # The second attempt keeps definitions from changing, so that a busy owner cannot starve a reader.
         for lock in (nullcontext(), sources.lock if self._may_hold_definitions() else nullcontext()):
@@ -165,29 +170,31 @@ class GatedStatement:
             with boundary.running():
                 connection.run(f"CREATE TEMP TYPE {quote_identifier(enum)} AS ENUM ({sql}\n)")
 
-        def checked(casts: Casts) -> tuple[str, Node]:
+        def checked(casts: Casts) -> str:
             boundary.rewritten = rewritten.with_casts(self._references.parameters, casts)
-            return boundary.rewritten.sql, check_sql(boundary.rewritten.sql, connection, admitted)
+            sql, asker = boundary.rewritten.sql, (self._scope.context.user_id, self._resolver.admitted_names)
+            self._scope.state.admitted.get(
+                asker, sql, lambda: (None, free_literals(check_sql(sql, connection, admitted)))
+            )
+            return sql
 
         with boundary.planning():
-            arguments = bind_arguments(self._query, self._references, connection, lambda casts: checked(casts)[0])
-            sql, tree = checked(arguments.casts)
-            signature = connection.bind(sql, arguments.values)
+            arguments = bind_arguments(self._query, self._references, connection, checked)
+            return _Plan(checked(arguments.casts), arguments)
+
+    def _columns(self, plan: _Plan) -> tuple[Column, ...]:
+        with self._boundary.planning():
+            signature = self._connection.bind(plan.sql, plan.arguments.values)
         if signature.writes or signature.columns is None:
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "this query cannot run on a share")
-        explanation = self._query.explanation
-        columns = (
-            plan_columns(explanation.as_json)
-            if explanation
-            else name_columns(signature.columns, self._references, boundary)
-        )
-        return _Plan(sql, tree, arguments, Description(arguments.inferred, columns))
+        return name_columns(signature.columns, self._references, self._boundary)
 
     def _explain(self, plan: _Plan, explanation: Explanation) -> Cursor:
         def visible_name(path: tuple[str, ...]) -> str:
             return self._boundary.visible(".".join(path[2:] if path[1:2] == (DEFAULT_SCHEMA,) else path[-2:]))
 
-        outline = Outliner(visible_name).query(plan.tree)
+        self._columns(plan)
+        outline = Outliner(visible_name).query(self._connection.parse(plan.sql))
         document, lines = {"Plan": outline.as_json()}, list(outline.lines())
         if explanation.analyze:
             cursor = self._run(plan)

@@ -1,6 +1,7 @@
 """Resolves a statement's names, and makes each object that it needs."""
 
 import uuid
+from collections.abc import Hashable
 from contextlib import ExitStack, closing, suppress
 
 import pyarrow as pa
@@ -46,6 +47,11 @@ class StatementResolver:
 
         macros = self.facade.macro_names if self.facade else {}
         return Admitted(has_relation, lambda n: n in macros or n in self._temporary or n in pivots, macros.values())
+
+    @property
+    def admitted_names(self) -> Hashable:
+        """Equal for two statements if `admitted` is."""
+        return self.facade and self.facade.catalog, frozenset(self._temporary)
 
     def table(self, name: TableName) -> Substitute | None:
         path, scope = name.path, self._scope
@@ -162,6 +168,8 @@ class StatementResolver:
 
     def _drop(self, what: str) -> None:
         with suppress(StatementError):  # In a failed transaction, whose rollback removes it.
+            if self.is_gated:  # Or the rollback that ends the statement would bring it back.
+                self._desk.connection.rollback()
             self._desk.connection.run(f"DROP {what}")
 
 

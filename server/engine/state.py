@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 
 import duckdb
 
@@ -12,20 +11,18 @@ from policy.definitions import key_of
 from policy.exposure import Policy
 from policy.patterns import IncludePattern
 from policy.quoting import fold
-from policy.references import References
+from policy.references import References, Span
 from policy.secure_views import Source, compile_secure_view
 from server.browse.cache import SharedCache
 from server.engine.connection import Connection
 from server.engine.disk import DiskQuota
 from server.engine.facade import Facade
-from server.engine.messages import CheckPolicy, EngineConfig, Holdings, ShareKey
+from server.engine.messages import CheckPolicy, Context, EngineConfig, Holdings, ShareKey
 from server.engine.reading import read_references
+from server.engine.recent import RecentStatements
 from server.engine.sources import Sources, Versioned
+from server.engine.stoppable import Stoppable
 from server.engine.workshop import CatalogWorkshop
-
-# Enough for the statements of many dashboards. Longer texts are not kept, which bounds the cache at some 20 MB.
-_CACHED_STATEMENTS = 1024
-_MAX_CACHED_CHARS = 16 * 1024
 
 
 class EngineState:
@@ -35,12 +32,19 @@ class EngineState:
         self.disk = DiskQuota(config, instance, self.sources)
         self.browse_cache = SharedCache()
         self._facades: dict[str, tuple[ShareKey, Facade]] = {}
-        self._cached_references = lru_cache(_CACHED_STATEMENTS)(read_references)
+        self._references = RecentStatements[References]()
+        self.admitted = RecentStatements[None]()
+        """The texts that the gate has let through."""
 
-    def references(self, sql: str, postgres_dialect: bool) -> References:
-        """Depends on the text alone, so it can be shared between users."""
-        read = self._cached_references if len(sql) <= _MAX_CACHED_CHARS else read_references
-        return read(sql, postgres_dialect, self.config.max_tokens)
+    def references(self, sql: str, context: Context, stoppable: Stoppable) -> References:
+        def study() -> tuple[References, frozenset[Span]]:
+            found = stoppable.run(lambda: read_references(sql, context.postgres_dialect, self.config.max_tokens))
+            if found.sql != sql or context.postgres_dialect:  # A translation may depend on a literal.
+                found = replace(found, literals=frozenset())
+            return found, found.literals
+
+        known = self._references.get((context.user_id, context.postgres_dialect), sql, study)
+        return replace(known, sql=sql) if known.literals and known.sql != sql else known
 
     def hold(self, holdings: Holdings) -> None:
         self.sources.hold(holdings)

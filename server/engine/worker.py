@@ -13,6 +13,7 @@ from server.engine.front import Front
 from server.engine.gated import GatedStatement
 from server.engine.messages import Context, Done, Mount, StaleError
 from server.engine.own import BuilderStatement
+from server.engine.reading import require_few_tokens
 from server.engine.routing import choose_route
 from server.engine.scope import Scope
 from server.engine.state import EngineState
@@ -45,6 +46,7 @@ class Worker:
                 self._channel.send(reply)
                 if is_dying:
                     os._exit(os.EX_SOFTWARE)  # DuckDB refuses all work now. The front starts another engine.
+                self._workspace.tidy_up()
         except ChannelClosedError:
             pass
         finally:
@@ -106,11 +108,11 @@ class Worker:
 
     def _statement(self, request: messages.Describe | messages.Open) -> object:
         scope, query = self._scope(), request.query
-        references = self._workspace.stoppable.run(
-            lambda: self._state.references(query.sql, scope.context.postgres_dialect)
-        )
+        references = self._state.references(query.sql, scope.context, self._workspace.stoppable)
         try:
             route = choose_route(query, references, scope)
+            if route.is_gated:
+                require_few_tokens(query.sql, self._state.config.max_tokens)
             if route.owner_id != self._state.config.owner_id:
                 return messages.Redirect(route.owner_id)
             with ExitStack() as resources:

@@ -5,8 +5,10 @@ Gated statements never share a connection with a builder's own, whose temporary 
 
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
+from catalog.errors import StatementError
 from policy.body_rules import SESSION_KEYWORDS
 from policy.definitions import DEFAULT_SCHEMA, Definitions
 from policy.quoting import fold, quote_identifier, quote_literal
@@ -68,13 +70,15 @@ class Workspace:
     def lease(self) -> tuple[Desk, Callable[[], None]]:
         """A connection for one gated statement, and the way to give it back. An open portal keeps its own."""
         desk = self._free.pop() if self._free else self._new_desk()
+        desk.connection.rollback()
         self.activate(desk.connection)
+        return desk, lambda: self._free.append(desk)
 
-        def release() -> None:
-            desk.connection.rollback()
-            self._free.append(desk)
-
-        return desk, release
+    def tidy_up(self) -> None:
+        """End the transactions of finished statements. It waits until the reply is out, where it delays nobody."""
+        for desk in self._free:
+            with suppress(StatementError):
+                desk.connection.rollback()
 
     def own(self) -> Desk:
         """The builder's connection, free for another statement."""

@@ -1,0 +1,31 @@
+"""Tells statements apart by all but their plain literals, so that `id = 7` can reuse what was learned of `id = 5`.
+
+A mask keeps each literal's length, so every name stays where it is. The pattern only proposes: it may match inside a
+quoted name or a comment, so a mask counts only once a parser has seen a literal at each of its spans.
+"""
+
+import re
+from dataclasses import dataclass
+
+_LITERAL = re.compile(
+    r"""(?<=[\s(,=<>]) \d{1,18} (?![\w.'"$])
+    | (?: (?<=[=<>]) | (?<=[=<>]\ ) | (?<=\b(?:DATE|LIKE)\ ) ) '[\w\ %@.:/+-]*' (?!')""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Mask:
+    text: str
+    spans: frozenset[tuple[int, int]]
+
+
+def mask_literals(sql: str) -> Mask:
+    spans = []
+
+    def blank(match: re.Match[str]) -> str:
+        spans.append(match.span())
+        return "1" * len(match[0]) if match[0].isdigit() else f"'{'x' * (len(match[0]) - 2)}'"
+
+    # DuckDB counts bytes where Python counts characters.
+    return Mask(_LITERAL.sub(blank, sql) if sql.isascii() else sql, frozenset(spans))
