@@ -62,8 +62,11 @@ class Connection:
             return self.raw.execute(sql, values).fetchall()
 
     def bind(self, sql: str, values: Values | None = None) -> Signature:
-        with self.errors(sql):
-            bound = _seam.bind(self.raw, sql, values=dict(values) if values else None)
+        try:
+            with self.errors(sql):
+                bound = _seam.bind(self.raw, sql, values=dict(values) if values else None)
+        except StatementError as error:
+            raise self._with_position(error, sql) from None
         returns_rows = bound.return_type == "query_result"
         columns = tuple(Column(name, str(kind)) for name, kind in zip(bound.names, bound.types, strict=True))
         is_known = returns_rows and all(column.type != "UNKNOWN" for column in columns)
@@ -79,7 +82,7 @@ class Connection:
             return_type, reader = result.return_type, result.arrow_reader()
             if return_type != "query_result":
                 counts = [batch.column(0)[0].as_py() for batch in reader if batch.num_rows]
-                return Stream(None, _no_batches(), counts[0] if counts and return_type == "changed_rows" else None)
+                return Stream(None, no_batches(), counts[0] if counts and return_type == "changed_rows" else None)
         batches = self._batches(reader, sql)
         next(batches)  # From here on, closing the generator closes the reader.
         return Stream(columns, batches)
@@ -158,6 +161,15 @@ class Connection:
             self.is_invalidated |= explained.sqlstate == SqlState.INTERNAL_ERROR or "FATAL Error" in str(error)[:12]
             raise explained from None
 
+    def _with_position(self, error: StatementError, sql: str) -> StatementError:
+        """The client's `bind` drops it. Planning meets the same error, and keeps it."""
+        if error.sqlstate.startswith("42") and error.position is None:
+            try:
+                self.plan(sql)
+            except StatementError as again:
+                error.position = again.position if again.message == error.message else None
+        return error
+
     def _batches(self, reader: pa.RecordBatchReader, sql: str) -> Generator[pa.RecordBatch, None, None]:
         with self.errors(sql), reader:
             yield None
@@ -172,7 +184,7 @@ class Connection:
         return tree
 
 
-def _no_batches() -> Generator[pa.RecordBatch, None, None]:
+def no_batches() -> Generator[pa.RecordBatch, None, None]:
     yield from ()
 
 
