@@ -6,7 +6,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -n 2
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-clients fuzz check lock venv
+.PHONY: demo test test-clients fuzz faults check lock venv
 
 demo: $(BIN)/duckshare
 	@exec $(BIN)/duckshare demo $(ARGS)
@@ -20,6 +20,16 @@ test-clients: $(BIN)/duckshare
 
 fuzz: $(BIN)/duckshare
 	$(PYTEST) -m long $(ARGS)
+
+# The long forms of these tests. As root, it also fills a small tmpfs.
+faults: $(BIN)/duckshare
+	DUCKSHARE_TEST_KILLS=200 DUCKSHARE_TEST_RACE_ROUNDS=20 DUCKSHARE_TEST_GARBAGE=2000 \
+	DUCKSHARE_TEST_MOUNT=$$(id -u | grep -x 0) $(PYTEST) -rP $(ARGS) \
+		$(addprefix tests/security/test_,crash_recovery.py races.py transport.py disk.py)
+
+# Needs PostgreSQL 15 and psql. For another size: make bench ARGS="--scale 10"
+bench: $(BIN)/duckshare
+	$(BIN)/python -m bench $(ARGS)
 
 check: $(BIN)/duckshare
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""Measures duckshare against PostgreSQL and embedded DuckDB. `make bench` runs it."""

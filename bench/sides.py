@@ -1,0 +1,152 @@
+"""The three systems under test, each with the same data and the same policies."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import psutil
+import psycopg
+
+from bench import policies
+from bench.policies import FILTERS, PASSWORD, READER_COUNT
+from bench.tpch import TABLES, columns_of
+
+_DUCKSHARE = Path(sys.executable).with_name("duckshare")
+_POSTGRES_PROGRAMS = "/usr/lib/postgresql/15/bin"
+
+_INDEXES = """
+    ALTER TABLE raw.region ADD PRIMARY KEY (r_regionkey); ALTER TABLE raw.nation ADD PRIMARY KEY (n_nationkey);
+    ALTER TABLE raw.supplier ADD PRIMARY KEY (s_suppkey); ALTER TABLE raw.part ADD PRIMARY KEY (p_partkey);
+    ALTER TABLE raw.partsupp ADD PRIMARY KEY (ps_partkey, ps_suppkey);
+    ALTER TABLE raw.customer ADD PRIMARY KEY (c_custkey);
+    ALTER TABLE raw.orders ADD PRIMARY KEY (o_orderkey);
+    ALTER TABLE raw.lineitem ADD PRIMARY KEY (l_orderkey, l_linenumber);
+    CREATE INDEX ON raw.orders (o_custkey); CREATE INDEX ON raw.orders (o_orderdate);
+    CREATE INDEX ON raw.lineitem (l_partkey, l_suppkey); CREATE INDEX ON raw.lineitem (l_shipdate);
+    CREATE INDEX ON policy.nation_access (member)"""
+_TUNING = "shared_buffers=3GB work_mem=256MB maintenance_work_mem=1GB effective_cache_size=8GB random_page_cost=1.1"
+_TUNING += " jit=off fsync=off max_wal_size=4GB unix_socket_directories= listen_addresses=127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    port: int
+    database: str
+    process_id: int = 0
+
+    def url(self, user: str = "reader0", database: str | None = None) -> str:
+        return f"postgresql://{user}:{PASSWORD}@127.0.0.1:{self.port}/{database or self.database}?sslmode=disable"
+
+    def connect(self, user: str = "reader0", database: str | None = None) -> psycopg.Connection:
+        return psycopg.connect(self.url(user, database), autocommit=True)
+
+    def memory_bytes(self) -> int:
+        """Of the server and its children, with shared pages counted once."""
+        server = psutil.Process(self.process_id)
+        return sum(process.memory_full_info().pss for process in (server, *server.children(recursive=True)))
+
+
+def embedded(file: Path) -> duckdb.DuckDBPyConnection:
+    """With the policies in plain views."""
+    connection = duckdb.connect()
+    connection.execute(f"ATTACH '{file}' AS raw (READ_ONLY); CREATE MACRO current_email() AS 'reader0@example.com'")
+    connection.execute("CREATE SCHEMA policy; CREATE VIEW policy.nation_access AS FROM raw.policy.nation_access")
+    for table in TABLES:
+        columns = [row[0] for row in connection.execute(f"DESCRIBE raw.{table}").fetchall()]
+        connection.execute(f"CREATE VIEW {table} AS {policies.body(table, columns, 'raw')}")
+    return connection
+
+
+@contextmanager
+def duckshare(folder: Path, files: dict[str, Path]) -> Iterator[Endpoint]:
+    """Each file is shared under its name. The first is the endpoint's own."""
+    shutil.rmtree(folder, ignore_errors=True)
+    command = [str(_DUCKSHARE), "serve", "--data-dir", str(folder), "--port", "0", "--http-port", "0"]
+    environment = os.environ | {"DUCKSHARE_ADMIN_PASSWORD": PASSWORD}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            ports = (
+                match[1] for line in server.stdout or () if (match := re.search(r"listening on .* port (\d+)", line))
+            )
+            endpoint = Endpoint(int(next(ports)), next(iter(files)), server.pid)
+            with endpoint.connect("admin", "postgres") as admin:
+                for number in range(READER_COUNT):
+                    admin.execute(
+                        f"CREATE USER reader{number} PASSWORD '{PASSWORD}' EMAIL 'reader{number}@example.com'"
+                    )
+                for name, file in files.items():
+                    _share(admin, name, Path(shutil.copy(file, folder / "files" / "admin")))
+            yield endpoint
+        finally:
+            server.terminate()
+    shutil.rmtree(folder)
+
+
+def _share(admin: psycopg.Connection, name: str, file: Path) -> None:
+    columns = columns_of(file)
+    views = ", ".join(f"SECURE VIEW REPLACES {t} AS ({policies.body(t, list(columns[t]))})" for t in FILTERS)
+    admin.execute(f"CREATE DATABASE {name} FROM '{file.name}'")
+    admin.execute(f"CREATE SHARE {name} FROM {name} (ACCESS ORGANIZATION, INCLUDE_PATTERN 'main.*') WITH {views}")
+    file.unlink()
+
+
+@contextmanager
+def postgres(folder: Path, file: Path) -> Iterator[Endpoint]:
+    """Tuned and indexed, with row security for the filters and views for the masks. Loaded once for each folder."""
+    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+
+    def run(name: str, *arguments: str) -> None:
+        program = shutil.which(name, path=_POSTGRES_PROGRAMS) or name
+        subprocess.run(
+            [program, "--pgdata=data", *arguments], cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL
+        )
+
+    loaded = folder / "loaded"
+    if not loaded.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        (folder / "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+        run("initdb", "--username=postgres", "--auth=scram-sha-256", "--pwfile=password", "--locale=C", "-E", "UTF8")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        endpoint = Endpoint(probe.getsockname()[1], "postgres")
+    run("pg_ctl", "start", "--log=log", "-o", " -c ".join([f"-p {endpoint.port}", *_TUNING.split()]))
+    try:
+        if not loaded.exists():
+            _load_postgres(endpoint, folder, file)
+            loaded.touch()
+        yield endpoint
+    finally:
+        run("pg_ctl", "stop", "--mode=fast")
+
+
+def _load_postgres(endpoint: Endpoint, folder: Path, file: Path) -> None:
+    tables, csv = columns_of(file), folder / "table.csv"
+    with endpoint.connect("postgres") as owner, duckdb.connect(file, read_only=True) as source:
+        owner.execute(f"""
+            CREATE SCHEMA raw; {policies.MAPPING};
+            CREATE FUNCTION current_email() RETURNS text STABLE PARALLEL SAFE RETURN current_user || '@example.com';
+            CREATE ROLE reader0 LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data""")
+        for table, columns in tables.items():
+            source.execute(f"COPY {table} TO '{csv}' (HEADER false)")
+            csv.chmod(0o644)
+            owner.execute(f"""
+                CREATE TABLE raw.{table} ({", ".join(f"{name} {kind}" for name, kind in columns.items())});
+                COPY raw.{table} FROM '{csv}' (FORMAT csv, FREEZE);
+                CREATE VIEW {table} WITH (security_invoker)
+                AS SELECT {policies.select_list(list(columns))} FROM raw.{table}""")
+        csv.unlink()
+        for table, condition in FILTERS.items():
+            owner.execute(f"ALTER TABLE raw.{table} ENABLE ROW LEVEL SECURITY")
+            owner.execute(f"CREATE POLICY shared ON raw.{table} USING ({condition})")
+        owner.execute(_INDEXES)
+        owner.execute("VACUUM ANALYZE")
