@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from catalog.errors import Notice, SqlState, StatementError
 from policy.quoting import fold, quote_identifier, quote_literal
+from policy.trees import GENERATED_PREFIX
 from server.engine.blueprint import Blueprint, Entry, qualified
 from server.engine.blueprint_reader import read_blueprint
 from server.engine.building import column_list, define, in_any_order, working_connection
@@ -17,6 +18,7 @@ from server.engine.messages import EngineConfig
 from server.engine.sandbox import open_sandbox
 from server.engine.workspace import Workspace
 
+_STAND_IN = f"{GENERATED_PREFIX}adopted"
 _NOT_THE_FILES_FAULT = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.DISK_FULL)
 
 
@@ -33,7 +35,7 @@ class AdoptFile:
 
 
 def adopt_file(request: AdoptFile, config: EngineConfig, workspace: Workspace) -> list[Notice]:
-    name = request.name
+    catalog = name = request.name
     try:
         with open_sandbox(config) as instance, working_connection(instance, workspace) as connection:
             connection.run(f"ATTACH {quote_literal(request.path)} AS {quote_identifier(name)} (TYPE duckdb)")
@@ -41,9 +43,14 @@ def adopt_file(request: AdoptFile, config: EngineConfig, workspace: Workspace) -
             if request.former_name is None:
                 _read_every_row(connection, found)
             former = request.former_name or _former_name(found)
+            if (fold(name),) in found.paths:  # DuckDB defines no view over a schema that is called like a catalog.
+                connection.run(f"ALTER DATABASE {quote_identifier(name)} SET ALIAS TO {quote_identifier(_STAND_IN)}")
+                catalog = _STAND_IN
             is_renamed = former is not None and fold(former) != fold(name)
-            notices = _remap(connection, Blueprint(former, found.entries), name) if former and is_renamed else []
-            connection.run(f"CHECKPOINT {quote_identifier(name)}")
+            notices = (
+                _remap(connection, Blueprint(former, found.entries), catalog, name) if former and is_renamed else []
+            )
+            connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
             return notices
     except StatementError as error:
         if error.sqlstate in _NOT_THE_FILES_FAULT:
@@ -79,16 +86,17 @@ def _former_name(blueprint: Blueprint) -> str | None:
     return next((name for name, count in votes.most_common() if count > 0 and name not in others), None)
 
 
-def _remap(connection: Connection, blueprint: Blueprint, name: str) -> list[Notice]:
-    changed = [new for old, new in zip(blueprint.entries, blueprint.moved(name), strict=True) if old != new]
+def _remap(connection: Connection, blueprint: Blueprint, catalog: str, name: str) -> list[Notice]:
+    moved = blueprint.moved(name if catalog == name else None)
+    changed = [new for old, new in zip(blueprint.entries, moved, strict=True) if old != new]
 
     def redefine(entry: Entry) -> None:
         if entry.kind == "TABLE":
-            _remap_defaults(connection, blueprint, entry, name)
+            _remap_defaults(connection, blueprint, entry, catalog)
         elif entry.kind == "INDEX":
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "an index cannot be changed")
         else:
-            define(connection, name, entry, or_replace=True)
+            define(connection, catalog, entry, or_replace=True)
 
     done, failures = in_any_order(changed, redefine)
     old = blueprint.catalog
@@ -99,10 +107,10 @@ def _remap(connection: Connection, blueprint: Blueprint, name: str) -> list[Noti
     return notices
 
 
-def _remap_defaults(connection: Connection, blueprint: Blueprint, table: Entry, name: str) -> None:
+def _remap_defaults(connection: Connection, blueprint: Blueprint, table: Entry, catalog: str) -> None:
     """All of a table that DuckDB can change in place."""
-    path, remaining = qualified(name, table.path), _old_names(blueprint, table)
-    connection.use(name)
+    path, remaining = qualified(catalog, table.path), _old_names(blueprint, table)
+    connection.use(catalog)
     for column, _, _, _, default, _ in connection.run(f"DESCRIBE {path}"):
         moved = default and rename_catalog(default, blueprint.catalog, None, blueprint.paths)
         if column in table.columns and moved != default:

@@ -133,7 +133,12 @@ class Facade:
             return Built(relation.columns)
         dependencies = _Dependencies(self, self._workshop)
         sql = self._checked(select_all(self._workshop, self._binder(dependencies).bind_view(relation)))
-        self._workshop.create_view(relation.schema, relation.name, sql)
+        body = sql
+        if len(self.visible.schemas) > 1:
+            # DuckDB takes a view's own catalog out of its names, but not a macro's. Without it, a schema that is called
+            # like one of the owner's databases is ambiguous, and the error would tell of that database.
+            body = f"FROM {quote_identifier(self._workshop.create_macro([f'() AS TABLE ({sql})']))}()"
+        self._workshop.create_view(relation.schema, relation.name, body)
         return Built(self._workshop.columns(sql), frozenset(dependencies.secured))
 
     def _make_secure_view(self, view: SecureView) -> Built | _Broken:

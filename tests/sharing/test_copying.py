@@ -15,7 +15,7 @@ CRM = """
     CREATE SCHEMA crm; CREATE SEQUENCE crm.ids START 7001;
     CREATE TABLE crm.staff (
         id INTEGER PRIMARY KEY DEFAULT nextval('crm.ids'), boss INTEGER REFERENCES crm.staff (id),
-        name VARCHAR COLLATE nocase NOT NULL DEFAULT 'new' CHECK (name <> ''), mood mood, shout AS (upper(name))
+        name VARCHAR COLLATE nocase NOT NULL DEFAULT 'new' CHECK (name <> ''), mood mood, twice AS (id * 2)
     );
     INSERT INTO crm.staff (id, name, mood) VALUES (3, 'Ada', 'happy');
     INSERT INTO crm.staff (id, boss) VALUES (2, 3); INSERT INTO crm.staff (id, boss) VALUES (1, 2);
@@ -26,7 +26,7 @@ CRM = """
     CREATE MACRO crm.headcount(extra := 0) AS (SELECT n FROM acme_sales.crm.a) + extra;
 """
 
-STAFF = [(1, 2, "new", None, "NEW"), (2, 3, "new", None, "NEW"), (3, None, "Ada", "happy", "ADA")]
+STAFF = [(1, 2, "new", None, 2), (2, 3, "new", None, 4), (3, None, "Ada", "happy", 6)]
 EU_CUSTOMERS = [(1, "Maria Lopez", "***6789"), (2, "Finn Weber", "***7890")]
 
 

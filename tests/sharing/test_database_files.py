@@ -129,3 +129,21 @@ def test_view_of_another_database_is_not_pointed_at_the_file(server, olivia):
         """)
     olivia.execute("CREATE DATABASE raw; CREATE TABLE raw.pets AS SELECT 'raw'; CREATE DATABASE d FROM 'dev.duckdb'")
     assert olivia.value("FROM d.stg_pets") == "raw"
+
+
+def test_database_called_like_one_of_its_schemas_is_remapped(server, olivia):
+    nightly(server, 1, "CREATE SCHEMA marts; CREATE TABLE marts.t AS SELECT 7; CREATE VIEW v AS FROM dev.marts.t")
+    olivia.execute("CREATE DATABASE marts FROM 'nightly.duckdb'; CREATE SHARE s FROM marts (ACCESS ORGANIZATION)")
+    assert server.connect("maria", "s").value("WITH t AS (SELECT 0) FROM v") == 7
+
+
+def test_files_clones_and_copies_count_against_the_disk_limit(start_server):
+    server = start_server(max_disk_per_builder_mib=12)
+    olivia = server.connect("olivia")
+    build_file(server.files("olivia") / "a.duckdb", "CREATE TABLE t AS SELECT hash(range) FROM range(600000)")
+    olivia.execute("CREATE DATABASE a FROM 'a.duckdb'")
+    for statement in ("CREATE DATABASE b FROM 'a.duckdb'", "CREATE DATABASE b FROM a"):
+        assert olivia.error(statement).sqlstate == "53100"
+    assert len(stored_files(server, "databases")) == 1
+    (server.files("olivia") / "ballast").write_bytes(bytes(4 * 2**20))
+    assert olivia.error("EXPORT DATABASE a TO 'out'").sqlstate == "53100"
