@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from catalog.errors import SqlState, StatementError
 from catalog.folder import DataFolder
 from catalog.store import Store
+from policy.identity import Principal
 from policy.tokens import StatementText, split_statements
 from server.engine.supervisor import Supervisor
 from server.settings import Settings
@@ -29,12 +30,14 @@ class Services:
         with self._lock:
             return self._owner_turns[owner_id]
 
-    def split(self, sql: str, user_id: str) -> list[StatementText]:
+    def split(self, sql: str, principal: Principal) -> list[StatementText]:
         """One user's long texts are read one at a time, since all connections share this process's interpreter."""
         with self._lock:
-            turn = self._reading_turns[user_id] if len(sql) > _LONG_TEXT_CHARS else nullcontext()
+            turn = self._reading_turns[principal.user.id] if len(sql) > _LONG_TEXT_CHARS else nullcontext()
+        settings = self.settings
+        max_tokens = settings.max_builder_statement_tokens if principal.is_builder else settings.max_statement_tokens
         with turn:
-            return split_statements(sql, self.settings.max_nesting_depth, self.settings.max_statement_tokens)
+            return split_statements(sql, settings.max_nesting_depth, max_tokens)
 
     @contextmanager
     def running_statement(self, user_id: str) -> Iterator[None]:

@@ -37,6 +37,9 @@ class Settings(BaseSettings):
     max_statement_tokens: int = Field(
         default=250_000, gt=0, description="Words, values, symbols and comments in the SQL of one message."
     )
+    max_builder_statement_tokens: int = Field(
+        default=1_500_000, gt=0, description="The same for a builder, whose scripts and secure views can be long."
+    )
     max_nesting_depth: int = Field(default=100, gt=0, le=500, description="Nested brackets in one statement.")
     max_parameters: int = Field(default=65535, gt=0, le=65535, description="Parameters of one statement.")
     max_prepared_statements: int = Field(default=2000, gt=0, description="Prepared statements of one connection.")

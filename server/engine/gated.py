@@ -13,8 +13,10 @@ from policy.quoting import fold, quote_identifier
 from policy.references import References
 from policy.rewriter import Rewritten, rewrite
 from server.engine.boundary import Boundary
+from server.engine.connection import Stream
 from server.engine.cursor import Cursor
 from server.engine.definitions_reader import tokens_of
+from server.engine.long_intervals import has_intervals, with_interval_check
 from server.engine.messages import Description, Explanation, Fetch, Opened, Query, StaleError
 from server.engine.parameters import Arguments, Casts, bind_arguments
 from server.engine.planned import Started, name_columns, open_cursor, plan_columns
@@ -68,7 +70,7 @@ class GatedStatement:
     def _run(self, plan: _Plan) -> Cursor:
         boundary = self._boundary
         try:
-            stream = self._connection.stream(plan.sql, plan.arguments.values)
+            stream = self._stream(plan)
         except StatementError as error:
             if error.sqlstate not in (SqlState.QUERY_CANCELED, SqlState.INTERNAL_ERROR):
                 # Binding by itself tells a mistake in the query from a failure on a row. Only errors pay for that.
@@ -77,6 +79,18 @@ class GatedStatement:
             with boundary.running():
                 raise
         return open_cursor(stream, self._references, boundary, self._resources)
+
+    def _stream(self, plan: _Plan) -> Stream:
+        connection, values, known = self._connection, plan.arguments.values, self._scope.state.interval_queries
+        if self._references.sql in known:
+            columns = connection.bind(plan.sql, values).columns
+        else:
+            stream = connection.stream(plan.sql, values)
+            if not has_intervals(columns := stream.columns):
+                return stream
+            stream.batches.close()
+            known.add(self._references.sql)
+        return connection.stream(with_interval_check(plan.sql, columns, self._query.with_collations), values)
 
     def _plan(self, columns_only: bool) -> _Plan:
         """Leaves a transaction open, in which the definitions are the ones that the facade was compiled from."""
@@ -93,13 +107,21 @@ class GatedStatement:
                         break
                 except (StatementError, StaleError) as error:
                     is_canceled = isinstance(error, StatementError) and error.sqlstate == SqlState.QUERY_CANCELED
-                    if is_canceled or (isinstance(error, StatementError) and self._is_current(epoch)):
+                    if is_canceled:
+                        raise
+                    if isinstance(error, StatementError) and self._is_current(epoch):
+                        self._confirm_access()  # Its hint may name what is new.
                         raise
                 self._connection.rollback()
         else:
             raise StaleError
+        self._confirm_access()
         self._stage_zoned_views(columns_only)
         return self._check(rewritten)
+
+    def _confirm_access(self) -> None:
+        if self._route.share:
+            self._scope.confirm_access(self._route.share)
 
     def _may_hold_definitions(self) -> bool:
         """The owner's DDL and other consumers would wait, so not for another engine's rows or for a huge statement."""

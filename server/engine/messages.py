@@ -248,6 +248,14 @@ class NeedPolicy(Question):
 
 
 @dataclass(frozen=True)
+class ConfirmAccess(Question):
+    """Answered with StaleError if the user's access to the share is no longer this."""
+
+    mount: Mount
+    identity: Identity
+
+
+@dataclass(frozen=True)
 class NeedRows(Question):
     """Answered with Opened and Arrow chunks, which the share's own engine makes as for any consumer."""
 

@@ -12,10 +12,12 @@ from policy.rewriter import rewrite
 from server.engine.boundary import Boundary
 from server.engine.connection import Signature, Stream, no_batches
 from server.engine.cursor import Cursor
+from server.engine.long_intervals import with_interval_check
 from server.engine.messages import Description, Explanation, Opened, Query, Transaction
 from server.engine.own_rules import classify
 from server.engine.parameters import Arguments, Casts, bind_arguments
 from server.engine.planned import Started, name_columns, open_cursor, plan_columns
+from server.engine.reading import without_literals
 from server.engine.resolver import StatementResolver
 from server.engine.routing import Route
 from server.engine.sandbox import EMPTY_CATALOG
@@ -72,6 +74,8 @@ class BuilderStatement:
                 f"EXPLAIN (FORMAT {'json' if explanation.as_json else 'text'}{', ANALYZE' * explanation.analyze}) {sql}"
             )
             self._boundary.rewritten = None
+        elif self._query.is_query and not writes:
+            sql = with_interval_check(sql, signature.columns, self._query.with_collations)
         if statement.checkpoints:
             return self._checkpoint(sql, transaction)
         takes_room = is_run and (statement.writes_file or (writes and not self._references.is_temporary))
@@ -128,7 +132,9 @@ class BuilderStatement:
             with self._explaining():
                 arguments = bind_arguments(self._query, self._references, connection, sql_with)
                 sql = sql_with(arguments.casts)
-                return sql, arguments, connection.bind(sql, arguments.values)
+                # DuckDB takes as long to bind a bulk INSERT as to run it, and a few of its rows tell as much as all.
+                enough = without_literals(sql)[0] if self._statement.command == "INSERT 0" else sql
+                return sql, arguments, connection.bind(enough, arguments.values)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

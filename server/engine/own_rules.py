@@ -4,6 +4,8 @@ attachments and settings the server's."""
 from dataclasses import dataclass
 from itertools import pairwise
 
+import duckdb
+
 from catalog.errors import SqlState, StatementError
 from policy.quoting import fold
 from policy.tokens import TokenKind
@@ -11,6 +13,7 @@ from policy.trees import GENERATED_PREFIX
 from server.engine.connection import Connection
 from server.engine.copy_targets import check_copy_targets
 from server.engine.definitions_reader import tokens_of, top_level
+from server.engine.reading import without_literals
 
 _DEFINING = ("CREATE", "DROP", "ALTER")
 _ALLOWED = (
@@ -83,15 +86,15 @@ class OwnStatement:
 
 
 def classify(sql: str, is_query: bool, connection: Connection, files: str) -> OwnStatement:
-    text = tokens_of(sql)
-    tokens, outline = text.tokens, sql[: text.offset] + text.without_literals()[0] + sql[text.offset + len(text.text) :]
+    tokens = tokens_of(sql).tokens
+    outline, _ = without_literals(sql)
     with connection.errors(outline):
         statements = connection.raw.extract_statements(outline)
     names = {fold(token.value) for token in tokens if token.kind in (TokenKind.WORD, TokenKind.QUOTED_NAME)}
     words = [token.value.upper() for _, token in top_level(tokens) if token.kind is TokenKind.WORD] or ["SELECT"]
     if any(name.startswith(GENERATED_PREFIX) for name in names):
         raise StatementError(SqlState.RESERVED_NAME, f'names that start with "{GENERATED_PREFIX}" are reserved')
-    kind = statements[0].type.name if len(statements) == 1 else ""
+    kind = _kind_of(statements[0]) if len(statements) == 1 else ""
     subject = next((word for word in words[1:] if word not in _CREATE_MODIFIERS), "")
     is_allowed = (
         (kind in _ALLOWED and (words[0] not in _DEFINING or subject in _OBJECT_KINDS))
@@ -117,6 +120,13 @@ def classify(sql: str, is_query: bool, connection: Connection, files: str) -> Ow
         only_removes=words[0] in _REMOVING or (words[0] == "ALTER" and "DROP" in words and "ADD" not in words),
         runs_text="query" in called,
     )
+
+
+def _kind_of(statement: duckdb.Statement) -> str:
+    try:
+        return str(statement.type.name)
+    except ValueError:  # The Python client has no name for some, such as UPDATE EXTENSIONS and CONNECT.
+        return ""
 
 
 def _command(kind: str, first: str, subject: str, is_query: bool) -> str:

@@ -12,7 +12,7 @@ _FEW_TOKENS = 10_000
 
 
 def read_references(sql: str, postgres_dialect: bool, max_tokens: int) -> References:
-    outline, left_out = _outline(sql)
+    outline, left_out = without_literals(sql)
     is_plain = not postgres_dialect or left_out > max_tokens  # PostgreSQL's meaning can change a value, too.
     if left_out > _FEW_TOKENS and is_plain and (translation := translate(outline, postgres_dialect)).sql == outline:
         references = replace(find_references(outline), is_catalog_query=translation.is_catalog_query)
@@ -27,12 +27,14 @@ def read_references(sql: str, postgres_dialect: bool, max_tokens: int) -> Refere
     return references
 
 
-def require_few_literals(sql: str, max_tokens: int) -> None:
-    if len(sql) > max_tokens and _outline(sql)[1] > max_tokens:
+def require_few_tokens(sql: str, max_tokens: int) -> None:
+    """For a query on a share: the gate reads every value, and does so in an engine that others depend on."""
+    if len(sql) > max_tokens and len((text := tokens_of(sql)).tokens) + text.without_literals()[1] > max_tokens:
         raise _too_many(max_tokens)
 
 
-def _outline(sql: str) -> tuple[str, int]:
+def without_literals(sql: str) -> tuple[str, int]:
+    """With blanks for its runs of plain values, and how many tokens those held."""
     if len(sql) <= _FEW_TOKENS:
         return sql, 0
     text = tokens_of(sql)
@@ -41,5 +43,5 @@ def _outline(sql: str) -> tuple[str, int]:
 
 
 def _too_many(max_tokens: int) -> StatementError:
-    message = f"the lists of values in this statement may have {max_tokens} tokens, and they have more"
+    message = f"this statement may have {max_tokens} tokens, its lists of values included, and it has more"
     return StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "Pass a long list as one array parameter.")

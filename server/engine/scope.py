@@ -9,7 +9,7 @@ from policy.quoting import fold
 from server.browse.viewpoint import VisibleDatabase
 from server.engine.facade import Facade
 from server.engine.front import Front
-from server.engine.messages import Context, Mount, NeedListing, NeedPolicy, ReadDefinitions
+from server.engine.messages import ConfirmAccess, Context, Mount, NeedListing, NeedPolicy, ReadDefinitions
 from server.engine.state import EngineState
 from server.engine.workspace import TEMP, Workspace
 
@@ -47,6 +47,15 @@ class Scope:
     def facade(self, mount: Mount) -> Facade:
         assert mount.share and self.is_local(mount)
         return self.state.facade(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
+
+    def confirm_access(self, mount: Mount) -> None:
+        """Call it once the data has been pinned. An owner may tighten a policy and then add what it is to hide, and a
+        statement that was sent before both would read the new rows under the old policy.
+        """
+        state = (mount, self.context.identity, self.state.sources.commits)
+        if self.workspace.confirmed_access != state:
+            self.front.ask(ConfirmAccess(mount, self.context.identity))
+            self.workspace.confirmed_access = state
 
     def read_definitions(self, mount: Mount) -> tuple[str, Definitions]:
         """With a version."""
@@ -100,6 +109,7 @@ class Scope:
     def _local(self, mount: Mount) -> tuple[str, Definitions]:
         if mount.share:
             facade = self.facade(mount)
+            self.confirm_access(mount)
             return facade.catalog, facade.described
         if self.workspace.has_changed_definitions:
             return self.workspace.read_own_definitions(mount.name)

@@ -57,6 +57,7 @@ class Workspace:
         self._temporary: tuple[str, Definitions] | None = None
         self.active: Connection | None = None
         self.is_interrupted = False
+        self.confirmed_access: object = None
         self.stoppable = Stoppable()
 
     @property

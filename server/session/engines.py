@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
+from catalog.errors import DuckshareError, FatalError, Notice, SqlState, StatementError
 from policy.access import require_builder
 from policy.definitions import Definitions
 from policy.identity import Identity
@@ -48,6 +48,7 @@ class RemoteCursor:
     is_exhausted: bool
     identity: Identity
     policies: tuple[object, ...]
+    has_failed: bool = False
 
 
 class Engines:
@@ -64,6 +65,9 @@ class Engines:
         """Of that transaction."""
         self.has_failed = False
         """Since it first wrote. DuckDB has then given up on it."""
+        self.has_queried = False
+        """In the session's transaction."""
+        self._share_reads = 0
 
     @contextmanager
     def statement(self) -> Iterator[None]:
@@ -95,6 +99,7 @@ class Engines:
                 self.holds_transaction = held or message.holds_transaction
                 self.write_count += message.wrote and message.holds_transaction
                 self._has_committed = message.wrote and not message.holds_transaction
+                self._note_query(message)
             on_message(message)
 
         def answer(question: object, send: OnMessage) -> object:
@@ -112,13 +117,17 @@ class Engines:
         is_same_user = cursor.identity == self._mounts.principal.identity
         if cursor.opened.shares and not (is_same_user and cursor.policies == self._policies(cursor.opened)):
             self.close_cursor(cursor)
+            cursor.has_failed = True
             message = "your access to the share has changed since this cursor was opened"
             raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, "Run the query again.")
+        if cursor.has_failed:  # Or its early end would pass for the end of the result.
+            message = "the cursor cannot be read after an error"
+            raise StatementError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message, "Run the query again.")
         if cursor.is_exhausted:
             return Fetched(0, is_exhausted=True)
-        cursor.is_exhausted = True
+        cursor.is_exhausted = cursor.has_failed = True
         fetched: Fetched = self._call(cursor.link, Fetch(cursor.id, max_rows, output), on_message)
-        cursor.is_exhausted = fetched.is_exhausted
+        cursor.is_exhausted, cursor.has_failed = fetched.is_exhausted, False
         return fetched
 
     def close_cursor(self, cursor: RemoteCursor) -> None:
@@ -135,6 +144,10 @@ class Engines:
         link = self._links.get(self._user_id)
         if held and link and (link.is_usable or (commit and wrote)):
             link.call(messages.EndTransaction(commit), self._current_context())
+
+    def forget_queries(self) -> None:
+        """When the session's transaction ends."""
+        self.has_queried, self._share_reads = False, 0
 
     def ask_own(self, request: object, answer: Callable[[Any, OnMessage], object] | None = None) -> Any:
         """A request to the user's own engine, on the channel that holds their transaction."""
@@ -172,6 +185,14 @@ class Engines:
     @property
     def _user_id(self) -> str:
         return self._mounts.principal.user.id
+
+    def _note_query(self, opened: Opened) -> None:
+        self.has_queried = True
+        if opened.shares and self._variables["transaction_isolation"] in ("repeatable read", "serializable"):
+            self._share_reads += 1
+            if self._share_reads == 2:
+                message = "each statement reads a share as of its own start, whatever the isolation level"
+                self._client.notice(Notice(message, hint="Read what must be consistent in one statement."))
 
     def _route(
         self,
@@ -241,6 +262,11 @@ class Engines:
         match question:
             case messages.NeedPolicy(name):
                 return self._mounts.policy_of(self._mounts.require(name))
+            case messages.ConfirmAccess(mount, identity):
+                self._mounts.refresh()
+                if self._mounts.find(mount.name) != mount or self._mounts.principal.identity != identity:
+                    raise StaleError
+                return None
             case messages.NeedListing(name):
                 with self._services.store.read() as catalog:
                     return listing_rows(catalog, self._mounts.principal, name)

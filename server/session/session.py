@@ -45,7 +45,7 @@ class ClientSession:
             raise FatalError(error.sqlstate, error.message) from None
         self._engines = engines = Engines(services, mounts, variables, client)
         self._portals = portals = Portals(settings, engines.close_cursor)
-        self._transaction = transaction = Transaction(engines, variables, portals.end_transaction)
+        self._transaction = transaction = Transaction(engines, variables, portals)
         self._executor = Executor(
             client,
             Caller(services, mounts, engines, client, lambda: transaction.status != "I", end_invalid_logins),
@@ -66,7 +66,9 @@ class ClientSession:
 
     def query(self, sql: str) -> None:
         self._portals.close("")
+        self._portals.drop_statement("")
         statements = [Prepared.of(text) for text in self._split(sql)]
+        self._transaction.has_several_statements = len(statements) > 1
         if not statements:
             self.client.empty_query()
         for prepared in statements:
@@ -77,6 +79,8 @@ class ClientSession:
             self.client.complete(tag or "")
 
     def parse(self, name: str, sql: str, parameter_oids: Sequence[int]) -> None:
+        if not name:  # Even if this one fails, or a later Bind would run the statement before it.
+            self._portals.drop_statement("")
         texts = self._split(sql)
         if len(texts) > 1:
             raise StatementError(SqlState.SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement")
@@ -87,6 +91,9 @@ class ClientSession:
 
     def bind(self, portal: str, statement: str, values: Sequence[BoundValue], binary_results: Sequence[bool]) -> None:
         prepared = self._portals.statement(statement)
+        self._transaction.has_several_statements = False
+        if prepared.statement:
+            self._transaction.admit(prepared.statement)
         if len(values) != (count := len(prepared.parameter_oids)):
             message = (
                 f'bind message supplies {len(values)} parameters, but prepared statement "{statement}" requires {count}'
@@ -116,7 +123,7 @@ class ClientSession:
             if describe:
                 prepared.described = columns
                 self.client.row_description(fields_of(columns, running.binary))
-            elif prepared.described is not None and _oids(prepared.described) != _oids(columns or ()):
+            elif prepared.described is not None and _shape(prepared.described) != _shape(columns or ()):
                 raise ResultChangedError(SqlState.FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
 
         if prepared.statement is None:
@@ -152,7 +159,7 @@ class ClientSession:
         self._on_close(self)
 
     def _split(self, sql: str) -> list[StatementText]:
-        return self._services.split(sql, self.mounts.principal.user.id)
+        return self._services.split(sql, self.mounts.principal)
 
     def _query_one(self, portal: Portal, is_last: bool) -> str | None:
         def announce(columns: Sequence[Column] | None) -> None:
@@ -171,5 +178,6 @@ class ClientSession:
             yield
 
 
-def _oids(columns: Sequence[Column]) -> list[int]:
-    return [wire_type(column.type).oid for column in columns]
+def _shape(columns: Sequence[Column]) -> list[tuple[str, int]]:
+    """DuckDB names a subquery's column after its expression, in which a parameter's cast varies with its value."""
+    return [("" if "$" in column.name else column.name, wire_type(column.type).oid) for column in columns]

@@ -1,0 +1,269 @@
+"""A builder's SQL reaches their own data and files alone, and a consumer's reaches the share alone."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import duckdb
+import psycopg
+import pytest
+
+from server.engine.landlock import landlock_version
+from tests.harness import Server
+from tests.security.workloads import share_notes, share_sales
+
+READERS = (
+    "FROM '{}'",
+    "FROM glob('{}')",
+    "FROM read_blob('{}')",
+    "FROM read_text('{}')",
+    "FROM read_csv('{}')",
+    "FROM sniff_csv('{}')",
+    "FROM read_json('{}')",
+    "FROM read_parquet('{}')",
+    "FROM parquet_metadata('{}')",
+    "FROM read_duckdb('{}')",
+    "FROM query('FROM read_blob(''{}'')')",
+    "CREATE VIEW v AS FROM read_text('{}'); FROM v",
+    "CREATE MACRO m(path) AS TABLE FROM read_text(path); FROM m('{}')",
+    "COPY region_access FROM '{}'",
+    "COPY region_access TO '{}'",
+    "CREATE DATABASE stolen FROM '{}'",
+    "ATTACH '{}' AS stolen",
+)
+
+ENGINE_STATEMENTS = """
+    ATTACH ':memory:' AS mine
+    DETACH acme_sales
+    INSTALL httpfs
+    LOAD httpfs
+    UPDATE EXTENSIONS
+    CONNECT acme_sales
+    CREATE SECRET (TYPE http)
+    CREATE PERSISTENT SECRET (TYPE http)
+    SET GLOBAL TimeZone = 'Asia/Tokyo'
+    SET enable_external_access = true
+    RESET lock_configuration
+    PRAGMA threads = 1
+    PRAGMA disable_optimizer
+    PRAGMA enable_profiling
+    PRAGMA disable_checkpoint_on_shutdown
+    PRAGMA add_parquet_key('k', '0123456789012345')
+    PRAGMA import_database('.')
+    PRAGMA copy_database('acme_sales', 'temp')
+    EXPLAIN ANALYZE PRAGMA disable_optimizer
+    EXPLAIN ANALYZE SET GLOBAL TimeZone = 'Asia/Tokyo'
+    PREPARE p AS DETACH acme_sales; EXECUTE p
+    ALTER DATABASE acme_sales SET ALIAS TO other
+    CALL enable_logging()
+    FROM query('FROM enable_' || 'logging()')
+    CALL enable_profiling()
+    CALL add_grammar_extension('x')
+    FROM query('SET threads = 1')
+    FROM duckdb_live_query_metrics()
+    FROM system.main."DUCKDB_TEMPORARY_FILES"()
+    CALL register_external_resource_type('x', kind := 'catalog', create_function := 'range')
+    FROM destroy_external_resource('query', 'SELECT 1')
+    FROM json_execute_serialized_sql(json_serialize_sql('SELECT 1'))
+    SELECT getenv('HOME')
+""".strip().splitlines()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("between")).start().add_cast()
+    share_sales(server).execute("CREATE SHARE frozen (UPDATE MANUAL)")
+    share_notes(server).execute("COPY notes TO 'notes.csv'; CREATE SHARE frozen (UPDATE MANUAL)")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def olivia(server):
+    return server.connect("olivia", "acme_sales")
+
+
+def stored(server, owner, area):
+    """An engine holds its own databases folder open."""
+    descriptors = f"/proc/{server.engines()[owner].pid}/fd"
+    paths = (os.path.realpath(entry) for entry in os.scandir(descriptors))
+    [owner_id] = (os.path.basename(p) for p in paths if os.path.dirname(p) == str(server.data_dir / "databases"))
+    return next((server.data_dir / area / owner_id).glob("*.duckdb"))
+
+
+def test_a_builder_reaches_no_file_of_anyone_else(server, olivia):
+    (server.files("olivia") / "link.csv").symlink_to(server.files("omar") / "notes.csv")
+    outside = server.log_file.with_name("outside.csv")
+    outside.write_text("a\n1\n")
+    omars = (stored(server, "omar", "databases"), stored(server, "omar", "snapshots"))
+    for path in ("../omar/notes.csv", "link.csv", "../*/*.csv", outside, server.data_dir / "catalog.sqlite", *omars):
+        for reader in READERS:
+            assert olivia.error(reader.format(path)).sqlstate in ("42501", "42P01", "58P01"), (reader, path)
+    assert (server.files("omar") / "notes.csv").read_text() == "body\nomar only\n"
+    assert "notes" not in str(olivia.rows("FROM query('FROM duckdb_databases()')"))
+
+
+def test_a_builder_reaches_neither_the_network_nor_the_environment(server, olivia):
+    with socket.create_server(("127.0.0.1", 0)) as mock:
+        mock.setblocking(False)
+        address = f"127.0.0.1:{mock.getsockname()[1]}"
+        for url in (f"http://{address}/a.csv", f"s3://bucket/a.csv?s3_endpoint={address}&s3_use_ssl=false"):
+            for reader in READERS:
+                assert olivia.error(reader.format(url)).sqlstate != "XX000", (reader, url)
+        with pytest.raises(BlockingIOError):
+            mock.accept()
+    assert olivia.error("FROM read_text('/proc/self/environ')").sqlstate == "42501"
+
+
+def test_a_builder_cannot_manage_the_engine(olivia):
+    listings = "SELECT name, value FROM duckdb_settings() UNION SELECT database_name, path FROM duckdb_databases()"
+    state = f"FROM query('{listings}')"
+    before = set(olivia.rows(state))
+    for sql in ENGINE_STATEMENTS:
+        assert olivia.error(sql).sqlstate != "XX000", sql
+    assert set(olivia.rows(state)) == before
+
+
+def test_copy_cannot_overwrite_the_owners_own_storage(server, olivia):
+    for file in (stored(server, "olivia", "databases"), stored(server, "olivia", "snapshots")):
+        content, relative = file.read_bytes(), os.path.relpath(file, server.files("olivia"))
+        for sql in (
+            f"COPY orders TO '{file}' (FORMAT csv)",
+            f"COPY (SELECT 1) TO '{relative}'",
+            f"COPY orders TO 'file://{file}'",
+            f"COPY orders TO ('' || '{file}')",
+            f'COPY orders TO "{file}"',
+            f"COPY orders TO ''\n'{file}'",
+            f"COPY orders TO E'\\x2e{relative[1:]}'",
+            f"WITH c AS (COPY orders TO '{file}') SELECT 1",
+            f"EXPLAIN ANALYZE COPY orders TO '{file}'",
+            f"COPY orders TO 'parts' (PER_THREAD_OUTPUT, FILENAME_PATTERN '../{relative}')",
+            f"COPY orders TO 'parts' (PER_THREAD_OUTPUT, FILE_EXTENSION '/../../{relative}')",
+        ):
+            assert olivia.error(sql).sqlstate == "42501", sql
+        assert file.read_bytes() == content
+    olivia.execute("COPY (FROM orders) TO 'it''s' (PARTITION_BY region, FILENAME_PATTERN 'part_{i}')")
+    assert olivia.value("SELECT count(*) FROM 'it''s/*/part_0.csv'") == 5
+
+
+def test_a_read_only_token_writes_nothing(server, olivia):
+    token = olivia.execute("CREATE TOKEN reader READ ONLY").fetchone()[0]
+    reader = server.connect("olivia", "acme_sales", token)
+    hidden = "FROM json_execute_serialized_sql(json_serialize_sql(''WITH c AS (COPY (SELECT 1) TO x) SELECT 1''))"
+    for sql in (
+        "WITH c AS (COPY orders TO 'x') SELECT 1",
+        "WITH d AS (DELETE FROM orders) SELECT 1",
+        f"FROM query('{hidden}')",
+    ):
+        assert reader.error(sql).sqlstate == "25006", sql
+    assert not (server.files("olivia") / "x").exists()
+
+
+def test_a_builder_cannot_change_a_facade(server, olivia):
+    maria = server.connect("maria", "eu_share")
+    rows = maria.rows("FROM customers")
+    facade = olivia.value("FROM query('SELECT database_name FROM duckdb_views() WHERE view_name = ''customers''')")
+    for name in (f'"{facade}"', facade.upper(), f"`{facade}`", f"'{facade}'", f'U&"\\0064{facade[1:]}"'):
+        for sql in (f"DROP VIEW {name}.main.customers", f"CREATE MACRO {name}.lower(x) AS x", f"USE {name}"):
+            assert olivia.error(sql).sqlstate in ("42939", "42601", "3F000"), sql
+    olivia.execute(f"SET search_path = '{facade}.main'; CREATE MACRO upper(x) AS 'mine'; DROP MACRO upper")
+    assert maria.rows("FROM customers") == rows
+
+
+def test_no_table_function_shows_a_builder_what_their_consumers_run(server, olivia):
+    maria = server.connect("maria", "eu_share")
+    maria.execute("PREPARE telltale AS SELECT 'telltale'; BEGIN")
+    maria.execute("DECLARE c CURSOR FOR SELECT 'telltale', * FROM customers, pg_class, range(10000000); FETCH c")
+    listed = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type LIKE 'table%' ORDER BY 1"
+    answers = {}
+    for (name,) in duckdb.connect().sql(listed).fetchall():
+        try:
+            sql = f"SELECT count(*) FROM query('FROM {name}()') AS t WHERE CAST(t AS VARCHAR) LIKE '%telltale%'"
+            answers[name] = olivia.value(sql)
+        except psycopg.Error as error:
+            assert error.sqlstate != "XX000" and "telltale" not in error.diag.message_primary, name
+    assert {"duckdb_logs", "duckdb_prepared_statements", "duckdb_live_query_metrics"} < answers.keys()
+    assert not any(answers.values())
+    assert maria.execute("FETCH c").rowcount == 1
+
+
+def test_a_consumers_list_of_shares_stays_out_of_the_owners_engine(server):
+    finn = server.connect("finn", "eu_share")
+    assert "finn" not in server.engines()
+    assert finn.value("SELECT count(*) FROM md_information_schema.shared_with_me, customers") == 4
+    assert "finn" in server.engines()
+
+
+def test_a_consumer_can_neither_write_nor_become_someone_else(server):
+    maria, other = server.connect("maria", "eu_share"), server.connect("maria", "eu_share")
+    for sql, sqlstate in {
+        "DELETE FROM customers": "25006",
+        "WITH d AS (DELETE FROM customers) SELECT 1": "25006",
+        "CREATE TEMP TABLE t (n INT)": "25006",
+        "CREATE TEMP MACRO current_email() AS 'finn@acme.com'": "25006",
+        "COPY customers TO 'x.csv'": "25006",
+        "SET VARIABLE email = 'finn@acme.com'": "25006",
+        "SET ROLE admin": "42501",
+        "SET SESSION AUTHORIZATION finn": "42501",
+        "SET GLOBAL TimeZone = 'Asia/Tokyo'": "42501",
+        "ALTER USER maria EMAIL 'other@acme.com'": "42501",
+        "GRANT ROLE admin TO USER maria": "42501",
+    }.items():
+        assert maria.error(sql).sqlstate == sqlstate, sql
+    for options in ("-c role=admin", "-c session_authorization=finn"):
+        with pytest.raises(psycopg.OperationalError, match="cannot change its identity"):
+            server.connect("maria", "eu_share", options=options)
+    maria.execute("SET TimeZone = 'Asia/Tokyo'")
+    assert other.rows("SELECT current_email(), current_setting('TimeZone')") == [("maria@acme.com", "UTC")]
+
+
+def test_being_an_admin_opens_no_share_and_no_database(server, olivia):
+    url = next(row[1] for row in olivia.rows("LIST SHARES") if row[0] == "frozen")
+    for name in ("acme_sales", "olivia.acme_sales", "olivia.frozen", url):
+        with pytest.raises(psycopg.OperationalError, match="does not exist"):
+            server.connect("admin", name)
+    admin = server.connect("admin")
+    for sql in (
+        f"ATTACH '{url}'",
+        f"DESCRIBE SHARE '{url}'",
+        f"CREATE DATABASE mine FROM '{url}'",
+        "FROM acme_sales.main.customers",
+        "GRANT READ ON SHARE frozen TO admin",
+        "CREATE SHARE mine FROM acme_sales",
+        "CREATE TOKEN t FOR olivia",
+    ):
+        assert admin.error(sql).sqlstate[:2] in ("3D", "42"), sql
+
+
+CONFINED = """
+import os, socket, subprocess, sys
+from server.engine.landlock import confine
+
+own, other, port = sys.argv[1:]
+confine([], [own])
+for attempt in (
+    lambda: open(f"{own}/file", "w"),
+    lambda: open(other),
+    lambda: os.symlink(other, f"{own}/link"),
+    lambda: subprocess.run([sys.executable, "-V"]),
+    lambda: socket.socket().connect(("127.0.0.1", int(port))),
+    lambda: os.kill(os.getppid(), 0),
+):
+    try:
+        attempt()
+        print("allowed")
+    except PermissionError:
+        print("denied")
+"""
+
+
+def test_landlock_denies_all_that_this_kernel_can(server, tmp_path):
+    version = landlock_version()
+    with socket.create_server(("127.0.0.1", 0)) as mock:
+        command = [sys.executable, "-c", CONFINED, tmp_path, server.log_file, str(mock.getsockname()[1])]
+        lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    expected = ["denied" if version >= since else "allowed" for since in (1, 1, 1, 4, 6)]
+    assert [line for line in lines if not line.startswith("Python")] == ["allowed", *expected]
+    with open(f"/proc/{server.engines()['olivia'].pid}/status") as status:
+        assert not version or "NoNewPrivs:\t1" in status.read()
