@@ -76,6 +76,8 @@ class References:
     """Numbers and strings. The other fields would be the same with others of the same length there."""
     column_names: ColumnNames = field(default_factory=ColumnNames)
     is_catalog_query: bool = False
+    assumed_names: frozenset[str] = frozenset()
+    """The functions and types that the translator took for PostgreSQL's."""
 
 
 def find_references(sql: str) -> References:
@@ -112,7 +114,7 @@ class _Finder:
         return References(
             self._sql,
             parameters,
-            is_definition=_stores_its_sql(tree),
+            is_definition=stores_its_sql(tree),
             is_temporary=tree.find(exp.TemporaryProperty) is not None,
             tables=tuple(filter(None, (self._table(node) for node in nodes if isinstance(node, exp.Table)))),
             calls=tuple(self._call(n) for n in nodes if isinstance(n, exp.Anonymous) and self._start_of(n) is not None),
@@ -189,7 +191,7 @@ class _Finder:
         return is_word and self._sql[token.start : token.end + 1] == token.text
 
 
-def _stores_its_sql(tree: exp.Expr) -> bool:
+def stores_its_sql(tree: exp.Expr) -> bool:
     if isinstance(tree, exp.Create):
         return not (tree.kind in ("TABLE", "TYPE") and tree.expression)
     return isinstance(tree, exp.Alter)

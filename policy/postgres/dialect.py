@@ -16,7 +16,7 @@ from sqlglot.generators.duckdb import DuckDBGenerator
 from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from policy.postgres.trees import EXTRACTED, NULLS_PLACED, WRITTEN, call
+from policy.postgres.trees import AS_OPERATOR, EXTRACTED, NULLS_PLACED, WRITTEN, call
 from policy.quoting import fold
 
 _SPECIAL_FORMS = ("CAST", "TRY_CAST", "OVERLAY", "POSITION", "TRIM")
@@ -24,7 +24,12 @@ _STRING_FORMS = (TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
 
 
 def _operator_as_call(name: str) -> Callable[..., Any]:
-    return lambda _parser, left, right: call(name, left, right)
+    def build(_parser: object, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        operation = call(name, left, right)
+        operation.meta[AS_OPERATOR] = True
+        return operation
+
+    return build
 
 
 class _Parser(DuckDBParser):
@@ -138,7 +143,9 @@ def parse(sql: str) -> Parsed:
         raise ParseError("Not a statement that can be translated")
     dropped_a_qualifier = len(tokens) != len(written)
     names_pg_catalog = dropped_a_qualifier or any(map(_qualifies, tokens, tokens[1:]))
-    return Parsed(statements[0], names_pg_catalog, is_mended=names_pg_catalog or quoted_a_name)
+    # DuckDB lacks BETWEEN SYMMETRIC, which the generator writes as two tests.
+    is_symmetric = any(test.args.get("symmetric") for test in statements[0].find_all(exp.Between))
+    return Parsed(statements[0], names_pg_catalog, is_mended=names_pg_catalog or quoted_a_name or is_symmetric)
 
 
 def generate(tree: exp.Expr) -> str:

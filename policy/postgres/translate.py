@@ -14,28 +14,46 @@ from policy.postgres.rules.call_set_functions import (
     call_missing_set_functions,
     call_unlike_set_functions,
 )
+from policy.postgres.rules.compile_templates import (
+    TEMPLATE_FUNCTIONS,
+    compile_input_templates,
+    compile_output_templates,
+)
+from policy.postgres.rules.convert_floats import cast_to_numeric, interpolate_as_floats
 from policy.postgres.rules.divide_integers import divide_integers
 from policy.postgres.rules.drop_collations import drop_collations
 from policy.postgres.rules.escape_patterns import escape_patterns
 from policy.postgres.rules.expand_quantifiers import expand_quantifiers
 from policy.postgres.rules.name_columns import name_columns
+from policy.postgres.rules.name_zones import name_zones
 from policy.postgres.rules.order_columns import order_columns
 from policy.postgres.rules.order_nulls import order_nulls
 from policy.postgres.rules.pass_rows import pass_rows
 from policy.postgres.rules.read_array_literals import read_array_literals
+from policy.postgres.rules.read_json_keys import read_json_keys
 from policy.postgres.rules.read_literals import read_literals
+from policy.postgres.rules.read_regexes import read_regexes
 from policy.postgres.rules.read_table_oids import read_table_oids
 from policy.postgres.rules.read_vectors import read_vectors
-from policy.postgres.rules.rename_functions import MISSING_FUNCTIONS, rename_missing_functions, rename_unlike_functions
+from policy.postgres.rules.rename_functions import (
+    MISSING_FORMS,
+    MISSING_FUNCTIONS,
+    rename_missing_functions,
+    rename_unlike_functions,
+)
 from policy.postgres.rules.rename_types import MISSING_TYPES, rename_missing_types, rename_unlike_types
 from policy.postgres.rules.resolve_reg_types import REG_TYPES, resolve_reg_types
+from policy.postgres.rules.round_numbers import divide_before_flooring, round_numbers
 from policy.postgres.rules.select_from_functions import SCALARS_IN_FROM, select_from_scalars, select_from_sets
 from policy.postgres.rules.simplify_selects import simplify_selects
 from policy.postgres.rules.unnest_side_by_side import unnest_side_by_side
 from policy.postgres.rules.unqualify_columns import unqualify_columns
-from policy.postgres.rules.write_arrays import write_arrays
-from policy.postgres.trees import written_type
+from policy.postgres.rules.widen_sums import widen_sums
+from policy.postgres.rules.write_text import write_text
+from policy.postgres.rules.zone_dates import start_centuries, zone_dates
+from policy.postgres.trees import USER_DEFINED, called_name, written_type
 from policy.quoting import fold
+from policy.references import stores_its_sql
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,8 @@ class Translation:
     postgres: bool
     """Whether the statement has PostgreSQL's meaning where the two dialects disagree."""
     is_catalog_query: bool = False
+    assumed_names: frozenset[str] = frozenset()
+    """The functions and types that were taken for PostgreSQL's, and that a user may have defined too."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +71,8 @@ class _Rule:
     apply: Callable[[exp.Expr], None]
     in_any_dialect: bool = False
     """Set where the rule touches only what DuckDB would refuse, so that no statement of DuckDB's changes meaning."""
+    in_definitions: bool = True
+    """Unset where the rule puts a macro into SQL that runs without. A stored view cannot call one."""
 
 
 _RULES = (
@@ -61,10 +83,20 @@ _RULES = (
     _Rule(read_literals),
     _Rule(drop_collations, in_any_dialect=True),
     _Rule(order_nulls),
-    _Rule(divide_integers),
+    _Rule(read_json_keys),
+    _Rule(read_regexes),
+    _Rule(name_zones),
+    _Rule(start_centuries),
+    _Rule(zone_dates, in_definitions=False),
+    _Rule(interpolate_as_floats),
+    _Rule(widen_sums, in_definitions=False),
+    _Rule(round_numbers, in_definitions=False),
+    _Rule(divide_before_flooring, in_definitions=False),
+    _Rule(divide_integers),  # after the three above, which look for `/`
     _Rule(read_vectors),
     _Rule(read_table_oids),
-    _Rule(write_arrays),
+    _Rule(write_text, in_definitions=False),
+    _Rule(cast_to_numeric, in_definitions=False),
     _Rule(resolve_reg_types, in_any_dialect=True),
     _Rule(read_array_literals, in_any_dialect=True),
     _Rule(expand_quantifiers, in_any_dialect=True),
@@ -75,6 +107,8 @@ _RULES = (
     _Rule(call_missing_set_functions, in_any_dialect=True),
     _Rule(escape_patterns),  # after the sets, since it calls DuckDB's own `regexp_matches`
     _Rule(rename_unlike_functions),
+    _Rule(compile_output_templates, in_any_dialect=True),
+    _Rule(compile_input_templates, in_any_dialect=True, in_definitions=False),
     _Rule(rename_missing_functions, in_any_dialect=True),
     _Rule(order_columns),  # after the functions, since it looks for DuckDB's aggregates
     _Rule(rename_unlike_types),  # the types go last, since the rules above look for PostgreSQL's names
@@ -88,11 +122,16 @@ _TELLING_WORDS = frozenset(
         *REG_TYPES,
         *MISSING_FUNCTIONS,
         *SET_FUNCTIONS,
+        *TEMPLATE_FUNCTIONS,
+        "symmetric",
         "operator",
         "collate",
         "jsonb",
     }
     | {f"to_{name}" for name in REG_TYPES}
+)
+_DEFINABLE_NAMES = frozenset(
+    {*MISSING_FUNCTIONS, *MISSING_FORMS, *TEMPLATE_FUNCTIONS, *SET_FUNCTIONS, *SCALARS_IN_FROM, *MISSING_TYPES}
 )
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
 _TELLING_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"))
@@ -110,12 +149,15 @@ _TELLING_USES = tuple(
 )
 
 
-def translate(sql: str, postgres_dialect: bool) -> Translation:
-    """One statement as DuckDB's SQL. It comes back as it was if no rule applies, or if it cannot be parsed."""
+def translate(sql: str, postgres_dialect: bool, own_names: frozenset[str] = frozenset()) -> Translation:
+    """One statement as DuckDB's SQL. It comes back as it was if no rule applies, or if it cannot be parsed.
+
+    `own_names` are the user's macros and types, which no rule touches.
+    """
     if not postgres_dialect and not _may_need_translating(sql):
         return Translation(sql, postgres=False)
     try:
-        return _apply_rules(sql, postgres_dialect)
+        return _apply_rules(sql, postgres_dialect, own_names)
     except (SqlglotError, RecursionError):
         return Translation(sql, postgres=False)
 
@@ -131,16 +173,24 @@ def _may_need_translating(sql: str) -> bool:
     )
 
 
-def _apply_rules(sql: str, postgres_dialect: bool) -> Translation:
+def _apply_rules(sql: str, postgres_dialect: bool, own_names: frozenset[str]) -> Translation:
     parsed = dialect.parse(sql)
-    is_catalog_query = parsed.names_pg_catalog or _is_catalog_query(parsed.tree)
+    names = set()
+    for node in parsed.tree.find_all(exp.Anonymous, exp.DataType):
+        names.add(name := called_name(node) or written_type(node).partition("[")[0])
+        node.meta[USER_DEFINED] = name in own_names
+    # A stored view reads DuckDB's own catalog, not the one that clients browse.
+    is_definition = stores_its_sql(parsed.tree)
+    is_catalog_query = not is_definition and (parsed.names_pg_catalog or _is_catalog_query(parsed.tree))
     postgres = postgres_dialect or is_catalog_query
     before = dialect.generate(parsed.tree)
     for rule in _RULES:
-        if postgres or rule.in_any_dialect:
+        if (postgres or rule.in_any_dialect) and (rule.in_definitions or not is_definition):
             rule.apply(parsed.tree)
     after = dialect.generate(parsed.tree)
-    return Translation(after if parsed.is_mended or after != before else sql, postgres, is_catalog_query)
+    if after == before and not parsed.is_mended:
+        return Translation(sql, postgres, is_catalog_query)
+    return Translation(after, postgres, is_catalog_query, _DEFINABLE_NAMES & names)
 
 
 def _is_catalog_query(tree: exp.Expr) -> bool:

@@ -12,6 +12,9 @@ from policy.quoting import fold
 WRITTEN = "written"
 NULLS_PLACED = "nulls_placed"
 EXTRACTED = "extracted"
+AS_OPERATOR = "as_operator"
+FROM_LITERAL = "from_literal"
+USER_DEFINED = "user_defined"
 
 _Node = TypeVar("_Node", bound=exp.Expr)
 
@@ -35,8 +38,8 @@ def call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
 
 
 def called_name(node: exp.Expr | None) -> str:
-    """The folded name of a call without a qualifier, and otherwise an empty string."""
-    if not isinstance(node, exp.Anonymous):
+    """The folded name of a call without a qualifier, unless it is the user's macro. Otherwise an empty string."""
+    if not isinstance(node, exp.Anonymous) or node.meta.get(USER_DEFINED):
         return ""
     if isinstance(node.parent, exp.Dot) and node.arg_key == "expression":
         return ""
@@ -59,7 +62,7 @@ def written_type(node: exp.Expr | None) -> str:
     """A type, or the type of a cast, as written but in lower case and without spare blanks. Otherwise empty."""
     if isinstance(node, exp.Cast):
         node = node.to
-    if not isinstance(node, exp.DataType):
+    if not isinstance(node, exp.DataType) or node.meta.get(USER_DEFINED):
         return ""
     text = " ".join(fold(node.meta.get(WRITTEN, "")).split())
     return re.sub(r" (?=[(\[\]),])|(?<=[(\[,]) ", "", text).replace('"', "")
@@ -67,6 +70,11 @@ def written_type(node: exp.Expr | None) -> str:
 
 def is_text_cast(node: exp.Expr | None) -> bool:
     return written_type(node).partition("(")[0] in ("text", "varchar", "character varying", "name", "bpchar")
+
+
+def is_untyped(node: exp.Expr) -> bool:
+    """Whether it may take its type from where it stands, which a macro around it would hide."""
+    return isinstance(without_parentheses(node), exp.Literal | exp.Null | exp.Placeholder)
 
 
 def without_parentheses(node: exp.Expr) -> exp.Expr:

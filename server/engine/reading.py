@@ -11,7 +11,9 @@ from server.engine.definitions_reader import tokens_of
 _FEW_TOKENS = 10_000
 
 
-def read_references(sql: str, postgres_dialect: bool, max_tokens: int) -> References:
+def read_references(
+    sql: str, postgres_dialect: bool, max_tokens: int, own_names: frozenset[str] = frozenset()
+) -> References:
     outline, left_out = without_literals(sql)
     is_plain = not postgres_dialect or left_out > max_tokens  # PostgreSQL's meaning can change a value, too.
     if left_out > _FEW_TOKENS and is_plain and (translation := translate(outline, postgres_dialect)).sql == outline:
@@ -19,9 +21,13 @@ def read_references(sql: str, postgres_dialect: bool, max_tokens: int) -> Refere
         return replace(references, sql=references.sql[:4] + sql[4:])  # It respells SHOW.
     if left_out > max_tokens:
         raise _too_many(max_tokens)
-    translation = translate(sql, postgres_dialect)
+    translation = translate(sql, postgres_dialect, own_names)
     translated = translation.sql
-    references = replace(find_references(translated), is_catalog_query=translation.is_catalog_query)
+    references = replace(
+        find_references(translated),
+        is_catalog_query=translation.is_catalog_query,
+        assumed_names=translation.assumed_names,
+    )
     if translated != sql and (written := find_references(sql)).problem is None:
         return replace(references, column_names=written.column_names)
     return references

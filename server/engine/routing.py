@@ -71,6 +71,21 @@ def is_private(path: Path, scope: Scope) -> bool:
     return SearchPath({TEMP}).find(temporary, path) is not None
 
 
+def own_names(references: References, scope: Scope) -> frozenset[str]:
+    """The user's macros and types among what the translator took for PostgreSQL's. Theirs come first."""
+    if not references.assumed_names:
+        return frozenset()
+    places = [(scope.search_path_in(scope.current), scope.read_definitions(scope.current)[1])] if scope.current else []
+    if scope.workspace.has_temporary_objects:
+        places.append((SearchPath({TEMP}), scope.workspace.temporary_definitions()[1]))
+    return frozenset(
+        name
+        for name in references.assumed_names
+        for path, defined in places
+        if path.find(defined.macros_by_key, (name,)) or path.find(defined.types_by_key, (name,))
+    )
+
+
 def system_name(path: Path, scope: Scope) -> tuple[str | None, str] | None:
     """The schema and name by which to ask for one of the browsable catalog's relations."""
     schema, name = split_system_path(path, scope)

@@ -2,7 +2,9 @@
 
 from sqlglot import exp
 
-from policy.postgres.trees import called_name, replace_all, without_parentheses, written_type
+from policy.postgres.trees import called_name, cast, replace_all, without_parentheses, written_type
+
+_NEVER_INTEGERS = frozenset({"round", "postgres_round", "postgres_round_numeric", "trunc", "sign"})
 
 
 def divide_integers(tree: exp.Expr) -> None:
@@ -12,7 +14,13 @@ def divide_integers(tree: exp.Expr) -> None:
 def _divided(division: exp.Div) -> exp.Expr | None:
     if _is_interval(division.this):
         return None
-    return exp.IntDiv(this=division.this, expression=division.expression)
+    return exp.IntDiv(this=_with_fraction(division.this), expression=_with_fraction(division.expression))
+
+
+def _with_fraction(operand: exp.Expr) -> exp.Expr:
+    """These give an integer for an integer in DuckDB, and never in PostgreSQL."""
+    is_fractional = called_name(without_parentheses(operand)) in _NEVER_INTEGERS
+    return cast(operand, "DOUBLE") if is_fractional else operand
 
 
 def _is_interval(node: exp.Expr) -> bool:

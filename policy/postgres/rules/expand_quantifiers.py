@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from policy.postgres.trees import call, called_name, cast, replace_all, without_parentheses
+from policy.postgres.trees import FROM_LITERAL, call, called_name, cast, replace_all, without_parentheses
 
 _PATTERN_MATCHES = (exp.Like, exp.ILike, exp.RegexpLike, exp.RegexpILike)
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
@@ -27,7 +27,7 @@ def _expanded(test: exp.Expr) -> exp.Expr | None:
     if isinstance(array, exp.Placeholder) and isinstance(test, exp.NEQ if every else exp.EQ):
         membership = _in_parameter(test.this, array)
         return exp.Paren(this=exp.Not(this=membership)) if every else membership
-    if isinstance(array, exp.Array) and all(isinstance(item, exp.Null) or item.is_string for item in array.expressions):
+    if array.meta.get(FROM_LITERAL) and not any(isinstance(item, exp.Array) for item in array.expressions):
         # One by one, the strings take the type of what they are compared with. As a list they would be text.
         return _one_by_one(test, array.expressions, every)
     return None
@@ -60,7 +60,7 @@ def _over_patterns(test: exp.Expr, array: exp.Expr, every: bool) -> exp.Expr:
     if isinstance(array, exp.Array):
         return _one_by_one(test, array.expressions, every)
     patterns = call("array", array.unnest()) if isinstance(array, exp.Query) else cast(array, "VARCHAR[]")
-    pattern = exp.to_identifier("duckshare$pattern", quoted=True)
+    pattern = exp.to_identifier("pattern$", quoted=True)
     match = exp.Lambda(this=_against(test, exp.Column(this=pattern.copy())), expressions=[pattern], colon=True)
     results = call("list_transform", patterns, match)
     quantified = exp.All(this=exp.select(call("unnest", results))) if every else exp.Any(this=exp.Paren(this=results))

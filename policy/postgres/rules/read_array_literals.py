@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 from sqlglot.errors import ParseError
 
-from policy.postgres.trees import called_name, cast, outermost_parentheses, replace_all, written_type
+from policy.postgres.trees import FROM_LITERAL, called_name, cast, outermost_parentheses, replace_all, written_type
 
 _PART = re.compile(r'\s*(?:([{},])|"((?:[^"\\]|\\.)*)"|((?:[^{},"\\]|\\.)+))', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -100,4 +100,6 @@ def _parse_elements(parts: Iterator[str | exp.Expr]) -> exp.Array:
         if separator == "}":
             break
         part = next(parts)
-    return exp.Array(expressions=elements)
+    array = exp.Array(expressions=elements)
+    array.meta[FROM_LITERAL] = True
+    return array

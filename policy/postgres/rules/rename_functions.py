@@ -59,6 +59,11 @@ def _substring(node: exp.Anonymous) -> exp.Expr | None:
     return call("postgres_substring_by_pattern", *arguments) if is_pattern else None
 
 
+def _substring_by_type(node: exp.Anonymous) -> exp.Expr:
+    is_unknown = len(node.expressions) == 2 and not isinstance(node.expressions[1], exp.Literal)
+    return call("postgres_substring_from" if is_unknown else "postgres_substring", *node.expressions)
+
+
 def _date_part(node: exp.Anonymous) -> exp.Expr | None:
     """PostgreSQL gives a number that divides with a fraction, and counts fractions of a second."""
     if len(node.expressions) != 2 or not node.expressions[0].is_string:
@@ -91,7 +96,7 @@ MISSING_FUNCTIONS: Mapping[str, _Rewrite] = {
     "num_nonnulls": _counted(nulls=False),
 }
 
-_MISSING_FORMS: Mapping[str, _Rewrite] = {
+MISSING_FORMS: Mapping[str, _Rewrite] = {
     "#>": _renamed("postgres_json_path"),
     "#>>": _renamed("postgres_json_path_text"),
     "date_trunc": _renamed("postgres_date_trunc", 3),
@@ -117,7 +122,7 @@ _UNLIKE: Mapping[str, _Rewrite] = {
     "octet_length": _renamed("postgres_octet_length"),
     "string_to_array": _renamed("postgres_string_to_array"),
     "substr": _renamed("postgres_substring"),
-    "substring": lambda node: _substring(node) or call("postgres_substring", *node.expressions),
+    "substring": lambda node: _substring(node) or _substring_by_type(node),
     "to_hex": _renamed("postgres_to_hex"),
 }
 
@@ -128,7 +133,7 @@ def _names_encoding(node: exp.Anonymous) -> bool:
 
 
 def rename_missing_functions(tree: exp.Expr) -> None:
-    _rewrite_calls(tree, {**MISSING_FUNCTIONS, **_MISSING_FORMS})
+    _rewrite_calls(tree, {**MISSING_FUNCTIONS, **MISSING_FORMS})
 
 
 def rename_unlike_functions(tree: exp.Expr) -> None:

@@ -24,7 +24,10 @@ _REGPROC_COLUMNS = (
     *("typinput", "typoutput", "typreceive", "typsend", "typmodin", "typmodout", "typanalyze", "typsubscript"),
     *("amhandler", "prosupport", "oprcode", "aggfnoid", "rngcanonical", "rngsubdiff"),
 )
-_TEXT_FUNCTIONS = frozenset({"format", "concat", "concat_ws", "quote_literal", "quote_nullable", "postgres_text"})
+_TEXT_FUNCTIONS = frozenset(
+    {"format", "concat", "concat_ws", "quote_literal", "quote_nullable"}
+    | {"postgres_text", "postgres_scalar_text", "postgres_output"}
+)
 _PASSING_FUNCTIONS = frozenset({"coalesce", "nullif", "min", "max"})
 _COLLECTING_FUNCTIONS = frozenset({"array", "array_agg"})
 

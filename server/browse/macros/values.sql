@@ -1,28 +1,34 @@
 -- PostgreSQL's functions of numbers, dates, arrays and JSON.
 
--- The common templates of dates take a path that is some twenty times as fast. DuckDB drops the other one unrun.
+-- These three read their template as they run, and are slow to bind. The translator compiles a constant template.
 CREATE MACRO to_char(value, template) AS CASE
-    WHEN regexp_matches(typeof(value), '^(DATE|TIMESTAMP)') AND @is_plain_template(upper(template::VARCHAR))
-    THEN @plain_time_text(value::TIMESTAMP, upper(template::VARCHAR))
-    ELSE @any_text(value, template)
+    WHEN regexp_matches(typeof(value), '^(DATE|TIME|INTERVAL)') THEN @any_time_text(value, template)
+    ELSE @postgres_number_text(value, template)
 END;
+CREATE MACRO to_date(string, template) AS @postgres_read_date(@any_time_fields(string, template));
+CREATE MACRO postgres_to_timestamp(string, template) AS @postgres_read_timestamp(@any_time_fields(string, template));
 
-CREATE MACRO to_date(string, template) AS list_transform([{string: string, template: template}], lambda a$:
-    CASE WHEN a$.string IS NOT NULL AND a$.template IS NOT NULL THEN
-        list_transform([@time_fields(a$.string, a$.template)], lambda f$: @read_date(f$))[1]
-    END
+CREATE MACRO postgres_number_text(value, template) AS list_transform(
+    list_transform(
+        list_transform(
+            [{amount: value::DECIMAL(38, 12), template: template::VARCHAR}],
+            lambda a$: @number_layout(a$.amount, a$.template)
+        ),
+        lambda n$: @number_digits(n$)
+    ),
+    lambda n$: CASE WHEN n$.digits IS NOT NULL THEN @number_text(n$) END
 )[1];
-CREATE MACRO postgres_to_timestamp(string, template) AS
-    list_transform([{string: string, template: template}], lambda a$:
-    CASE WHEN a$.string IS NOT NULL AND a$.template IS NOT NULL THEN
-        list_transform([@time_fields(a$.string, a$.template)], lambda f$: (
-            (@read_date(f$) + @read_time(f$))::VARCHAR || coalesce(
-                regexp_replace(@time_field(f$, 'TZH'), '^\d', '+\0') || ':' || coalesce(@time_field(f$, 'TZM'), '00'),
-                ''
-            )
-        )::TIMESTAMPTZ)[1]
-    END
+CREATE MACRO postgres_time_fields(string, template, pattern, fields) AS list_transform([string::VARCHAR], lambda s$:
+    CASE WHEN NOT regexp_matches(s$, pattern) THEN error('invalid value "' || s$ || '" for "' || template || '"')
+    ELSE regexp_replace(s$, pattern, fields) END
 )[1];
+CREATE MACRO postgres_read_date(fields) AS
+    list_transform([fields], lambda f$: CASE WHEN f$ IS NOT NULL THEN @read_date(f$) END)[1];
+CREATE MACRO postgres_read_timestamp(fields) AS list_transform([fields], lambda f$: CASE WHEN f$ IS NOT NULL THEN (
+    (@read_date(f$) + @read_time(f$))::VARCHAR || coalesce(
+        regexp_replace(@time_field(f$, 'TZH'), '^\d', '+\0') || ':' || coalesce(@time_field(f$, 'TZM'), '00'), ''
+    )
+)::TIMESTAMPTZ END)[1];
 CREATE MACRO to_number(string, template) AS
     (CASE WHEN regexp_matches(string, '[-<]') THEN '-' ELSE '' END
         || regexp_replace(string, '[^0-9.]', '', 'g'))::DOUBLE;
@@ -91,7 +97,7 @@ CREATE MACRO postgres_string_to_array(string, separator, for_null := NULL) AS li
     lambda s$: CASE WHEN s$ IS DISTINCT FROM for_null THEN s$ END
 );
 CREATE MACRO postgres_text(value) AS CASE
-    WHEN typeof(value) NOT LIKE '%]' OR typeof(value) LIKE '%][%' THEN value::VARCHAR
+    WHEN typeof(value) NOT LIKE '%]' OR typeof(value) LIKE '%][%' THEN @postgres_scalar_text(value)
     ELSE '{' || array_to_string(
         list_transform(value::VARCHAR::VARCHAR[], lambda i$: CASE
             WHEN typeof(value) LIKE 'BOOLEAN%' THEN coalesce(i$[1], 'NULL') ELSE @array_element(i$)

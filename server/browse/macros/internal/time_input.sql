@@ -42,6 +42,10 @@ CREATE MACRO time_fields(string, template) AS list_reduce(
     {rest: string::VARCHAR, found: ''}
 ).found;
 
+CREATE MACRO any_time_fields(string, template) AS list_transform([{string: string, template: template}], lambda a$:
+    CASE WHEN a$.string IS NOT NULL AND a$.template IS NOT NULL THEN @time_fields(a$.string, a$.template) END
+)[1];
+
 CREATE MACRO time_field(fields, names) AS nullif(regexp_extract(fields, ' (?:' || names || ')=(\S+)', 1), '');
 
 CREATE MACRO read_date(f) AS CASE

@@ -94,44 +94,21 @@ CREATE MACRO time_text(v, template) AS array_to_string(list_transform(
     END
 ), '');
 
-CREATE MACRO is_plain_template(template) AS
-    regexp_full_match(template, '(YYYY|MM|DD|HH24|MI|SS|[-/:., ])*') AND NOT regexp_matches(template, 'DDD|SSS');
-
-CREATE MACRO plain_time_text(moment, template) AS list_transform(
-    [{
-        moment: moment,
-        format: replace(replace(replace(replace(replace(replace(
-            template, 'YYYY', '{0:04d}'), 'MM', '{1:02d}'), 'DD', '{2:02d}'),
-            'HH24', '{3:02d}'), 'MI', '{4:02d}'), 'SS', '{5:02d}'
-        )
-    }],
-    lambda a$: format(
-        a$.format, year(a$.moment), month(a$.moment), day(a$.moment),
-        hour(a$.moment), minute(a$.moment), second(a$.moment)
-    )
-)[1];
-
 -- Every branch must bind for every type, so each one casts. Those that `typeof` rules out never run.
-CREATE MACRO any_text(value, template) AS list_transform([{value: value, template: template::VARCHAR}], lambda a$: CASE
-    WHEN a$.value IS NULL THEN NULL
-    WHEN regexp_matches(typeof(a$.value), '^(DATE|TIME|INTERVAL)') THEN list_transform(
-        [{
-            moment: CASE
-                WHEN typeof(a$.value) = 'INTERVAL' THEN TIMESTAMP '2000-01-01' + a$.value::INTERVAL
-                WHEN typeof(a$.value) = 'TIME' THEN DATE '2000-01-01' + a$.value::TIME
-                ELSE a$.value::TIMESTAMP
-            END,
-            span: CASE WHEN typeof(a$.value) = 'INTERVAL' THEN a$.value::INTERVAL END,
-            has_zone: typeof(a$.value) IN ('DATE', 'TIMESTAMP WITH TIME ZONE'),
-            zone: CASE
-                WHEN typeof(a$.value) IN ('DATE', 'TIMESTAMP WITH TIME ZONE') THEN timezone(a$.value::TIMESTAMPTZ)
-                ELSE 0
-            END
-        }],
-        lambda v$: CASE WHEN isfinite(v$.moment) THEN @time_text(v$, a$.template) END
-    )[1]
-    ELSE list_transform(
-        list_transform([@number_layout(a$.value::DECIMAL(38, 12), a$.template)], lambda n$: @number_digits(n$)),
-        lambda n$: @number_text(n$)
-    )[1]
-END)[1];
+CREATE MACRO any_time_text(value, template) AS list_transform(
+    [{
+        moment: CASE
+            WHEN typeof(value) = 'INTERVAL' THEN TIMESTAMP '2000-01-01' + value::INTERVAL
+            WHEN typeof(value) = 'TIME' THEN DATE '2000-01-01' + value::TIME
+            ELSE value::TIMESTAMP
+        END,
+        span: CASE WHEN typeof(value) = 'INTERVAL' THEN value::INTERVAL END,
+        has_zone: typeof(value) IN ('DATE', 'TIMESTAMP WITH TIME ZONE'),
+        zone: CASE
+            WHEN typeof(value) IN ('DATE', 'TIMESTAMP WITH TIME ZONE') THEN timezone(value::TIMESTAMPTZ)
+            ELSE 0
+        END,
+        template: template::VARCHAR
+    }],
+    lambda v$: CASE WHEN isfinite(v$.moment) THEN @time_text(v$, v$.template) END
+)[1];

@@ -1,0 +1,132 @@
+"""`to_char`, `to_date` and `to_timestamp` with a constant template.
+
+Their macros interpret the template in SQL, which is slow to bind and to run. Here it is read once. A template with a
+pattern that these tables lack is left to the macros.
+"""
+
+import re
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from policy.postgres import dialect
+from policy.postgres.trees import call, called_name, is_untyped, replace_all
+
+TEMPLATE_FUNCTIONS = frozenset({"to_char", "to_date"})
+
+# Each is an expression of the value `v`, and its width.
+_NUMBERS: Mapping[str, tuple[str, int]] = {
+    "YYYY": ("year(v)", 4),
+    "YY": ("year(v) % 100", 2),
+    "IYYY": ("isoyear(v)", 4),
+    "Q": ("quarter(v)", 1),
+    "MM": ("month(v)", 2),
+    "IW": ("week(v)", 2),
+    "WW": ("(dayofyear(v) + 6) // 7", 2),
+    "DDD": ("dayofyear(v)", 3),
+    "DD": ("day(v)", 2),
+    "D": ("dayofweek(v) + 1", 1),
+    "ID": ("isodow(v)", 1),
+    "HH24": ("hour(v)", 2),
+    **dict.fromkeys(("HH12", "HH"), ("(hour(v) + 11) % 12 + 1", 2)),
+    "MI": ("minute(v)", 2),
+    "SS": ("second(v)", 2),
+    "MS": ("millisecond(v) % 1000", 3),
+    "US": ("microsecond(v) % 1000000", 6),
+}
+_WORDS: Mapping[str, tuple[str, int]] = {
+    "MONTH": ("monthname(v)", 9),
+    "MON": ("left(monthname(v), 3)", 3),
+    "DAY": ("dayname(v)", 9),
+    "DY": ("left(dayname(v), 3)", 3),
+    **dict.fromkeys(("AM", "PM"), ("['AM', 'PM'][hour(v) % 24 // 12 + 1]", 2)),
+}
+_WORD_PATTERNS: Mapping[str, str] = {
+    **dict.fromkeys(("MONTH", "DAY"), r"\pL+"),
+    **dict.fromkeys(("MON", "DY"), r"\pL{3}"),
+    **dict.fromkeys(("AM", "PM"), r"[AaPp]\.?[Mm]\.?"),
+}
+_SPELLINGS = (*_NUMBERS, *_WORDS, *map(str.lower, (*_NUMBERS, *_WORDS)), "Month", "Mon", "Day", "Dy")
+_TOKEN = re.compile(
+    rf"(?!SSSS|YYY(?!Y)|ssss|yyy(?!y))(FM|fm)?({'|'.join(sorted(_SPELLINGS, key=len, reverse=True))})"
+    r'|"([^"\\]+)"|([-/:., _])'
+)
+_NUMBER_TEMPLATE = re.compile(r"(?:FM)?[S$L]?[,.GD]*[09][09,.GD]*(?:MI|PR|S| ?%)?", re.IGNORECASE)
+# A replacement can name no more groups than this.
+_MAX_FIELDS_READ = 9
+_VALUE = "value$"
+
+
+def compile_output_templates(tree: exp.Expr) -> None:
+    replace_all(tree, exp.Anonymous, _written)
+
+
+def compile_input_templates(tree: exp.Expr) -> None:
+    replace_all(tree, exp.Anonymous, _read)
+
+
+def _template(node: exp.Anonymous, *names: str) -> str:
+    arguments = node.expressions
+    return arguments[1].name if called_name(node) in names and len(arguments) == 2 and arguments[1].is_string else ""
+
+
+def _tokens(template: str) -> list[re.Match[str]]:
+    tokens = list(_TOKEN.finditer(template))
+    is_understood = "".join(token[0] for token in tokens) == template and any(token[2] for token in tokens)
+    return tokens if is_understood else []
+
+
+def _written(node: exp.Anonymous) -> exp.Expr | None:
+    template = _template(node, "to_char")
+    if _NUMBER_TEMPLATE.fullmatch(template):
+        return call("postgres_number_text", *node.expressions)
+    tokens = _tokens(template)
+    if not tokens or is_untyped(node.expressions[0]):
+        return None
+    layout, parts = "", []
+    for unpadded, spelled, quoted, separator in (token.groups() for token in tokens):
+        if not spelled:
+            layout += (quoted or separator).replace("%", "%%")
+        elif spelled.upper() in _NUMBERS:
+            part, width = _NUMBERS[spelled.upper()]
+            layout += "%d" if unpadded else f"%0{width}d"
+            parts.append(part)
+        else:
+            part, width = _WORDS[spelled.upper()]
+            layout += "%s" if unpadded else f"%-{width}s"
+            parts.append(f"upper({part})" if spelled.isupper() else f"lower({part})" if spelled.islower() else part)
+    text = call("printf", exp.Literal.string(layout), *dialect.parse(f"SELECT {', '.join(parts)}").tree.expressions)
+    return _applied(text, node.expressions[0])
+
+
+def _applied(text: exp.Expr, value: exp.Expr) -> exp.Expr:
+    """A lambda computes the value once, however many fields there are."""
+    parameter = exp.to_identifier(_VALUE, quoted=True)
+    for column in text.find_all(exp.Column):
+        column.set("this", parameter.copy())
+    return call("invoke", exp.Lambda(this=text, expressions=[parameter], colon=True), value)
+
+
+def _read(node: exp.Anonymous) -> exp.Expr | None:
+    tokens = _tokens(_template(node, "to_date", "to_timestamp"))
+    names = [token[2].upper() for token in tokens if token[2]]
+    if not 0 < len(names) <= _MAX_FIELDS_READ or "WW" in names:
+        return None
+    pattern = "".join(_pattern(token, tokens[at + 1 :]) for at, token in enumerate(tokens))
+    layout = "".join(rf" {name}=\{number}" for number, name in enumerate(names, 1))
+    fields = call("postgres_time_fields", *node.expressions, *map(exp.Literal.string, (f"(?s)^{pattern}.*", layout)))
+    return call("postgres_read_date" if called_name(node) == "to_date" else "postgres_read_timestamp", fields)
+
+
+def _pattern(token: re.Match[str], following: list[re.Match[str]]) -> str:
+    """As in PostgreSQL, any separator stands for any other, and the text may end before the template does."""
+    if not token[2]:
+        return rf"(?:\D{{{len(token[3])}}}|$)" if token[3] else r"[^\pL\d]?"
+    name = token[2].upper()
+    if name in _WORD_PATTERNS:
+        return rf"\s*({_WORD_PATTERNS[name]}|$)"
+    after = next((other for other in following if not other[4]), None)
+    # Without the boundary, `2024-x` would match `YYYY-MM` as the year 202 and the month 4.
+    boundary = r"\b" if after and (after[2] or "").upper() in _NUMBERS else ""
+    width = _NUMBERS[name][1]
+    return rf"\s*(\d{{{width}}}|\d{{1,{width}}}{boundary}|$)"
