@@ -55,6 +55,8 @@ _BY_MESSAGE = tuple(
         (r"(TransactionContext|Invalid Input): Cannot (write|execute) .*read-only", SqlState.READ_ONLY_SQL_TRANSACTION),
         (r"Conversion: .*out of range for the destination", SqlState.NUMERIC_VALUE_OUT_OF_RANGE),
         (r"Conversion: invalid (date|time|timestamp) field", SqlState.INVALID_DATETIME_FORMAT),
+        (r"Conversion: (date|time|timestamp) field value out of range", SqlState.DATETIME_FIELD_OVERFLOW),
+        (r"Invalid Input: interval out of range", SqlState.DATETIME_FIELD_OVERFLOW),
         (r"(Invalid Input|Out of Range): [Dd]ivision by zero", SqlState.DIVISION_BY_ZERO),
         (r'Invalid Input: relation ".*" does not exist', SqlState.UNDEFINED_TABLE),
         (r'Invalid Input: column ".*" does not exist', SqlState.UNDEFINED_COLUMN),

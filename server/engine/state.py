@@ -17,6 +17,7 @@ from server.browse.cache import SharedCache
 from server.engine.connection import Connection
 from server.engine.disk import DiskQuota
 from server.engine.facade import Facade
+from server.engine.long_intervals import IntervalQueries
 from server.engine.messages import CheckPolicy, Context, EngineConfig, Holdings, ShareKey
 from server.engine.reading import read_references
 from server.engine.recent import RecentStatements
@@ -35,15 +36,19 @@ class EngineState:
         self._references = RecentStatements[References]()
         self.admitted = RecentStatements[None]()
         """The texts that the gate has let through."""
+        self.interval_queries = IntervalQueries()
 
-    def references(self, sql: str, context: Context, stoppable: Stoppable) -> References:
+    def references(
+        self, sql: str, context: Context, stoppable: Stoppable, own_names: frozenset[str] = frozenset()
+    ) -> References:
         def study() -> tuple[References, frozenset[Span]]:
-            found = stoppable.run(lambda: read_references(sql, context.postgres_dialect, self.config.max_tokens))
+            max_tokens = self.config.max_tokens
+            found = stoppable.run(lambda: read_references(sql, context.postgres_dialect, max_tokens, own_names))
             if found.sql != sql or context.postgres_dialect:  # A translation may depend on a literal.
                 found = replace(found, literals=frozenset())
             return found, found.literals
 
-        known = self._references.get((context.user_id, context.postgres_dialect), sql, study)
+        known = self._references.get((context.user_id, context.postgres_dialect, own_names), sql, study)
         return replace(known, sql=sql) if known.literals and known.sql != sql else known
 
     def hold(self, holdings: Holdings) -> None:

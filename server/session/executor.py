@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 
 from catalog.errors import SqlState, StatementError
 from policy.definitions import Column
-from policy.statements.copying import CopyFromStdin, CopyToStdout
-from policy.statements.cursors import Declare, Fetch, Move
+from policy.statements.copying import CopyToStdout
+from policy.statements.cursors import Declare, Fetch, Move, Prepare
+from policy.statements.databases import UploadDatabase
+from policy.statements.settings import Show
+from policy.statements.sql import Sql
 from policy.statements.transactions import TransactionStatement
 from server.commands.caller import Caller
 from server.commands.dispatch import columns_of, commits_by_itself, run_command
@@ -15,12 +18,15 @@ from server.commands.reply import Reply
 from server.engine import messages
 from server.engine.cursor import formats_for
 from server.engine.messages import Description, Fetched, Opened, Query, Rows
-from server.session.engines import Engines
+from server.loading.request import find_load
+from server.loading.upload import run_load
+from server.session.engines import Engines, RemoteCursor
 from server.session.housekeeping import Chore, Housekeeping
 from server.session.portals import Portal, Portals, Prepared, moved
 from server.session.queries import EngineSql, QueryFinder
+from server.session.set_config import SetConfig
 from server.session.transaction import Transaction
-from server.session.variables import Variables
+from server.session.variables import Variables, unrecognized
 from server.types.copy import CopyFormat
 from server.types.encoder import RowEncoder
 from server.types.mapping import wire_type
@@ -43,7 +49,11 @@ class Executor:
     housekeeping: Housekeeping
 
     def describe(self, prepared: Prepared, values: tuple[BoundValue, ...] | None) -> Description:
-        statement = prepared.statement
+        statement = self.queries.meant_by(prepared)
+        if isinstance(statement, SetConfig):
+            return Description(statement.parameter_types(len(prepared.parameter_oids)), statement.columns)
+        if find_load(statement):
+            return Description((None,) * len(prepared.parameter_oids), None)
         if sql := self.queries.find(statement):
             returns_rows = not isinstance(statement, Declare | CopyToStdout)
             if not (returns_rows or prepared.parameter_oids):
@@ -64,24 +74,28 @@ class Executor:
 
     def execute(self, portal: Portal, max_rows: int, announce: Announce, is_alone: bool) -> str | None:
         """The command's tag, or None if rows are left. One that `is_alone` may commit by itself."""
-        statement = portal.prepared.statement
+        statement = self.queries.meant_by(portal.prepared)
         if portal.cursor:
             announce(portal.cursor.opened.columns)
             return _tag(
                 portal.cursor.opened, self.engines.fetch(portal.cursor, max_rows, Rows(portal.binary), self.client.rows)
             )
+        if portal.reply is None and (load := find_load(statement)):
+            announce(None)
+            portal.reply = run_load(self.caller, load, self._mode(is_alone))
+            return portal.reply.tag
         if portal.reply is None:
             if sql := self.queries.find(statement):
                 with _positions_in(sql, portal.prepared):
                     return self._start(portal, sql, max_rows, announce, self._mode(is_alone))
             if isinstance(statement, Fetch | Move):
-                return self._fetch(statement, portal, announce)
-            if isinstance(statement, CopyFromStdin):
+                return self._fetch(statement, portal, max_rows, announce)
+            if isinstance(statement, UploadDatabase):
                 announce(None)
-            portal.reply = self._run_here(statement)
+            portal.reply = self._run_here(statement, portal)
             for notice in portal.reply.notices:
                 self.client.notice(notice)
-        if not isinstance(statement, CopyFromStdin):
+        if not isinstance(statement, UploadDatabase):
             announce(portal.reply.columns)
         return self._send_reply(portal, portal.reply, max_rows)
 
@@ -118,7 +132,7 @@ class Executor:
         return _tag(cursor.opened, fetched)
 
     def _declare(self, statement: Declare, query: Query, sql: EngineSql, mode: messages.Transaction) -> str:
-        if mode != "explicit" and not statement.hold:
+        if not (self.transaction.is_block or statement.hold):
             raise StatementError(
                 SqlState.NO_ACTIVE_SQL_TRANSACTION, "DECLARE CURSOR can only be used in transaction blocks"
             )
@@ -131,22 +145,57 @@ class Executor:
             raise
         return "DECLARE CURSOR"
 
-    def _fetch(self, statement: Fetch | Move, portal: Portal, announce: Announce) -> str:
+    def _fetch(self, statement: Fetch | Move, portal: Portal, max_rows: int, announce: Announce) -> str | None:
         source = self.portals.get(statement.name)
-        if source.cursor is None:
-            raise StatementError(SqlState.INVALID_CURSOR_NAME, f'"{statement.name}" is not an open cursor')
+        cursor = source.cursor or self._open_bound(statement.name, source)
         if isinstance(statement, Move):
             announce(None)
-            skipped = statement.count != 0 and self.engines.fetch(
-                source.cursor, statement.count or 0, None, lambda _: None
-            )
-            return f"MOVE {skipped.row_count if skipped else 0}"
+            skipped = statement.count != 0 and self.engines.fetch(cursor, statement.count or 0, None, lambda _: None)
+            portal.reply = Reply(f"MOVE {skipped.row_count if skipped else 0}")
+            return portal.reply.tag
         portal.binary = portal.binary or source.binary
-        announce(source.cursor.opened.columns)
-        fetched = self.engines.fetch(source.cursor, statement.count or 0, Rows(portal.binary), self.client.rows)
+        announce(cursor.opened.columns)
+        left = statement.count - portal.fetched_rows if statement.count else 0
+        limit = min(left, max_rows) or left or max_rows
+        fetched = self.engines.fetch(cursor, limit, Rows(portal.binary), self.client.rows)
+        portal.fetched_rows += fetched.row_count
+        if not fetched.is_exhausted and portal.fetched_rows != statement.count:
+            return None
+        portal.reply = Reply("FETCH 0", cursor.opened.columns)
         return f"FETCH {fetched.row_count}"
 
-    def _run_here(self, statement: object) -> Reply:
+    def _open_bound(self, name: str, portal: Portal) -> RemoteCursor:
+        """A portal that Bind made is a cursor too, though no Execute has started it."""
+        prepared = portal.prepared
+        sql = self.queries.find(prepared.statement) if isinstance(prepared.statement, Sql) else None
+        if sql is None or not sql.is_query:
+            raise StatementError(SqlState.INVALID_CURSOR_NAME, f'"{name}" is not an open cursor')
+        with _positions_in(replace(sql, offset=None), prepared):
+            query, mode = _query(sql, prepared, portal.values), self._mode(is_alone=False)
+            portal.cursor, _ = self.engines.open(query, sql.text, mode, lambda _: None, None)
+        return portal.cursor
+
+    def _prepare(self, statement: Prepare, holder: Prepared) -> Reply:
+        oids: list[int] = []
+        if statement.types:
+            nulls = self.queries.nulls_of(statement.types)
+            with _positions_in(nulls, holder):
+                columns = self.engines.describe(Query(nulls.text.text, is_query=True), nulls.text).columns
+            oids = [wire_type(column.type).oid for column in columns or ()]
+        try:
+            prepared = Prepared.of(statement.statement, oids)
+            self.describe(prepared, None)
+        except StatementError as error:
+            raise moved(error, holder.text.offset if holder.text else 0) from None
+        prepared.parameter_types = statement.types
+        self.portals.add_statement(statement.name, prepared)
+        return Reply("PREPARE")
+
+    def _run_here(self, statement: object, portal: Portal) -> Reply:
+        if isinstance(statement, SetConfig):
+            return self.housekeeping.set_config(statement, portal)
+        if isinstance(statement, Prepare):
+            return self._prepare(statement, portal.prepared)
         if isinstance(statement, TransactionStatement):
             return self.transaction.run(statement)
         if isinstance(statement, Chore):
@@ -196,6 +245,8 @@ def _positions_in(sql: EngineSql, prepared: Prepared) -> Iterator[None]:
     try:
         yield
     except StatementError as error:
+        if isinstance(prepared.statement, Show) and error.sqlstate == SqlState.UNDEFINED_TABLE:
+            raise unrecognized(prepared.statement.name or "") from None  # Tools probe for settings by this code.
         if sql.offset is None or prepared.text is None:
             raise replace(error, position=None) from None
         raise moved(error, prepared.text.offset + sql.offset) from None

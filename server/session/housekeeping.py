@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from catalog.errors import Notice, SqlState, StatementError
 from policy.definitions import DEFAULT_SCHEMA, Column
 from policy.quoting import fold
-from policy.statements.cursors import Close, Deallocate, Prepare
+from policy.statements.cursors import Close, Deallocate
 from policy.statements.databases import Attach, Detach, RefreshDatabase, Use
 from policy.statements.session import Discard, Unlisten
 from policy.statements.settings import Reset, Set, Show
 from server.commands.reply import Reply
 from server.session.engines import Engines
 from server.session.mounts import NO_DATABASE, Mounts
-from server.session.portals import Portals, Prepared
+from server.session.portals import Portal, Portals
+from server.session.set_config import SetConfig
 from server.session.transaction import Transaction
 from server.session.variables import Variables
 
-Chore = Set | Reset | Show | Discard | Unlisten | Prepare | Deallocate | Close | Use | Attach | Detach | RefreshDatabase
+Chore = Set | Reset | Show | Discard | Unlisten | Deallocate | Close | Use | Attach | Detach | RefreshDatabase
 
 _SHOW_ALL_COLUMNS = tuple(Column(name, "VARCHAR") for name in ("name", "setting", "description"))
 
@@ -41,10 +42,14 @@ class Housekeeping:
             case Set(scope="GLOBAL") | Reset(scope="GLOBAL"):
                 raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: a setting cannot be global")
             case Set(name, values, scope):
-                self.variables.set(name, values, local=scope == "LOCAL")
-                return Reply("SET")
+                with self.transaction.changing_settings():
+                    self.variables.set(name, values, local=scope == "LOCAL")
+                return Reply(
+                    "SET", notices=self.transaction.warnings_for_local("SET LOCAL") if scope == "LOCAL" else ()
+                )
             case Reset(name):
-                self.variables.set(name, None) if name else self.variables.reset_all()
+                with self.transaction.changing_settings():
+                    self.variables.set(name, None) if name else self.variables.reset_all()
                 return Reply("RESET")
             case Show(name):
                 rows = [[self.variables[name]]] if name else [[*item, ""] for item in self.variables.all().items()]
@@ -53,11 +58,6 @@ class Housekeeping:
                 return self._discard(what)
             case Unlisten():
                 return Reply("UNLISTEN")
-            case Prepare(name, text, types):
-                prepared = Prepared.of(text)
-                prepared.parameter_types = types
-                self.portals.add_statement(name, prepared)
-                return Reply("PREPARE")
             case Deallocate(name):
                 if name:
                     self.portals.statement(name)
@@ -69,6 +69,14 @@ class Housekeeping:
                 self.portals.close(name)
                 return Reply("CLOSE CURSOR" if name else "CLOSE CURSOR ALL")
         return self._run_on_mounts(statement)
+
+    def set_config(self, statement: SetConfig, portal: Portal) -> Reply:
+        row = []
+        for name, value, is_local in statement.assignments(portal.prepared.parameter_oids, portal.values):
+            with self.transaction.changing_settings():
+                self.variables.assign(name, value, is_local)
+            row.append(self.variables[name])
+        return Reply("SELECT 1", statement.columns, [row])
 
     def _run_on_mounts(self, statement: Use | Attach | Detach | RefreshDatabase) -> Reply:
         match statement:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 
 from catalog.errors import SqlState, StatementError
 from policy.definitions import Column
+from policy.statements.cursors import Prepare
 from policy.statements.parse import Statement, parse_statement
 from policy.tokens import StatementText, TokenKind
 from server.commands.reply import Reply
 from server.session.engines import RemoteCursor
+from server.session.set_config import SetConfig, find_set_config
 from server.settings import Settings
 from server.wire.backend import BoundValue
 
@@ -21,7 +23,7 @@ _OBJECT_BYTES = 160
 class Prepared:
     text: StatementText | None
     """None for an empty query."""
-    statement: Statement | None
+    statement: Statement | SetConfig | None
     parameter_oids: tuple[int, ...] = ()
     parameter_types: tuple[str, ...] = ()
     """As written in a PREPARE."""
@@ -43,11 +45,13 @@ class Prepared:
             statement = parse_statement(text)
         except StatementError as error:
             raise moved(error, text.offset) from None
+        if isinstance(statement, Prepare):  # Its parameters are the inner statement's.
+            return cls(text, statement, tuple(declared_oids))
         numbers = [t.value[1:] for t in text.tokens if t.kind is TokenKind.PARAMETER and t.value[1:].isdecimal()]
         count = max((int(number[:9]) for number in numbers), default=0)
         if count > 0xFFFF:  # A Bind message counts its values in 16 bits.
             raise StatementError(SqlState.UNDEFINED_PARAMETER, f"there is no parameter ${count}")
-        return cls(text, statement, (*declared_oids, *[0] * (count - len(declared_oids))))
+        return cls(text, find_set_config(text) or statement, (*declared_oids, *[0] * (count - len(declared_oids))))
 
 
 @dataclass
@@ -61,6 +65,10 @@ class Portal:
     cursor: RemoteCursor | None = None
     reply: Reply | None = None
     """Of a statement that the server ran itself, with the rows that are left."""
+    fetched_rows: int = 0
+    """By a FETCH that a row limit has suspended."""
+    number: int = 0
+    """Counts a session's portals in the order of their making."""
 
 
 class Portals:
@@ -68,6 +76,7 @@ class Portals:
         self._settings, self._close_cursor = settings, close_cursor
         self._statements: dict[str, Prepared] = {}
         self._portals: dict[str, Portal] = {}
+        self.made_count = 0
         self._sizes: dict[tuple[type, str], int] = {}
         """Of those with names. There is only one of each kind without, and the size of a message bounds it."""
 
@@ -99,7 +108,8 @@ class Portals:
             raise _too_many("open portals and cursors on one connection", self._settings.max_portals)
         self.close(name)
         self._charge(Portal, name, portal.prepared.size_bytes + sum(len(value.data or b"") for value in portal.values))
-        self._portals[name] = portal
+        self.made_count += 1
+        portal.number, self._portals[name] = self.made_count, portal
 
     def get(self, name: str) -> Portal:
         if name not in self._portals:
@@ -118,6 +128,10 @@ class Portals:
             portal.is_committed |= commit and portal.is_held
             if not portal.is_committed:
                 self.close(name)
+
+    def close_after(self, made_count: int) -> None:
+        for name in [name for name, portal in self._portals.items() if portal.number > made_count]:
+            self.close(name)
 
     def _charge(self, kind: type, name: str, size_bytes: int) -> None:
         if name:

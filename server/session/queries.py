@@ -1,5 +1,6 @@
 """Finds the SQL that a statement hands to an engine. However it is wrapped, it takes the same path from there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,7 +18,8 @@ from policy.tokens import StatementText, TokenKind, split_statements
 from server.browse import show
 from server.engine.messages import Explanation
 from server.session.mounts import NO_DATABASE, Mounts
-from server.session.portals import Portals, moved
+from server.session.portals import Portals, Prepared, moved
+from server.session.set_config import SetConfig
 from server.session.variables import Variables, schemas_in
 from server.settings import Settings
 
@@ -38,7 +40,18 @@ class QueryFinder:
     portals: Portals
     settings: Settings
 
-    def find(self, statement: Statement | None) -> EngineSql | None:
+    def meant_by(self, prepared: Prepared) -> Statement | SetConfig | None:
+        """`SHOW a.b` describes a table, unless the session has a setting of that name."""
+        statement = prepared.statement
+        if isinstance(statement, Sql) and statement.statement.text[:4].upper() == "SHOW":
+            name = "".join(token.value for token in statement.statement.tokens[1:])
+            return Show(name) if name in self.variables else statement
+        return statement
+
+    def nulls_of(self, types: Sequence[str]) -> EngineSql:
+        return self._made(f"SELECT {', '.join(f'CAST(NULL AS {kind})' for kind in types)}")
+
+    def find(self, statement: Statement | SetConfig | None) -> EngineSql | None:
         match statement:
             case Sql(text, is_query):
                 inlined = self._with_listings(text) if is_query else None
@@ -64,7 +77,7 @@ class QueryFinder:
         listing = self._listing(statement)
         return self._made(listing) if listing else None
 
-    def _listing(self, statement: Statement | None) -> str | None:
+    def _listing(self, statement: Statement | SetConfig | None) -> str | None:
         match statement:
             case ShowDatabases():
                 return show.show_databases_sql()
@@ -113,7 +126,7 @@ class QueryFinder:
         prepared = self.portals.statement(name)
         if not isinstance(prepared.statement, Sql):
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, f'EXECUTE cannot run prepared statement "{name}"')
-        if len(arguments) != max(len(prepared.parameter_oids), len(prepared.parameter_types)):
+        if len(arguments) != len(prepared.parameter_oids):
             raise StatementError(SqlState.SYNTAX_ERROR, f'wrong number of parameters for prepared statement "{name}"')
         values = [
             f"CAST({argument} AS {kind})" for argument, kind in zip(arguments, prepared.parameter_types, strict=False)

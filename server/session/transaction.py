@@ -1,13 +1,15 @@
 """A session's transaction block. Only a builder's own databases have a real transaction behind it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from catalog.errors import Notice, SqlState, StatementError
 from policy.statements import transactions as statements
 from server.commands.reply import Reply
 from server.session.engines import Engines
-from server.session.variables import Snapshot, Variables
+from server.session.portals import Portals
+from server.session.variables import TRANSACTION_MODES, Snapshot, Variables
 from server.wire.backend import TransactionStatus
 
 # psqlODBC makes one for each statement, and releases it again.
@@ -19,15 +21,37 @@ class _Savepoint:
     name: str
     write_count: int
     variables: Snapshot
+    portal_count: int
 
 
 class Transaction:
-    def __init__(self, engines: Engines, variables: Variables, close_portals: Callable[[bool], None]) -> None:
-        """`close_portals` is told whether the transaction commits."""
-        self._engines, self._variables, self._close_portals = engines, variables, close_portals
+    def __init__(self, engines: Engines, variables: Variables, portals: Portals) -> None:
+        self._engines, self._variables, self._portals = engines, variables, portals
         self.status: TransactionStatus = "I"
+        self.has_several_statements = False
+        """The message at hand does, which makes it a block of its own."""
         self._at_start = variables.state
         self._savepoints: list[_Savepoint] = []
+
+    @property
+    def is_block(self) -> bool:
+        return self.status != "I" or self.has_several_statements
+
+    def warnings_for_local(self, command: str) -> list[Notice]:
+        message = f"{command} can only be used in transaction blocks"
+        return [] if self.is_block else [Notice(message, "WARNING", SqlState.NO_ACTIVE_SQL_TRANSACTION)]
+
+    @contextmanager
+    def changing_settings(self) -> Iterator[None]:
+        """Once a transaction has run a query, it keeps its isolation level and cannot stop being read-only."""
+        variables = self._variables
+        before, level, read_only = variables.state, *(variables[mode] for mode in TRANSACTION_MODES[:2])
+        yield
+        is_freed = (read_only, variables["transaction_read_only"]) == ("on", "off")
+        if self._engines.has_queried and (is_freed or level != variables["transaction_isolation"]):
+            variables.state = before
+            what = "read-write mode" if is_freed else "isolation level"
+            raise StatementError(SqlState.ACTIVE_SQL_TRANSACTION, f"transaction {what} must be set before any query")
 
     def admit(self, statement: object) -> None:
         if self.status == "E" and not isinstance(
@@ -70,7 +94,7 @@ class Transaction:
                 return self._finish(isinstance(statement, statements.Commit) and self.status != "E", chain)
             case statements.SetTransaction(modes):
                 self._set_modes(modes, "")
-                return Reply("SET")
+                return Reply("SET", notices=self.warnings_for_local("SET TRANSACTION"))
             case statements.SetSessionCharacteristics(modes):
                 self._set_modes(modes, "default_")
                 return Reply("SET")
@@ -78,9 +102,11 @@ class Transaction:
 
     def _finish(self, commit: bool, chain: bool) -> Reply:
         was_open = self.status != "I"
-        modes = {name: self._variables[name] for name in ("transaction_isolation", "transaction_read_only")}
+        if chain and not was_open:
+            raise StatementError(SqlState.NO_ACTIVE_SQL_TRANSACTION, "AND CHAIN can only be used in transaction blocks")
+        modes = {name: self._variables[name] for name in TRANSACTION_MODES}
         self._end(commit)
-        if chain and was_open:
+        if chain:
             self.status = "T"
             for name, value in modes.items():
                 self._variables.set(name, [value])
@@ -97,7 +123,9 @@ class Transaction:
         if isinstance(statement, statements.Savepoint):
             if len(self._savepoints) >= _MAX_SAVEPOINTS:
                 raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"more than {_MAX_SAVEPOINTS} savepoints")
-            self._savepoints.append(_Savepoint(statement.name, self._engines.write_count, self._variables.state))
+            self._savepoints.append(
+                _Savepoint(statement.name, self._engines.write_count, self._variables.state, self._portals.made_count)
+            )
             return Reply("SAVEPOINT")
         matches = [index for index, savepoint in enumerate(self._savepoints) if savepoint.name == statement.name]
         if not matches:
@@ -117,22 +145,26 @@ class Transaction:
         if savepoint.write_count and (engines.write_count != savepoint.write_count or engines.has_failed):
             message = "cannot roll back to a savepoint that follows a write: only the whole transaction can be undone"
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Run ROLLBACK.")
+        self._portals.close_after(savepoint.portal_count)
         if not savepoint.write_count and (engines.write_count or self.status == "E"):
             engines.end_transaction(commit=False)
         self._variables.state, self.status = savepoint.variables, "T"
 
     def _set_modes(self, modes: statements.TransactionModes, prefix: str) -> None:
-        if modes.isolation:
-            self._variables.set(f"{prefix}transaction_isolation", [modes.isolation])
-        if modes.read_only is not None:
-            self._variables.set(f"{prefix}transaction_read_only", ["on" if modes.read_only else "off"])
+        with self.changing_settings():
+            for name, value in zip(
+                TRANSACTION_MODES, (modes.isolation, modes.read_only, modes.deferrable), strict=True
+            ):
+                if value is not None:
+                    self._variables.set(prefix + name, [str(value)])
 
     def _end(self, commit: bool) -> None:
         self.status = "I"
         self._savepoints.clear()
+        self._engines.forget_queries()
         has_committed = False
         try:
-            self._close_portals(commit)
+            self._portals.end_transaction(commit)
             self._engines.end_transaction(commit)
             has_committed = commit
         finally:

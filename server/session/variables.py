@@ -18,6 +18,8 @@ _MAX_CUSTOM_NAMES = 100
 _MAX_VALUE_CHARS = 4096
 
 _MILLISECONDS = {"us": 0.001, "ms": 1, "": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
+TRANSACTION_MODES = ("transaction_isolation", "transaction_read_only", "transaction_deferrable")
+_LISTS = ("datestyle", "search_path")
 _ISOLATION_LEVELS = ("read committed", "read uncommitted", "repeatable read", "serializable")
 
 
@@ -163,12 +165,12 @@ class Variables:
 
     def __getitem__(self, name: str) -> str:
         key = fold(name)
-        if key in ("transaction_isolation", "transaction_read_only") and key not in self.state.local:
+        if key in TRANSACTION_MODES and key not in self.state.local:
             key = f"default_{key}"
         for values in (self.state.local, self.state.session, self._defaults):
             if key in values:
                 return values[key]
-        raise _unrecognized(name)
+        raise unrecognized(name)
 
     def spelling(self, name: str) -> str:
         return _VARIABLES[fold(name)].name if fold(name) in _VARIABLES else fold(name)
@@ -183,30 +185,39 @@ class Variables:
 
     def set(self, name: str, values: Sequence[str] | None, local: bool = False) -> None:
         """None for the default."""
-        key = fold(name)
-        local = local or key.startswith("transaction_")
-        if values is None:
-            self._read(name, None)
-            value = self._defaults.get(key, "")
-        else:
-            value = self._read(name, _joined_schemas(values) if key == "search_path" else ", ".join(values))
-        if local:
+        if values and len(values) > 1 and fold(name) not in _LISTS:
+            raise StatementError(SqlState.INVALID_PARAMETER_VALUE, f"SET {name} takes only one argument")
+        join = _joined_schemas if fold(name) == "search_path" else ", ".join
+        self.assign(name, None if values is None else join(values), local)
+
+    def assign(self, name: str, text: str | None, local: bool) -> None:
+        """`text` is the whole value, as SHOW would print it."""
+        key, value = fold(name), self._read(name, text)
+        if text is None:
+            value = self[f"default_{key}"] if key in TRANSACTION_MODES else self._defaults.get(key, "")
+        if key.startswith("default_transaction_"):
+            self._keep_modes()
+        if local or key in TRANSACTION_MODES:
             self.state = Snapshot(self.state.session, {**self.state.local, key: value})
         else:
             rest = {other: kept for other, kept in self.state.local.items() if other != key}
             self.state = Snapshot({**self.state.session, key: value}, rest)
 
     def reset_all(self) -> None:
-        self.state = Snapshot({}, {key: v for key, v in self.state.local.items() if key.startswith("transaction_")})
+        self.state = Snapshot({}, {mode: self[mode] for mode in TRANSACTION_MODES})
 
     def end_transaction(self) -> None:
         if self.state.local:
             self.state = Snapshot(self.state.session, {})
 
+    def _keep_modes(self) -> None:
+        """A new default is for the transactions to come."""
+        self.state = Snapshot(self.state.session, {**self.state.local, **{key: self[key] for key in TRANSACTION_MODES}})
+
     def _read(self, name: str, value: str | None) -> str:
         variable = _VARIABLES.get(fold(name))
         if variable is None and "." not in name:
-            raise _unrecognized(name)
+            raise unrecognized(name)
         if variable is not None and variable.read is None:
             raise StatementError(SqlState.CANT_CHANGE_RUNTIME_PARAM, f'parameter "{variable.name}" cannot be changed')
         is_crowded = name not in self and len(self.all()) >= len(_VARIABLES) + _MAX_CUSTOM_NAMES
@@ -236,5 +247,5 @@ def _joined_schemas(values: Sequence[str]) -> str:
     return ", ".join(v if re.fullmatch(r"[a-z_][a-z0-9_]*", v) else quote_identifier(v) for v in values if v)
 
 
-def _unrecognized(name: str) -> StatementError:
+def unrecognized(name: str) -> StatementError:
     return StatementError(SqlState.UNDEFINED_OBJECT, f'unrecognized configuration parameter "{name}"')

@@ -123,10 +123,10 @@ class RawClient:
         self.socket = context.wrap_socket(self.socket)
         return self
 
-    def authenticate(self, user="alice", password=PASSWORD):
+    def authenticate(self, user="alice", password=PASSWORD, **parameters):
         """Every message from the offer of mechanisms to ReadyForQuery, or to the end of the connection."""
         scram = ScramClient(["SCRAM-SHA-256"], user, password)
-        seen = self.send(startup(user=user)).until("R")
+        seen = self.send(startup(user=user, **parameters)).until("R")
         first = scram.get_client_first().encode()
         self.send(framed(b"p", string("SCRAM-SHA-256") + struct.pack("!i", len(first)) + first))
         seen += self.until("R")
