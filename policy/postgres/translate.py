@@ -31,7 +31,7 @@ from policy.postgres.rules.order_nulls import order_nulls
 from policy.postgres.rules.pass_rows import pass_rows
 from policy.postgres.rules.read_array_literals import read_array_literals
 from policy.postgres.rules.read_json_keys import read_json_keys
-from policy.postgres.rules.read_literals import read_literals
+from policy.postgres.rules.read_literals import read_hex_bytea, read_literals
 from policy.postgres.rules.read_regexes import read_regexes
 from policy.postgres.rules.read_table_oids import read_table_oids
 from policy.postgres.rules.read_vectors import read_vectors
@@ -81,6 +81,7 @@ _RULES = (
     _Rule(pass_rows),
     _Rule(simplify_selects),
     _Rule(read_literals),
+    _Rule(read_hex_bytea, in_any_dialect=True),  # the one exception: DuckDB would silently read other bytes
     _Rule(drop_collations, in_any_dialect=True),
     _Rule(order_nulls),
     _Rule(read_json_keys),
@@ -134,7 +135,7 @@ _DEFINABLE_NAMES = frozenset(
     {*MISSING_FUNCTIONS, *MISSING_FORMS, *TEMPLATE_FUNCTIONS, *SET_FUNCTIONS, *SCALARS_IN_FROM, *MISSING_TYPES}
 )
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
-_TELLING_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"))
+_TELLING_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"), re.compile(r"'\s*::\s*bytea"))
 # Words that are common in DuckDB's SQL too, each with the pattern of a use that is PostgreSQL's.
 _TELLING_USES = tuple(
     (frozenset(words), re.compile(pattern.replace("WORD", f"(?:{'|'.join(sorted(words))})")))

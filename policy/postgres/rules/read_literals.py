@@ -11,6 +11,11 @@ def read_literals(tree: exp.Expr) -> None:
     replace_all(tree, exp.Cast, _read)
 
 
+def read_hex_bytea(tree: exp.Expr) -> None:
+    """It is how psycopg2 writes every `bytes` parameter. DuckDB's users call the type BLOB, which is left alone."""
+    replace_all(tree, exp.Cast, lambda node: _read(node) if written_type(node) == "bytea" else None)
+
+
 def _read(node: exp.Cast) -> exp.Expr | None:
     if not node.this.is_string:
         return None
