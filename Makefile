@@ -3,6 +3,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+NODE_CLIENT := tests/clients/node
 PYTEST := $(BIN)/python -m pytest -n 2
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
@@ -15,7 +16,7 @@ test: $(BIN)/duckshare
 	$(PYTEST) -m "not system and not long" $(ARGS)
 
 # These need the system programs that .ci/run installs.
-test-clients: $(BIN)/duckshare
+test-clients: $(BIN)/duckshare $(NODE_CLIENT)/node_modules
 	$(PYTEST) -m "system and not long" $(ARGS)
 
 fuzz: $(BIN)/duckshare
@@ -25,7 +26,7 @@ fuzz: $(BIN)/duckshare
 faults: $(BIN)/duckshare
 	DUCKSHARE_TEST_KILLS=200 DUCKSHARE_TEST_RACE_ROUNDS=20 DUCKSHARE_TEST_GARBAGE=2000 \
 	DUCKSHARE_TEST_MOUNT=$$(id -u | grep -x 0) $(PYTEST) -rP $(ARGS) \
-		$(addprefix tests/security/test_,crash_recovery.py races.py transport.py disk.py)
+		$(addprefix tests/security/test_,crash_recovery.py races.py engine_faults.py transport.py disk.py)
 
 # Needs PostgreSQL 15 and psql. For another size: make bench ARGS="--scale 10"
 bench: $(BIN)/duckshare
@@ -45,6 +46,10 @@ lock: venv
 
 $(BIN)/duckshare: | .venv/installed
 	@$(PIP_INSTALL) --no-deps --no-build-isolation --editable .
+
+$(NODE_CLIENT)/node_modules: $(NODE_CLIENT)/package-lock.json
+	cd $(NODE_CLIENT) && npm ci --no-audit --no-fund --ignore-scripts --silent
+	@touch $@
 
 .venv/installed: requirements.lock | venv
 	@echo "Installing the dependencies in .venv"

@@ -6,9 +6,11 @@ import sys
 
 from catalog.errors import DuckshareError, SetupError
 from server.cli.terminal import visible
+from server.optional_imports import hide_pandas
 
 
 def main() -> None:
+    hide_pandas()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A value may hold what the terminal's encoding lacks.
     try:

@@ -22,6 +22,7 @@ from server.engine.sandbox import open_sandbox
 from server.engine.state import EngineState
 from server.engine.worker import Worker
 from server.logs import configure_logging
+from server.optional_imports import hide_pandas
 
 CONTROL_MESSAGE_BYTES = 256
 """Each is padded to this, so that a descriptor arrives with its own message."""
@@ -53,6 +54,7 @@ _SYSTEM_PATHS = (
 
 
 def run_engine(config: EngineConfig, control: socket.socket) -> None:
+    hide_pandas()
     _set_up_process(config)
     # DuckDB's own lock on a file is lost as soon as SQL reads that file. This one lasts as long as the process.
     fcntl.flock(os.open(config.databases, os.O_RDONLY), fcntl.LOCK_EX)
