@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import duckdb
 import psutil
@@ -57,13 +58,16 @@ def test_a_faulty_engine_is_replaced_and_other_owners_are_undisturbed(server, fa
     olivia.execute(f"CREATE TABLE before_{fault} AS SELECT 42")
     omars_reader.execute("BEGIN; DECLARE open CURSOR FOR FROM notes")
     culprit, before = new_consumer(server, fault), server.engines()
+    sent_at = time.monotonic()
     if fault == "deaf":
         running = start_running(before["olivia"], culprit.error, sql)
         culprit.cancel_safe()
     else:
         running = in_background(culprit.error, sql)
     assert running.result().sqlstate == sqlstate
+    failed_at = time.monotonic()
     assert culprit.value(COUNT) == 2
+    print(f"{fault}: failed after {failed_at - sent_at:.2f} s, answering {time.monotonic() - failed_at:.2f} s later")
     assert olivia.value(f"FROM before_{fault}") == 42
     assert omars_reader.value("FETCH open") == "omar only"
     assert is_gone(before["olivia"]) and not is_gone(before["omar"])
