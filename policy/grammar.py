@@ -28,6 +28,8 @@ class _Parser(DuckDBParser):
     }
 
     def _parse_types(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        if self._curr.token_type in self.NESTED_TYPE_TOKENS and self._next.token_type == TokenType.LT:
+            return None  # `range < 5` is a comparison. sqlglot would read the start of another dialect's `RANGE<INT>`.
         start = self._curr.start
         return self._spanning(super()._parse_types(*args, **kwargs), start)
 

@@ -77,6 +77,8 @@ class _Parser(DuckDBParser):
         return ordered
 
     def _parse_types(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        if self._curr.token_type in self.NESTED_TYPE_TOKENS and self._next.token_type == TokenType.LT:
+            return None  # `range < 5` is a comparison, as in `policy.grammar`.
         start = self._index
         if self._curr and _is_pg_catalog(self._curr) and self._next.token_type == TokenType.DOT:
             self._advance(2)

@@ -99,3 +99,4 @@ SELECT * FROM orders_over(100)
 SELECT 'happy'::mood, enum_range(NULL::main.mood), CAST(['sad'] AS mood[])
 SELECT * FROM order_totals
 SELECT /* a; comment */ id, FROM orders -- trailing
+SELECT range, list < 2 FROM range(9), (SELECT 1 AS list) WHERE range < 5
