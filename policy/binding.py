@@ -57,11 +57,11 @@ class Binder:
         source["subquery"]["node"] = self.in_schemas(view.schema).bind(self.parser.parse(view.query or ""))
         return source
 
-    def bind_macro(self, macro: Macro) -> Node:
+    def bind_macro(self, macro: Macro, callers_schema: str = DEFAULT_SCHEMA) -> Node:
         """A table macro's query, or one that selects a scalar macro's expression."""
         sql = macro.definition if macro.kind == "table" else f"SELECT {macro.definition} AS result"
-        # DuckDB looks on the caller's search path, which is the default schema unless the caller changes it.
-        return self.in_schemas(DEFAULT_SCHEMA, macro.schema).bind(self.parser.parse(sql))
+        # DuckDB looks on the caller's search path, which for a view starts with the view's own schema.
+        return self.in_schemas(callers_schema, DEFAULT_SCHEMA, macro.schema).bind(self.parser.parse(sql))
 
 
 def render_macro(parser: Parser, macro: Macro, query: Node) -> str:

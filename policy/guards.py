@@ -5,7 +5,7 @@ exist. So whatever is evaluated before the last filter goes inside TRY, and a ro
 TRY takes no subquery, aggregate or window; these opaque parts are computed outside it, and guarded on their own.
 """
 
-from collections.abc import Container
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -22,6 +22,8 @@ from policy.trees import (
     is_a,
     kind,
     map_children,
+    render_expression,
+    set_path,
     shape,
     subquery,
     walk,
@@ -50,7 +52,8 @@ class Trust(Enum):
 class Guard:
     parser: Parser
     trust: Trust
-    opaque_macros: Container[str]
+    opaque_macros: Mapping[str, str]
+    """Each one's name, and that of the copy that is guarded for use under NOT."""
     guards_columns: bool = True
     """Off, only conditions are guarded: the last resort for a query that no longer binds with more."""
     _filtered_names: frozenset[str] = frozenset()
@@ -64,8 +67,12 @@ class Guard:
         """The outermost select list is left alone: it sees shared rows only, and a mask that fails is an error."""
         return replace(self, _filtered_names=_filtered_names(query))._query(query, outermost=True)
 
-    def macro(self, definition: Node) -> Node:
-        return self._value(definition)
+    def macro(self, definition: Node, negated: bool, computed_parameters: frozenset[str]) -> Node:
+        """An argument is pasted in, and may be opaque. So the parameters that are not constants stay outside TRY."""
+        shadowed = (_column_names(part["lhs"]) for part in walk(definition) if is_a(part, "LAMBDA"))
+        return replace(self, _negated=negated, _opaque_aliases=computed_parameters.difference(*shadowed))._value(
+            definition
+        )
 
     def is_opaque(self, node: Node) -> bool:
         name = called_name(node) or ""
@@ -112,8 +119,15 @@ class Guard:
         select["select_list"] = [guard_item(item) | {"alias": item["alias"]} for item in select["select_list"]]
         for clause in ("having", "qualify"):
             select[clause] = select[clause] and groups._condition(select[clause])
-        select["modifiers"] = [groups._subqueries_in(modifier) for modifier in select["modifiers"]]
+        guard_modifier = groups._sort_keys if guards_items else groups._subqueries_in
+        select["modifiers"] = [guard_modifier(modifier) for modifier in select["modifiers"]]
         return select
+
+    def _sort_keys(self, node: Node) -> Node:
+        """Of ORDER BY or DISTINCT ON. Inside TRY, a collated name would mean the column rather than the alias."""
+        if "class" not in node or is_a(node, "COLLATE"):
+            return map_children(node, self._sort_keys)
+        return self._value(node)
 
     def _table(self, table: Node) -> None:
         match kind(table):
@@ -128,8 +142,20 @@ class Guard:
                 self._inside(table["function"])
             case "PIVOT":
                 self._table(table["source"])
+                if self.guards_columns:
+                    self._pivot(table)
+            case "EXPRESSION_LIST" if self.guards_columns:
+                self._inside(table)
             case _:
                 self._subqueries_in(table)
+
+    def _pivot(self, pivot: Node) -> None:
+        aggregates = pivot["aggregates"]
+        for aggregate in aggregates if len(aggregates) > 1 else ():  # Their texts then go into the columns' names.
+            aggregate["alias"] = aggregate["alias"] or render_expression(self.parser, aggregate)
+        pivot["aggregates"] = [self._value(aggregate) for aggregate in aggregates]
+        for column in pivot["pivots"]:
+            column["pivot_expressions"] = [self._value(part) for part in column["pivot_expressions"]]
 
     def _condition(self, condition: Node) -> Node | None:
         return self._all([self._conjunct(conjunct) for conjunct in conjuncts(condition)])
@@ -137,9 +163,9 @@ class Guard:
     def _conjunct(self, conjunct: Node) -> Node:
         if self._cannot_fail(conjunct):
             return self._value(conjunct)
-        if self._negated and not any(map(self.is_opaque, walk(conjunct))):
+        if self._negated:
             # Here a row that matches hides something, so one that fails counts as a match.
-            return expression(self.parser, "coalesce(TRY($1), TRY($1 IS NULL) IS NOT TRUE)", conjunct)
+            return self._attempt("coalesce(TRY($1), TRY($1 IS NULL) IS NOT TRUE)", conjunct)
         is_comparison = is_a(conjunct, "COMPARISON") and conjunct["type"] not in _NULL_SAFE_COMPARISONS
         if is_comparison and self.trust is Trust.COMPARISONS:
             return map_children(conjunct, self._value)  # Inside TRY, it could not drive a hash join.
@@ -156,6 +182,9 @@ class Guard:
         if is_a(node, "CAST") and self._cannot_fail(node["child"]) and not _is_nested(node["type_expr"]):
             # The same as TRY, which would go through a vector row by row, an exception each, when a value fails.
             return node | {"try_cast": True, "child": self._value(node["child"])}
+        return self._attempt("TRY($1)", node)
+
+    def _attempt(self, template: str, node: Node) -> Node:
         hoisted: list[Node] = []
 
         def hoist(part: Node) -> Node:
@@ -164,7 +193,7 @@ class Guard:
             hoisted.append(self._opaque(part))
             return expression(self.parser, f'"{GENERATED_PREFIX}{len(hoisted)}"') | {"alias": part["alias"]}
 
-        attempt = expression(self.parser, "TRY($1)", map_children(node, hoist))
+        attempt = expression(self.parser, template, map_children(node, hoist))
         if hoisted:
             numbers = range(1, len(hoisted) + 1)
             names = ", ".join(f'"{GENERATED_PREFIX}{number}"' for number in numbers)
@@ -176,6 +205,8 @@ class Guard:
         ungrouped = replace(self, _groups=())
         if (is_guarded := self._group_is_guarded(node)) is not None:
             return ungrouped._value(node) if is_guarded else node
+        if self._negated and (name := called_name(node) or "") in self.opaque_macros:
+            set_path(node, self.opaque_macros[name])
         if not is_a(node, "SUBQUERY"):
             return (self if is_a(node, "WINDOW") else ungrouped)._inside(node)
         query = self._query(node["subquery"]["node"])

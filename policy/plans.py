@@ -38,7 +38,8 @@ def collations(plan: Node) -> list[str | None]:
 
 
 def _is_zoned(logical_type: Node) -> bool:
-    return any("TIME ZONE" in (name := str(part.get("id"))) or "TZ" in name for part in walk(logical_type))
+    """A VARIANT may hold a TIMESTAMPTZ."""
+    return any(word in str(part.get("id")) for part in walk(logical_type) for word in ("TIME ZONE", "TZ", "VARIANT"))
 
 
 def _has_unguarded_cast(node: Node) -> bool:

@@ -6,13 +6,13 @@ rows. A body that cannot be split like this ends in OFFSET 0, past which nothing
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import SecureView
-from policy import body_rules, functions
+from policy import body_rules, functions, macro_calls
 from policy.binding import Binder, needs_a_name, render_macro
 from policy.definitions import Column, Definitions, Macro, Relation
 from policy.gate import Admitted, check_sql
@@ -114,9 +114,10 @@ class _Compiler:
     workshop: Workshop
     _under_way: list[object] = field(default_factory=list)
     _inlined_views: int = 0
-    _macros: dict[tuple[Macro, ...], tuple[str, bool]] = field(default_factory=dict)
-    """Each copy's name, and whether it holds a subquery."""
-    _opaque_macros: set[str] = field(default_factory=set)
+    _macros: dict[Hashable, tuple[str, bool]] = field(default_factory=dict)
+    """For each way of calling a macro: the copy's name, and whether a subquery in it could capture an argument."""
+    _opaque_macros: dict[str, str] = field(default_factory=dict)
+    _row_spanning_macros: set[str] = field(default_factory=set)
     _barriers: set[tuple[str, ...]] = field(default_factory=set)
 
     def compile(self) -> CompiledView:
@@ -147,11 +148,15 @@ class _Compiler:
     def call(self, overloads: tuple[Macro, ...], call: Node) -> Node:
         if overloads[0].kind == "table":
             raise body_rules.table_macro(overloads[0].name)
-        if overloads not in self._macros:
-            self._macros[overloads] = self._copy_macro(overloads)
-        name, has_subquery = self._macros[overloads]
+        caller = next((view for view in reversed(self._under_way) if isinstance(view, Relation)), self.view)
+        key = (overloads, caller.schema, tuple(macro_calls.computed_parameters(macro, call) for macro in overloads))
+        if key not in self._macros:
+            self._macros[key] = self._copy_macro(*key)
+        name, captures = self._macros[key]
         set_path(call, name)
-        return self._by_value(call) if has_subquery else call
+        if not captures:
+            return call
+        return macro_calls.by_value(self.workshop, call, overloads[0].name, self._row_spanning_macros)
 
     def _binder(self) -> Binder:
         return Binder(self.workshop, self.source.definitions, self.source.search_path, self)
@@ -186,43 +191,32 @@ class _Compiler:
                 taken.add(name)
         return body
 
-    def _copy_macro(self, overloads: tuple[Macro, ...]) -> tuple[str, bool]:
+    def _copy_macro(
+        self, overloads: tuple[Macro, ...], callers_schema: str, computed: Sequence[frozenset[str]]
+    ) -> tuple[str, bool]:
         self._enter(overloads, overloads[0].name)
-        queries = [self._binder().bind_macro(macro) for macro in overloads]
+        queries = [self._binder().bind_macro(macro, callers_schema) for macro in overloads]
         self._under_way.pop()
         guard = self._guard(Trust.JOINS)
-        parts = [part for query in queries for part in walk(query)]
-        has_subquery = any(is_a(part, "SUBQUERY") for part in parts)
-        is_opaque = any(map(guard.is_opaque, parts))
+        is_opaque = any(guard.is_opaque(part) for query in queries for part in walk(query))
         for query in queries:
             body_rules.check_rules(query)
             self._checked(query)
-            if is_opaque:  # No TRY can go around a call to it.
-                query["select_list"] = [guard.macro(query["select_list"][0])]
-        name = self.workshop.create_macro(
-            [render_macro(self.workshop, macro, query) for macro, query in zip(overloads, queries, strict=True)]
-        )
+
+        def create(negated: bool) -> str:
+            definitions = []
+            for macro, query, parameters in zip(overloads, copy.deepcopy(queries), computed, strict=True):
+                if is_opaque:  # No TRY can go around a call to it.
+                    query["select_list"] = [guard.macro(query["select_list"][0], negated, parameters)]
+                definitions.append(render_macro(self.workshop, macro, query))
+            return self.workshop.create_macro(definitions)
+
+        name = create(negated=False)
         if is_opaque:
-            self._opaque_macros.add(name)
-        return name, has_subquery
-
-    def _by_value(self, call: Node) -> Node:
-        """DuckDB pastes an argument into the macro's subquery, where the subquery's own columns capture it.
-
-        `may_see(region)` would become `… FROM access WHERE region = region`, and share every row.
-        """
-        values = self.workshop.parse("SELECT 1")
-        values["select_list"] = []
-        for number, argument in enumerate(call["arguments"]):
-            if not is_a(value := argument["expression"], "CONSTANT"):
-                name = f"{GENERATED_PREFIX}argument{number}"
-                values["select_list"].append(value | {"alias": name})
-                argument["expression"] = expression(self.workshop, quote_identifier(name)) | {"alias": value["alias"]}
-        if not values["select_list"]:
-            return call
-        wrapper = expression(self.workshop, "(SELECT $1 FROM t)", call)
-        wrapper["subquery"]["node"]["from_table"] = subquery(self.workshop, values, f"{GENERATED_PREFIX}arguments")
-        return wrapper
+            self._opaque_macros[name] = create(negated=True)
+        if any(macro_calls.spans_rows(query, self._row_spanning_macros) for query in queries):
+            self._row_spanning_macros.add(name)
+        return name, any(map(macro_calls.captures_arguments, overloads, queries))
 
     def _split(self, body: Node) -> Node | None:
         """The masks, over a barrier that holds the filter. None unless the body reads one relation."""
@@ -233,6 +227,8 @@ class _Compiler:
             return None
         rows = select_all(self.workshop, source) | {"where_clause": body["where_clause"], "cte_map": body["cte_map"]}
         try:
+            if self._filters_on_an_alias(body, rows):
+                return None
             barrier = self._barrier(rows, pushes_filters=True)
             barrier["alias"] = source["alias"] or source.get("table_name", "")
             masks = copy.deepcopy(body) | {"from_table": barrier, "where_clause": None}
@@ -244,19 +240,31 @@ class _Compiler:
             return None
         return masks
 
+    def _filters_on_an_alias(self, body: Node, rows: Node) -> bool:
+        """Apart from the select list, most aliases fail to bind, but one called `user` would become the function."""
+        parts = walk(body["where_clause"] or {})
+        names = {fold(part["column_names"][0]) for part in parts if is_a(part, "COLUMN_REF")}
+        aliases = names & {fold(item["alias"]) for item in body["select_list"]}
+        return bool(aliases and aliases - {fold(c.name) for c in self.workshop.columns(self._checked(rows))})
+
     def _whole(self, body: Node) -> Node:
         return select_all(self.workshop, self._barrier(body, pushes_filters=_has_no_masks(body)))
 
     def _barrier(self, query: Node, pushes_filters: bool) -> Node:
         guarded, may_fail = self._guarded(query)
-        if may_fail or not pushes_filters:
-            guarded = select_all(self.workshop, subquery(self.workshop, guarded, "t"))
-            guarded["modifiers"] = self.workshop.parse("SELECT 1 OFFSET 0")["modifiers"]
+        is_fenced = may_fail or not pushes_filters
+        if is_fenced:
+            guarded = self._fenced(subquery(self.workshop, guarded, "t"))
         # Without a WHERE, DuckDB's barrier passes on the statistics of hidden values.
         sealed = self.workshop.parse("FROM t WHERE true") | {"from_table": subquery(self.workshop, guarded, "t")}
         path = self.workshop.create_barrier(self._checked(sealed))
         self._barriers.add(tuple(map(fold, path)))
-        return table(self.workshop, *path)
+        barrier = table(self.workshop, *path)
+        # A filter that got inside would meet the statistics of hidden rows, which would decide whether the body runs.
+        return subquery(self.workshop, self._fenced(barrier), "t") if is_fenced else barrier
+
+    def _fenced(self, source: Node) -> Node:
+        return self.workshop.parse("FROM t OFFSET 0") | {"from_table": source}
 
     def _guarded(self, query: Node) -> tuple[Node, bool]:
         """The form that leaves the optimizer the most, and whether a hidden row could still make it fail."""
@@ -312,7 +320,7 @@ class _Compiler:
             relation = relations.get((path[1], path[2])) if path[0] == catalog else None
             return path in self._barriers or (relation is not None and relation.kind == "table")
 
-        copies = {name for name, _ in self._macros.values()}
+        copies = {name for name, _ in self._macros.values()} | set(self._opaque_macros.values())
         check_sql(sql, self.workshop, Admitted(has_relation, copies.__contains__))
         return sql
 

@@ -52,6 +52,8 @@ class _Dependencies:
 
     facade: "Facade"
     workshop: CatalogWorkshop
+    schema: str
+    """Of the view, on whose search path the macros that it calls find their names."""
     secured: set[Secured] = field(default_factory=set)
 
     def relation(self, relation: Relation) -> Node:
@@ -59,8 +61,8 @@ class _Dependencies:
         return table(self.workshop, self.facade.catalog, relation.schema, relation.name)
 
     def call(self, overloads: tuple[Macro, ...], call: Node) -> Node:
-        self.secured |= self.facade.build_macro(overloads).secured
-        return set_path(call, macro_name(overloads[0]))
+        self.secured |= self.facade.build_macro(overloads, self.schema).secured
+        return set_path(call, macro_name(overloads[0], self.schema))
 
 
 class Facade:
@@ -88,8 +90,9 @@ class Facade:
         key = key_of(relation.schema, relation.name)
         return self._build(key, relation.name, lambda: self._make_relation(relation), for_owner)
 
-    def build_macro(self, overloads: tuple[Macro, ...]) -> Built:
-        return self._build(macro_name(overloads[0]), overloads[0].name, lambda: self._make_macro(overloads), False)
+    def build_macro(self, overloads: tuple[Macro, ...], callers_schema: str = DEFAULT_SCHEMA) -> Built:
+        key = macro_name(overloads[0], callers_schema)
+        return self._build(key, overloads[0].name, lambda: self._make_macro(overloads, callers_schema), False)
 
     @cached_property
     def described(self) -> Definitions:
@@ -131,7 +134,7 @@ class Facade:
         if relation.kind == "table":
             self._workshop.create_view(relation.schema, relation.name, f"FROM {self._in_source(relation)}")
             return Built(relation.columns)
-        dependencies = _Dependencies(self, self._workshop)
+        dependencies = _Dependencies(self, self._workshop, relation.schema)
         sql = self._checked(select_all(self._workshop, self._binder(dependencies).bind_view(relation)))
         body = sql
         if len(self.visible.schemas) > 1:
@@ -155,14 +158,14 @@ class Facade:
             compiled.columns, frozenset({Secured(view.name, compiled.sql, compiled.is_row_for_row, placeholder)})
         )
 
-    def _make_macro(self, overloads: tuple[Macro, ...]) -> Built:
-        dependencies = _Dependencies(self, self._workshop)
+    def _make_macro(self, overloads: tuple[Macro, ...], callers_schema: str) -> Built:
+        dependencies = _Dependencies(self, self._workshop, callers_schema)
         definitions = []
         for macro in overloads:
-            query = self._binder(dependencies).bind_macro(macro)
+            query = self._binder(dependencies).bind_macro(macro, callers_schema)
             self._checked(query)
             definitions.append(render_macro(self._workshop, macro, query))
-        self._workshop.create_macro(definitions, macro_name(overloads[0]))
+        self._workshop.create_macro(definitions, macro_name(overloads[0], callers_schema))
         return Built(secured=frozenset(dependencies.secured))
 
     def _binder(self, dependencies: _Dependencies) -> Binder:
@@ -170,7 +173,7 @@ class Facade:
 
     def _checked(self, query: Node) -> str:
         sql = self._workshop.render(query)
-        check_sql(sql, self._workshop, Admitted(self.admits_relation, self.macro_names.__contains__))
+        check_sql(sql, self._workshop, Admitted(self.admits_relation, self._built.__contains__))
         return sql
 
     def _in_source(self, relation: Relation) -> str:
@@ -190,7 +193,7 @@ class Facade:
         return replace(relation, columns=tuple(replace(c, comment=comments.get(fold(c.name))) for c in columns))
 
 
-def macro_name(macro: Macro) -> str:
+def macro_name(macro: Macro, callers_schema: str = DEFAULT_SCHEMA) -> str:
     """Under its own name, a macro called `lower` or `+` would replace the built-in inside the secure views."""
-    identity = quote_identifier(macro.kind, *key_of(macro.schema, macro.name))
+    identity = quote_identifier(macro.kind, fold(callers_schema), *key_of(macro.schema, macro.name))
     return f"{GENERATED_PREFIX}macro{hashlib.sha256(identity.encode()).hexdigest()[:24]}"

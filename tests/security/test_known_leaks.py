@@ -18,6 +18,7 @@ SOURCE = """
     CREATE SCHEMA policy;
     CREATE MACRO policy.may_see(r) AS EXISTS (FROM access WHERE region = r AND member = current_email());
     CREATE MACRO policy.is_small(x) AS x::INTEGER < (SELECT 1000000);
+    CREATE MACRO policy.is_blocked(x) AS EXISTS (FROM access a WHERE a.region = 'EU' AND x::INTEGER < 0);
     CREATE MACRO policy.secret_macro() AS 1;
     CREATE TYPE policy.secret_type AS ENUM ('SECRET');
     CREATE SEQUENCE counter;
@@ -95,13 +96,15 @@ def test_snapshot_does_not_read_the_live_database_through_its_catalog_name(vault
         "day(ts) = 1",
         "ts::VARCHAR LIKE '2026-01-01%'",
         "ts >= DATE '2026-01-01' AND ts < DATE '2026-01-02'",
+        "anything::DATE = DATE '2026-01-01'",
         "list_filter([ts], lambda x: strftime(x, '%d') = '01') <> []",
     ],
 )
 def test_time_zone_does_not_move_a_filter(vault, share, condition):
     _, olivia = vault
     olivia.execute("""
-        CREATE OR REPLACE TABLE hours AS SELECT i AS n, TIMESTAMPTZ '2026-01-01 00:00+00' + to_hours(i) AS ts
+        CREATE OR REPLACE TABLE hours AS SELECT i AS n, TIMESTAMPTZ '2026-01-01 00:00+00' + to_hours(i) AS ts,
+            ts::VARIANT AS anything
         FROM range(-24, 48) r(i)""")
     maria = share(f"SELECT n, ts FROM hours WHERE {condition}")
     olivia.execute("CREATE OR REPLACE VIEW over_hours AS SELECT 1 AS n")
@@ -124,6 +127,10 @@ def test_time_zone_does_not_move_a_filter(vault, share, condition):
         f"SELECT id, v::int AS v FROM t WHERE {MAPPED} UNION ALL SELECT -1, -1",
         f"SELECT id, (SELECT u.v::int FROM t u WHERE u.id = t.id) AS v FROM t WHERE {MAPPED}",
         f"SELECT id, v::int AS number, number AS v FROM t WHERE {MAPPED} AND number >= 0",
+        f"SELECT id, v::int AS v FROM (FROM t ORDER BY v::int) WHERE {MAPPED}",
+        f"SELECT id, v::int AS v FROM (SELECT DISTINCT ON (id) * FROM t ORDER BY id, abs(v::int)) WHERE {MAPPED}",
+        f"SELECT id, n AS v FROM t, LATERAL (VALUES (v::int)) x(n) WHERE id < 100 AND {MAPPED}",
+        "SELECT id, EU::int AS v FROM (PIVOT t ON region IN ('EU', 'US') USING max(v::int) GROUP BY id) WHERE EU >= 0",
     ],
 )
 def test_mask_never_runs_on_a_hidden_row(share, body):
@@ -150,6 +157,8 @@ def test_mask_never_runs_on_a_hidden_row(share, body):
         "(v::int < 0) IS NOT TRUE",
         "coalesce(v::int >= (SELECT 0), true)",
         "NOT EXISTS (FROM access a WHERE a.region = 'EU' AND t.v::int < 0)",
+        "NOT EXISTS (FROM access a WHERE a.region = 'EU' AND t.v::int < (SELECT 0))",
+        "NOT policy.is_blocked(v)",
     ],
 )
 def test_filter_never_fails_on_a_hidden_row_and_does_not_share_it(share, condition):
@@ -172,6 +181,11 @@ def test_failing_mask_tells_the_consumer_nothing_and_the_owner_why(vault, share)
         assert "SECRET" not in text_of(error)
         assert error.diag.statement_position is None
     assert "SECRET" in server.connect("olivia", "shared").error("SELECT sum(masked) FROM s").diag.message_detail
+
+
+def test_failing_mask_does_not_tell_the_range_of_hidden_ids(share):
+    maria = share("SELECT id, v::int AS masked FROM t JOIN access USING (region) WHERE id + 0 = 1")
+    assert all(BROKEN in str(maria.error(f"FROM s WHERE id = {wanted}")) for wanted in (299999, 300000))
 
 
 def test_failing_mask_stays_neutral_across_engines(vault, share):
