@@ -40,6 +40,8 @@ class User:
     settings: Mapping[str, str] = field(hash=False)
     """What each of the user's sessions starts with, such as `dialect`."""
     created_at: datetime
+    attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """What `current_attribute` gives. The names are in lower case."""
 
 
 @dataclass(frozen=True)

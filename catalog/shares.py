@@ -101,6 +101,16 @@ class Shares:
         self._update(share_id, snapshot_file=snapshot_file)
         return self._require(share_id)
 
+    def set_options(
+        self, share_id: str, access: Access, visibility: Visibility, update: Update, snapshot_file: str | None
+    ) -> None:
+        visibility = "HIDDEN" if access == "UNRESTRICTED" else visibility
+        self._update(share_id, access=access, visibility=visibility, update_mode=update, snapshot_file=snapshot_file)
+
+    def rotate_token(self, share_id: str) -> Share:
+        self._update(share_id, token=new_id())
+        return self._require(share_id)
+
     def drop(self, share_id: str) -> None:
         """With its grants."""
         self._connection.execute(delete(shares).where(shares.c.id == share_id))

@@ -13,6 +13,7 @@ from catalog import migrations, sqlite
 from catalog.databases import Databases
 from catalog.errors import SetupError
 from catalog.grants import Grants
+from catalog.history import History
 from catalog.retired_names import RetiredNames
 from catalog.roles import Roles
 from catalog.shares import Shares
@@ -34,6 +35,7 @@ class Catalog:
         self.databases = Databases(connection)
         self.shares = Shares(connection)
         self.grants = Grants(connection)
+        self.history = History(connection)
         self.retired_names = RetiredNames(connection)
 
 
@@ -77,8 +79,11 @@ class Store:
                 self._thread.reading = was_reading
 
     @contextmanager
-    def write(self) -> Iterator[Catalog]:
-        """One transaction, alone among writers. It is on disk when the block ends, or undone if the block raises."""
+    def write(self, is_history: bool = False) -> Iterator[Catalog]:
+        """One transaction, alone among writers. It is on disk when the block ends, or undone if the block raises.
+
+        One that `is_history` changes nothing that a session has read, and leaves the generation alone.
+        """
         if self._thread.writing:
             raise RuntimeError("a write inside a write would wait for itself")
         with self._write_turn, _explained_failures(), self._writer.connect() as connection:
@@ -96,7 +101,7 @@ class Store:
                 raise
             finally:
                 # A commit that reports an I/O error may have landed all the same.
-                self._generation += 1
+                self._generation += not is_history
 
     def close(self) -> None:
         self._readers.dispose()

@@ -7,12 +7,15 @@ from datetime import UTC, datetime
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     DateTime,
     Dialect,
+    Double,
     ForeignKey,
     ForeignKeyConstraint,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -72,6 +75,7 @@ users = Table(
     Column("guest", Boolean, nullable=False),
     Column("disabled", Boolean, nullable=False),
     Column("settings", JSON, nullable=False),
+    Column("attributes", JSON, nullable=False, server_default="{}"),
     Column("salt", LargeBinary, nullable=False),
     Column("iterations", Integer, nullable=False),
     Column("stored_key", LargeBinary),
@@ -180,4 +184,32 @@ role_grants = Table(
     _part_of("share_id", "shares.id"),
     _part_of("grantee_id", "roles.id", index=True),
     Column("granted_at", Instant, nullable=False),
+)
+
+access_history = Table(
+    "access_history",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("ts", Instant, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("owner_id", "share_id", "share_name", "user_name", "query_text")),
+    Column("relations", JSON, nullable=False),
+    Column("row_count", BigInteger, nullable=False),
+    Column("duration_ms", Double, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("sqlstate", Text),
+    Column("client_address", Text, nullable=False),
+    Column("policy_version", Integer, nullable=False),
+    Column("preview_as", Text),
+    Index(None, "owner_id", "ts"),
+)
+
+policy_history = Table(
+    "policy_history",
+    metadata,
+    Column("ts", Instant, nullable=False),
+    *(Column(name, Text) for name in ("owner_id", "share_id", "share_name", "user_name")),
+    Column("action", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    Column("policy_version", Integer),
+    Index(None, "owner_id", "ts"),
 )

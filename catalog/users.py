@@ -67,6 +67,9 @@ class Users:
     def set_settings(self, user_id: str, settings: Mapping[str, str]) -> None:
         self._update(user_id, settings=dict(settings))
 
+    def set_attributes(self, user_id: str, attributes: Mapping[str, str]) -> None:
+        self._update(user_id, attributes=dict(attributes))
+
     def drop(self, user: User) -> None:
         """With the user's tokens, roles and grants."""
         if owned := Databases(self._connection).owned_by(user.id):
@@ -114,6 +117,16 @@ class Users:
     def _where(self, condition: ColumnElement[bool]) -> list[User]:
         rows = self._connection.execute(select(users).where(condition))
         return [
-            User(row.id, row.name, row.email, row.kind, row.guest, row.disabled, row.settings, row.created_at)
+            User(
+                row.id,
+                row.name,
+                row.email,
+                row.kind,
+                row.guest,
+                row.disabled,
+                row.settings,
+                row.created_at,
+                row.attributes,
+            )
             for row in sorted(rows, key=lambda row: row.name_key)
         ]

@@ -10,7 +10,7 @@ def _names(text: str) -> frozenset[str]:
 
 # Ours: temporary macros on each connection.
 IDENTITY = _names("""
-    current_email current_user is_role_in_session session_roles session_user user
+    current_attribute current_email current_user is_role_in_session session_roles session_user user
 """)
 
 # Their result depends on their arguments, the clock and the time zone alone.

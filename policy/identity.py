@@ -1,11 +1,11 @@
 """Who is asking: what policies see of a user, and what the server lets that user do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from catalog.errors import FatalError, SqlState
-from catalog.records import ADMIN, BUILDER, User, now
+from catalog.records import ADMIN, BUILDER, Role, User, now
 
 if TYPE_CHECKING:
     from catalog.store import Catalog
@@ -19,6 +19,7 @@ class Identity:
     email: str | None
     roles: tuple[str, ...]
     """Sorted, with nested presets and inherited custom roles."""
+    attributes: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,22 @@ def load_principal(catalog: "Catalog", user_id: str, token_id: str | None) -> Pr
         if token.is_expired(now()):
             raise _ended(f'token "{token.name}" has expired')
         read_only, expires_at = token.read_only, token.expires_at
+    return replace(principal_of(catalog, user), read_only=read_only, expires_at=expires_at, token_id=token_id)
+
+
+def principal_of(catalog: "Catalog", user: User) -> Principal:
+    """Whether or not the user could log in."""
     # GRANT ROLE refuses to give a guest a preset role; one that got there another way still counts for nothing.
     roles = [role for role in catalog.roles.held_by(user) if not (user.guest and role.preset)]
-    identity = Identity(user.name, user.email, tuple(sorted(role.name for role in roles)))
-    return Principal(user, identity, frozenset(role.id for role in roles), read_only, expires_at, token_id)
+    identity = Identity(
+        user.name, user.email, tuple(sorted(role.name for role in roles)), tuple(sorted(user.attributes.items()))
+    )
+    return Principal(user, identity, frozenset(role.id for role in roles), read_only=False, expires_at=None)
+
+
+def identity_of_role(catalog: "Catalog", role: Role) -> Identity:
+    """Of someone who holds just this role. No user's name has a colon, so `current_user` matches nobody's."""
+    return Identity(f"role:{role.name}", None, tuple(sorted({r.name for r in (role, *catalog.roles.held_by(role))})))
 
 
 def _ended(reason: str) -> FatalError:

@@ -25,7 +25,7 @@ class Node:
             self.services = stack.enter_context(open_services(settings))
             self.sessions = Sessions(self.services)
             # Bound first: a generated password is shown once, so nothing may fail after it is stored.
-            throttle = LoginThrottle(settings.max_failed_logins)
+            throttle = LoginThrottle(settings.max_failed_logins, on_failure=self.services.recorder.record_failed_login)
             listener = WireListener(settings, self.sessions, throttle)
             stack.callback(listener.stop, _DRAIN_SECONDS)
             http = HttpListener(settings, build_api(self.services.store, throttle))

@@ -11,6 +11,7 @@ from catalog.store import Store
 from policy.identity import Principal
 from policy.tokens import StatementText, split_statements
 from server.engine.supervisor import Supervisor
+from server.history.recorder import Recorder
 from server.settings import Settings
 
 # A shorter text is read in under 30 ms.
@@ -18,7 +19,10 @@ _LONG_TEXT_CHARS = 8 * 1024
 
 
 class Services:
-    def __init__(self, settings: Settings, folder: DataFolder, store: Store, supervisor: Supervisor) -> None:
+    def __init__(
+        self, settings: Settings, folder: DataFolder, store: Store, supervisor: Supervisor, recorder: Recorder
+    ) -> None:
+        self.recorder = recorder
         self.settings, self.folder, self.store, self.supervisor = settings, folder, store, supervisor
         self._lock = threading.Lock()
         self._owner_turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)

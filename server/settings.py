@@ -62,3 +62,5 @@ class Settings(BaseSettings):
     max_disk_per_builder_mib: int = Field(
         default=1024 * 1024, gt=0, description="A builder's databases, snapshots and files."
     )
+
+    history_days: float = Field(default=90, gt=0, le=36500, description="How long access and policy history is kept.")

@@ -11,6 +11,7 @@ from catalog.store import Store
 from server.commands.account_effects import make_builders_folders
 from server.commands.accounts import create_first_admin
 from server.engine.supervisor import Supervisor
+from server.history.recorder import Recorder
 from server.services import Services
 from server.settings import Settings
 from server.storage import remove_unused_files
@@ -23,8 +24,9 @@ def open_services(settings: Settings) -> Iterator[Services]:
         DataFolder(settings.data_dir) as folder,
         Store(folder.catalog_file) as store,
         closing(Supervisor(settings, folder, store)) as supervisor,
+        closing(Recorder(store, settings.history_days)) as recorder,
     ):
-        yield Services(settings, folder, store, supervisor)
+        yield Services(settings, folder, store, supervisor, recorder)
 
 
 def prepare_folder(services: Services) -> str | None:

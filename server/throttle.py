@@ -27,7 +27,14 @@ def network_of(address: str) -> str:
 class LoginThrottle:
     """Counts failures by name and address together, so that a stranger cannot lock a user out from elsewhere."""
 
-    def __init__(self, max_failures: int, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        max_failures: int,
+        clock: Callable[[], float] = time.monotonic,
+        on_failure: Callable[[str, str], None] | None = None,
+    ) -> None:
+        """`on_failure` is given the name and the address."""
+        self._on_failure = on_failure
         self._max_failures = max_failures
         self._clock = clock
         self._lock = threading.Lock()
@@ -39,6 +46,8 @@ class LoginThrottle:
         Past the limit it raises FatalError for right and wrong secrets alike. Checking and counting are one step,
         so guesses made in parallel gain nothing.
         """
+        if self._on_failure and not succeeded:
+            self._on_failure(user_name, address)
         key = hashlib.sha256(ascii((user_name.casefold(), network_of(address))).encode()).digest()
         with self._lock:
             now = self._clock()

@@ -50,6 +50,19 @@ class SetUserDialect:
 
 
 @dataclass(frozen=True)
+class SetUserAttribute:
+    name: str
+    attribute: str
+    value: str | None
+    """None resets it."""
+
+
+@dataclass(frozen=True)
+class ShowAttributes:
+    user: str | None = None
+
+
+@dataclass(frozen=True)
 class DropUser:
     name: str
     if_exists: bool = False
@@ -132,6 +145,8 @@ AccountStatement = (
     | CreateServiceAccount
     | AlterUser
     | SetUserDialect
+    | SetUserAttribute
+    | ShowAttributes
     | DropUser
     | ShowUsers
     | CreateToken
@@ -189,16 +204,22 @@ def _create_user(reader: Reader) -> CreateUser:
     return CreateUser(name, if_not_exists, options.get("PASSWORD"), options.get("EMAIL"), "GUEST" in options)
 
 
-def _alter_user(reader: Reader) -> AlterUser | SetUserDialect:
+def _alter_user(reader: Reader) -> AlterUser | SetUserDialect | SetUserAttribute:
     reader.conceal()
     name = reader.name("a user name")
+    if reader.accept("RESET", "ATTRIBUTE"):
+        return SetUserAttribute(name, reader.name("an attribute's name"), None)
+    if reader.accept("SET", "ATTRIBUTE"):
+        attribute = reader.name("an attribute's name")
+        reader.choose("TO", "=")
+        return SetUserAttribute(name, attribute, reader.string("the value"))
     if reader.accept("RESET"):
         reader.choose("DIALECT", "ALL")
         return SetUserDialect(name, None)
     if reader.accept("SET", "DIALECT"):
         return SetUserDialect(name, _dialect(reader))
     if reader.accept("SET"):
-        raise reader.expected("dialect, the only setting that is kept for a user")
+        raise reader.expected("ATTRIBUTE, or dialect, the only setting that is kept for a user")
     options = _user_options(reader, "DISABLE", "ENABLE")
     if "DISABLE" in options and "ENABLE" in options:
         raise reader.error("DISABLE and ENABLE cannot be used together", back=1)
@@ -281,6 +302,8 @@ def _listing(reader: Reader) -> AccountStatement | None:
         return ShowAllRoles()
     if reader.accept_any("SHOW ALL USERS", "SHOW USERS"):
         return ShowUsers()
+    if reader.accept("SHOW", "ATTRIBUTES"):
+        return ShowAttributes(reader.name("a user name") if reader.accept("OF", "USER") else None)
     if reader.accept("SHOW", "TOKENS"):
         return ShowTokens(_account(reader))
     return None

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from catalog.errors import SqlState
 from policy.quoting import fold
+from policy.statements.accounts import Grantee
 from policy.statements.options import Options, read_options
 from policy.statements.reader import Reader
 from policy.tokens import TokenKind
@@ -79,6 +80,8 @@ class Attach:
     """As written: it may be no share's URL at all."""
     alias: str | None = None
     if_not_exists: bool = False
+    preview: Grantee | None = None
+    """Whose identity to read it with."""
 
 
 @dataclass(frozen=True)
@@ -189,8 +192,14 @@ def _attachment(reader: Reader) -> Attach | Detach | RefreshDatabase | None:
         reader.accept("DATABASE")
         url = reader.string("a share's URL")
         alias = reader.name("an alias") if reader.accept("AS") else None
+        if reader.accept("(", "AS"):
+            preview = Grantee(reader.choose("USER", "ROLE"), reader.name("a name"))
+            reader.expect(")")
+            return Attach(url, alias, if_not_exists, preview)
         if reader.at("(") and read_options(reader) not in ({"read_only": True}, {"read_only": "true"}):
-            raise reader.error("ATTACH takes no option but READ_ONLY", SqlState.FEATURE_NOT_SUPPORTED, back=1)
+            raise reader.error(
+                "ATTACH takes no option but READ_ONLY, AS USER or AS ROLE", SqlState.FEATURE_NOT_SUPPORTED, back=1
+            )
         return Attach(url, alias, if_not_exists)
     if reader.accept("DETACH"):
         reader.accept_before_name("DATABASE")

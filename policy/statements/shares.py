@@ -1,6 +1,6 @@
 """Statements about shares, their secure views and their grants."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from policy.definitions import DEFAULT_SCHEMA
@@ -38,6 +38,7 @@ class CreateShare:
     include_pattern: tuple[str, ...] | None = None
     """In its stored form, not yet validated against the database."""
     secure_views: tuple[SecureViewClause, ...] = ()
+    or_alter: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,27 @@ class ShowSecureViews:
     share: str
 
 
+@dataclass(frozen=True)
+class RotateUrl:
+    share: str
+    if_exists: bool = False
+
+
+@dataclass(frozen=True)
+class ShowCreateShare:
+    share: str
+
+
+@dataclass(frozen=True)
+class CheckShare:
+    share: str
+
+
+@dataclass(frozen=True)
+class ShowExposure:
+    share: str
+
+
 ShareStatement = (
     CreateShare
     | AlterIncludePattern
@@ -126,12 +148,22 @@ ShareStatement = (
     | RevokeRead
     | ShowGrants
     | ShowSecureViews
+    | RotateUrl
+    | ShowCreateShare
+    | CheckShare
+    | ShowExposure
 )
 
 
 def parse_share_statement(reader: Reader) -> ShareStatement | None:
     if create := reader.accept_any("CREATE SHARE", "CREATE OR REPLACE SHARE"):
         return _create(reader, or_replace=create != "CREATE SHARE")
+    if reader.accept("CREATE", "OR", "ALTER", "SHARE"):
+        if reader.at("IF", "NOT", "EXISTS"):
+            raise reader.error("OR ALTER and IF NOT EXISTS cannot be used together")
+        return replace(_create(reader, or_replace=False), or_alter=True)
+    if reader.accept("CHECK", "SHARE"):
+        return CheckShare(_share(reader))
     if reader.accept("ALTER", "SHARE"):
         return _alter(reader)
     if reader.accept("DROP", "SHARE"):
@@ -154,6 +186,11 @@ def parse_share_statement(reader: Reader) -> ShareStatement | None:
     if reader.accept("SHOW", "GRANTS"):
         reader.expect("ON", "SHARE")
         return ShowGrants(_share(reader))
+    if reader.accept("SHOW", "CREATE", "SHARE"):
+        return ShowCreateShare(_share(reader))
+    if reader.accept("SHOW", "EXPOSURE"):
+        reader.expect("ON", "SHARE")
+        return ShowExposure(_share(reader))
     if reader.accept("SHOW", "SECURE"):
         reader.expect("VIEWS", "ON", "SHARE")
         return ShowSecureViews(_share(reader))
@@ -212,9 +249,12 @@ def _pattern(reader: Reader) -> tuple[str, ...]:
     return parse_include_pattern(reader.string("a list of patterns"))
 
 
-def _alter(reader: Reader) -> AlterIncludePattern | AlterSecureViews:
+def _alter(reader: Reader) -> AlterIncludePattern | AlterSecureViews | RotateUrl:
     if_exists = reader.accept("IF", "EXISTS")
     share = _share(reader)
+    if reader.accept("ROTATE"):
+        reader.expect("URL")
+        return RotateUrl(share, if_exists)
     patterns: list[tuple[str, ...] | None] = []
     actions: list[AddSecureView | DropSecureView] = []
 

@@ -19,6 +19,21 @@ LISTINGS: Mapping[str, tuple[Column, ...]] = {
         Column("grants", "STRUCT(grantee_name VARCHAR, grantee_type VARCHAR)[]"),
         Column("include_pattern", "VARCHAR[]"),
     ),
+    "access_history": (
+        Column("ts", _TIMESTAMP),
+        *(Column(name, "VARCHAR") for name in ("user_name", "share_name", "query_text")),
+        Column("relations", "VARCHAR[]"),
+        Column("row_count", "BIGINT"),
+        Column("duration_ms", "DOUBLE"),
+        *(Column(name, "VARCHAR") for name in ("outcome", "sqlstate", "client_address")),
+        Column("policy_version", "INTEGER"),
+        Column("preview_as", "VARCHAR"),
+    ),
+    "policy_history": (
+        Column("ts", _TIMESTAMP),
+        *(Column(name, "VARCHAR") for name in ("user_name", "share_name", "action", "detail")),
+        Column("policy_version", "INTEGER"),
+    ),
     "shared_with_me": (
         Column("name", "VARCHAR"),
         Column("url", "VARCHAR"),

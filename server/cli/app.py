@@ -77,6 +77,23 @@ def sql(
     raise typer.Exit(0 if run_client(url, sources, csv) else 1)
 
 
+@app.command()
+def check(
+    shares: Annotated[list[str] | None, typer.Argument(metavar="[SHARE]...", help="[default: all of your own]")] = None,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help=_URL_HELP)] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="CODE:OBJECT", help="A finding that is intended. Repeatable.")
+    ] = None,
+) -> None:
+    """Run CHECK SHARE, and exit with 1 on a warning or an error."""
+    from server.cli.check import run_check
+
+    names = list(shares or ())
+    if url is None and names and "://" in names[0]:  # As `duckshare sql` takes it.
+        url = names.pop(0)
+    raise typer.Exit(0 if run_check(url, names, ignore or ()) else 1)
+
+
 @app.command("import")
 def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A DuckDB file. It is only read, with its WAL.")],

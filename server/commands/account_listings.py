@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 from typing import assert_never
 
+from catalog.errors import SqlState, StatementError
 from catalog.records import Role
 from catalog.store import Catalog
 from policy.definitions import Column
 from policy.identity import Principal
 from policy.statements.accounts import (
     ShowAllRoles,
+    ShowAttributes,
     ShowRolesOfRole,
     ShowRolesTo,
     ShowTokens,
     ShowUsers,
     ShowUsersOfRole,
 )
-from server.commands.account_rules import require_grantee, require_role, visible_roles, visible_users
+from server.commands.account_rules import require_grantee, require_role, require_user, visible_roles, visible_users
 from server.commands.tokens import token_holder
 
-Listing = ShowUsers | ShowTokens | ShowAllRoles | ShowUsersOfRole | ShowRolesOfRole | ShowRolesTo
+Listing = ShowUsers | ShowTokens | ShowAllRoles | ShowUsersOfRole | ShowRolesOfRole | ShowRolesTo | ShowAttributes
 
 _TIMESTAMP = "TIMESTAMP WITH TIME ZONE"
 _CREATED_AT = Column("created_at", _TIMESTAMP)
@@ -35,6 +37,8 @@ def columns_of(listing: Listing) -> tuple[Column, ...]:
         case ShowTokens():
             name, read_only = Column("token_name", "VARCHAR"), Column("read_only", "BOOLEAN")
             return (name, read_only, _CREATED_AT, Column("expires_at", _TIMESTAMP))
+        case ShowAttributes():
+            return (Column("attribute", "VARCHAR"), Column("value", "VARCHAR"))
         case ShowAllRoles():
             return (*_ROLE, Column("included_roles", "VARCHAR[]"), _CREATED_AT)
         case ShowUsersOfRole():
@@ -49,6 +53,10 @@ def rows_of(catalog: Catalog, principal: Principal, listing: Listing) -> Sequenc
     if isinstance(listing, ShowTokens):
         tokens = catalog.tokens.of_user(token_holder(catalog, principal, listing.account).id)
         return [(token.name, token.read_only, token.created_at, token.expires_at) for token in tokens]
+    if isinstance(listing, ShowAttributes):
+        if listing.user is not None and catalog.users.find(listing.user) != principal.user and not principal.is_admin:
+            raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied for another user's attributes")
+        return sorted(require_user(catalog, principal, listing.user or principal.user.name).attributes.items())
     granted = catalog.roles.names_granted_by_holder()
     match listing:
         case ShowUsers():

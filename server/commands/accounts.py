@@ -1,6 +1,7 @@
 """Statements about users, tokens and roles. Each runs in one transaction of the store."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import assert_never
 
 from catalog.errors import SetupError, StatementError
@@ -13,6 +14,7 @@ from policy.statements.accounts import AccountStatement
 from server.commands import account_listings, roles, tokens, users
 from server.commands.account_listings import Listing
 from server.commands.reply import Reply
+from server.history.accounts import recording
 
 FIRST_ADMIN = "admin"
 
@@ -20,7 +22,9 @@ FIRST_ADMIN = "admin"
 def run_account_statement(store: Store, principal: Principal, statement: AccountStatement) -> Reply:
     with store.read() if isinstance(statement, Listing) else store.write() as catalog:
         # The caller may have lost a right since the session looked: two admins could otherwise depose each other.
-        return _run(catalog, load_principal(catalog, principal.user.id, principal.token_id), statement)
+        principal = load_principal(catalog, principal.user.id, principal.token_id)
+        with nullcontext() if isinstance(statement, Listing) else recording(catalog, principal, statement):
+            return _run(catalog, principal, statement)
 
 
 def account_columns(statement: AccountStatement) -> Sequence[Column] | None:
@@ -55,6 +59,8 @@ def _run(catalog: Catalog, principal: Principal, statement: AccountStatement) ->
             return users.alter_user(catalog, principal, statement)
         case statements.SetUserDialect():
             return users.set_user_dialect(catalog, principal, statement)
+        case statements.SetUserAttribute():
+            return users.set_user_attribute(catalog, principal, statement)
         case statements.DropUser():
             return users.drop_user(catalog, principal, statement)
         case statements.CreateToken():

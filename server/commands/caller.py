@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
-from catalog.records import Database
+from catalog.records import Database, Share, ShareSummary
+from catalog.store import Catalog
 from policy.identity import Principal
 from server.services import Services
 from server.session.engines import Engines
@@ -37,3 +38,13 @@ class Caller:
         if database is None:
             raise StatementError(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist')
         return database
+
+    def own_share(self, catalog: Catalog, name: str) -> Share:
+        share = catalog.shares.find(self.principal.user.id, name)
+        if share is None:
+            raise StatementError(SqlState.UNDEFINED_OBJECT, f'No share named "{name}" is owned by current user')
+        return share
+
+    def record(self, catalog: Catalog, action: str, detail: str, share: ShareSummary) -> None:
+        """In the policy history, in the transaction that makes the change."""
+        catalog.history.record_change(self.principal.user.name, action, detail, share)

@@ -88,6 +88,8 @@ def drop_database(caller: Caller, statement: DropDatabase) -> Reply:
                 message = f'cannot drop database "{name}": it is shared as {shares}'
                 hint = "DROP DATABASE … CASCADE drops its shares too."
                 raise StatementError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message, hint)
+            for share in catalog.shares.of_database(database.id):
+                caller.record(catalog, "DROP SHARE", "by DROP DATABASE", share)
             catalog.databases.drop(database.id)
     if fold(caller.mounts.current or "") == fold(name):
         caller.mounts.use(None)

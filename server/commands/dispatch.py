@@ -15,8 +15,17 @@ from server.commands.copies import copy_from_database, export_database, import_d
 from server.commands.databases import copy_database, create_database, drop_database
 from server.commands.ownership import alter_database_owner
 from server.commands.reply import Reply
+from server.commands.share_checks import EXPOSURE_COLUMNS, FINDING_COLUMNS, check_share, show_exposure
 from server.commands.share_listings import ShareListing
-from server.commands.shares import URL_COLUMNS, alter_share, change_grants, create_share, drop_share, update_share
+from server.commands.shares import (
+    URL_COLUMNS,
+    alter_share,
+    change_grants,
+    create_share,
+    drop_share,
+    rotate_url,
+    update_share,
+)
 from server.commands.upload import upload_database
 
 _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
@@ -31,11 +40,21 @@ _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
     shares.CreateShare: create_share,
     shares.AlterIncludePattern: alter_share,
     shares.AlterSecureViews: alter_share,
+    shares.RotateUrl: rotate_url,
+    shares.CheckShare: check_share,
+    shares.ShowExposure: show_exposure,
     shares.UpdateShare: update_share,
     shares.DropShare: drop_share,
     shares.GrantRead: change_grants,
     shares.RevokeRead: change_grants,
     **dict.fromkeys(share_listings.COLUMNS, share_listings.list_shares),
+}
+_COLUMNS: Mapping[type, Sequence[Column]] = {
+    shares.CreateShare: URL_COLUMNS,
+    shares.RotateUrl: URL_COLUMNS,
+    shares.CheckShare: FINDING_COLUMNS,
+    shares.ShowExposure: EXPOSURE_COLUMNS,
+    **share_listings.COLUMNS,
 }
 
 
@@ -48,8 +67,8 @@ def run_command(caller: Caller, statement: object) -> Reply:
 def columns_of(statement: object) -> Sequence[Column] | None:
     if isinstance(statement, AccountStatement):
         return account_columns(statement)
-    return URL_COLUMNS if isinstance(statement, shares.CreateShare) else share_listings.COLUMNS.get(type(statement))
+    return _COLUMNS.get(type(statement))
 
 
 def commits_by_itself(statement: object) -> bool:
-    return not isinstance(statement, Listing | ShareListing)
+    return not isinstance(statement, Listing | ShareListing | shares.CheckShare | shares.ShowExposure)

@@ -72,6 +72,8 @@ def _swap(caller: Caller, statement: CreateDatabase, database: Database, file: P
         flush(file)
         with services.store.write() as catalog:
             catalog.databases.set_file(database.id, file.name)
+            for share in catalog.shares.of_database(database.id):
+                caller.record(catalog, "SWAP DATABASE", database.name + " FORCE" * statement.force, share)
         return services.supervisor.holdings(database.owner_id)
 
     request = SwapFile(

@@ -34,6 +34,9 @@ def alter_database_owner(caller: Caller, statement: AlterDatabaseOwner) -> Reply
                 snapshots = [s.snapshot_file for s in catalog.shares.of_database(database.id) if s.snapshot_file]
                 link_files(services, database, snapshots, heir.id)
                 catalog.databases.move(database.id, heir.id)
+                for share in catalog.shares.of_database(database.id):
+                    catalog.history.hand_over(share.id, heir.id)
+                    caller.record(catalog, "OWNER TO", heir.name, share)
             remove_unused_files(services, database.owner_id)
     current = caller.mounts.find(caller.mounts.current)
     if current and current.share is None and current.database_id == database.id:

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 from catalog.store import Catalog
 from policy.definitions import Column, key_of
-from policy.statements.shares import DescribeShare, ListShares, ShowGrants, ShowSecureViews
+from policy.share_scripts import create_or_alter, grant_read
+from policy.statements.shares import DescribeShare, ListShares, ShowCreateShare, ShowGrants, ShowSecureViews
 from server.browse.listings import LISTINGS
 from server.commands.caller import Caller
 from server.commands.listings import Rows, describe_share, owned_shares
 from server.commands.reply import Reply
-from server.commands.shares import owned_share
 from server.session.mounts import readable_share
 
-ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews
+ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews | ShowCreateShare
 
 
 def _text(*names: str) -> tuple[Column, ...]:
@@ -22,6 +22,7 @@ def _text(*names: str) -> tuple[Column, ...]:
 COLUMNS: Mapping[type, Sequence[Column]] = {
     ListShares: LISTINGS["owned_shares"],
     DescribeShare: LISTINGS["owned_shares"][:8],
+    ShowCreateShare: _text("statement"),
     ShowGrants: (
         *_text("share_owner", "grantee_name", "grantee_type", "privilege"),
         Column("granted_at", "TIMESTAMP WITH TIME ZONE"),
@@ -45,11 +46,17 @@ def _rows(catalog: Catalog, caller: Caller, statement: ShareListing) -> Rows:
         case ListShares():
             return owned_shares(catalog, caller.principal)
         case DescribeShare(name, url):
-            share = readable_share(catalog, caller.principal, url) if url else owned_share(catalog, caller, name or "")
+            share = readable_share(catalog, caller.principal, url) if url else caller.own_share(catalog, name or "")
             return [describe_share(catalog, share)]
+        case ShowCreateShare(name):
+            share = caller.own_share(catalog, name)
+            database = catalog.databases.get(share.database_id)
+            assert database
+            granting = [(grant_read(share.name, grant),) for grant in catalog.grants.of_share(share.id)]
+            return [(create_or_alter(share, database.name),), *granting]
         case ShowGrants(name):
-            grants = catalog.grants.of_share(owned_share(catalog, caller, name).id)
+            grants = catalog.grants.of_share(caller.own_share(catalog, name).id)
             return [(caller.principal.user.name, g.grantee_name, g.grantee_type, "READ", g.granted_at) for g in grants]
         case ShowSecureViews(name):
-            views = sorted(owned_share(catalog, caller, name).secure_views, key=lambda v: key_of(v.schema, v.name))
+            views = sorted(caller.own_share(catalog, name).secure_views, key=lambda v: key_of(v.schema, v.name))
             return [(view.schema, view.name, view.sql, view.replaces, view.columns) for view in views]

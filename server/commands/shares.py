@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 
 from catalog.errors import Notice, SqlState, StatementError
-from catalog.records import SecureView, Share
+from catalog.records import Database, SecureView, Share
 from catalog.store import Catalog
 from policy.access import require_builder
-from policy.definitions import Column
+from policy.audit.survey import label_of
+from policy.definitions import Column, key_of
+from policy.exposure import Policy
+from policy.patterns import IncludePattern
 from policy.share_edits import apply_actions
+from policy.share_scripts import create_or_alter
 from policy.statements.shares import (
     AddSecureView,
     AlterIncludePattern,
@@ -16,11 +20,13 @@ from policy.statements.shares import (
     DropShare,
     GrantRead,
     RevokeRead,
+    RotateUrl,
     UpdateShare,
 )
 from server.commands.account_rules import require_grantee
 from server.commands.caller import Caller
 from server.commands.reply import Reply
+from server.commands.share_checks import findings_as_notices
 from server.engine.messages import CheckPolicy
 from server.storage import changing_holdings, take_snapshot
 
@@ -34,31 +40,62 @@ def create_share(caller: Caller, statement: CreateShare) -> Reply:
         message = "an UNRESTRICTED share is always HIDDEN: listing it would hand its URL to everyone"
         raise StatementError(SqlState.INVALID_PARAMETER_VALUE, message)
     with changing_holdings(services, owner_id):
-        database = caller.own_database(statement.database)
-        name = statement.name or database.name
         with services.store.read() as catalog:
-            existing = catalog.shares.find(owner_id, name)
+            existing = catalog.shares.find(
+                owner_id, statement.name or statement.database or caller.mounts.current or ""
+            )
+            altered = existing if statement.or_alter else None
+            its_database = catalog.databases.get(altered.database_id) if altered else None
+        database = caller.own_database(statement.database or (its_database.name if its_database else None))
+        name = statement.name or database.name
         if existing and statement.if_not_exists:
             return Reply("CREATE SHARE", URL_COLUMNS, [[existing.url]], [_skipping(f'share "{name}" already exists')])
-        if existing and not statement.or_replace:
+        if existing and not (statement.or_replace or altered):
             raise StatementError(SqlState.DUPLICATE_OBJECT, f'share "{name}" already exists')
+        if its_database and its_database.id != database.id:
+            message = f'share "{name}" is of the database "{its_database.name}", which OR ALTER cannot change'
+            raise StatementError(SqlState.INVALID_PARAMETER_VALUE, message, "CREATE OR REPLACE makes a new share.")
         _, added = apply_actions((), [AddSecureView(view) for view in statement.secure_views])
         views = _checked(caller, database.id, statement.include_pattern, added)
-        snapshot = take_snapshot(services, caller.engines.ask_own, database) if statement.update == "MANUAL" else None
+        snapshot = None
+        if statement.update == "MANUAL":  # Only UPDATE SHARE publishes anew.
+            snapshot = (altered and altered.snapshot_file) or take_snapshot(services, caller.engines.ask_own, database)
         with services.store.write() as catalog:
-            if existing:
+            if existing and not altered:
+                caller.record(catalog, "DROP SHARE", "by CREATE OR REPLACE", existing)
                 catalog.shares.drop(existing.id)
-            share = catalog.shares.create(
-                database,
-                name,
-                access=statement.access or "RESTRICTED",
-                visibility=statement.visibility or "DISCOVERABLE",
-                update=statement.update or "AUTOMATIC",
-                include_pattern=statement.include_pattern,
-                secure_views=views,
-                snapshot_file=snapshot,
+            share = _save(catalog, statement, database, altered, views, snapshot)
+            caller.record(
+                catalog, "ALTER SHARE" if altered else "CREATE SHARE", create_or_alter(share, database.name), share
             )
-    return Reply("CREATE SHARE", URL_COLUMNS, [[share.url]])
+    notices = [*_uncovered(altered, share), *findings_as_notices(caller, share)]
+    return Reply("CREATE SHARE", URL_COLUMNS, [[share.url]], notices)
+
+
+def _save(
+    catalog: Catalog,
+    statement: CreateShare,
+    database: Database,
+    altered: Share | None,
+    views: Sequence[SecureView],
+    snapshot: str | None,
+) -> Share:
+    """What the statement leaves out takes its default, also in a share that had something else."""
+    access, visibility = statement.access or "RESTRICTED", statement.visibility or "DISCOVERABLE"
+    update = statement.update or "AUTOMATIC"
+    if altered:
+        catalog.shares.set_options(altered.id, access, visibility, update, snapshot)
+        return catalog.shares.set_policy(altered.id, statement.include_pattern, views)
+    return catalog.shares.create(
+        database,
+        statement.name or database.name,
+        access=access,
+        visibility=visibility,
+        update=update,
+        include_pattern=statement.include_pattern,
+        secure_views=views,
+        snapshot_file=snapshot,
+    )
 
 
 def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureViews) -> Reply:
@@ -75,8 +112,35 @@ def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureView
             kept, added = apply_actions(views, statement.actions)
             views = kept + _checked(caller, share.database_id, None, added)
         with store.write() as catalog:
-            catalog.shares.set_policy(share.id, pattern, views)
-    return Reply("ALTER SHARE")
+            changed, database = (
+                catalog.shares.set_policy(share.id, pattern, views),
+                catalog.databases.get(share.database_id),
+            )
+            assert database
+            caller.record(catalog, "ALTER SHARE", create_or_alter(changed, database.name), changed)
+    return Reply("ALTER SHARE", notices=[*_uncovered(share, changed), *findings_as_notices(caller, changed)])
+
+
+def _uncovered(before: Share | None, after: Share) -> list[Notice]:
+    policy, pattern = Policy(after.include_pattern, after.secure_views), IncludePattern(after.include_pattern)
+    return [
+        Notice(f"without its secure view, {label_of(view)} can now be read whole", "WARNING", SqlState.WARNING)
+        for view in (before.secure_views if before else ())
+        if view.replaces
+        and key_of(view.schema, view.name) not in policy.secure_views_by_key
+        and pattern.includes(view.schema, view.name)
+    ]
+
+
+def rotate_url(caller: Caller, statement: RotateUrl) -> Reply:
+    with caller.services.owner_turn(caller.principal.user.id):
+        share = _share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
+        if share is None:
+            return Reply("ALTER SHARE", URL_COLUMNS, notices=[_skipping(f'share "{statement.share}" does not exist')])
+        with caller.services.store.write() as catalog:
+            share = catalog.shares.rotate_token(share.id)
+            caller.record(catalog, "ROTATE URL", "", share)
+    return Reply("ALTER SHARE", URL_COLUMNS, [[share.url]])
 
 
 def update_share(caller: Caller, statement: UpdateShare) -> Reply:
@@ -91,7 +155,7 @@ def update_share(caller: Caller, statement: UpdateShare) -> Reply:
         assert database
         snapshot = take_snapshot(services, caller.engines.ask_own, database)
         with services.store.write() as catalog:
-            catalog.shares.set_snapshot(share.id, snapshot)
+            caller.record(catalog, "UPDATE SHARE", "", catalog.shares.set_snapshot(share.id, snapshot))
     return Reply("UPDATE SHARE")
 
 
@@ -101,6 +165,7 @@ def drop_share(caller: Caller, statement: DropShare) -> Reply:
         if share is None:
             return Reply("DROP SHARE", notices=[_skipping(f'share "{statement.share}" does not exist')])
         with caller.services.store.write() as catalog:
+            caller.record(catalog, "DROP SHARE", "", share)
             catalog.shares.drop(share.id)
     return Reply("DROP SHARE")
 
@@ -109,13 +174,13 @@ def change_grants(caller: Caller, statement: GrantRead | RevokeRead) -> Reply:
     is_grant, notices = isinstance(statement, GrantRead), []
     tag = "GRANT" if is_grant else "REVOKE"
     with caller.services.store.write() as catalog:
-        share = owned_share(catalog, caller, statement.share)
+        share = caller.own_share(catalog, statement.share)
         require_builder(caller.principal, tag)
         for written in statement.grantees:
             grantee = require_grantee(catalog, caller.principal, written)
-            if is_grant:
-                catalog.grants.add(share.id, grantee)
-            elif not catalog.grants.remove(share.id, grantee):
+            if (catalog.grants.add if is_grant else catalog.grants.remove)(share.id, grantee):
+                caller.record(catalog, tag, f"{written.kind} {grantee.name}", share)
+            elif not is_grant:
                 notices.append(
                     Notice(f'"{grantee.name}" held no grant of its own on "{share.name}"', "WARNING", SqlState.WARNING)
                 )
@@ -130,18 +195,11 @@ def change_grants(caller: Caller, statement: GrantRead | RevokeRead) -> Reply:
     return Reply(tag, notices=notices)
 
 
-def owned_share(catalog: Catalog, caller: Caller, name: str) -> Share:
-    share = catalog.shares.find(caller.principal.user.id, name)
-    if share is None:
-        raise StatementError(SqlState.UNDEFINED_OBJECT, f'No share named "{name}" is owned by current user')
-    return share
-
-
 def _share_to_change(caller: Caller, name: str, action: str, if_exists: bool = False) -> Share | None:
     with caller.services.store.read() as catalog:
         if if_exists and catalog.shares.find(caller.principal.user.id, name) is None:
             return None
-        share = owned_share(catalog, caller, name)
+        share = caller.own_share(catalog, name)
     require_builder(caller.principal, action)
     return share
 

@@ -5,9 +5,19 @@ from catalog.records import EXPLORER, User, UserKind
 from catalog.store import Catalog
 from policy.access import require_admin, require_writable
 from policy.identity import Principal
-from policy.statements.accounts import AlterUser, CreateServiceAccount, CreateUser, DropUser, SetUserDialect
+from policy.statements.accounts import (
+    AlterUser,
+    CreateServiceAccount,
+    CreateUser,
+    DropUser,
+    SetUserAttribute,
+    SetUserDialect,
+)
 from server.commands.account_rules import check_an_admin_remains, require_user, reuse_warnings
 from server.commands.reply import Reply
+
+# They are written into a macro on each of the user's connections.
+_MAX_ATTRIBUTE_CHARS = 8192
 
 
 def create_user(catalog: Catalog, principal: Principal, statement: CreateUser) -> Reply:
@@ -45,6 +55,18 @@ def set_user_dialect(catalog: Catalog, principal: Principal, statement: SetUserD
     user = _user_to_alter(catalog, principal, statement.name)
     settings = {**user.settings, "dialect": statement.dialect}
     catalog.users.set_settings(user.id, {name: value for name, value in settings.items() if value is not None})
+    return Reply("ALTER USER")
+
+
+def set_user_attribute(catalog: Catalog, principal: Principal, statement: SetUserAttribute) -> Reply:
+    require_admin(principal, "ALTER USER ... ATTRIBUTE")
+    user = require_user(catalog, principal, statement.name)
+    changed = {**user.attributes, statement.attribute.lower(): statement.value}
+    attributes = {name: value for name, value in changed.items() if value is not None}
+    if sum(len(name) + len(value) for name, value in attributes.items()) > _MAX_ATTRIBUTE_CHARS:
+        message = f"a user's attributes can take {_MAX_ATTRIBUTE_CHARS} characters in all"
+        raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "Keep long lists in a mapping table.")
+    catalog.users.set_attributes(user.id, attributes)
     return Reply("ALTER USER")
 
 

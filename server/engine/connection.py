@@ -128,7 +128,9 @@ class Connection:
         roles = f"CAST([{', '.join(map(quote_literal, identity.roles))}] AS VARCHAR[])"
         holds_any = f"list_has_any({roles}, list_transform(TRY_CAST(wanted AS VARCHAR[]), lambda r: lower(r)))"
         holds_one = f"list_contains({roles}, lower(CAST(wanted AS VARCHAR)))"
+        cases = "".join(f"WHEN {quote_literal(key)} THEN {quote_literal(value)} " for key, value in identity.attributes)
         macros = {
+            "current_attribute(wanted)": f"CASE lower(wanted) {cases}WHEN NULL THEN CAST(NULL AS VARCHAR) END",
             '"current_user"()': name,
             '"session_user"()': name,
             '"user"()': name,

@@ -24,6 +24,8 @@ class Cursor:
         self.columns = tuple(columns)
         self._batches, self._resources = batches, resources
         self._rest: pa.RecordBatch | None = None
+        self.fetched_count = 0
+        """By the latest fetch."""
 
     @classmethod
     def of_rows(cls, columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> "Cursor":
@@ -31,19 +33,19 @@ class Cursor:
 
     def fetch(self, request: Fetch, time_zone: str, send: Callable[[Chunk], None]) -> Fetched:
         encode, header, trailer = self._encoder(request.output, time_zone)
-        count = 0
+        self.fetched_count = 0
         send(header)
-        while not request.max_rows or count < request.max_rows:
+        while not request.max_rows or self.fetched_count < request.max_rows:
             batch = self._rest if self._rest is not None else next(self._batches, None)
             if batch is None:
                 self.close()
-                send(trailer)
-                return Fetched(count, is_exhausted=True)
-            wanted = request.max_rows - count if request.max_rows else batch.num_rows
+                send(trailer())
+                return Fetched(self.fetched_count, is_exhausted=True)
+            wanted = request.max_rows - self.fetched_count if request.max_rows else batch.num_rows
             self._rest = batch.slice(wanted) if wanted < batch.num_rows else None
             send(encode(batch if self._rest is None else batch.slice(0, wanted)))
-            count += min(wanted, batch.num_rows)
-        return Fetched(count, is_exhausted=False)
+            self.fetched_count += min(wanted, batch.num_rows)
+        return Fetched(self.fetched_count, is_exhausted=False)
 
     def spool(self, config: EngineConfig, raises: bool = False) -> None:
         """Move what is left to a file, to free the connection. Unless it `raises`, an error waits for its fetch."""
@@ -76,14 +78,17 @@ class Cursor:
         self._batches, self._rest = iter(()), None
         self._resources.close()
 
-    def _encoder(self, output: Output, time_zone: str) -> tuple[Callable[[pa.RecordBatch], Chunk], bytes, bytes]:
+    def _encoder(
+        self, output: Output, time_zone: str
+    ) -> tuple[Callable[[pa.RecordBatch], Chunk], bytes, Callable[[], bytes]]:
+        """The trailer is made last: until a row has gone, it carries the signature of a binary COPY."""
         types = [column.type for column in self.columns]
         if isinstance(output, Rows):
-            return RowEncoder(types, formats_for(output.binary, len(types)), time_zone).encode, b"", b""
+            return RowEncoder(types, formats_for(output.binary, len(types)), time_zone).encode, b"", bytes
         if isinstance(output, CopyFormat):
             encoder = CopyEncoder([column.name for column in self.columns], types, output, time_zone)
-            return encoder.encode, encoder.header(), encoder.trailer()
-        return serialize if isinstance(output, ArrowRows) else lambda _: b"", b"", b""
+            return encoder.encode, encoder.header(), encoder.trailer
+        return serialize if isinstance(output, ArrowRows) else lambda _: b"", b"", bytes
 
 
 def formats_for(binary: Sequence[bool], column_count: int) -> list[bool]:

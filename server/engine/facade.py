@@ -72,12 +72,12 @@ class Facade:
         self.source_version = versioned.version
         self.visible = policy.expose(versioned.source.definitions)
         self.is_closed = False
-        self._policy, self._source, self._sources, self._is_current = policy, versioned.source, sources, is_current
+        self._policy, self.source, self._sources, self._is_current = policy, versioned.source, sources, is_current
         self._workshop = CatalogWorkshop(sources)
         self.catalog = self._workshop.catalog
         self._built: dict[Hashable, Built | _Broken] = {}
         self.macro_names = {macro_name(macro): macro.name for macro in self.visible.macros}
-        tables = (relation for relation in self._source.definitions.relations if relation.kind == "table")
+        tables = (relation for relation in self.source.definitions.relations if relation.kind == "table")
         anchor = next((self._in_source(relation) for relation in tables), "(VALUES (1))")
         pin = self._workshop.create_view(DEFAULT_SCHEMA, f"{GENERATED_PREFIX}pin", f"SELECT 1 FROM {anchor}")
         self.pin_sql = f"FROM {quote_identifier(*pin)}"
@@ -146,7 +146,7 @@ class Facade:
 
     def _make_secure_view(self, view: SecureView) -> Built | _Broken:
         try:
-            compiled = compile_secure_view(view, self._source, self._workshop)
+            compiled = compile_secure_view(view, self.source, self._workshop)
         except StatementError as error:
             if error.sqlstate in _PASSING:
                 raise
@@ -169,7 +169,7 @@ class Facade:
         return Built(secured=frozenset(dependencies.secured))
 
     def _binder(self, dependencies: _Dependencies) -> Binder:
-        return Binder(self._workshop, self.visible, self._source.search_path, dependencies, hides_schemas=True)
+        return Binder(self._workshop, self.visible, self.source.search_path, dependencies, hides_schemas=True)
 
     def _checked(self, query: Node) -> str:
         sql = self._workshop.render(query)
@@ -177,7 +177,7 @@ class Facade:
         return sql
 
     def _in_source(self, relation: Relation) -> str:
-        return quote_identifier(self._source.catalog, relation.schema, relation.name)
+        return quote_identifier(self.source.catalog, relation.schema, relation.name)
 
     def _with_columns(self, relation: Relation) -> Relation:
         if relation.columns:
@@ -188,7 +188,7 @@ class Facade:
             if error.sqlstate in _PASSING:
                 raise
             return relation
-        original = self._source.definitions.relations_by_key.get(key_of(relation.schema, relation.name))
+        original = self.source.definitions.relations_by_key.get(key_of(relation.schema, relation.name))
         comments = {fold(c.name): c.comment for c in original.columns} if original and relation.kind == "view" else {}
         return replace(relation, columns=tuple(replace(c, comment=comments.get(fold(c.name))) for c in columns))
 

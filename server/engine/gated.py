@@ -44,6 +44,7 @@ class GatedStatement:
         self._desk, release = scope.workspace.lease()
         resources.callback(release)
         self._connection = self._desk.connection
+        self.relations: set[str] = set()
 
     def describe(self) -> Description:
         plan, explanation = self._plan(columns_only=True), self._query.explanation
@@ -148,7 +149,10 @@ class GatedStatement:
         self._resolver, self._facade = resolver, resolver.facade
         self._boundary = Boundary(self._scope, resolver, self._connection)
         self._connection.use(resolver.facade.catalog if resolver.facade else EMPTY_CATALOG)
-        self._desk.prepare(self._scope.context, self._references.sql)
+        context, share, self.relations = self._scope.context, self._route.share, resolver.relations
+        self._desk.prepare(
+            replace(context, identity=share.preview) if share and share.preview else context, self._references.sql
+        )
         with self._boundary.planning():
             return rewrite(self._references, resolver)
 

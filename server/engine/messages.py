@@ -7,7 +7,7 @@ The front sends a request. The engine answers with any number of raw chunks, `Op
 from dataclasses import dataclass, field
 from typing import Literal
 
-from catalog.records import SecureView
+from catalog.records import SecureView, ShareSummary
 from policy.definitions import Column
 from policy.identity import Identity
 from server.loading.request import Load
@@ -57,6 +57,10 @@ class ShareKey:
     database_id: str
     snapshot_file: str | None
 
+    @classmethod
+    def of(cls, share: ShareSummary) -> "ShareKey":
+        return cls(share.id, share.policy_version, share.database_id, share.snapshot_file)
+
 
 @dataclass(frozen=True)
 class Mount:
@@ -68,6 +72,9 @@ class Mount:
     database_id: str
     share: ShareKey | None
     listed: bool
+    share_name: str = ""
+    preview: Identity | None = None
+    """Whose identity the owner reads their share with."""
 
 
 @dataclass(frozen=True)
@@ -217,6 +224,21 @@ class Opened:
     """The names of the mounts whose policies the result depends on."""
     holds_transaction: bool = False
     wrote: bool = False
+
+
+@dataclass(frozen=True)
+class Touched:
+    """For the access history: the statement was put to this share, whatever came of it."""
+
+    mount_name: str
+    relations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CutShort:
+    """Ahead of the error that ends a Fetch: the rows that it had sent."""
+
+    row_count: int
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ class StatementResolver:
         self.is_gated = route.is_gated
         self.facade: Facade | None = scope.facade(route.share) if route.share else None
         self.secured: set[Secured] = set()
+        self.relations: set[str] = set()
+        """Those of the share that the statement names."""
         self.shares: set[str] = {route.share.name} if route.share else set()
         self.visible_names: dict[str, str] = {}
         """What the user calls each generated name that the statement was given."""
@@ -127,6 +129,7 @@ class StatementResolver:
         relation = self._scope.search_path_in(mount).find(visible.relations_by_key, path)
         if relation is None:
             raise missing_table(path, ((relation.schema, relation.name) for relation in visible.relations))
+        self.relations.add(f"{relation.schema}.{relation.name}")
         is_owner = mount.owner_id == self._scope.context.user_id
         self.secured |= self.facade.build_relation(relation, for_owner=is_owner).secured
         return Substitute(

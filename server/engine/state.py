@@ -1,13 +1,13 @@
 """What all the connections of one engine have in common."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import duckdb
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import SecureView
-from policy.definitions import key_of
+from policy.definitions import Macro, Relation, key_of
 from policy.exposure import Policy
 from policy.patterns import IncludePattern
 from policy.quoting import fold
@@ -26,12 +26,23 @@ from server.engine.stoppable import Stoppable
 from server.engine.workshop import CatalogWorkshop
 
 
+@dataclass(frozen=True)
+class Health:
+    """What a secure view depended on when it was last looked at, and why it failed."""
+
+    relations: frozenset[Relation]
+    macros: frozenset[tuple[Macro, ...]]
+    macro_count: int
+    fault: str | None
+
+
 class EngineState:
     def __init__(self, config: EngineConfig, instance: duckdb.DuckDBPyConnection) -> None:
         self.config, self.instance = config, instance
         self.sources = Sources(Connection(instance), config.snapshots)
         self.disk = DiskQuota(config, instance, self.sources)
         self.browse_cache = SharedCache()
+        self.health: dict[tuple[str, SecureView], Health] = {}
         self._facades: dict[str, tuple[ShareKey, Facade]] = {}
         self._references = RecentStatements[References]()
         self.admitted = RecentStatements[None]()

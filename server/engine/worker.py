@@ -11,10 +11,12 @@ from server.engine.cursor import Cursor
 from server.engine.files import run_file_request
 from server.engine.front import Front
 from server.engine.gated import GatedStatement
+from server.engine.inspection import Inspect, Watch, inspect, watch
 from server.engine.messages import Context, Done, Mount, StaleError
 from server.engine.own import BuilderStatement
+from server.engine.planned import Started
 from server.engine.reading import require_few_tokens
-from server.engine.routing import choose_route
+from server.engine.routing import Route, choose_route, own_names
 from server.engine.scope import Scope
 from server.engine.state import EngineState
 from server.engine.workspace import Workspace
@@ -96,6 +98,10 @@ class Worker:
                 return version, None if version == known else definitions
             case messages.Hold(holdings):
                 self._state.hold(holdings)
+            case Inspect():
+                return inspect(request, self._state)
+            case Watch():
+                return watch(request, self._state)
             case messages.CheckPolicy():
                 return self._state.check_policy(request)
             case _:
@@ -109,6 +115,8 @@ class Worker:
     def _statement(self, request: messages.Describe | messages.Open) -> object:
         scope, query = self._scope(), request.query
         references = self._state.references(query.sql, scope.context, self._workspace.stoppable)
+        if names := own_names(references, scope):
+            references = self._state.references(query.sql, scope.context, self._workspace.stoppable, names)
         try:
             route = choose_route(query, references, scope)
             if route.is_gated:
@@ -116,32 +124,43 @@ class Worker:
             if route.owner_id != self._state.config.owner_id:
                 return messages.Redirect(route.owner_id)
             with ExitStack() as resources:
-                statement = (GatedStatement if route.is_gated else BuilderStatement)(
-                    query, references, route, scope, resources
-                )
-                if isinstance(request, messages.Describe):
-                    return statement.describe()
-                started = (
-                    statement.start(request.transaction)
-                    if isinstance(statement, BuilderStatement)
-                    else statement.start()
-                )
+                if route.is_gated:
+                    outcome = self._gated(request, GatedStatement(query, references, route, scope, resources), route)
+                else:
+                    own = BuilderStatement(query, references, route, scope, resources)
+                    outcome = (
+                        own.describe() if isinstance(request, messages.Describe) else own.start(request.transaction)
+                    )
         except StatementError as error:
             error.position = _position_as_sent(error.position, references.sql, query.sql)
             raise
-        self._front.send(started.opened)
-        if started.cursor is None:
+        if isinstance(outcome, messages.Description) or isinstance(request, messages.Describe):
+            return outcome
+        self._front.send(outcome.opened)
+        if outcome.cursor is None:
             return messages.Fetched(0, is_exhausted=True)
-        self._cursors[request.cursor_id] = started.cursor
+        self._cursors[request.cursor_id] = outcome.cursor
         return self._fetch(request.fetch) if request.fetch else messages.Fetched(0, is_exhausted=False)
+
+    def _gated(
+        self, request: messages.Describe | messages.Open, statement: GatedStatement, route: Route
+    ) -> messages.Description | Started:
+        try:
+            return statement.describe() if isinstance(request, messages.Describe) else statement.start()
+        finally:
+            if route.share:
+                self._front.send(messages.Touched(route.share.name, tuple(sorted(statement.relations))))
 
     def _fetch(self, request: messages.Fetch) -> messages.Fetched:
         assert self._context
-        is_over = True
+        is_over, cursor = True, self._cursors[request.cursor_id]
         try:
-            fetched = self._cursors[request.cursor_id].fetch(request, self._context.time_zone, self._front.send)
+            fetched = cursor.fetch(request, self._context.time_zone, self._front.send)
             is_over = fetched.is_exhausted
             return fetched
+        except StatementError:
+            self._front.send(messages.CutShort(cursor.fetched_count))
+            raise
         finally:
             if is_over:
                 self._close(request.cursor_id)

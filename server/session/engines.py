@@ -12,7 +12,7 @@ from policy.access import require_builder
 from policy.definitions import Definitions
 from policy.identity import Identity
 from policy.quoting import fold, quote_identifier
-from policy.tokens import StatementText
+from policy.tokens import StatementText, split_statements
 from server.commands.listings import listing_rows
 from server.engine import faults, messages
 from server.engine.link import Link, Listener
@@ -28,6 +28,7 @@ from server.engine.messages import (
     Redirect,
     StaleError,
 )
+from server.history.accesses import AccessLog, Visit
 from server.services import Services
 from server.session.mounts import NO_DATABASE, Mounts
 from server.session.variables import Variables, milliseconds, schemas_in
@@ -48,12 +49,14 @@ class RemoteCursor:
     is_exhausted: bool
     identity: Identity
     policies: tuple[object, ...]
+    visit: Visit
     has_failed: bool = False
 
 
 class Engines:
     def __init__(self, services: Services, mounts: Mounts, variables: Variables, client: Client) -> None:
         self._services, self._mounts, self._variables, self._client = services, mounts, variables, client
+        self._log = AccessLog(services.recorder, mounts, client.address)
         self._links: dict[str, Link] = {}
         self._cursor_ids = itertools.count(1)
         self._context: tuple[tuple[object, ...], Context] | None = None
@@ -79,7 +82,8 @@ class Engines:
             yield
 
     def describe(self, query: Query, text: StatementText) -> Description:
-        description: Description = self._route(messages.Describe(query), text, lambda _: None)[1]
+        with self._log.noting(visit := Visit(text), only_failures=True):
+            description: Description = self._route(messages.Describe(query), visit, lambda _: None)[1]
         return description
 
     def open(
@@ -109,11 +113,19 @@ class Engines:
 
         self.holds_transaction = held or (transaction != "single" and self._mounts.principal.is_builder)
         request = messages.Open(cursor_id, query, transaction, fetch and Fetch(cursor_id, *fetch))
-        link, fetched = self._route(request, text, note, answer)
+        with self._log.noting(visit := Visit(text)):
+            link, fetched = self._route(request, visit, note, answer)
+            visit.row_count += fetched.row_count
         identity, policies = self._mounts.principal.identity, self._policies(opened[0])
-        return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, identity, policies), fetched
+        return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, identity, policies, visit), fetched
 
     def fetch(self, cursor: RemoteCursor, max_rows: int, output: Output, on_message: OnMessage) -> Fetched:
+        with self._log.noting(cursor.visit):
+            fetched = self._fetch(cursor, max_rows, output, cursor.visit.listening(on_message))
+            cursor.visit.row_count += fetched.row_count
+        return fetched
+
+    def _fetch(self, cursor: RemoteCursor, max_rows: int, output: Output, on_message: OnMessage) -> Fetched:
         is_same_user = cursor.identity == self._mounts.principal.identity
         if cursor.opened.shares and not (is_same_user and cursor.policies == self._policies(cursor.opened)):
             self.close_cursor(cursor)
@@ -156,7 +168,7 @@ class Engines:
     def read_definitions(self, mount: Mount) -> Definitions:
         """What the user may see of it; of their own database, with what their open transaction changed."""
         request = messages.ReadDefinitions(mount.name)
-        definitions: Definitions = self._retrying(
+        definitions: Definitions = self.retrying(
             lambda: self._call(self._link(mount.owner_id), request, lambda _: None)
         )[1]
         return definitions
@@ -197,10 +209,12 @@ class Engines:
     def _route(
         self,
         request: object,
-        text: StatementText,
+        visit: Visit,
         on_message: OnMessage,
         answer: Callable[[Any, OnMessage], object] | None = None,
     ) -> tuple[Link, Any]:
+        text, on_message = visit.text, visit.listening(on_message)
+
         def attempt() -> tuple[Link, Any]:
             self._mounts.require_named(text.tokens)
             link = self._link(self._first_stop(text))
@@ -208,13 +222,14 @@ class Engines:
             if isinstance(reply, Redirect):
                 if reply.owner_id not in (self._user_id, *(mount.owner_id for mount in self._mounts.all)):
                     raise RuntimeError("an engine named an owner whose shares the session does not have")
+                visit.was_redirected = True
                 link = self._link(reply.owner_id)
                 reply = self._call(link, request, on_message)
             return link, reply
 
-        return self._retrying(attempt)
+        return self.retrying(attempt)
 
-    def _retrying(self, attempt: Callable[[], T]) -> T:
+    def retrying(self, attempt: Callable[[], T]) -> T:
         for number in range(_MAX_ATTEMPTS):
             try:
                 return attempt()
@@ -268,6 +283,8 @@ class Engines:
                     raise StaleError
                 return None
             case messages.NeedListing(name):
+                if name.endswith("_history"):
+                    self._services.recorder.flush()
                 with self._services.store.read() as catalog:
                     return listing_rows(catalog, self._mounts.principal, name)
             case messages.ReadDefinitions(name):
@@ -276,10 +293,14 @@ class Engines:
                 sql = f"SELECT * FROM {quote_identifier(*path)}{' LIMIT 0' * columns_only}"
                 query = Query(sql, is_query=True, with_collations=True)
                 request = messages.Open(0, query, "single", Fetch(0, 0, messages.ArrowRows()))
-                return self._aside(name, request, send)
+                # The history shows this query, not the statement, which may tell of other owners' data.
+                with self._log.noting(visit := Visit(split_statements(sql, 1)[0]), only_failures=columns_only):
+                    fetched = self._aside(name, request, visit.listening(send))
+                    visit.row_count += fetched.row_count
+                return fetched
         raise RuntimeError(f"an engine asked {type(question).__name__}")
 
-    def _aside(self, mount_name: str, request: object, on_message: OnMessage) -> object:
+    def _aside(self, mount_name: str, request: object, on_message: OnMessage) -> Any:
         """On a channel of its own, since the session's may be the one that is asking."""
         mount, context = self._mounts.require(mount_name), self._current_context()
         is_current = fold(mount.name) == fold(context.database)
@@ -302,7 +323,7 @@ class Engines:
 
     def _policies(self, opened: Opened) -> tuple[object, ...]:
         mounts = map(self._mounts.find, opened.shares)
-        return tuple(m and m.share and (m.share.share_id, m.share.policy_version) for m in mounts)
+        return tuple(m and m.share and (m.share.share_id, m.share.policy_version, m.preview) for m in mounts)
 
     def _current_context(self) -> Context:
         """The same object for as long as nothing in it changes, so that it is sent once."""

@@ -83,8 +83,8 @@ class Housekeeping:
             case Use(name, schema):
                 self._use(name, schema)
                 return Reply("USE")
-            case Attach(url, alias, if_not_exists):
-                self.mounts.attach(url, alias, if_not_exists, self.max_attached_shares)
+            case Attach(url, alias, if_not_exists, preview):
+                self.mounts.attach(url, alias, if_not_exists, self.max_attached_shares, preview=preview)
                 return Reply("ATTACH")
             case Detach(alias, if_exists):
                 self.mounts.detach(alias, if_exists)

@@ -1,7 +1,7 @@
 """Who a session's user is, and which databases and shares it has, as of the store's latest state."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from catalog.errors import FatalError, SqlState, StatementError
@@ -9,10 +9,12 @@ from catalog.records import SHARE_URL_PREFIX, Share, ShareSummary, now
 from catalog.store import Catalog, Store
 from policy.access import may_read
 from policy.exposure import Policy
-from policy.identity import Principal, load_principal
+from policy.identity import Identity, Principal, identity_of_role, load_principal, principal_of
 from policy.quoting import fold
+from policy.statements.accounts import Grantee
 from policy.tokens import Token, TokenKind
 from policy.trees import GENERATED_PREFIX
+from server.commands.account_rules import require_grantee
 from server.engine.messages import Mount, ShareKey, StaleError
 
 NO_DATABASE = "postgres"
@@ -24,7 +26,9 @@ _RESERVED_NAMES = (NO_DATABASE, "main", "system", "temp", "information_schema", 
 class _Attachment:
     alias: str
     share_id: str
-    has_url: bool
+    token: str | None = field(repr=False)
+    """Of the URL by which it was attached."""
+    preview: Grantee | None = None
 
 
 class Mounts:
@@ -32,6 +36,7 @@ class Mounts:
         self._store, self._user_id, self._token_id = store, user_id, token_id
         self._attachments: dict[str, _Attachment] = {}
         self._at_login: tuple[str | None, dict[str, _Attachment]] = (None, {})
+        self._last_seen: dict[str, Mount] = {}
         self._generation = -1
         self.principal: Principal
         self.all: tuple[Mount, ...] = ()
@@ -71,6 +76,10 @@ class Mounts:
                 if token.kind is not TokenKind.STRING and fold(token.value) in lost and following.value == ".":
                     self.require(token.value)
 
+    def last_seen(self, alias: str) -> Mount | None:
+        """For the access history: an attached share, even if the user may no longer read it."""
+        return self._last_seen.get(fold(alias))
+
     def is_attached(self, name: str) -> bool:
         return fold(name) in self._attachments
 
@@ -97,7 +106,9 @@ class Mounts:
             raise FatalError(SqlState.AMBIGUOUS_ALIAS, message)
         if shares:
             alias = shares[0].name if not is_reserved(shares[0].name) else f"{shares[0].name}_share"
-            self._attachments[fold(alias)] = _Attachment(alias, shares[0].id, name.startswith(SHARE_URL_PREFIX))
+            self._attachments[fold(alias)] = _Attachment(
+                alias, shares[0].id, _token_in(name) if name.startswith(SHARE_URL_PREFIX) else None
+            )
             return self.use(alias)
         if fold(name) not in (NO_DATABASE, "md:", fold(self.principal.user.name)):
             raise FatalError(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist')
@@ -107,13 +118,20 @@ class Mounts:
         self.current = name
         self.refresh(force=True)
 
-    def attach(self, url: str, alias: str | None, if_not_exists: bool, limit: int) -> None:
+    def attach(
+        self, url: str, alias: str | None, if_not_exists: bool, limit: int, preview: Grantee | None = None
+    ) -> None:
         with self._store.read() as catalog:
             share = readable_share(catalog, self.principal, url)
+            if preview and share.owner_id != self._user_id:
+                message = f'permission denied: only the owner of "{share.name}" can read it as someone else'
+                raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
+            if preview:
+                require_grantee(catalog, self.principal, preview)
         alias = alias or share.name
         check_not_reserved(alias)
         attached = self._attachments.get(fold(alias))
-        if self.find(alias) and not (attached and attached.share_id == share.id):
+        if self.find(alias) and not (attached and (attached.share_id, attached.preview) == (share.id, preview)):
             if if_not_exists:
                 return
             message = f'a database named "{alias}" already exists'
@@ -121,7 +139,7 @@ class Mounts:
         if not attached and len(self._attachments) >= limit:
             message = f"too many shares attached to one connection: the limit is {limit}"
             raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "DETACH one first.")
-        self._attachments[fold(alias)] = _Attachment(alias, share.id, has_url=True)
+        self._attachments[fold(alias)] = _Attachment(alias, share.id, share.token, preview)
         self.refresh(force=True)
 
     def detach(self, alias: str, if_exists: bool) -> None:
@@ -150,14 +168,21 @@ class Mounts:
         ]
 
     def _shares(self, catalog: Catalog) -> list[Mount]:
-        mounts = []
+        mounts, self._last_seen = [], {}
         grants = catalog.grants.held_by(self._user_id, self.principal.role_ids) if self._attachments else ()
         for attachment in self._attachments.values():
             share = catalog.shares.summary(attachment.share_id)
             owner = share and catalog.users.get(share.owner_id)
-            if share and owner and may_read(self.principal, share, grants, has_url=attachment.has_url):
-                key = ShareKey(share.id, share.policy_version, share.database_id, share.snapshot_file)
-                mounts.append(Mount(attachment.alias, owner.id, owner.name, share.database_id, key, listed=True))
+            if not (share and owner):
+                continue
+            preview = _previewed(catalog, attachment.preview) if owner.id == self._user_id else None
+            mount = Mount(
+                attachment.alias, owner.id, owner.name, share.database_id, ShareKey.of(share), True, share.name, preview
+            )
+            self._last_seen[fold(attachment.alias)] = mount
+            is_readable = may_read(self.principal, share, grants, has_url=attachment.token == share.token)
+            if is_readable and (preview is None) == (attachment.preview is None):
+                mounts.append(mount)
         return mounts
 
     def _readable_by_name(self, catalog: Catalog, name: str) -> list[ShareSummary]:
@@ -172,6 +197,14 @@ class Mounts:
         splits = ((name[:index], name[index + 1 :]) for index, char in enumerate(name[:256]) if char == ".")
         owned = (catalog.shares.find(user.id, rest) for owner, rest in splits if (user := catalog.users.find(owner)))
         return readable(catalog.shares.named(name)) or readable(list(owned))
+
+
+def _previewed(catalog: Catalog, who: Grantee | None) -> Identity | None:
+    if who and who.kind == "ROLE":
+        role = catalog.roles.find(who.name)
+        return identity_of_role(catalog, role) if role else None
+    user = catalog.users.find(who.name) if who else None
+    return principal_of(catalog, user).identity if user else None
 
 
 def readable_share(catalog: Catalog, principal: Principal, url: str) -> Share:

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from policy.definitions import Column
+from policy.statements.sql import Sql
 from policy.tokens import StatementText
 from server.commands.caller import Caller
+from server.history.definition_watch import DefinitionWatch
 from server.services import Services
 from server.session.engines import Engines
 from server.session.executor import Executor, fields_of
@@ -46,9 +48,11 @@ class ClientSession:
         self._engines = engines = Engines(services, mounts, variables, client)
         self._portals = portals = Portals(settings, engines.close_cursor)
         self._transaction = transaction = Transaction(engines, variables, portals)
+        caller = Caller(services, mounts, engines, client, lambda: transaction.status != "I", end_invalid_logins)
+        self._watch = DefinitionWatch(caller)
         self._executor = Executor(
             client,
-            Caller(services, mounts, engines, client, lambda: transaction.status != "I", end_invalid_logins),
+            caller,
             engines,
             variables,
             portals,
@@ -76,6 +80,7 @@ class ClientSession:
             tag = self._query_one(Portal(prepared), is_last=prepared is statements[-1])
             if prepared is statements[-1]:
                 self._transaction.end_implicit()  # First, so that no client sees success for a commit that fails.
+            self._watch.after()
             self.client.complete(tag or "")
 
     def parse(self, name: str, sql: str, parameter_oids: Sequence[int]) -> None:
@@ -141,6 +146,7 @@ class ClientSession:
 
     def sync(self) -> None:
         self._transaction.end_implicit()
+        self._watch.after()
 
     def fail(self) -> None:
         try:
@@ -175,6 +181,8 @@ class ClientSession:
         if prepared.statement:
             self._transaction.admit(prepared.statement)
         with self._engines.statement():
+            if isinstance(prepared.statement, Sql):
+                self._watch.before(prepared.statement.statement)
             yield
 
 

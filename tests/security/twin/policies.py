@@ -14,6 +14,7 @@ _FILTERS = (
     "EXISTS (FROM policy.access a WHERE a.region = t.region AND a.member = current_user || '@acme.com')",
     "region = (SELECT region FROM policy.access WHERE member = current_email())",
     "policy.may_see(region)",
+    "region = current_attribute('region')",
     "is_role_in_session('admin') OR owner = current_email()",
     "ts::DATE = DATE '2026-01-01'",
     "ts >= '2026-01-01' AND ts < '2026-01-02'",

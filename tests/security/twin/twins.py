@@ -31,6 +31,7 @@ def start_twins(folder, command=None):
             servers.append(server.start())
             stack.callback(server.stop)
             server.add_cast().connect("admin").execute("CREATE ROLE sales_eu; GRANT ROLE sales_eu TO USER maria")
+            server.connect("admin").execute("ALTER USER maria SET ATTRIBUTE region = 'EU'")
             row_groups = build_world(server.files("olivia") / "world.duckdb", is_hostile=name == "hostile")
             server.connect("olivia").execute("CREATE DATABASE world FROM 'world.duckdb'")
         assert row_groups > 3
@@ -62,6 +63,9 @@ class Twins:
                 CREATE OR REPLACE SHARE shared FROM world (INCLUDE_PATTERN '{PATTERN}', UPDATE {pair.update})
                 WITH {views}; GRANT READ ON SHARE shared TO maria""")
             self._consumers.append(server.connect("maria", "shared"))
+        self._preview = server.connect("olivia")
+        url = self._preview.rows("DESCRIBE SHARE shared")[0][1]
+        self._preview.execute(f"ATTACH '{url}' AS shared (AS USER maria); USE shared")
         self._embedded = embedded = duckdb.connect(config=dict(ARROW_SETTINGS))
         embedded.execute("SET TimeZone = 'UTC'; CREATE TEMP MACRO current_email() AS 'maria@acme.com'")
         embedded.execute(f"ATTACH ':memory:' AS raw; USE raw; {PERMITTED.format(ssn='')} USE memory")
@@ -81,6 +85,9 @@ class Twins:
                 assert expected == (None if mild["errors"] else mild["rows"]), (
                     f"{story}\nembedded: {str(expected)[:1500]}"
                 )
+            if step.is_plain and len(conversation) == 2 and conversation[0].is_plain:
+                _send(self._preview.pgconn, step)
+                assert _observe(self._preview, step) == hostile, f"the owner's preview differs{story}"
             self.statement_count += 1
             self.error_count += bool(mild["errors"])
             self.verified_count += expected is not None

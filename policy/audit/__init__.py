@@ -1,0 +1,1 @@
+"""What a share exposes, worked out for its owner."""

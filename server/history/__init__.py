@@ -1,0 +1,1 @@
+"""The records of who read a share, and of who changed what it exposes."""

@@ -1,0 +1,115 @@
+"""Notes what one session's statements do on shares."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from catalog.errors import DuckshareError, SqlState
+from catalog.history import Access
+from catalog.records import now
+from policy.quoting import fold
+from policy.tokens import StatementText, TokenKind
+from server.engine.messages import CutShort, Mount, Touched
+from server.history.recorder import Recorder
+from server.session.mounts import Mounts
+
+# Enough to recognise any query by. Without a bound, one consumer could fill the disk in minutes.
+_MAX_TEXT_CHARS = 16 * 1024
+
+_SECRET_MARKS = ("dks_", "md:_share/", "password")
+_REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION, SqlState.FEATURE_NOT_SUPPORTED)
+
+
+@dataclass
+class Visit:
+    """One statement, from its start until its last row."""
+
+    text: StatementText
+    touched: Touched | None = None
+    """Set once an engine has put it to a share."""
+    access: Access | None = None
+    row_count: int = 0
+    was_redirected: bool = False
+
+    def listening(self, on_message: Callable[[Any], object]) -> Callable[[Any], None]:
+        """Takes the history's messages out of an engine's reply."""
+
+        def listen(message: object) -> None:
+            if isinstance(message, Touched):
+                self.touched = message
+            elif isinstance(message, CutShort):
+                self.row_count += message.row_count
+            else:
+                on_message(message)
+
+        return listen
+
+
+@dataclass(frozen=True)
+class AccessLog:
+    recorder: Recorder
+    mounts: Mounts
+    client_address: str
+
+    @contextmanager
+    def noting(self, visit: Visit, only_failures: bool = False) -> Iterator[None]:
+        """Around each stretch of the statement's work."""
+        started_at, start, failure = now(), time.perf_counter(), None
+        try:
+            yield
+        except DuckshareError as error:
+            failure = error
+            raise
+        finally:
+            mount = self._mount(visit, failure) if failure or not only_failures else None
+            if visit.access is None and mount and mount.share:
+                visit.access = Access(
+                    ts=started_at,
+                    owner_id=mount.owner_id,
+                    share_id=mount.share.share_id,
+                    share_name=mount.share_name,
+                    user_name=self.mounts.principal.user.name,
+                    query_text=without_secrets(visit.text)[:_MAX_TEXT_CHARS],
+                    relations=visit.touched.relations if visit.touched else (),
+                    client_address=self.client_address,
+                    policy_version=mount.share.policy_version,
+                    preview_as=mount.preview.name if mount.preview else None,
+                )
+            if access := visit.access:
+                access.row_count = visit.row_count
+                access.duration_ms += (time.perf_counter() - start) * 1000
+                if failure:
+                    access.outcome, access.sqlstate = _outcome(failure.sqlstate), failure.sqlstate
+                self.recorder.record_access(access)
+
+    def _mount(self, visit: Visit, failure: DuckshareError | None) -> Mount | None:
+        if visit.touched:
+            return self.mounts.last_seen(visit.touched.mount_name)
+        # It was refused early, or its engine died. A builder's other mistakes may be about their own data.
+        may_be_private = self.mounts.principal.is_builder and not visit.was_redirected
+        if failure is None or (may_be_private and failure.sqlstate not in _REFUSALS[:2]):
+            return None
+        names = (token.value for token in visit.text.tokens if token.kind is not TokenKind.STRING)
+        return next(filter(None, map(self.mounts.last_seen, (*names, self.mounts.current or ""))), None)
+
+
+def without_secrets(text: StatementText) -> str:
+    """A mistyped CREATE USER travels on as SQL, and a token or a share's URL can be pasted anywhere."""
+    if not any(mark in fold(text.text) for mark in _SECRET_MARKS):
+        return text.text
+    parts, after_password = [], False
+    for token, end_before in zip(text.tokens, (0, *(token.end for token in text.tokens)), strict=False):
+        source = text.text[token.start : token.end]
+        is_secret = any(mark in source for mark in _SECRET_MARKS[:2])
+        is_secret |= after_password and token.kind in (TokenKind.STRING, TokenKind.QUOTED_NAME)
+        after_password |= fold(source) == "password"
+        parts.append(" " * (token.start > end_before) + ("'…'" if is_secret else source))  # Comments go too.
+    return "".join(parts)
+
+
+def _outcome(sqlstate: SqlState) -> str:
+    if sqlstate in (SqlState.QUERY_CANCELED, SqlState.CONNECTION_FAILURE):
+        return "canceled"
+    return "refused" if sqlstate in _REFUSALS else "error"

@@ -1,0 +1,53 @@
+"""Tells an owner when their DDL breaks a secure view, and records when it edits a macro that one calls."""
+
+from catalog.errors import Notice, SqlState, StatementError
+from catalog.records import Share
+from policy.tokens import StatementText
+from server.commands.caller import Caller
+from server.engine.inspection import Change, Watch
+from server.engine.messages import StaleError
+
+
+class DefinitionWatch:
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._is_pending = False
+
+    def before(self, text: StatementText) -> None:
+        """Before a statement that goes to an engine."""
+        is_ddl = text.tokens[0].value.upper() in ("CREATE", "ALTER", "DROP")
+        if is_ddl and not self._is_pending and self._caller.principal.is_builder:
+            self._is_pending = self._look()
+
+    def after(self) -> None:
+        """After any statement, and at the end of an implicit transaction."""
+        if self._is_pending and not self._caller.engines.holds_transaction:
+            self._is_pending = False
+            self._look()
+
+    def _look(self) -> bool:
+        """Whether there is anything to watch."""
+        caller, store = self._caller, self._caller.services.store
+        with store.read() as catalog:
+            loaded = (catalog.shares.get(share.id) for share in catalog.shares.owned_by(caller.principal.user.id))
+            shares = {share.id: share for share in loaded if share and share.secure_views}
+        if not shares:
+            return False
+        try:
+            request = Watch({share.id: (share.database_id, share.secure_views) for share in shares.values()})
+            for change in caller.engines.ask_own(request):
+                self._report(change, shares[change.share_id])
+        except (StatementError, StaleError):  # The owner's statement has committed, or is yet to run: it must not fail.
+            message = "the effect on your secure views could not be checked"
+            caller.client.notice(Notice(message, "WARNING", SqlState.WARNING, "Run CHECK SHARE."))
+        return True
+
+    def _report(self, change: Change, share: Share) -> None:
+        if change.new_fault:
+            when = "from its next UPDATE SHARE" if share.update == "MANUAL" else "now"
+            message = f'broken_view: {change.view} of share "{share.name}" fails {when}: {change.new_fault}'
+            self._caller.client.notice(Notice(message, "WARNING", SqlState.WARNING))
+        if change.edited_macros:
+            detail = f"{', '.join(change.edited_macros)}, which {change.view} calls"
+            with self._caller.services.store.write(is_history=True) as catalog:
+                catalog.history.record_change(self._caller.principal.user.name, "EDIT MACRO", detail, share)

@@ -1,0 +1,88 @@
+"""Writes accesses and failed logins to the store in batches, so that no statement waits for the disk."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from datetime import timedelta
+
+from catalog.errors import StatementError
+from catalog.history import Access
+from catalog.records import now
+from catalog.store import Store
+
+log = logging.getLogger(__name__)
+
+_BATCH_SECONDS = 1
+_PRUNE_SECONDS = 3600
+
+# While the store cannot be written, this many wait in memory: a minute's worth at the most that a server can answer.
+_MAX_WAITING = 50_000
+
+
+class Recorder:
+    def __init__(self, store: Store, retention_days: float) -> None:
+        self._store, self._retention = store, timedelta(days=retention_days)
+        self._lock, self._flush_turn = threading.Lock(), threading.Lock()
+        self._accesses: dict[str, Access] = {}
+        self._failed_logins: Counter[tuple[str, str]] = Counter()
+        self._lost = 0
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="history", daemon=True)
+        self._thread.start()
+
+    def record_access(self, access: Access) -> None:
+        """Again whenever it changes."""
+        with self._lock:
+            if len(self._accesses) < _MAX_WAITING:
+                self._accesses[access.id] = access
+            else:
+                self._lost += 1
+
+    def record_failed_login(self, user_name: str, address: str) -> None:
+        with self._lock:
+            if len(self._failed_logins) < _MAX_WAITING:
+                self._failed_logins[user_name[:256], address] += 1
+
+    def flush(self) -> None:
+        with self._flush_turn:
+            with self._lock:
+                accesses, logins, lost = self._accesses, self._failed_logins, self._lost
+                self._accesses, self._failed_logins, self._lost = {}, Counter(), 0
+            if lost:
+                log.error("%d statements are missing from the access history", lost)
+            try:
+                if accesses or logins:
+                    self._write(list(accesses.values()), logins)
+            except StatementError as error:
+                log.warning("the history could not be written: %s", error.message)
+                with self._lock:
+                    self._accesses = accesses | self._accesses
+                    self._failed_logins += logins
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        self.flush()
+
+    def _write(self, accesses: list[Access], logins: Counter[tuple[str, str]]) -> None:
+        with self._store.write(is_history=True) as catalog:
+            catalog.history.record_accesses(accesses)
+            known: Counter[tuple[str | None, str]] = Counter()
+            for (name, address), count in logins.items():
+                user = catalog.users.find(name)  # Any other name may be a password in the wrong field.
+                known[user.name if user else None, address] += count
+            for (user_name, address), count in known.items():
+                catalog.history.record_change(user_name, "FAILED LOGIN", f"{count} from {address}")
+
+    def _run(self) -> None:
+        prune_at = 0.0
+        while not self._closing.wait(_BATCH_SECONDS):
+            self.flush()
+            if time.monotonic() >= prune_at:
+                prune_at = time.monotonic() + min(_PRUNE_SECONDS, self._retention.total_seconds())
+                try:
+                    with self._store.write(is_history=True) as catalog:
+                        catalog.history.forget_before(now() - self._retention)
+                except StatementError as error:
+                    log.warning("old history could not be removed: %s", error.message)
