@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from policy.postgres import dialect
-from policy.postgres.trees import call, called_name, is_untyped, replace_all
+from policy.postgres.trees import call, called_name, cast, is_untyped, replace_all
 
 TEMPLATE_FUNCTIONS = frozenset({"to_char", "to_date"})
 
@@ -54,6 +54,7 @@ _TOKEN = re.compile(
 _NUMBER_TEMPLATE = re.compile(r"(?:FM)?[S$L]?[,.GD]*[09][09,.GD]*(?:MI|PR|S| ?%)?", re.IGNORECASE)
 # A replacement can name no more groups than this.
 _MAX_FIELDS_READ = 9
+_ISO_DEFAULTS: Mapping[str, str] = {"YYYY": "", "MM": "1", "DD": "1", "HH24": "0", "MI": "0", "SS": "0", "US": "0"}
 _VALUE = "value$"
 
 
@@ -113,15 +114,32 @@ def _read(node: exp.Anonymous) -> exp.Expr | None:
     if not 0 < len(names) <= _MAX_FIELDS_READ or "WW" in names:
         return None
     pattern = "".join(_pattern(token, tokens[at + 1 :]) for at, token in enumerate(tokens))
+    if constant := _constant(node, names, pattern):
+        return constant
     layout = "".join(rf" {name}=\{number}" for number, name in enumerate(names, 1))
     fields = call("postgres_time_fields", *node.expressions, *map(exp.Literal.string, (f"(?s)^{pattern}.*", layout)))
     return call("postgres_read_date" if called_name(node) == "to_date" else "postgres_read_timestamp", fields)
 
 
+def _constant(node: exp.Anonymous, names: list[str], pattern: str) -> exp.Expr | None:
+    """Superset writes each time filter so. DuckDB would run the macro for every row, and could skip no row group."""
+    text = node.expressions[0]
+    match = re.match(pattern, text.name, re.ASCII) if text.is_string and _ISO_DEFAULTS.keys() >= set(names) else None
+    if match is None:
+        return None
+    fields = {**_ISO_DEFAULTS, **{name: found for name, found in zip(names, match.groups(), strict=True) if found}}
+    if not fields["YYYY"]:
+        return None
+    day = "{YYYY:0>4}-{MM}-{DD}".format_map(fields)
+    if called_name(node) == "to_date":
+        return cast(exp.Literal.string(day), "DATE")
+    return cast(exp.Literal.string(day + " {HH24:0>2}:{MI:0>2}:{SS:0>2}.{US}".format_map(fields)), "TIMESTAMPTZ")
+
+
 def _pattern(token: re.Match[str], following: list[re.Match[str]]) -> str:
     """As in PostgreSQL, any separator stands for any other, and the text may end before the template does."""
     if not token[2]:
-        return rf"(?:\D{{{len(token[3])}}}|$)" if token[3] else r"[^\pL\d]?"
+        return rf"(?:\D{{{len(token[3])}}}|$)" if token[3] else "[^A-Za-z0-9]?"
     name = token[2].upper()
     if name in _WORD_PATTERNS:
         return rf"\s*({_WORD_PATTERNS[name]}|$)"

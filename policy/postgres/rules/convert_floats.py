@@ -10,15 +10,11 @@ def cast_to_numeric(tree: exp.Expr) -> None:
 
 
 def interpolate_as_floats(tree: exp.Expr) -> None:
-    """DuckDB cuts the median of 1.01 and 1.02 down to two places. A product, unlike a cast, lets an interval pass."""
+    """DuckDB cuts the median of 1.01 and 1.02 down to two places."""
     for group in list(tree.find_all(exp.WithinGroup)):
         if called_name(group.this) == "percentile_cont":
             for ordered in group.expression.expressions:
-                replace(ordered.this, _times_one)
-
-
-def _times_one(value: exp.Expr) -> exp.Expr:
-    return exp.Mul(this=exp.Paren(this=value), expression=cast(exp.Literal.number(1), "DOUBLE"))
+                replace(ordered.this, lambda value: cast(value, "DOUBLE"))
 
 
 def _as_numeric(node: exp.Cast) -> exp.Expr | None:

@@ -2,7 +2,9 @@
 
 from sqlglot import exp
 
-from policy.postgres.trees import call, called_name, is_untyped, replace
+from policy.postgres.trees import call, called_name, is_untyped, replace, without_parentheses
+
+_INTEGER_IN_POSTGRES = frozenset({"length", "char_length", "octet_length", "cardinality", "array_length", "strpos"})
 
 
 def widen_sums(tree: exp.Expr) -> None:
@@ -19,5 +21,7 @@ def _widen(argument: exp.Expr) -> None:
         _widen(argument.this)
     elif isinstance(argument, exp.Distinct):
         _widen(argument.expressions[0])
-    elif not is_untyped(argument):
-        replace(argument, lambda value: call("postgres_summand", value))
+    elif not is_untyped(argument) and called_name(argument) not in _INTEGER_IN_POSTGRES:
+        inner = without_parentheses(argument)
+        minuend = [inner.this.copy()] if isinstance(inner, exp.Sub) and not is_untyped(inner.this) else []
+        replace(argument, lambda value: call("postgres_summand", value, *minuend))

@@ -1,8 +1,10 @@
 -- What the translator calls where PostgreSQL's answer depends on a type that only the binder knows.
 -- `typeof` is a constant once it is bound, so a branch that it rules out never runs.
 
-CREATE MACRO postgres_summand(value) AS
-    @converted(value, typeof(value) IN ('BIGINT', 'UBIGINT', 'HUGEINT'), NULL::DECIMAL(38, 0));
+-- A difference of dates is a `bigint` here, and an `integer` in PostgreSQL.
+CREATE MACRO postgres_summand(value, minuend := NULL) AS @converted(
+    value, typeof(value) IN ('BIGINT', 'UBIGINT', 'HUGEINT') AND typeof(minuend) <> 'DATE', NULL::DECIMAL(38, 0)
+);
 
 CREATE MACRO postgres_zoned(value) AS @converted(value, typeof(value) = 'DATE', NULL::TIMESTAMPTZ);
 CREATE MACRO postgres_trunc_zoned(field, value) AS
@@ -21,8 +23,11 @@ CREATE MACRO postgres_round(value) AS
 -- A quotient or an average of decimals is a double here, and 1.005 is then a hair under its half. A push of some five
 -- units in the last place undoes that. Beyond 12 digits, the push itself could change the result.
 CREATE MACRO postgres_round_numeric(value, places) AS round(
-    CASE WHEN typeof(value) = 'DOUBLE' AND abs(value) < 10 ** (12 - places)
-        THEN cast_to_type(value * (1 + 1e-15), value) ELSE value END,
+    invoke(
+        lambda v$: CASE WHEN typeof(v$) = 'DOUBLE' AND abs(v$) < 10 ** (12 - places)
+            THEN cast_to_type(v$ * (1 + 1e-15), v$) ELSE v$ END,
+        value
+    ),
     places
 );
 -- DuckDB rounds only to a constant number of places. Tableau passes an expression.

@@ -115,6 +115,18 @@ def test_malformed_array_literal_is_refused_by_its_value(literal):
     assert literal in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    "bound",
+    ["TO_DATE('2024-03-05', 'YYYY-MM-DD')", "TO_TIMESTAMP('2024-03-05 10:00:00.000000', 'YYYY-MM-DD HH24:MI:SS.US')"],
+)
+def test_constant_time_filter_is_applied_by_the_scan(bound):
+    sql = translate(f"SELECT count(*) FROM t WHERE moment >= {bound}", postgres_dialect=False).sql
+    with duckdb.connect() as connection:
+        connection.execute("CREATE TABLE t AS FROM range(TIMESTAMPTZ '2024-01-01', '2025-01-01', '1 day') r(moment)")
+        [(_, plan)] = connection.execute(f"EXPLAIN (FORMAT json) {sql}").fetchall()
+    assert '"Filters"' in plan and '"FILTER"' not in plan
+
+
 def test_text_in_an_array_literal_stays_text():
     sql = translate("""SELECT '{"a'']); SELECT 1; --"}'::text[]""", postgres_dialect=False).sql
     with duckdb.connect() as connection:

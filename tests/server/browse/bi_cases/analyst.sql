@@ -110,3 +110,27 @@ SELECT to_char((SELECT max(sold) FROM sales), 'YYYY'), (SELECT to_char(s.sold, '
 
 SELECT to_date('5.3.2024', 'DD/MM/YYYY'), to_date('2024', 'YYYY-MM-DD'), to_timestamp('2024-3-5T7PM', 'YYYY-MM-DD"T"HH12AM'), to_date(NULL, 'YYYY'), to_date(' 2024  3', 'YYYY MM'), to_char(NULL::int, '99')
 --> [(2024-03-05, 2024-01-01, 2024-03-05 19:00:00+00:00, None, 2024-03-01, None)]
+
+SELECT to_char(sold, 'YYYY') AS y, to_char(sold,'MM'), count(*) FROM sales GROUP BY ROLLUP (to_char(sold, 'YYYY'), to_char(sold,'MM')) ORDER BY 1,2,3
+--> [('2021', '01', 1), ('2021', None, 1), ('2024', '03', 1), ('2024', None, 1), (None, None, 1), (None, None, 1), (None, None, 3)]
+
+SELECT to_char(date_trunc('month', sold), 'Mon YY') FROM sales GROUP BY date_trunc('month', sold) HAVING to_char(date_trunc('month', sold), 'Mon')='Jan'
+--> [('Jan 21')]
+
+SELECT round(round(round(round(weight*1.5, 3)*2, 2)/3, 1))::text FROM (select amount as weight from sales) s ORDER BY 1
+--> [('-4'), ('10'), (None)]
+
+SELECT id FROM sales s WHERE cents > (SELECT sum(cents) / 2 FROM sales t WHERE date_trunc('year', t.sold) <= date_trunc('year', s.sold)) ORDER BY 1
+--> [(1), (2)]
+
+SELECT floor(cents / quantity), ceil(cents / 3.0), floor(weight / 0.1), ceil(amount / 0.05), trunc(cents/weight) FROM sales ORDER BY id
+--> [(1001, 334, 25, 205, 400), (1000, 667, 30, -70, 666), (None, None, None, None, None)]
+
+SELECT sum(CASE WHEN paid THEN 1 ELSE 0 END) / count(*), sum(length(note)) / 2, sum(sold - DATE '2021-01-01') / 4, sum(n) / 2 FROM sales, (SELECT count(*) n FROM sales) c
+--> [(0, 6, 296, 4.5)]
+
+SELECT shipped::date, date_trunc('day', sold) AT TIME ZONE 'UTC', date_trunc('day', shipped, 'PST') FROM sales ORDER BY id
+--> [(2021-01-04, 2021-01-03 00:00:00, 2021-01-03 08:00:00+00:00), (2024-03-31, 2024-03-31 00:00:00, 2024-03-30 08:00:00+00:00), (None, None, None)]
+
+SELECT to_date(t, 'YYYY-MM-DD'), to_timestamp(t, 'YYYY-MM-DD HH24:MI:SS.US'), to_timestamp('987/3/5 7:4:3.25', 'YYYY-MM-DD HH24:MI:SS.US') FROM (VALUES ('987/3/5 7:4:3.25'), ('2024'), (NULL)) AS v(t)
+--> [(0987-03-05, 0987-03-05 07:04:03.250000+00:00, 0987-03-05 07:04:03.250000+00:00), (2024-01-01, 2024-01-01 00:00:00+00:00, 0987-03-05 07:04:03.250000+00:00), (None, None, 0987-03-05 07:04:03.250000+00:00)]
