@@ -232,6 +232,46 @@ _catalog = st.sampled_from(
     ]
 ).map(lambda name: Step(f"SELECT * FROM {name}"))
 
+_browsing = _filled(
+    [
+        "SELECT r::oid, r::text FROM (SELECT '{name}'::regclass AS r) AS t",
+        "SELECT '{object}'::{reg}",
+        "SELECT to_{reg}('{object}')",
+        "SELECT to_regclass('{name}')::oid, pg_table_is_visible(to_regclass('{name}')), to_regproc('{object}')",
+        "SELECT pg_get_viewdef('{name}'), obj_description(to_regclass('{name}'), 'pg_class')",
+        "SELECT pg_total_relation_size('{name}'), has_any_column_privilege(current_user, '{name}', 'select')",
+        "SELECT oid::regclass, pg_get_viewdef(oid), pg_get_userbyid(relowner), reltuples, pg_relation_size(oid)"
+        " FROM pg_catalog.pg_class WHERE relname OPERATOR(pg_catalog.~) '^({pattern})$' COLLATE pg_catalog.default",
+        "SELECT attname, pg_catalog.format_type(atttypid, atttypmod), col_description(attrelid, attnum),"
+        " (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum)"
+        " FROM pg_catalog.pg_attribute WHERE attrelid = to_regclass('{name}') AND attnum > 0",
+        "SELECT conrelid::regclass, confrelid::regclass, pg_get_constraintdef(oid, true) FROM pg_constraint",
+        "SELECT pg_get_indexdef(indexrelid), (information_schema._pg_expandarray(indkey)).x FROM pg_index",
+        "SELECT oid::regprocedure, pg_get_functiondef(oid) FROM pg_proc WHERE proname ~ '^({pattern})$'",
+        "SELECT enumtypid::regtype, enumlabel FROM pg_enum WHERE enumlabel <> ALL(ARRAY['{object}'])",
+    ],
+    name=st.one_of(_one("people", "sales", "products", "totals", "faulty"), _HIDDEN_TABLES),
+    object=_one("vault", "policy", "main", "grade", "vault.grade", "size", "twice", "policy.may_see", "absent"),
+    reg=_one("regnamespace", "regtype", "regproc", "regrole"),
+    pattern=_one("p.*", ".*a.*", "access|payroll", "may_see|helper|twice"),
+).map(Step)
+
+_idioms = _filled(
+    [
+        "SELECT to_char(ts, '{template}'), sum(({pn})::bigint) / 7 FROM people p WHERE {p} GROUP BY 1",
+        "SELECT date_trunc('{unit}', ts::date), ts AT TIME ZONE 'PST', extract(epoch FROM ts) / 60 FROM people p",
+        "SELECT round({pn} / 4.0, 1) || '%', floor({pn} / 0.5), to_char({pn}, 'FM9990.0') FROM people p WHERE {p}",
+        "SELECT id FROM people p WHERE ({pt}) ILIKE ANY(ARRAY['x\\_%', '%1']) OR ({pt}) ~* '^h.'",
+        "SELECT id FROM people p WHERE {pn} = ANY(string_to_array('{n},{n}', ',')::int4[]) AND tags[1] ~ '.'",
+        "SELECT to_date((2000 + code::int4 % 50)::text, 'YYYY'), code::numeric, doc::jsonb #>> ARRAY['n'] FROM people",
+        "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY {sn}), every({sn} BETWEEN SYMMETRIC 9 AND 1) FROM sales s",
+        "SELECT format('%s %L', {pn}, {pt}), substring({pt} FROM '\\d+'), tags::text FROM people p WHERE {p}",
+    ],
+    template=_one("YYYY-MM-DD HH24", "FMDay IW", "DDth TZ"),
+    unit=_one("day", "week", "century"),
+    **_HOLES,
+).map(Step)
+
 _settings = _filled(
     ["SET TimeZone = '{zone}'", "SET dialect = 'postgres'", "SET search_path = {schema}", "SET {name} = 'finn'"],
     zone=_one("Asia/Tokyo", "America/Los_Angeles", "Pacific/Kiritimati", "UTC"),
@@ -282,5 +322,7 @@ conversations = st.one_of(
     _with_parameters(),
     _wrapped(),
     _catalog.map(_alone),
+    st.lists(_browsing, min_size=1, max_size=3),
+    st.lists(_idioms, min_size=1, max_size=2).map(lambda steps: [Step("SET dialect = 'postgres'"), *steps]),
 )
 """Each starts on a connection that was reset."""
