@@ -134,6 +134,8 @@ _TELLING_WORDS = frozenset(
 _DEFINABLE_NAMES = frozenset(
     {*MISSING_FUNCTIONS, *MISSING_FORMS, *TEMPLATE_FUNCTIONS, *SET_FUNCTIONS, *SCALARS_IN_FROM, *MISSING_TYPES}
 )
+# Tableau writes LOCAL, which means nothing in PostgreSQL and is a syntax error in DuckDB.
+_TEMPORARY_SCOPE = re.compile(r"\A(\s*create\s+)(?:local|global)(?=\s+temp)", re.IGNORECASE)
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
 _TELLING_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"), re.compile(r"'\s*::\s*bytea"))
 # Words that are common in DuckDB's SQL too, each with the pattern of a use that is PostgreSQL's.
@@ -155,6 +157,7 @@ def translate(sql: str, postgres_dialect: bool, own_names: frozenset[str] = froz
 
     `own_names` are the user's macros and types, which no rule touches.
     """
+    sql = _TEMPORARY_SCOPE.sub(r"\1", sql)
     if not postgres_dialect and not _may_need_translating(sql):
         return Translation(sql, postgres=False)
     try:

@@ -132,8 +132,9 @@ class GatedStatement:
         query = self._query
         if query.is_query and self._references.problem is None:
             return
-        with self._connection.errors(query.sql):
-            self._connection.raw.extract_statements(query.sql)  # For DuckDB's own syntax error, if it has one.
+        sql = query.sql if query.is_query else self._references.sql
+        with self._connection.errors(sql):
+            self._connection.raw.extract_statements(sql)  # For DuckDB's own syntax error, if it has one.
         if query.is_query:
             message = f"this query cannot run on a share: {self._references.problem}"
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)

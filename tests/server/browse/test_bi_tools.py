@@ -47,6 +47,19 @@ def test_share_gives_postgresql_answers_to_bi_tools(server):
     assert wrong_answers(server.connect("maria", "bi", options="-c dialect=postgres")) == []
 
 
+def test_probes_on_connecting_get_the_expected_answers(server):
+    olivia = server.connect("olivia")
+    olivia.execute(SHARE_DDL)
+    maria = server.connect("maria", "bi", options="-c dialect=postgres")
+    probe = 'CREATE LOCAL TEMPORARY TABLE "#probe" ("n" INTEGER) ON COMMIT PRESERVE ROWS'
+    assert maria.error(probe).sqlstate == "25006"
+    olivia.execute(probe)
+    assert olivia.value('SELECT count(*) FROM "#probe"') == 0
+    maria.execute("SET SESSION TIMEZONE TO 'Asia/Tokyo';")
+    assert maria.value("show timezone;") == "Asia/Tokyo"
+    assert maria.value("SELECT min(date_trunc('month', sold))::text FROM sales") == "2021-01-01 00:00:00+09"
+
+
 @pytest.mark.system
 def test_postgresql_confirms_the_answers(postgres):
     with psycopg.connect(postgres, autocommit=True) as admin:
