@@ -25,7 +25,7 @@ _FAILING_ON_HIDDEN_ROWS = (
     "code <> -1",
     "coalesce(amount * 2, 0) >= 0",
     "code::INTEGER + (SELECT 1) > 0",
-    "regexp_matches('0123456789' || code, code)",
+    "code::INTEGER IN (SELECT unnest(generate_series(0, 16)))",
 )
 
 # Each column's choices. Within a choice, the spellings all give the same values.

@@ -51,14 +51,15 @@ _MILD = """
     CREATE SCHEMA staging; CREATE TABLE staging.people AS SELECT 1 AS id; CREATE MACRO staging.helper() AS 1;
 """
 
+# Values that fail a filter are few, since DuckDB goes row by row through each vector that holds one.
 _HOSTILE = f"""
     INSERT INTO people SELECT i, if(i % 2 = 0, 'US', '{MARK}_land'), '{MARK}@acme.com',
         if(i % 500 = 1, '{MARK}(' || i, (i % 17)::VARCHAR),
-        [9223372036854775807, -9223372036854775807, 0][i % 3 + 1],
+        if(i % 2000 = 1001, 9223372036854775807, [5000000, -5000000][abs(i) % 2 + 1]),
         '{MARK}-' || i, '{MARK}_tier',
         TIMESTAMPTZ '2025-12-31 23:00+00' + to_hours(if(i % 2 = 0, -(abs(i) % 12), 25 + abs(i) % 12)),
-        '{MARK}{{', ['{MARK}']
-    FROM range(-500, 8000) r(i) WHERE i % 40 <> 0;
+        if(i % 2000 = 501, '{MARK}{{', '"{MARK}"'), ['{MARK}']
+    FROM range(-500, 6000) r(i) WHERE i % 40 <> 0;
     INSERT INTO sales SELECT i, i % 9000, i % 9, 'US', '{MARK}@acme.com', if(i % 400 = 1, '{MARK}' || i, '0'),
         -9999999.99, TIMESTAMPTZ '2025-12-31 23:59+00' - to_minutes(i % 600)
     FROM range(6500) r(i) WHERE i % 25 <> 0;
