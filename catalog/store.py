@@ -1,10 +1,10 @@
 """The catalog store: transactions over accounts, databases and shares, safe to use from any thread."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
@@ -23,6 +23,11 @@ from catalog.users import Users
 # After a write every session reads again. A reader holds two descriptors, so a thousand at once would run out of
 # them, while each takes so little time that a short queue costs nothing.
 _MAX_READERS = 16
+
+# A few for each connection that a server can have.
+_MAX_REMEMBERED = 4096
+
+T = TypeVar("T")
 
 
 class Catalog:
@@ -54,6 +59,7 @@ class Store:
         self._read_turn = threading.Semaphore(_MAX_READERS)
         self._thread = _ThreadState()
         self._generation = 0
+        self._answers: tuple[int, dict[Hashable, Any]] = (0, {})
         try:
             self._prepare(path)
         except (DBAPIError, OSError) as error:
@@ -64,6 +70,17 @@ class Store:
     def generation(self) -> int:
         """Moves with each committed write. Take it before a read: what was read holds for as long as it stays."""
         return self._generation
+
+    def remembered(self, key: Hashable, read: Callable[[Catalog], T]) -> T:
+        """What `read` gives, which must depend on `key` and the store alone. It is kept until the next write."""
+        generation, answers = self._generation, self._answers
+        if answers[0] != generation or len(answers[1]) > _MAX_REMEMBERED:
+            answers = self._answers = (generation, {})
+        if key not in answers[1]:
+            with self.read() as catalog:
+                answers[1][key] = read(catalog)
+        answer: T = answers[1][key]
+        return answer
 
     @contextmanager
     def read(self) -> Iterator[Catalog]:

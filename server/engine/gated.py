@@ -41,7 +41,7 @@ class GatedStatement:
     def __init__(self, query: Query, references: References, route: Route, scope: Scope, resources: ExitStack) -> None:
         self._query, self._references, self._route, self._scope = query, references, route, scope
         self._resources = resources
-        self._desk, release = scope.workspace.lease()
+        self._desk, release = scope.workspace.lease(scope.context.user_id)
         resources.callback(release)
         self._connection = self._desk.connection
         self.relations: set[str] = set()

@@ -93,6 +93,7 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
             time.sleep(0.01)
         if workers:
             os._exit(0)  # What was committed is in the WAL.
+        state.spare_desks.close()
         state.sources.connection.close()
 
 

@@ -16,11 +16,12 @@ from policy.references import Path, References, TableName
 from policy.rewriter import Substitute
 from policy.trees import GENERATED_PREFIX
 from server.engine.cursor import deserialize
+from server.engine.desk import Desk
 from server.engine.facade import Facade, Secured, macro_name
 from server.engine.messages import Mount, NeedRows, Opened
 from server.engine.routing import Route, is_private, split_system_path, system_name
 from server.engine.scope import Scope
-from server.engine.workspace import TEMP, Desk
+from server.engine.workspace import TEMP
 
 
 class StatementResolver:

@@ -15,6 +15,7 @@ from policy.references import References, Span
 from policy.secure_views import Source, compile_secure_view
 from server.browse.cache import SharedCache
 from server.engine.connection import Connection
+from server.engine.desk import SpareDesks
 from server.engine.disk import DiskQuota
 from server.engine.facade import Facade
 from server.engine.long_intervals import IntervalQueries
@@ -42,6 +43,7 @@ class EngineState:
         self.sources = Sources(Connection(instance), config.snapshots)
         self.disk = DiskQuota(config, instance, self.sources)
         self.browse_cache = SharedCache()
+        self.spare_desks = SpareDesks()
         self.health: dict[tuple[str, SecureView], Health] = {}
         self._facades: dict[str, tuple[ShareKey, Facade]] = {}
         self._references = RecentStatements[References]()

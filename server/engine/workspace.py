@@ -6,39 +6,18 @@ Gated statements never share a connection with a builder's own, whose temporary 
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from catalog.errors import StatementError
-from policy.body_rules import SESSION_KEYWORDS
-from policy.definitions import DEFAULT_SCHEMA, Definitions
-from policy.quoting import fold, quote_identifier, quote_literal
-from server.browse.system import SystemCatalog
+from policy.definitions import Definitions
 from server.engine import faults
-from server.engine.connection import Connection, define_macros
+from server.engine.connection import Connection
 from server.engine.cursor import Cursor
 from server.engine.definitions_reader import read_definitions
-from server.engine.messages import Context
+from server.engine.desk import Desk
 from server.engine.state import EngineState
 from server.engine.stoppable import Stoppable
 
 TEMP = "temp"
-
-
-@dataclass(frozen=True)
-class Desk:
-    connection: Connection
-    system: SystemCatalog
-
-    def prepare(self, context: Context, sql: str) -> None:
-        self.connection.set_identity(context.identity)
-        self.connection.set_time_zone(context.time_zone)
-        if any(keyword in fold(sql) for keyword in SESSION_KEYWORDS):
-            # Written without brackets, they are no calls to the rewriter, and DuckDB's own would name its catalogs.
-            values = (context.database, context.identity.name, (*context.search_path, DEFAULT_SCHEMA)[0])
-            macros = {
-                f"{quote_identifier(k)}()": quote_literal(v) for k, v in zip(SESSION_KEYWORDS, values, strict=True)
-            }
-            self.connection.apply("keywords", values, define_macros(macros))
 
 
 class Workspace:
@@ -46,6 +25,7 @@ class Workspace:
         self._state = state
         self._desks: list[Desk] = []
         self._free: list[Desk] = []
+        self._user_id = ""
         self._own: Desk | None = None
         self.own_cursor: Cursor | None = None
         """The result that is open on the builder's connection."""
@@ -68,9 +48,10 @@ class Workspace:
     def is_invalidated(self) -> bool:
         return self._state.sources.connection.is_invalidated or any(d.connection.is_invalidated for d in self._desks)
 
-    def lease(self) -> tuple[Desk, Callable[[], None]]:
+    def lease(self, user_id: str) -> tuple[Desk, Callable[[], None]]:
         """A connection for one gated statement, and the way to give it back. An open portal keeps its own."""
-        desk = self._free.pop() if self._free else self._new_desk()
+        self._user_id = user_id
+        desk = self._free.pop() if self._free else self._new_desk(self._state.spare_desks.take(user_id))
         desk.connection.rollback()
         self.activate(desk.connection)
         return desk, lambda: self._free.append(desk)
@@ -129,10 +110,14 @@ class Workspace:
 
     def close(self) -> None:
         self.active = None
+        self.tidy_up()
+        spare = self._free[0] if self._free else None
         for desk in self._desks:
-            desk.connection.close()
+            if desk is not spare:
+                desk.connection.close()
+        if spare:
+            self._state.spare_desks.give(self._user_id, spare)
 
-    def _new_desk(self) -> Desk:
-        connection = Connection(self._state.instance)
-        self._desks.append(Desk(connection, SystemCatalog(connection.raw, self._state.browse_cache)))
+    def _new_desk(self, spare: Desk | None = None) -> Desk:
+        self._desks.append(spare or Desk.on(self._state.instance, self._state.browse_cache))
         return self._desks[-1]

@@ -51,9 +51,11 @@ class Mounts:
             expires_at = self.principal.expires_at
             if expires_at is None or now() < expires_at:
                 return
-        with self._store.read() as catalog:
-            self.principal = load_principal(catalog, self._user_id, self._token_id)
-            mounts = (*self._own(catalog), *self._shares(catalog))
+        key = (self._user_id, self._token_id, self.current, *self._attachments.values())
+        self.principal, mounts, self._last_seen = self._store.remembered(key, self._read)
+        if (expires_at := self.principal.expires_at) and expires_at <= now():  # That takes no write.
+            with self._store.read() as catalog:
+                self._read(catalog)
         self.all, self._generation = (self.all if mounts == self.all else mounts), generation
 
     def find(self, name: str | None) -> Mount | None:
@@ -95,10 +97,11 @@ class Mounts:
     def _choose(self, name: str) -> None:
         if mount := self.find(name):
             return self.use(mount.name)
-        with self._store.read() as catalog:
-            shares = self._readable_by_name(catalog, name)
-            owners = [user.name for share in shares for user in catalog.users.among([share.owner_id])]
+        key = ("named", self._user_id, self.principal.role_ids, name)
+        shares = self._store.remembered(key, lambda catalog: self._readable_by_name(catalog, name))
         if len(shares) > 1:
+            with self._store.read() as catalog:
+                owners = [user.name for share in shares for user in catalog.users.among([share.owner_id])]
             choices = " or ".join(
                 sorted(f'"{owner}.{share.name}"' for owner, share in zip(owners, shares, strict=True))
             )
@@ -158,6 +161,10 @@ class Mounts:
         if share is None or share.policy_version != mount.share.policy_version:
             raise StaleError
         return Policy(share.include_pattern, share.secure_views)
+
+    def _read(self, catalog: Catalog) -> tuple[Principal, tuple[Mount, ...], dict[str, Mount]]:
+        self.principal = load_principal(catalog, self._user_id, self._token_id)
+        return self.principal, (*self._own(catalog), *self._shares(catalog)), self._last_seen
 
     def _own(self, catalog: Catalog) -> list[Mount]:
         user, chosen = self.principal.user, self.current
