@@ -33,6 +33,9 @@ ACCOUNTS = {
     "ALTER USER ann SET dialect = 'Postgres'": accounts.SetUserDialect("ann", "postgres"),
     "ALTER USER ann SET dialect TO duckdb": accounts.SetUserDialect("ann", "duckdb"),
     "ALTER USER ann RESET dialect": accounts.SetUserDialect("ann", None),
+    "ALTER USER ann SET ATTRIBUTE tenant = 'Acme'": accounts.SetUserAttribute("ann", "tenant", "Acme"),
+    "ALTER USER ann RESET ATTRIBUTE tenant": accounts.SetUserAttribute("ann", "tenant", None),
+    "SHOW ATTRIBUTES OF USER ann": accounts.ShowAttributes("ann"),
     "DROP USER IF EXISTS ann": accounts.DropUser("ann", True),
     "DROP SERVICE ACCOUNT etl": accounts.DropUser("etl", service_account=True),
     "SHOW USERS": accounts.ShowUsers(),
@@ -59,6 +62,7 @@ DATABASES = {
     "CREATE OR REPLACE DATABASE d FROM 'f.duckdb' KEEP SCHEMA a, b FORCE": databases.CreateDatabase(
         "d", True, False, databases.FromFile("f.duckdb"), ("a", "b"), True
     ),
+    "CREATE DATABASE d FROM STDIN": databases.UploadDatabase(databases.CreateDatabase("d")),
     "DROP DATABASE IF EXISTS d CASCADE": databases.DropDatabase("d", True, True),
     "DROP DATABASE d RESTRICT": databases.DropDatabase("d"),
     "ALTER DATABASE d OWNER TO ann": databases.AlterDatabaseOwner("d", "ann"),
@@ -67,6 +71,7 @@ DATABASES = {
     "SHOW DATABASES": databases.ShowDatabases(),
     "ATTACH 'u'": databases.Attach("u"),
     "ATTACH DATABASE IF NOT EXISTS 'u' AS a (READ_ONLY)": databases.Attach("u", "a", True),
+    "ATTACH 'u' AS a (AS ROLE hr)": databases.Attach("u", "a", preview=HR),
     "DETACH DATABASE IF EXISTS a": databases.Detach("a", True),
     "DETACH database": databases.Detach("database"),
     "REFRESH DATABASES": databases.RefreshDatabase(),
@@ -90,6 +95,11 @@ SHARES = {
     "ALTER SHARE s DROP SECURE VIEW a, DROP SECURE VIEW IF EXISTS r.b": shares.AlterSecureViews(
         "s", (shares.DropSecureView("main", "a"), shares.DropSecureView("r", "b", True))
     ),
+    "CREATE OR ALTER SHARE s FROM d": shares.CreateShare("s", "d", or_alter=True),
+    "ALTER SHARE s ROTATE URL": shares.RotateUrl("s"),
+    "SHOW CREATE SHARE s": shares.ShowCreateShare("s"),
+    "CHECK SHARE s": shares.CheckShare("s"),
+    "SHOW EXPOSURE ON SHARE s": shares.ShowExposure("s"),
     "UPDATE SHARE s": shares.UpdateShare("s"),
     "DROP SHARE IF EXISTS s": shares.DropShare("s", True),
     "LIST SHARES": shares.ListShares(),
@@ -196,7 +206,7 @@ MISTAKES = [
     ("ALTER USER u^", "42601", "expected PASSWORD, EMAIL, DISABLE or ENABLE"),
     ("ALTER USER u DISABLE ^ENABLE", "42601", "cannot be used together"),
     ("ALTER USER u SET dialect = ^mysql", "22023", "'duckdb' or 'postgres'"),
-    ("ALTER USER u SET ^search_path = a", "42601", "expected dialect"),
+    ("ALTER USER u SET ^search_path = a", "42601", "expected ATTRIBUTE, or dialect"),
     ("CREATE TOKEN t EXPIRES IN ^'-1 day'", "22007", "invalid token lifetime"),
     ("CREATE TOKEN t EXPIRES IN ^'1.5 days'", "22007", "invalid token lifetime"),
     ("CREATE TOKEN t EXPIRES IN ^'30'", "22007", "invalid token lifetime"),
