@@ -1,5 +1,6 @@
 """Notes what one session's statements do on shares."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +19,9 @@ from server.session.mounts import Mounts
 # Enough to recognise any query by. Without a bound, one consumer could fill the disk in minutes.
 _MAX_TEXT_CHARS = 16 * 1024
 
-_SECRET_MARKS = ("dks_", "md:_share/", "password")
+# In folded text: a token, a share's URL, and the two forms of a connection string's password.
+_SECRET = re.compile(r"dks_|md:_share/|password\s*=|://[^/\s:@]*:[^/\s@]+@")
+_CREATE_SECRET = re.compile(r"create\s+(or\s+replace\s+)?((persistent|temporary|temp)\s+)?secret\b")
 _REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION, SqlState.FEATURE_NOT_SUPPORTED)
 
 
@@ -71,7 +74,7 @@ class AccessLog:
                     share_id=mount.share.share_id,
                     share_name=mount.share_name,
                     user_name=self.mounts.principal.user.name,
-                    query_text=without_secrets(visit.text)[:_MAX_TEXT_CHARS],
+                    query_text=self._shown_text(visit, mount, failure)[:_MAX_TEXT_CHARS],
                     relations=visit.touched.relations if visit.touched else (),
                     client_address=self.client_address,
                     policy_version=mount.share.policy_version,
@@ -91,21 +94,42 @@ class AccessLog:
         may_be_private = self.mounts.principal.is_builder and not visit.was_redirected
         if failure is None or (may_be_private and failure.sqlstate not in _REFUSALS[:2]):
             return None
-        names = (token.value for token in visit.text.tokens if token.kind is not TokenKind.STRING)
-        return next(filter(None, map(self.mounts.last_seen, (*names, self.mounts.current or ""))), None)
+        shares = filter(None, map(self.mounts.last_seen, self._names(visit)))
+        # A refusal that is the share's doing names it. Any other is about the builder's own files or transaction.
+        return next((s for s in shares if not may_be_private or f'"{fold(s.name)}"' in fold(failure.message)), None)
+
+    def _shown_text(self, visit: Visit, mount: Mount, failure: DuckshareError | None) -> str:
+        """Only the verb of one that failed before it was routed, if the rest may tell of another owner's data."""
+        is_malformed = failure is not None and failure.sqlstate == SqlState.SYNTAX_ERROR
+        if is_malformed or not visit.touched:
+            named = (self.mounts.last_seen(name) or self.mounts.find(name) for name in self._names(visit))
+            if any(other and other.owner_id != mount.owner_id for other in named):
+                first = visit.text.tokens[0]
+                return f"{first.value} …" if first.value.isalpha() and first.kind is TokenKind.WORD else "…"
+        return without_secrets(visit.text, is_malformed)
+
+    def _names(self, visit: Visit) -> list[str]:
+        """All that may stand for a database, each once."""
+        written = (token.value for token in visit.text.tokens if token.kind is not TokenKind.STRING)
+        return list(dict.fromkeys((*written, self.mounts.current or "")))
 
 
-def without_secrets(text: StatementText) -> str:
-    """A mistyped CREATE USER travels on as SQL, and a token or a share's URL can be pasted anywhere."""
-    if not any(mark in fold(text.text) for mark in _SECRET_MARKS):
+def without_secrets(text: StatementText, is_malformed: bool) -> str:
+    """A mistyped CREATE USER travels on as SQL, and a token, a URL or a connection string can be pasted anywhere."""
+    folded = fold(text.text)
+    hides_values = bool(_CREATE_SECRET.match(folded))
+    if not (hides_values or "password" in folded or _SECRET.search(folded)):
         return text.text
-    parts, after_password = [], False
+    parts = []
     for token, end_before in zip(text.tokens, (0, *(token.end for token in text.tokens)), strict=False):
         source = text.text[token.start : token.end]
-        is_secret = any(mark in source for mark in _SECRET_MARKS[:2])
-        is_secret |= after_password and token.kind in (TokenKind.STRING, TokenKind.QUOTED_NAME)
-        after_password |= fold(source) == "password"
+        is_secret = bool(_SECRET.search(fold(source)))
+        is_secret |= hides_values and token.kind in (TokenKind.STRING, TokenKind.QUOTED_NAME)
         parts.append(" " * (token.start > end_before) + ("'…'" if is_secret else source))  # Comments go too.
+        if fold(source) == "password":
+            if is_malformed:  # Perhaps for want of quotes.
+                return "".join(parts) + " '…'"
+            hides_values = True
     return "".join(parts)
 
 

@@ -61,6 +61,49 @@ def test_each_statement_on_a_share_is_recorded_for_its_owner_alone(server, owner
         assert other.value("SELECT count(*) FROM md_information_schema.access_history WHERE user_name = 'maria'") == 0
 
 
+@pytest.mark.parametrize(
+    ("sql", "recorded"),
+    [
+        ("CREATE OR REPLACE SECRET a (TYPE s3, SECRET 'hunter2')", "CREATE OR REPLACE SECRET a (TYPE s3, SECRET '…')"),
+        ("FROM postgres_scan('host=h PASSWORD=hunter2', 't')", "FROM postgres_scan('…', 't')"),
+        ("ATACH 'postgresql://u:hunter2@h/d'", "ATACH '…'"),
+        ("ALTR USER maria PASSWORD hunter-2", "ALTR USER maria PASSWORD '…'"),
+        ("SELECT secret, 'https://h:80/a@b', password FROM t", "SELECT secret, 'https://h:80/a@b', password FROM t"),
+    ],
+)
+def test_credentials_are_taken_out_of_the_text(server, owner, sql, recorded):
+    owner.execute(SHARE)
+    server.connect("maria", "s").error(sql)
+    assert history(owner, "access_history", "query_text") == [(recorded,)]
+
+
+def test_a_refusal_tells_the_owner_nothing_of_a_readers_other_data(server, owner):
+    owner.execute(SHARE)
+    omar = server.connect("omar", "s")
+    omar.execute("CREATE DATABASE private; CREATE TABLE private.plans AS SELECT 'takeover' AS plan")
+    url = omar.value("CREATE SHARE theirs FROM private (ACCESS ORGANIZATION)")
+    omar.error("COPY (SELECT 'takeover') TO '../plans.csv'")
+    omar.error("BEGIN READ ONLY; INSERT INTO private.plans VALUES ('takeover')")
+    omar.execute("ROLLBACK")
+    omar.error("INSERT INTO orders SELECT 1 FROM private.plans WHERE plan = 'takeover'")
+    omar.error("DELETE FROM orders")
+    maria = server.connect("maria", "s")
+    maria.execute(f"ATTACH '{url}'")
+    maria.error("SELEC * FROM theirs.plans WHERE plan = 'takeover'")
+    owner.execute("REVOKE READ ON SHARE s FROM omar")
+    omar.error("FROM orders")
+    seen = history(owner, "access_history", "query_text, outcome")
+    assert "takeover" not in str(seen)
+    assert [text for text, outcome in seen if outcome == "refused"] == ["INSERT …", "DELETE FROM orders", "FROM orders"]
+
+
+def test_policy_history_is_for_the_owner_and_account_changes_for_admins(server, owner):
+    owner.execute(SHARE)
+    count = "SELECT count(*) FROM md_information_schema.policy_history"
+    assert server.connect("maria").value(count) == 0
+    assert owner.value(f"{count} WHERE share_name IS NULL") == 0
+
+
 def test_rows_sent_before_an_error_are_counted(server, owner):
     owner.execute(SHARE)
     sql = "SELECT if(i < 3000000, i, error('stop')) FROM range(3000001) r(i)"
