@@ -17,6 +17,7 @@ _PARTIAL_FUNCTIONS = frozenset(
         *("log", "log10", "log2", "make_date", "make_timestamp", "sqrt", "strptime", "unhex", "url_decode"),
     )
 )
+_JOINERS = ("||", "concat", "concat_ws", "format", "printf", *_HASHES)
 _TEXT_TYPES = ("varchar", "text", "string", "bpchar", "char")
 _WIDE_TYPES = ("bigint", "hugeint", "double", "date", "timestamp", "timestamptz", "boolean")
 _ROLE_FUNCTIONS = ("is_role_in_session", "session_roles")
@@ -122,7 +123,10 @@ def _way_to_fail(node: Node, reads_text: bool) -> str | None:
 
 
 def _is_salted(call: Node) -> bool:
-    """By a subquery, or by a literal too long to be a separator."""
+    """By a subquery, or by a literal that is joined to the value and too long to be a separator."""
     parts = list(walk(call))
-    has_secret = any(len(name) > 3 for part in parts if is_a(part, "CONSTANT") for name in _strings_in(part))
+    joined = (
+        argument["expression"] for part in parts if called_name(part) in _JOINERS for argument in part["arguments"]
+    )
+    has_secret = any(len(text) > 3 for operand in joined for text in _strings_in(operand))
     return has_secret or any(is_a(part, "SUBQUERY") for part in parts)

@@ -62,6 +62,14 @@ CHECK SHARE s;
 --> warning | unknown_role | main.c | main.c tests for the role "finanse", which does not exist | NULL
 --> warning | fallible_mask | main.d.n | * | NULL; warning | guessable_mask | main.d.email | * | NULL
 
+-- case: only a literal that is joined to the value salts a hash
+CREATE MACRO policy.salt() AS 's3cret';
+CREATE SHARE s (INCLUDE_PATTERN '') WITH SECURE VIEW v AS (
+    SELECT md5(coalesce(email, 'none')) AS a, md5(replace(email, '.com', '')) AS b,
+        sha256(concat(email, policy.salt())) AS c, hash(email, 's3cret') AS d, md5(email || '|' || 's3cret') AS e
+    FROM customers);
+CHECK SHARE s;  --> warning | guessable_mask | main.v.a | * | NULL; warning | guessable_mask | main.v.b | * | NULL
+
 -- case: what breaks later is reported at once, and found
 CREATE SHARE s (INCLUDE_PATTERN 'orders_summary, invoices')
 WITH SECURE VIEW REPLACES customers AS (SELECT id, policy.last_four(ssn) AS ssn FROM customers);
