@@ -24,6 +24,12 @@ def test_database_moves_with_its_shares_urls_grants_and_snapshots(server, owner)
     assert len(stored_files(server, "databases")) == len(stored_files(server, "snapshots")) == 1
 
 
+def test_preview_ends_when_the_share_moves(server, owner):
+    url = owner.value("CREATE SHARE s (ACCESS ORGANIZATION)")
+    owner.execute(f"ATTACH '{url}' AS as_maria (AS USER maria); ALTER DATABASE acme_sales OWNER TO omar")
+    assert owner.error("FROM as_maria.orders").sqlstate == "42501"
+
+
 def test_refused_move_changes_and_interrupts_nothing(server, owner):
     owner.execute("CREATE SHARE s; CREATE TEMP TABLE notes AS SELECT 1")
     omar = server.connect("omar")
