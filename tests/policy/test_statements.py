@@ -62,7 +62,9 @@ DATABASES = {
     "CREATE OR REPLACE DATABASE d FROM 'f.duckdb' KEEP SCHEMA a, b FORCE": databases.CreateDatabase(
         "d", True, False, databases.FromFile("f.duckdb"), ("a", "b"), True
     ),
-    "CREATE DATABASE d FROM STDIN": databases.UploadDatabase(databases.CreateDatabase("d")),
+    "CREATE DATABASE d FROM STDIN": databases.UploadDatabase(
+        databases.CreateDatabase("d", source=databases.FromFile("STDIN"))
+    ),
     "DROP DATABASE IF EXISTS d CASCADE": databases.DropDatabase("d", True, True),
     "DROP DATABASE d RESTRICT": databases.DropDatabase("d"),
     "ALTER DATABASE d OWNER TO ann": databases.AlterDatabaseOwner("d", "ann"),
