@@ -7,7 +7,7 @@ NODE_CLIENT := tests/clients/node
 PYTEST := $(BIN)/python -m pytest -n 2
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-clients fuzz faults check lock venv
+.PHONY: demo test test-clients fuzz faults bench check lock venv
 
 demo: $(BIN)/duckshare
 	@exec $(BIN)/duckshare demo $(ARGS)
