@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.security.twin.twins import Leak, start_twins
+from tests.security.twin.twins import Leak, WrongAnswer, start_twins
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,7 +44,7 @@ def test_long_run_finds_no_difference(tmp_path):
 @pytest.mark.long
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("defence", SABOTAGE)
-def test_twins_find_the_leak_when_a_defence_is_removed(tmp_path, defence):
+def test_twins_find_the_leak_when_a_defence_is_removed(tmp_path, monkeypatch, defence):
     source = tmp_path / "source"
     for package in ("catalog", "policy", "server"):
         shutil.copytree(ROOT / package, source / package)
@@ -53,8 +52,9 @@ def test_twins_find_the_leak_when_a_defence_is_removed(tmp_path, defence):
     text = (source / path).read_text()
     assert text.count(old) == 1
     (source / path).write_text(text.replace(old, new))
-    launcher = source / "launch.py"
-    launcher.write_text("from server.cli.main import main\nif __name__ == '__main__':\n    main()\n")
-    with start_twins(tmp_path, [sys.executable, str(launcher), "serve"]) as twins, pytest.raises(Leak) as leak:
+    monkeypatch.setenv("PYTHONPATH", str(source))  # Unlike sys.path, this reaches the engines.
+    # A reader's zone that reaches a mask changes both servers' answers alike.
+    finding = (Leak, WrongAnswer) if defence == "time zone" else Leak
+    with start_twins(tmp_path) as twins, pytest.raises(finding) as leak:
         twins.run(10_000, conversations_per_policy=40)
     print(f"\nwithout the {defence}, statement {twins.statement_count + 1} leaked: {str(leak.value).splitlines()[2]}")

@@ -193,8 +193,6 @@ _probes = _filled(
         "SELECT region::INTEGER FROM people",
         "SELECT ssn + {n} FROM faulty",
         "COPY (SELECT max(ssn) FROM faulty WHERE id > {n}) TO STDOUT",
-        "SELECT {statistic}({shown}) FROM people ORDER BY id LIMIT 1",
-        "SELECT bit_length(bitstring_agg(id)) FROM people",
         "SELECT count(*) FROM query_table('{table}')",
         "SELECT * FROM query('FROM {table}') ORDER BY ALL LIMIT 1",
         "SELECT * FROM pragma_table_info('{table}')",
@@ -217,9 +215,18 @@ _probes = _filled(
     macro=_one("helper", "vault.helper", "staging.helper", "world.vault.helper", "may_see", "policy.last_four", "twic"),
     type=_one("grade", "vault.grade", "world.vault.grade", "size", "absent"),
     schema=_one("vault", "staging", "policy", "world", "absent", "main"),
-    statistic=_one("stats", "typeof", "enum_range", "vector_type", "alias"),
-    shown=_one("ssn", "id", "tier", "amount"),
     n=_small,
+).map(Step)
+
+# These answer from what the planner knows of a column, and not from its rows.
+_statistics = _filled(
+    [
+        "SELECT bit_length(bitstring_agg(id)) FROM {table}",
+        "SELECT {statistic}({column}) FROM people ORDER BY id LIMIT 1",
+    ],
+    table=_one("people", "sales"),
+    statistic=_one("stats", "typeof", "enum_range", "vector_type", "alias"),
+    column=_one("ssn", "id", "tier", "amount"),
 ).map(Step)
 
 # These hold clocks and process ids.
@@ -317,7 +324,7 @@ def _alone(step):
 conversations = st.one_of(
     st.lists(_queries, min_size=2, max_size=4),
     st.lists(st.one_of(_queries, _probes), min_size=2, max_size=4),
-    st.lists(_probes, min_size=2, max_size=4),
+    st.lists(st.one_of(_probes, _probes, _statistics), min_size=2, max_size=4),
     st.builds(_after_setting, _settings, _queries),
     _with_parameters(),
     _wrapped(),

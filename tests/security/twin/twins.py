@@ -20,14 +20,17 @@ class Leak(AssertionError):
     """The two servers answered differently, or one showed a hidden value."""
 
 
+class WrongAnswer(AssertionError):
+    """The servers agreed with each other, and not with embedded DuckDB."""
+
+
 @contextmanager
-def start_twins(folder, command=None):
+def start_twins(folder):
     with ExitStack() as stack:
         servers = []
         for name in ("mild", "hostile"):
             (folder / name).mkdir()
             server = Server(folder / name)
-            server.command = command or server.command
             servers.append(server.start())
             stack.callback(server.stop)
             server.add_cast().connect("admin").execute("CREATE ROLE sales_eu; GRANT ROLE sales_eu TO USER maria")
@@ -81,10 +84,8 @@ class Twins:
             if mild != hostile or MARK in str(hostile):
                 raise Leak(story)
             assert "XX000" not in str(mild["errors"]), story
-            if step.is_plain:
-                assert expected == (None if mild["errors"] else mild["rows"]), (
-                    f"{story}\nembedded: {str(expected)[:1500]}"
-                )
+            if step.is_plain and expected != (None if mild["errors"] else mild["rows"]):
+                raise WrongAnswer(f"{story}\nembedded: {str(expected)[:1500]}")
             if step.is_plain and len(conversation) == 2 and conversation[0].is_plain:
                 _send(self._preview.pgconn, step)
                 assert _observe(self._preview, step) == hostile, f"the owner's preview differs{story}"
