@@ -103,7 +103,9 @@ class AccessLog:
         is_malformed = failure is not None and failure.sqlstate == SqlState.SYNTAX_ERROR
         if is_malformed or not visit.touched:
             named = (self.mounts.last_seen(name) or self.mounts.find(name) for name in self._names(visit))
-            if any(other and other.owner_id != mount.owner_id for other in named):
+            reader = self.mounts.principal
+            may_name_files = reader.is_builder and not visit.touched and reader.user.id != mount.owner_id
+            if may_name_files or any(other and other.owner_id != mount.owner_id for other in named):
                 first = visit.text.tokens[0]
                 return f"{first.value} …" if first.value.isalpha() and first.kind is TokenKind.WORD else "…"
         return without_secrets(visit.text, is_malformed)

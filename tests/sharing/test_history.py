@@ -86,7 +86,7 @@ def test_a_refusal_tells_the_owner_nothing_of_a_readers_other_data(server, owner
     omar.error("BEGIN READ ONLY; INSERT INTO private.plans VALUES ('takeover')")
     omar.execute("ROLLBACK")
     omar.error("INSERT INTO orders SELECT 1 FROM private.plans WHERE plan = 'takeover'")
-    omar.error("DELETE FROM orders")
+    omar.error("INSERT INTO orders FROM 'takeover.csv'")
     maria = server.connect("maria", "s")
     maria.execute(f"ATTACH '{url}'")
     maria.error("SELEC * FROM theirs.plans WHERE plan = 'takeover'")
@@ -94,7 +94,7 @@ def test_a_refusal_tells_the_owner_nothing_of_a_readers_other_data(server, owner
     omar.error("FROM orders")
     seen = history(owner, "access_history", "query_text, outcome")
     assert "takeover" not in str(seen)
-    assert [text for text, outcome in seen if outcome == "refused"] == ["INSERT …", "DELETE FROM orders", "FROM orders"]
+    assert [text for text, outcome in seen if outcome == "refused"] == ["INSERT …", "INSERT …", "FROM …"]
 
 
 def test_policy_history_is_for_the_owner_and_account_changes_for_admins(server, owner):
