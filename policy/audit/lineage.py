@@ -21,6 +21,8 @@ class Output:
     """Those whose values it hands out."""
     derived: frozenset[SourceColumn] = frozenset()
     """Those that it is computed from."""
+    is_pivoted: bool = False
+    """A PIVOT or an UNPIVOT may hand it out under any name."""
 
     @property
     def sources(self) -> frozenset[SourceColumn]:
@@ -101,7 +103,8 @@ class _Tracer:
                 found = self.query(table["subquery"]["node"], outer)
             case "PIVOT":
                 inner, found = self._tables(table["source"], outer)
-                found = replace(found, outputs=tuple(output for _, outputs in inner for output in outputs))
+                pivoted = (replace(output, is_pivoted=True) for _, outputs in inner for output in outputs)
+                found = replace(found, outputs=tuple(pivoted))
             case "TABLE_FUNCTION":
                 found = Lineage((replace(self._value(table["function"], outer), name="unnest"),))
             case _:
@@ -150,7 +153,8 @@ def _column(written: Sequence[str], scope: _Scope) -> Output:
         wanted = names[names.index(table) + 1] if table in names[:-1] else names[0]
         if found := [output for output in outputs if fold(output.name) == wanted]:
             return found[0]
-    return _merged("", (output for table, outputs in scope if table == names[0] for output in outputs))  # A whole row.
+    # A whole row, or a column that a pivot made.
+    return _merged("", (o for table, outputs in scope for o in outputs if table == names[0] or o.is_pivoted))
 
 
 def _merged(name: str, outputs: Iterable[Output]) -> Output:

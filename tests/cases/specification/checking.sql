@@ -93,6 +93,15 @@ SHOW EXPOSURE ON SHARE s;  --: schema_name | table_name | column_name | exposure
 --> main | t | c | masked | {main.t} | t; main | t | d | hidden | {} | NULL
 --> main | open | e | visible | {main.open} | f; main | shut | f | hidden | {} | NULL
 
+-- case: a column that shows through a pivot is not called hidden
+CREATE DATABASE d; USE d; CREATE TABLE t (k TEXT, v TEXT); CREATE TABLE u (a TEXT);
+CREATE SHARE s (INCLUDE_PATTERN '') WITH
+    SECURE VIEW wide AS (SELECT x FROM (FROM t PIVOT (max(v) FOR k IN ('x')))),
+    SECURE VIEW tall AS (SELECT val FROM u UNPIVOT (val FOR label IN (a)));
+SHOW EXPOSURE ON SHARE s;
+--> main | t | k | visible | {main.wide} | *; main | t | v | visible | {main.wide} | *
+--> main | u | a | visible | {main.tall} | *
+
 -- case: a preview reads as someone else, and opens nothing else of theirs
 -- as admin
 CREATE ROLE finance; GRANT ROLE builder TO ROLE finance;
