@@ -74,7 +74,7 @@ CREATE SHARE regional_sales FROM acme_sales (INCLUDE_PATTERN 'main.*') WITH
         WHERE region IN (SELECT region FROM security.region_access WHERE member = current_email())
     ),
     SECURE VIEW REPLACES orders AS (
-        SELECT * FROM orders
+        SELECT id, customer_id, product_id, region, quantity, amount, order_date FROM orders
         WHERE region IN (SELECT region FROM security.region_access WHERE member = current_email())
     );
 GRANT READ ON SHARE regional_sales TO ROLE sales;

@@ -38,5 +38,6 @@ def test_printed_lines_do_what_they_say(demo):
         assert finn.error("FROM company_reports.main.orders").sqlstate == "42P01"
 
         assert (len(olivia.rows(shares)), len(olivia.rows(views))) == (2, 2)
+        assert olivia.rows("CHECK SHARE regional_sales") == []
         olivia.execute(widen)
         assert maria.rows(by_region) == [eu, us]
