@@ -54,7 +54,6 @@ class Server:
         """`settings` are passed as DUCKSHARE_* variables. The log and the data folder are made inside `folder`."""
         self.data_dir, self.log_file = Path(folder) / "data", Path(folder) / "server.log"
         self.settings = {"port": 0, "http_port": 0, "admin_password": password_of("admin")} | settings
-        self.command = [DUCKSHARE, "serve"]
         self.process = None
         self._connections = []
 
@@ -63,7 +62,7 @@ class Server:
         environment = os.environ | variables | {"DUCKSHARE_DATA_DIR": str(self.data_dir)}
         with self.log_file.open("a") as log:
             self.process = subprocess.Popen(
-                self.command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
+                [DUCKSHARE, "serve"], env=environment, stdout=subprocess.PIPE, stderr=log, text=True
             )
         for line in self.process.stdout:
             if match := re.search(r":(\d+)/api/", line):

@@ -28,7 +28,6 @@ class EngineHandle:
         self.config = config
         self._control, theirs = socket.socketpair()
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([process.__name__])
         self._process = context.Process(target=process.run_engine, args=(config, theirs), daemon=True)
         with theirs:
             self._process.start()
