@@ -9,7 +9,7 @@ from pathlib import Path
 from bench import chart, queries, scale, sides, tpch
 from bench.timing import Figure, ms
 
-PARTS = ("idle", "analytic", "export", "lookup", "login", "wide", "crowd", "slow")
+PARTS = ("idle", "analytic", "export", "lookup", "floor", "login", "wide", "crowd", "slow")
 
 
 def main() -> None:
@@ -41,6 +41,7 @@ def main() -> None:
             "analytic": analytic,
             "export": lambda: queries.export_figures(share, postgres),
             "lookup": lambda: queries.lookup_figures(share, duck, postgres),
+            "floor": lambda: queries.barrier_figures(sides.behind_barriers(file), duck),
             "login": lambda: [queries.login_figure(share, postgres)],
             "wide": lambda: scale.wide_share_figures(share),
             "crowd": lambda: [scale.crowd_figure(share)],

@@ -4,6 +4,7 @@ import itertools
 import math
 import statistics
 import subprocess
+import time
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
@@ -56,6 +57,23 @@ def analytic_figures(times: Times, small: Times) -> Iterator[Figure]:
     )
 
 
+def barrier_figures(barriers: duckdb.DuckDBPyConnection, duck: duckdb.DuckDBPyConnection) -> Iterator[Figure]:
+    """With no server at all."""
+    times = {
+        name: medians([partial(_fetch, side, sql) for side in (barriers, duck)], rounds=7)
+        for name, sql in workload().items()
+    }
+    means = [statistics.geometric_mean(side) for side in zip(*times.values(), strict=True)]
+    yield _against("Floor: analytic queries, embedded behind the barrier, against plain views", means, None)
+    yield _against("Floor: the worst of them", max(times.values(), key=lambda pair: pair[0] / pair[1]), None)
+    sides: list[Callable[[int], object]] = [
+        lambda key: _fetch(barriers, "BEGIN READ ONLY", _LOOKUP.format(key), "ROLLBACK"),
+        lambda key: _fetch(duck, _LOOKUP.format(key)),
+    ]
+    work = "Floor: one row by key, embedded behind the barrier in a transaction, against plain views"
+    yield _against(work, _time_lookups(duck, sides), None)
+
+
 def export_figures(share: Endpoint, postgres: Endpoint) -> Iterator[Figure]:
     def select(connection: psycopg.Connection, binary: bool) -> None:
         checked(connection.pgconn.exec_params(_EXPORTED.encode(), [], result_format=binary))
@@ -72,18 +90,14 @@ def export_figures(share: Endpoint, postgres: Endpoint) -> Iterator[Figure]:
             "as binary": [partial(select, side, True) for side in (ours, theirs)],
             "by COPY": [partial(copy, side) for side in (share, postgres)],
         }.items():
-            yield _against(f"A million rows {how}, against PostgreSQL", medians(sides, rounds=5), 0.7)
+            yield _against(f"A million rows {how}, against PostgreSQL", medians(sides, rounds=9), 0.7)
+        start = time.process_time()
+        seconds = medians([partial(select, theirs, False)], rounds=2)[0]
+        work = "Floor: the client's own work on those rows as text, against PostgreSQL's whole time"
+        yield _against(work, [(time.process_time() - start) / 3, seconds], None)
 
 
 def lookup_figures(share: Endpoint, duck: duckdb.DuckDBPyConnection, postgres: Endpoint) -> Iterator[Figure]:
-    keys = [
-        key for (key,) in duck.execute("SELECT o_orderkey FROM orders ORDER BY hash(o_orderkey) LIMIT 9999").fetchall()
-    ]
-
-    def batch(look_up: Callable[[int], object]) -> Callable[[], object]:
-        upcoming = itertools.cycle(keys)
-        return lambda: [look_up(next(upcoming)) for _ in range(_LOOKUPS_A_ROUND)]
-
     def literal(connection: psycopg.Connection, key: int) -> None:
         send(connection, _LOOKUP.format(key))
 
@@ -97,10 +111,13 @@ def lookup_figures(share: Endpoint, duck: duckdb.DuckDBPyConnection, postgres: E
             ("a new literal each time", literal, lambda key: _fetch(duck, _LOOKUP.format(key))),
             ("prepared", prepared, lambda key: duck.execute(_LOOKUP.format("$1"), [key]).fetchall()),
         ):
-            sides = [batch(partial(ask, ours)), batch(ask_embedded), batch(partial(ask, theirs))]
-            each = [seconds / _LOOKUPS_A_ROUND for seconds in medians(sides, rounds=9)]
+            each = _time_lookups(duck, [partial(ask, ours), ask_embedded, partial(ask, theirs)])
             yield _against(f"One row by key, {how}, against embedded DuckDB", each[:2], 1.6)
         yield _against("One row by key, prepared, against PostgreSQL", each[::2], None)
+        nothing = medians([partial(send, ours, "SELECT 1"), partial(_fetch, duck, "SELECT 1")], rounds=901)
+        yield Figure(
+            "What the server adds to `SELECT 1`", (nothing[0] - nothing[1]) * 1000, " ms", None, _both(nothing)
+        )
 
 
 def login_figure(share: Endpoint, postgres: Endpoint) -> Figure:
@@ -112,12 +129,27 @@ def login_figure(share: Endpoint, postgres: Endpoint) -> Figure:
     return _against("Connect, log in and query, against PostgreSQL", times, 1.5)
 
 
+def _time_lookups(duck: duckdb.DuckDBPyConnection, sides: Sequence[Callable[[int], object]]) -> list[float]:
+    keys = duck.execute("SELECT o_orderkey FROM orders ORDER BY hash(o_orderkey) LIMIT 9999").fetchall()
+
+    def batch(look_up: Callable[[int], object]) -> Callable[[], object]:
+        upcoming = itertools.cycle(keys)
+        return lambda: [look_up(*next(upcoming)) for _ in range(_LOOKUPS_A_ROUND)]
+
+    return [seconds / _LOOKUPS_A_ROUND for seconds in medians([batch(side) for side in sides], rounds=9)]
+
+
 def _against(work: str, seconds: Sequence[float], target: float | None) -> Figure:
-    return Figure(work, seconds[0] / seconds[1], "×", target, ", ".join(map(ms, seconds)))
+    return Figure(work, seconds[0] / seconds[1], "×", target, _both(seconds))
 
 
-def _fetch(duck: duckdb.DuckDBPyConnection, sql: str) -> None:
-    duck.execute(sql).fetchall()
+def _both(seconds: Sequence[float]) -> str:
+    return ", ".join(map(ms, seconds))
+
+
+def _fetch(duck: duckdb.DuckDBPyConnection, *statements: str) -> None:
+    for sql in statements:
+        duck.execute(sql).fetchall()
 
 
 def _same(rows: list[Any], expected: list[Any]) -> bool:

@@ -1,6 +1,7 @@
 """What size and crowds cost: many tables, many readers, slow readers and idle connections."""
 
 import itertools
+import statistics
 import subprocess
 import threading
 import time
@@ -22,7 +23,8 @@ _DASHBOARD = (
     "SELECT o_orderstatus, sum(o_totalprice) FROM orders WHERE o_orderdate >= DATE '1998-07-01' GROUP BY 1",
     "SELECT * FROM orders WHERE o_orderkey = {}",
 )
-_SECONDS_A_CROWD = 6
+_SECONDS_A_CROWD = 2
+_CROWD_ROUNDS = 5
 
 
 def wide_share_figures(share: Endpoint) -> Iterator[Figure]:
@@ -67,23 +69,27 @@ def wide_share_figures(share: Endpoint) -> Iterator[Figure]:
 
 
 def crowd_figure(share: Endpoint) -> Figure:
-    """Any error ends the benchmark."""
+    """The crowds take turns, and each reader finishes its dashboard, so that all run the same mix of queries.
+
+    Any error ends the benchmark.
+    """
 
     def read(connection: psycopg.Connection, until: float) -> int:
         for count, sql in enumerate(itertools.cycle(_DASHBOARD)):
-            if time.perf_counter() >= until and count >= len(_DASHBOARD):
+            if time.perf_counter() >= until and count and count % len(_DASHBOARD) == 0:
                 break
             send(connection, sql.format(count * 32 + 1))
         return count
 
-    rates = {}
+    measured: dict[int, list[float]] = {size: [] for size in (1, 2, 4, 16, READER_COUNT)}
     with ExitStack() as stack, ThreadPoolExecutor(READER_COUNT) as pool:
         readers = [stack.enter_context(share.connect(f"reader{number}")) for number in range(READER_COUNT)]
         list(pool.map(partial(read, until=0), readers))
-        for size in (1, 2, 4, 16, READER_COUNT):
+        for size in list(measured) * _CROWD_ROUNDS:
             start = time.perf_counter()
             done = sum(pool.map(partial(read, until=start + _SECONDS_A_CROWD), readers[:size]))
-            rates[size] = done / (time.perf_counter() - start)
+            measured[size].append(done / (time.perf_counter() - start))
+    rates = {size: statistics.median(found) for size, found in measured.items()}
     basis = "queries a second: " + ", ".join(f"{rate:.0f} with {size}" for size, rate in rates.items())
     share_of_best = 100 * rates.pop(READER_COUNT) / max(rates.values())
     return Figure(

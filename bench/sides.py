@@ -65,6 +65,17 @@ def embedded(file: Path) -> duckdb.DuckDBPyConnection:
     return connection
 
 
+def behind_barriers(file: Path) -> duckdb.DuckDBPyConnection:
+    """Embedded too, with each filter in a SECURE VIEW and the masks above it: the least that a share can cost."""
+    connection = embedded(file)
+    connection.execute("SET disabled_optimizers = 'partial_aggregate_pushdown'")  # As in an engine.
+    for table, condition in FILTERS.items():
+        columns = policies.select_list([row[0] for row in connection.execute(f"DESCRIBE raw.{table}").fetchall()])
+        connection.execute(f"CREATE SECURE VIEW {table}_rows AS FROM raw.{table} WHERE {condition}")
+        connection.execute(f"CREATE OR REPLACE VIEW {table} AS SELECT {columns} FROM {table}_rows")
+    return connection
+
+
 @contextmanager
 def duckshare(folder: Path, files: dict[str, Path]) -> Iterator[Endpoint]:
     """Each file is shared under its name. The first is the endpoint's own."""
