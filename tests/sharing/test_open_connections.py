@@ -97,3 +97,25 @@ def test_token_that_expires_ends_its_connection_and_its_logins(server, owner):
 
 def test_dialect_can_be_a_startup_option(server, owner):
     assert server.connect("maria", "s", options="-c dialect=postgres").value("SELECT 7 / 2 FROM orders LIMIT 1") == 3
+
+
+def test_new_login_keeps_nothing_of_the_identity_or_zone_of_the_last_one(server, owner):
+    """An engine hands a closed connection's DuckDB connection to the same user's next login."""
+    admin = server.connect("admin")
+    admin.execute(
+        "CREATE USER ida PASSWORD 'ida-secret' EMAIL 'ida@acme.com'; CREATE ROLE eu; GRANT ROLE eu TO USER ida"
+    )
+    admin.execute("ALTER USER ida SET ATTRIBUTE region = 'US'")
+    owner.execute("""GRANT READ ON SHARE s TO ida; ALTER SHARE s ADD SECURE VIEW REPLACES orders AS (
+        FROM orders WHERE is_role_in_session(region) OR region = current_attribute('region'))""")
+    sql = "SELECT list(DISTINCT region ORDER BY region), current_email(), hour(to_timestamp(0)) FROM orders"
+
+    def visit(**options):
+        with server.connect("ida", "s", **options) as ida:
+            return ida.rows(sql)
+
+    for _ in range(3):  # A connection is handed back a moment after its client has gone.
+        assert visit(options="-c TimeZone=Asia/Tokyo") == [(["EU", "US"], "ida@acme.com", 9)]
+    admin.execute("REVOKE ROLE eu FROM USER ida; ALTER USER ida SET ATTRIBUTE region = 'APAC'")
+    admin.execute("ALTER USER ida EMAIL 'ida@partner.io'")
+    assert visit() == [(["APAC"], "ida@partner.io", 0)]
