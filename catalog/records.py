@@ -111,6 +111,11 @@ class ShareSummary:
     def url(self) -> str:
         return f"{SHARE_URL_PREFIX}{self.name}/{self.token}"
 
+    @property
+    def version(self) -> str:
+        """Moves with the options and the policy, and is never that of an earlier share of the same name."""
+        return f"{self.policy_version}-{self.id[:8]}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Share(ShareSummary):

@@ -41,6 +41,12 @@ class Shares:
     def all(self) -> list[ShareSummary]:
         return self._where(true())
 
+    def with_secure_views(self, owner_id: str) -> frozenset[str]:
+        """The ids of the owner's shares that have any."""
+        return frozenset(
+            self._connection.scalars(select(views.c.share_id).join(shares).where(shares.c.owner_id == owner_id))
+        )
+
     def snapshots_in_use(self) -> frozenset[tuple[str, str]]:
         """The owner's id and the file name of each snapshot."""
         return frozenset((share.owner_id, share.snapshot_file) for share in self.all() if share.snapshot_file)

@@ -14,6 +14,8 @@ from policy.quoting import fold
 class Policy:
     include_pattern: tuple[str, ...] | None
     secure_views: tuple[SecureView, ...]
+    source_rows: int | None = None
+    """For a preview: how many rows of its FROM clause each secure view reads."""
 
     @cached_property
     def secure_views_by_key(self) -> Mapping[Key, SecureView]:

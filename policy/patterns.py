@@ -46,6 +46,16 @@ class IncludePattern:
         """Whether the schema is visible even with no table in it: by `schema.*` or `*.*`, but not by `sch*.*`."""
         return self.patterns is None or not self._whole_schemas.isdisjoint((_ANY, (fold(schema),)))
 
+    @property
+    def only_key(self) -> Key | None:
+        """Of a list of one pattern: the relation that it names, if it has no wildcard."""
+        return next(iter(self._literal), None)
+
+    @property
+    def only_schema(self) -> str | None:
+        """Of a list of one pattern: the schema that it names whole, folded."""
+        return next((glob[0] for glob in self._whole_schemas if len(glob) == 1), None)
+
     def validate(self, definitions: Definitions) -> None:
         """Refuse the list if one of its patterns matches nothing, which is most likely a typo."""
         keys = definitions.relations_by_key

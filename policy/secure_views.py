@@ -75,10 +75,12 @@ class CompiledView:
     is_row_for_row: bool
 
 
-def compile_secure_view(view: SecureView, source: Source, workshop: Workshop) -> CompiledView:
+def compile_secure_view(
+    view: SecureView, source: Source, workshop: Workshop, source_rows: int | None = None
+) -> CompiledView:
     """With no `view.columns`, the body's own are taken. Errors tell of the source, and are for the owner alone."""
     try:
-        return _Compiler(view, source, workshop).compile()
+        return _Compiler(view, source, workshop).compile(source_rows)
     except body_rules.BrokenRuleError as broken:
         raise broken.for_view(view.name) from None
     except StatementError as error:
@@ -120,9 +122,13 @@ class _Compiler:
     _row_spanning_macros: set[str] = field(default_factory=set)
     _barriers: set[tuple[str, ...]] = field(default_factory=set)
 
-    def compile(self) -> CompiledView:
+    def compile(self, source_rows: int | None) -> CompiledView:
         body = self._binder().in_schemas(self.view.schema).bind(self._parse_body())
         body_rules.check_rules(body)
+        if source_rows is not None:
+            whole = body["from_table"]
+            first = self.workshop.parse(f"FROM t LIMIT {source_rows:d}") | {"from_table": whole}
+            body["from_table"] = subquery(self.workshop, first, whole["alias"] or whole["table_name"])
         sql = self._checked(body)
         columns = self.workshop.columns(sql)
         names = [fold(column.name) for column in columns]

@@ -26,7 +26,7 @@ def apply_actions(
         existed = (kept.pop(key, None) or added.pop(key, None)) is not None
         if isinstance(action, DropSecureView):
             if not (existed or action.if_exists):
-                raise StatementError(SqlState.UNDEFINED_OBJECT, f"Secure view {label} does not exist on this share")
+                raise _missing(target.schema, target.name)
             continue
         if existed and not action.or_replace:
             message = f"A secure view named {label} already exists on this share"
@@ -36,6 +36,18 @@ def apply_actions(
         added[key] = SecureView(action.view.schema, action.view.name, action.view.body, action.view.replaces, ())
     _check_limits([*kept.values(), *added.values()])
     return tuple(kept.values()), tuple(added.values())
+
+
+def views_to_keep(views: Sequence[SecureView], names: Sequence[tuple[str, str]]) -> list[SecureView]:
+    by_key = {key_of(view.schema, view.name): view for view in views}
+    for schema, name in names:
+        if key_of(schema, name) not in by_key:
+            raise _missing(schema, name)
+    return [by_key[key_of(schema, name)] for schema, name in names]
+
+
+def _missing(schema: str, name: str) -> StatementError:
+    return StatementError(SqlState.UNDEFINED_OBJECT, f'Secure view "{schema}.{name}" does not exist on this share')
 
 
 def _check_limits(views: Sequence[SecureView]) -> None:

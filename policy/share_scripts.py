@@ -6,18 +6,29 @@ from collections.abc import Sequence
 from catalog.records import Grant, SecureView, Share
 from policy.definitions import DEFAULT_SCHEMA
 from policy.quoting import quote_identifier, quote_literal
+from policy.statements.shares import CreateShare, SecureViewClause
 
 # Words that one of our own statements would take for a keyword in a name's place.
 _KEYWORDS = ("as", "from", "if", "replaces", "role", "user", "with")
 
 
 def create_or_alter(share: Share, database_name: str) -> str:
+    views = tuple(SecureViewClause(view.schema, view.name, view.replaces, view.sql) for view in share.secure_views)
+    options = (share.access, share.visibility, share.update, share.include_pattern)
+    return write_create_or_alter(CreateShare(share.name, database_name, False, False, *options, views))
+
+
+def write_create_or_alter(share: CreateShare) -> str:
+    """`share` has its names, and its access, visibility and update."""
+    assert share.name is not None and share.database is not None
     options = [f"ACCESS {share.access}", f"VISIBILITY {share.visibility}", f"UPDATE {share.update}"]
     if share.include_pattern is not None:
         options.append(f"INCLUDE_PATTERN {quote_literal(', '.join(share.include_pattern))}")
-    views = ",\n".join(f"    {_secure_view(view)}" for view in share.secure_views)
-    head = f"CREATE OR ALTER SHARE {_name(share.name)} FROM {_name(database_name)} ({', '.join(options)})"
-    return f"{head}\nWITH\n{views}" if views else head
+    if share.if_version is not None:
+        options.append(f"IF_VERSION {quote_literal(share.if_version)}")
+    views = [*map(_secure_view, share.secure_views), *(f"KEEP SECURE VIEW {_view_name(*v)}" for v in share.kept_views)]
+    head = f"CREATE OR ALTER SHARE {_name(share.name)} FROM {_name(share.database)} ({', '.join(options)})"
+    return f"{head}\nWITH\n    " + ",\n    ".join(views) if views else head
 
 
 def grant_read(share_name: str, grant: Grant) -> str:
@@ -29,17 +40,25 @@ def set_pattern(share_name: str, patterns: Sequence[str]) -> str:
 
 
 def replace_secure_view(share_name: str, view: SecureView) -> str:
-    return f"ALTER SHARE {_name(share_name)} ADD OR REPLACE {_secure_view(view)}"
+    clause = SecureViewClause(view.schema, view.name, view.replaces, view.sql)
+    return f"ALTER SHARE {_name(share_name)} ADD OR REPLACE {_secure_view(clause)}"
 
 
 def name_as_pattern(schema: str, name: str) -> str:
     return f"{_name(schema)}.{_name(name)}"
 
 
-def _secure_view(view: SecureView) -> str:
-    name = _name(view.name) if view.schema == DEFAULT_SCHEMA else f"{_name(view.schema)}.{_name(view.name)}"
-    body = view.sql + "\n" * ("--" in view.sql.rpartition("\n")[2])  # Or a last comment would swallow the bracket.
-    return f"SECURE VIEW {'REPLACES ' * view.replaces}{name} AS ({body})"
+def schema_as_pattern(schema: str) -> str:
+    return f"{_name(schema)}.*"
+
+
+def _secure_view(view: SecureViewClause) -> str:
+    body = view.body + "\n" * ("--" in view.body.rpartition("\n")[2])  # Or a last comment would swallow the bracket.
+    return f"SECURE VIEW {'REPLACES ' * view.replaces}{_view_name(view.schema, view.name)} AS ({body})"
+
+
+def _view_name(schema: str, name: str) -> str:
+    return _name(name) if schema == DEFAULT_SCHEMA else f"{_name(schema)}.{_name(name)}"
 
 
 def _name(name: str) -> str:

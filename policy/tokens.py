@@ -8,6 +8,7 @@ of them sees would let two statements pass as one.
 import inspect
 import re
 import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from types import MappingProxyType
@@ -92,6 +93,17 @@ class StatementText:
 def split_statements(sql: str, max_depth: int, max_tokens: int = sys.maxsize) -> list[StatementText]:
     """Empty statements are left out. An error's position counts from 1 within `sql`."""
     return _Scanner(sql, max_depth, max_tokens).split()
+
+
+def top_level(tokens: Sequence[Token]) -> Iterator[tuple[int, Token]]:
+    """The tokens outside all brackets, with their indexes. The outermost brackets count as outside."""
+    depth = 0
+    for index, token in enumerate(tokens):
+        symbol = token.value if token.kind is TokenKind.SYMBOL else "?"
+        depth -= symbol in ")]}"
+        if depth == 0:
+            yield index, token
+        depth += symbol in "([{"
 
 
 def _scanner_rules() -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Statements about shares, their secure views and their grants."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from policy.definitions import DEFAULT_SCHEMA
@@ -12,6 +12,8 @@ from policy.tokens import BLANKS, TokenKind
 Access = Literal["RESTRICTED", "ORGANIZATION", "UNRESTRICTED"]
 Visibility = Literal["DISCOVERABLE", "HIDDEN"]
 Update = Literal["AUTOMATIC", "MANUAL"]
+
+_CREATE_VERBS = ("CREATE SHARE", "CREATE OR REPLACE SHARE", "CREATE OR ALTER SHARE")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,17 @@ class CreateShare:
     """In its stored form, not yet validated against the database."""
     secure_views: tuple[SecureViewClause, ...] = ()
     or_alter: bool = False
+    kept_views: tuple[tuple[str, str], ...] = ()
+    """The schema and name of each secure view that stays as it is stored."""
+    if_version: str | None = None
+    """The share's version that the statement was written against. Empty if there was no such share."""
+
+
+@dataclass(frozen=True)
+class CheckCreateShare:
+    """What CHECK SHARE would find after the statement, which does not run."""
+
+    creation: CreateShare
 
 
 @dataclass(frozen=True)
@@ -127,6 +140,11 @@ class ShowCreateShare:
 
 
 @dataclass(frozen=True)
+class ShowVersion:
+    share: str
+
+
+@dataclass(frozen=True)
 class CheckShare:
     share: str
 
@@ -150,20 +168,23 @@ ShareStatement = (
     | ShowSecureViews
     | RotateUrl
     | ShowCreateShare
+    | ShowVersion
     | CheckShare
+    | CheckCreateShare
     | ShowExposure
 )
 
 
 def parse_share_statement(reader: Reader) -> ShareStatement | None:
-    if create := reader.accept_any("CREATE SHARE", "CREATE OR REPLACE SHARE"):
-        return _create(reader, or_replace=create != "CREATE SHARE")
-    if reader.accept("CREATE", "OR", "ALTER", "SHARE"):
-        if reader.at("IF", "NOT", "EXISTS"):
-            raise reader.error("OR ALTER and IF NOT EXISTS cannot be used together")
-        return replace(_create(reader, or_replace=False), or_alter=True)
+    if verb := reader.accept_any(*_CREATE_VERBS):
+        return _create(reader, verb)
     if reader.accept("CHECK", "SHARE"):
         return CheckShare(_share(reader))
+    if reader.at("CHECK", "CREATE"):
+        reader.expect("CHECK")
+        if verb := reader.accept_any(*_CREATE_VERBS):
+            return CheckCreateShare(_create(reader, verb))
+        raise reader.expected("CREATE SHARE")
     if reader.accept("ALTER", "SHARE"):
         return _alter(reader)
     if reader.accept("DROP", "SHARE"):
@@ -188,6 +209,9 @@ def parse_share_statement(reader: Reader) -> ShareStatement | None:
         return ShowGrants(_share(reader))
     if reader.accept("SHOW", "CREATE", "SHARE"):
         return ShowCreateShare(_share(reader))
+    if reader.accept("SHOW", "VERSION", "ON"):
+        reader.expect("SHARE")
+        return ShowVersion(_share(reader))
     if reader.accept("SHOW", "EXPOSURE"):
         reader.expect("ON", "SHARE")
         return ShowExposure(_share(reader))
@@ -216,19 +240,24 @@ def _grant(reader: Reader, verb: str) -> GrantRead | RevokeRead:
     return GrantRead(share, grantees) if verb == "GRANT" else RevokeRead(share, grantees)
 
 
-def _create(reader: Reader, or_replace: bool) -> CreateShare:
+def _create(reader: Reader, verb: str) -> CreateShare:
+    or_replace, or_alter = "REPLACE" in verb, "ALTER" in verb
+    if or_alter and reader.at("IF", "NOT", "EXISTS"):
+        raise reader.error("OR ALTER and IF NOT EXISTS cannot be used together")
     if_not_exists = reader.if_not_exists(or_replace)
     name = None if reader.at_end() or reader.keyword() in ("FROM", "WITH", "(") else _share(reader)
     database = reader.name("a database name") if reader.accept("FROM") else None
     access: Access | None = None
     visibility: Visibility | None = None
     update: Update | None = None
-    pattern = None
+    pattern = version = None
+    views: list[SecureViewClause] = []
+    kept: list[tuple[str, str]] = []
     seen: set[str] = set()
 
     def option() -> None:
-        nonlocal access, visibility, update, pattern
-        word = reader.choose("ACCESS", "VISIBILITY", "UPDATE", "INCLUDE_PATTERN")
+        nonlocal access, visibility, update, pattern, version
+        word = reader.choose("ACCESS", "VISIBILITY", "UPDATE", "INCLUDE_PATTERN", *["IF_VERSION"] * or_alter)
         reader.once(seen, word)
         if word == "ACCESS":
             access = reader.choose(*get_args(Access))
@@ -236,13 +265,26 @@ def _create(reader: Reader, or_replace: bool) -> CreateShare:
             visibility = reader.choose(*get_args(Visibility))
         elif word == "UPDATE":
             update = reader.choose(*get_args(Update))
+        elif word == "IF_VERSION":
+            version = reader.string("a version")
         else:
             pattern = _pattern(reader)
 
+    def view() -> None:
+        if or_alter and reader.accept("KEEP"):
+            reader.expect("SECURE", "VIEW")
+            kept.append(_view_name(reader))
+        else:
+            views.append(_secure_view(reader))
+
     if reader.at("("):
         reader.bracketed_list(option)
-    views = reader.comma_list(lambda: _secure_view(reader)) if reader.accept("WITH") else ()
-    return CreateShare(name, database, or_replace, if_not_exists, access, visibility, update, pattern, views)
+    if reader.accept("WITH"):
+        reader.comma_list(view)
+    options = (access, visibility, update, pattern)
+    return CreateShare(
+        name, database, or_replace, if_not_exists, *options, tuple(views), or_alter, tuple(kept), version
+    )
 
 
 def _pattern(reader: Reader) -> tuple[str, ...]:

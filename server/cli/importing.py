@@ -12,15 +12,16 @@ from catalog.folder import CATALOG_FILE
 from policy.quoting import quote_identifier
 from server.cli.connection import connect, one_line
 from server.cli.exchange import run_statement
-from server.cli.local_client import LocalClient
 from server.cli.progress import showing_progress
 from server.cli.results import CsvPrinter
 from server.cli.serve import set_up_process, show_generated_password
 from server.cli.source_file import open_upload
+from server.cli.terminal import report
 from server.commands.accounts import FIRST_ADMIN
 from server.engine.fork_server import start_fork_server
-from server.session.mounts import NO_DATABASE, Mounts
-from server.session.session import ClientSession
+from server.session.backend import Sessions
+from server.session.local_client import LocalClient
+from server.session.mounts import NO_DATABASE
 from server.settings import Settings
 from server.startup import open_services, prepare_folder
 
@@ -58,9 +59,11 @@ def import_to_folder(file: Path, statement: str, settings: Settings, owner: str 
             user = catalog.users.find(owner) if owner.isprintable() else None
         if user is None:
             raise SetupError(f'user "{owner}" does not exist in {services.folder.path}')
-        client = LocalClient(stack.enter_context(showing_progress(upload)))
-        mounts = Mounts(services.store, user.id, None)
-        session = ClientSession(services, mounts, {"database": NO_DATABASE}, client, lambda: None, lambda _: None)
+        client = LocalClient(
+            lambda notice: report(notice.severity, notice.message, None, notice.hint),
+            copy_data=stack.enter_context(showing_progress(upload)),
+        )
+        session = Sessions(services).open_as(user.id, None, {"database": NO_DATABASE}, client)
         try:
             session.query(statement)
         except StatementError as error:

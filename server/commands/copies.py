@@ -9,11 +9,10 @@ from policy.quoting import quote_literal
 from policy.statements.databases import CopyFromDatabase, ExportDatabase, ImportDatabase
 from policy.statements.parse import parse_statement
 from policy.statements.sql import Sql
-from policy.tokens import StatementText, TokenKind, split_statements
+from policy.tokens import StatementText, TokenKind, split_statements, top_level
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.engine.copies import CopyToDatabase, CopyToFolder, OwnSource, ShareSource
-from server.engine.definitions_reader import top_level
 from server.engine.messages import Query
 from server.file_intake import open_file_in, path_in
 from server.storage import file_errors, files_of

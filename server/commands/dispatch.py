@@ -15,7 +15,13 @@ from server.commands.copies import copy_from_database, export_database, import_d
 from server.commands.databases import copy_database, create_database, drop_database
 from server.commands.ownership import alter_database_owner
 from server.commands.reply import Reply
-from server.commands.share_checks import EXPOSURE_COLUMNS, FINDING_COLUMNS, check_share, show_exposure
+from server.commands.share_checks import (
+    EXPOSURE_COLUMNS,
+    FINDING_COLUMNS,
+    check_create_share,
+    check_share,
+    show_exposure,
+)
 from server.commands.share_listings import ShareListing
 from server.commands.shares import (
     URL_COLUMNS,
@@ -42,6 +48,7 @@ _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
     shares.AlterSecureViews: alter_share,
     shares.RotateUrl: rotate_url,
     shares.CheckShare: check_share,
+    shares.CheckCreateShare: check_create_share,
     shares.ShowExposure: show_exposure,
     shares.UpdateShare: update_share,
     shares.DropShare: drop_share,
@@ -53,6 +60,7 @@ _COLUMNS: Mapping[type, Sequence[Column]] = {
     shares.CreateShare: URL_COLUMNS,
     shares.RotateUrl: URL_COLUMNS,
     shares.CheckShare: FINDING_COLUMNS,
+    shares.CheckCreateShare: FINDING_COLUMNS,
     shares.ShowExposure: EXPOSURE_COLUMNS,
     **share_listings.COLUMNS,
 }
@@ -71,4 +79,5 @@ def columns_of(statement: object) -> Sequence[Column] | None:
 
 
 def commits_by_itself(statement: object) -> bool:
-    return not isinstance(statement, Listing | ShareListing | shares.CheckShare | shares.ShowExposure)
+    checks = shares.CheckShare | shares.CheckCreateShare | shares.ShowExposure
+    return not isinstance(statement, Listing | ShareListing | checks)

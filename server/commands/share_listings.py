@@ -5,14 +5,21 @@ from collections.abc import Mapping, Sequence
 from catalog.store import Catalog
 from policy.definitions import Column, key_of
 from policy.share_scripts import create_or_alter, grant_read
-from policy.statements.shares import DescribeShare, ListShares, ShowCreateShare, ShowGrants, ShowSecureViews
+from policy.statements.shares import (
+    DescribeShare,
+    ListShares,
+    ShowCreateShare,
+    ShowGrants,
+    ShowSecureViews,
+    ShowVersion,
+)
 from server.browse.listings import LISTINGS
 from server.commands.caller import Caller
 from server.commands.listings import Rows, describe_share, owned_shares
 from server.commands.reply import Reply
 from server.session.mounts import readable_share
 
-ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews | ShowCreateShare
+ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews | ShowCreateShare | ShowVersion
 
 
 def _text(*names: str) -> tuple[Column, ...]:
@@ -23,6 +30,7 @@ COLUMNS: Mapping[type, Sequence[Column]] = {
     ListShares: LISTINGS["owned_shares"],
     DescribeShare: LISTINGS["owned_shares"][:8],
     ShowCreateShare: _text("statement"),
+    ShowVersion: _text("version"),
     ShowGrants: (
         *_text("share_owner", "grantee_name", "grantee_type", "privilege"),
         Column("granted_at", "TIMESTAMP WITH TIME ZONE"),
@@ -54,6 +62,8 @@ def _rows(catalog: Catalog, caller: Caller, statement: ShareListing) -> Rows:
             assert database
             granting = [(grant_read(share.name, grant),) for grant in catalog.grants.of_share(share.id)]
             return [(create_or_alter(share, database.name),), *granting]
+        case ShowVersion(name):
+            return [(caller.own_share(catalog, name).version,)]
         case ShowGrants(name):
             grants = catalog.grants.of_share(caller.own_share(catalog, name).id)
             return [(caller.principal.user.name, g.grantee_name, g.grantee_type, "READ", g.granted_at) for g in grants]

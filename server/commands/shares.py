@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 
-from catalog.errors import Notice, SqlState, StatementError
+from catalog.errors import Notice, SqlState
 from catalog.records import Database, SecureView, Share
 from catalog.store import Catalog
 from policy.access import require_builder
-from policy.audit.survey import label_of
-from policy.definitions import Column, key_of
-from policy.exposure import Policy
-from policy.patterns import IncludePattern
+from policy.definitions import Column
 from policy.share_edits import apply_actions
 from policy.share_scripts import create_or_alter
 from policy.statements.shares import (
-    AddSecureView,
     AlterIncludePattern,
     AlterSecureViews,
     CreateShare,
@@ -26,8 +22,8 @@ from policy.statements.shares import (
 from server.commands.account_rules import require_grantee
 from server.commands.caller import Caller
 from server.commands.reply import Reply
-from server.commands.share_checks import findings_as_notices
-from server.engine.messages import CheckPolicy
+from server.commands.share_checks import warnings_after_change
+from server.commands.share_drafts import checked_views, draft_share
 from server.storage import changing_holdings, take_snapshot
 
 URL_COLUMNS = (Column("share_url", "VARCHAR"),)
@@ -35,41 +31,25 @@ URL_COLUMNS = (Column("share_url", "VARCHAR"),)
 
 def create_share(caller: Caller, statement: CreateShare) -> Reply:
     require_builder(caller.principal, "CREATE SHARE")
-    services, owner_id = caller.services, caller.principal.user.id
-    if statement.access == "UNRESTRICTED" and statement.visibility == "DISCOVERABLE":
-        message = "an UNRESTRICTED share is always HIDDEN: listing it would hand its URL to everyone"
-        raise StatementError(SqlState.INVALID_PARAMETER_VALUE, message)
-    with changing_holdings(services, owner_id):
-        with services.store.read() as catalog:
-            existing = catalog.shares.find(
-                owner_id, statement.name or statement.database or caller.mounts.current or ""
-            )
-            altered = existing if statement.or_alter else None
-            its_database = catalog.databases.get(altered.database_id) if altered else None
-        database = caller.own_database(statement.database or (its_database.name if its_database else None))
-        name = statement.name or database.name
+    services = caller.services
+    with changing_holdings(services, caller.principal.user.id):
+        draft = draft_share(caller, statement)
+        database, existing, altered = draft.database, draft.existing, draft.altered
         if existing and statement.if_not_exists:
-            return Reply("CREATE SHARE", URL_COLUMNS, [[existing.url]], [_skipping(f'share "{name}" already exists')])
-        if existing and not (statement.or_replace or altered):
-            raise StatementError(SqlState.DUPLICATE_OBJECT, f'share "{name}" already exists')
-        if its_database and its_database.id != database.id:
-            message = f'share "{name}" is of the database "{its_database.name}", which OR ALTER cannot change'
-            raise StatementError(SqlState.INVALID_PARAMETER_VALUE, message, "CREATE OR REPLACE makes a new share.")
-        _, added = apply_actions((), [AddSecureView(view) for view in statement.secure_views])
-        views = _checked(caller, database.id, statement.include_pattern, added)
-        snapshot = None
-        if statement.update == "MANUAL":  # Only UPDATE SHARE publishes anew.
-            snapshot = (altered and altered.snapshot_file) or take_snapshot(services, caller.engines.ask_own, database)
+            skipping = _skipping(f'share "{draft.name}" already exists')
+            return Reply("CREATE SHARE", URL_COLUMNS, [[existing.url]], [skipping])
+        snapshot = draft.snapshot_file
+        if statement.update == "MANUAL" and not snapshot:
+            snapshot = take_snapshot(services, caller.engines.ask_own, database)
         with services.store.write() as catalog:
             if existing and not altered:
                 caller.record(catalog, "DROP SHARE", "by CREATE OR REPLACE", existing)
                 catalog.shares.drop(existing.id)
-            share = _save(catalog, statement, database, altered, views, snapshot)
+            share = _save(catalog, statement, database, altered, draft.policy.secure_views, snapshot)
             caller.record(
                 catalog, "ALTER SHARE" if altered else "CREATE SHARE", create_or_alter(share, database.name), share
             )
-    notices = [*_uncovered(altered, share), *findings_as_notices(caller, share)]
-    return Reply("CREATE SHARE", URL_COLUMNS, [[share.url]], notices)
+    return Reply("CREATE SHARE", URL_COLUMNS, [[share.url]], warnings_after_change(caller, altered, share))
 
 
 def _save(
@@ -107,10 +87,10 @@ def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureView
         pattern, views = share.include_pattern, share.secure_views
         if isinstance(statement, AlterIncludePattern):
             pattern = statement.include_pattern
-            _checked(caller, share.database_id, pattern, ())
+            checked_views(caller, share.database_id, pattern, ())
         else:
             kept, added = apply_actions(views, statement.actions)
-            views = kept + _checked(caller, share.database_id, None, added)
+            views = kept + checked_views(caller, share.database_id, None, added)
         with store.write() as catalog:
             changed, database = (
                 catalog.shares.set_policy(share.id, pattern, views),
@@ -118,18 +98,7 @@ def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureView
             )
             assert database
             caller.record(catalog, "ALTER SHARE", create_or_alter(changed, database.name), changed)
-    return Reply("ALTER SHARE", notices=[*_uncovered(share, changed), *findings_as_notices(caller, changed)])
-
-
-def _uncovered(before: Share | None, after: Share) -> list[Notice]:
-    policy, pattern = Policy(after.include_pattern, after.secure_views), IncludePattern(after.include_pattern)
-    return [
-        Notice(f"without its secure view, {label_of(view)} can now be read whole", "WARNING", SqlState.WARNING)
-        for view in (before.secure_views if before else ())
-        if view.replaces
-        and key_of(view.schema, view.name) not in policy.secure_views_by_key
-        and pattern.includes(view.schema, view.name)
-    ]
+    return Reply("ALTER SHARE", notices=warnings_after_change(caller, share, changed))
 
 
 def rotate_url(caller: Caller, statement: RotateUrl) -> Reply:
@@ -202,16 +171,6 @@ def _share_to_change(caller: Caller, name: str, action: str, if_exists: bool = F
         share = caller.own_share(catalog, name)
     require_builder(caller.principal, action)
     return share
-
-
-def _checked(
-    caller: Caller, database_id: str, pattern: tuple[str, ...] | None, views: Sequence[SecureView]
-) -> tuple[SecureView, ...]:
-    """Taking something out of a policy needs no engine, and so works even when the database does not open."""
-    if not pattern and not views:
-        return ()
-    checked: tuple[SecureView, ...] = caller.engines.ask_own(CheckPolicy(database_id, pattern, tuple(views)))
-    return checked
 
 
 def _skipping(reason: str) -> Notice:

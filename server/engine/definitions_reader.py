@@ -24,7 +24,7 @@ from policy.definitions import (
     key_of,
 )
 from policy.quoting import fold, quote_identifier
-from policy.tokens import StatementText, Token, TokenKind, split_statements
+from policy.tokens import StatementText, TokenKind, split_statements, top_level
 from policy.trees import GENERATED_PREFIX
 from server.engine.connection import Connection
 
@@ -39,17 +39,6 @@ def read_definitions(connection: Connection, catalog: str) -> Definitions:
 def tokens_of(sql: str) -> StatementText:
     """The first statement of a text that DuckDB wrote or accepted."""
     return split_statements(sql, _ANY_DEPTH)[0]
-
-
-def top_level(tokens: tuple[Token, ...]) -> Iterator[tuple[int, Token]]:
-    """The tokens outside all brackets, with their indexes. The outermost brackets count as outside."""
-    depth = 0
-    for index, token in enumerate(tokens):
-        symbol = token.value if token.kind is TokenKind.SYMBOL else "?"
-        depth -= symbol in ")]}"
-        if depth == 0:
-            yield index, token
-        depth += symbol in "([{"
 
 
 class _Reader:

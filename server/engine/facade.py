@@ -146,7 +146,7 @@ class Facade:
 
     def _make_secure_view(self, view: SecureView) -> Built | _Broken:
         try:
-            compiled = compile_secure_view(view, self.source, self._workshop)
+            compiled = compile_secure_view(view, self.source, self._workshop, self._policy.source_rows)
         except StatementError as error:
             if error.sqlstate in _PASSING:
                 raise

@@ -7,7 +7,7 @@ The front sends a request. The engine answers with any number of raw chunks, `Op
 from dataclasses import dataclass, field
 from typing import Literal
 
-from catalog.records import SecureView, ShareSummary
+from catalog.records import SecureView, ShareSummary, new_id
 from policy.definitions import Column
 from policy.identity import Identity
 from server.loading.request import Load
@@ -60,6 +60,11 @@ class ShareKey:
     @classmethod
     def of(cls, share: ShareSummary) -> "ShareKey":
         return cls(share.id, share.policy_version, share.database_id, share.snapshot_file)
+
+    @classmethod
+    def of_draft(cls, database_id: str, snapshot_file: str | None = None) -> "ShareKey":
+        """For a policy that is not saved. No holdings name it, so its facade goes with the engine's next Hold."""
+        return cls(new_id(), 0, database_id, snapshot_file)
 
 
 @dataclass(frozen=True)

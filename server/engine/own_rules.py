@@ -8,11 +8,11 @@ import duckdb
 
 from catalog.errors import SqlState, StatementError
 from policy.quoting import fold
-from policy.tokens import TokenKind
+from policy.tokens import TokenKind, top_level
 from policy.trees import GENERATED_PREFIX
 from server.engine.connection import Connection
 from server.engine.copy_targets import check_copy_targets
-from server.engine.definitions_reader import tokens_of, top_level
+from server.engine.definitions_reader import tokens_of
 from server.engine.reading import without_literals
 
 _DEFINING = ("CREATE", "DROP", "ALTER")

@@ -9,8 +9,8 @@ from policy.quoting import fold, quote_literal
 from policy.references import References
 from policy.statements.copying import CopyTable
 from policy.statements.reader import Reader
-from policy.tokens import StatementText, TokenKind
-from server.engine.definitions_reader import tokens_of, top_level
+from policy.tokens import StatementText, TokenKind, top_level
+from server.engine.definitions_reader import tokens_of
 from server.loading.options import SYNONYMS
 
 _FUNCTIONS = ("read_csv", "read_csv_auto")

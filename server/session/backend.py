@@ -1,7 +1,7 @@
 """Opens sessions for the wire, and knows which are open."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from catalog.credentials import Credential, Login, find_login
 from catalog.errors import FatalError
@@ -17,13 +17,18 @@ class Sessions:
         self._services = services
         self._lock = threading.Lock()
         self._open: set[ClientSession] = set()
+        self.on_account_change: Callable[[], None] = lambda: None
+        """For logins that outlast their sessions, as a browser's do."""
 
     def find_login(self, user_name: str) -> Login:
         with self._services.store.read() as catalog:
             return find_login(catalog, user_name)
 
     def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> ClientSession:
-        mounts = Mounts(self._services.store, credential.user_id, credential.token_id)
+        return self.open_as(credential.user_id, credential.token_id, startup, client)
+
+    def open_as(self, user_id: str, token_id: str | None, startup: Mapping[str, str], client: Client) -> ClientSession:
+        mounts = Mounts(self._services.store, user_id, token_id)
         session = ClientSession(self._services, mounts, startup, client, self.end_invalid_logins, self._forget)
         with self._lock:
             self._open.add(session)
@@ -31,6 +36,7 @@ class Sessions:
 
     def end_invalid_logins(self) -> None:
         """End the connections of users and tokens that no longer hold, even idle ones or ones in mid-statement."""
+        self.on_account_change()
         with self._lock:
             sessions = list(self._open)
         reasons: dict[tuple[str, str | None], FatalError | None] = {}

@@ -1,7 +1,8 @@
 """Who a session's user is, and which databases and shares it has, as of the store's latest state."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from catalog.errors import FatalError, SqlState, StatementError
@@ -37,6 +38,7 @@ class Mounts:
         self._attachments: dict[str, _Attachment] = {}
         self._at_login: tuple[str | None, dict[str, _Attachment]] = (None, {})
         self._last_seen: dict[str, Mount] = {}
+        self._draft: tuple[Mount, Policy] | None = None
         self._generation = -1
         self.principal: Principal
         self.all: tuple[Mount, ...] = ()
@@ -56,6 +58,8 @@ class Mounts:
         if (expires_at := self.principal.expires_at) and expires_at <= now():  # That takes no write.
             with self._store.read() as catalog:
                 self._read(catalog)
+        if self._draft and any(m.share is None and m.database_id == self._draft[0].database_id for m in mounts):
+            mounts = (*mounts, self._draft[0])
         self.all, self._generation = (self.all if mounts == self.all else mounts), generation
 
     def find(self, name: str | None) -> Mount | None:
@@ -145,6 +149,23 @@ class Mounts:
         self._attachments[fold(alias)] = _Attachment(alias, share.id, share.token, preview)
         self.refresh(force=True)
 
+    @contextmanager
+    def drafting(self, source: Mount, policy: Policy, reader: Grantee | None) -> Iterator[str]:
+        """Mounts one of the user's own databases under a policy that is not saved, and gives its name."""
+        assert source.share is None
+        with self._store.read() as catalog:
+            if reader:
+                require_grantee(catalog, self.principal, reader)
+            identity = _previewed(catalog, reader)
+        key = ShareKey.of_draft(source.database_id)
+        name = f"draft_{key.share_id[:8]}"
+        self._draft = replace(source, name=name, share=key, listed=False, preview=identity), policy
+        self.refresh(force=True)
+        try:
+            yield name
+        finally:
+            self._draft, self._generation = None, -1
+
     def detach(self, alias: str, if_exists: bool) -> None:
         if not self.is_attached(alias) and self.find(alias):
             message = f'"{alias}" is one of your own databases, which are always attached'
@@ -156,6 +177,8 @@ class Mounts:
     def policy_of(self, mount: Mount) -> Policy:
         """The very version that the mount names, or StaleError."""
         assert mount.share
+        if self._draft and mount == self._draft[0]:
+            return self._draft[1]
         with self._store.read() as catalog:
             share = catalog.shares.get(mount.share.share_id)
         if share is None or share.policy_version != mount.share.policy_version:

@@ -48,7 +48,9 @@ class ClientSession:
         self._engines = engines = Engines(services, mounts, variables, client)
         self._portals = portals = Portals(settings, engines.close_cursor)
         self._transaction = transaction = Transaction(engines, variables, portals)
-        caller = Caller(services, mounts, engines, client, lambda: transaction.status != "I", end_invalid_logins)
+        self._caller = caller = Caller(
+            services, mounts, engines, client, lambda: transaction.status != "I", end_invalid_logins
+        )
         self._watch = DefinitionWatch(caller)
         self._executor = Executor(
             client,
@@ -153,6 +155,12 @@ class ClientSession:
             self._transaction.fail()
         except DuckshareError:  # The engine is gone, and the transaction with it.
             log.debug("a rollback found no engine")
+
+    @contextmanager
+    def commanding(self) -> Iterator[Caller]:
+        """For a step that has no SQL of its own. It counts as a statement, under the same limits."""
+        with self._statement(Prepared.of(None)):
+            yield self._caller
 
     def reason_to_stop(self) -> StatementError | None:
         return self._engines.interruption()

@@ -100,6 +100,11 @@ SHARES = {
     "CREATE OR ALTER SHARE s FROM d": shares.CreateShare("s", "d", or_alter=True),
     "ALTER SHARE s ROTATE URL": shares.RotateUrl("s"),
     "SHOW CREATE SHARE s": shares.ShowCreateShare("s"),
+    "CREATE OR ALTER SHARE s (IF_VERSION '1-a') WITH KEEP SECURE VIEW v, KEEP SECURE VIEW r.v": shares.CreateShare(
+        "s", or_alter=True, kept_views=(("main", "v"), ("r", "v")), if_version="1-a"
+    ),
+    "CHECK CREATE SHARE s FROM d": shares.CheckCreateShare(shares.CreateShare("s", "d")),
+    "SHOW VERSION ON SHARE s": shares.ShowVersion("s"),
     "CHECK SHARE s": shares.CheckShare("s"),
     "SHOW EXPOSURE ON SHARE s": shares.ShowExposure("s"),
     "UPDATE SHARE s": shares.UpdateShare("s"),
