@@ -5,7 +5,9 @@ from typing import Self
 
 from server.backup.control import ControlListener
 from server.console.api import build_api
+from server.console.guard import Console
 from server.console.listener import HttpListener
+from server.console.logins import Logins
 from server.engine.fork_server import start_fork_server
 from server.session.backend import Sessions
 from server.settings import Settings
@@ -28,7 +30,9 @@ class Node:
             throttle = LoginThrottle(settings.max_failed_logins, on_failure=self.services.recorder.record_failed_login)
             listener = WireListener(settings, self.sessions, throttle)
             stack.callback(listener.stop, _DRAIN_SECONDS)
-            http = HttpListener(settings, build_api(self.services.store, throttle))
+            logins = Logins(self.services.store, throttle)
+            self.sessions.on_account_change = logins.end_invalid
+            http = HttpListener(settings, build_api(Console(self.services, self.sessions, logins, listener.port)))
             stack.callback(http.stop)
             self.port, self.http_url = listener.port, http.url
             start_fork_server()

@@ -14,7 +14,7 @@ from server.engine.supervisor import Supervisor
 from server.history.recorder import Recorder
 from server.services import Services
 from server.settings import Settings
-from server.storage import remove_unused_files
+from server.storage import UPLOAD_PREFIX, remove_unused_files
 
 
 @contextmanager
@@ -45,6 +45,9 @@ def _tidy_up(services: Services) -> None:
     root = services.folder.path
     for scratch in (root / "scratch").iterdir():
         shutil.rmtree(scratch, ignore_errors=True)
+    for upload in root.glob(f"files/*/{UPLOAD_PREFIX}*"):
+        if upload.is_file():
+            upload.unlink()
     for owner_id in {
         path.name for area in ("databases", "snapshots") for path in (root / area).iterdir() if path.is_dir()
     }:

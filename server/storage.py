@@ -21,6 +21,9 @@ from server.services import Services
 Ask = Callable[..., Any]
 """Sends a request to the owner's engine; `answer=` takes what answers its questions."""
 
+UPLOAD_PREFIX = ".duckshare-upload-"
+"""Of a file in a builder's folder that is there only until it is loaded."""
+
 _SUFFIX = ".duckdb"
 WAL_SUFFIXES = (".wal", ".wal.checkpoint", ".wal.recovery")
 

@@ -25,7 +25,10 @@ _ROLES = (("olivia", "builder"), ("maria", "sales"), ("finn", "sales"))
 _TOUR = """
 Acme's sales are loaded. All of it is removed when you press Ctrl-C.
 
-Connect from another terminal, with psql or without:
+Open the console, and log in as olivia with the password {olivia_password}
+    {console_url}/
+
+Or connect from another terminal, with psql or without:
 
   olivia owns the database acme_sales
     {olivia}
@@ -69,7 +72,9 @@ def running_demo(port: int, http_port: int) -> Iterator[None]:
         with start_node(settings) as node:
             urls = _urls(node, passwords)
             reports_url = _found_company(urls, passwords)
-            print(_TOUR.format(reports_url=reports_url, **{user: _connect_lines(url) for user, url in urls.items()}))
+            lines = {user: _connect_lines(url) for user, url in urls.items()}
+            console = {"console_url": node.http_url, "olivia_password": passwords["olivia"]}
+            print(_TOUR.format(reports_url=reports_url, **console, **lines))
             announce(node)
             yield
 

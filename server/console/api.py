@@ -1,69 +1,76 @@
-"""The HTTP API."""
+"""The HTTP application: the API's routes, the console's files, and the headers on every reply."""
 
-from collections.abc import Awaitable, Callable
 from importlib.metadata import version
-from typing import Annotated
+from pathlib import Path
 
-from fastapi import Depends, FastAPI, Request, Response, status
-from fastapi.responses import JSONResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from catalog.store import Catalog, Store
-from policy.identity import Principal
-from server.browse.listings import LISTINGS
-from server.commands.listings import listing_rows
-from server.console.bearer import authenticate
-from server.console.models import Health, Problem, Shares
-from server.throttle import LoginThrottle
-from server.wire.faults import presentable
+from server.console.guard import PREFIX, Console
+from server.console.problems import reply_to_error, reply_to_invalid
+from server.console.routes import accounts, databases, editing, health, history, session, shares, tokens, uploads
+
+_STATIC = Path(__file__).with_name("static")
+
+_CONTENT_POLICY = (
+    "default-src 'none'",
+    *(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect")),
+    *(f"{directive} 'none'" for directive in ("base-uri", "form-action", "frame-ancestors", "trusted-types")),
+    "require-trusted-types-for 'script'",  # With no policy allowed, no text can become markup.
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_CONTENT_POLICY),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
-def build_api(store: Store, throttle: LoginThrottle) -> FastAPI:
+def build_api(console: Console) -> FastAPI:
     api = FastAPI(
         title="duckshare",
         version=version("duckshare"),
-        openapi_url="/api/v1/openapi.json",
+        description="Each route runs SQL in a session like a Postgres connection's, as the token's user.",
+        openapi_url=f"{PREFIX}/openapi.json",
         # FastAPI's own pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    api.middleware("http")(_guard_reply)
-    bearer = HTTPBearer(description="A secret from `CREATE TOKEN`.", auto_error=False)
-
-    @api.get("/healthz", operation_id="health")
-    async def health() -> Health:
-        """Answers while the server takes connections. It needs no login."""
-        return Health(status="ok")
-
-    @api.get(
-        "/api/v1/shares",
-        operation_id="list_shares",
-        responses={
-            status.HTTP_401_UNAUTHORIZED: {"model": Problem, "description": "No valid token"},
-            status.HTTP_429_TOO_MANY_REQUESTS: {"model": Problem, "description": "Too many failed logins"},
-        },
-    )
-    def list_shares(request: Request, sent: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]) -> Shares:
-        """The caller's own shares, and those shared with them."""
-        address = request.client.host if request.client else ""
-        with store.read() as catalog:
-            principal = authenticate(catalog, throttle, sent.credentials if sent else None, address)
-            return Shares.model_validate({name: _listing(catalog, principal, name) for name in Shares.model_fields})
-
+    api.state.console = console
+    api.add_middleware(_Frame)
+    api.add_exception_handler(RequestValidationError, reply_to_invalid)
+    api.include_router(health.router)
+    api.include_router(session.login_router)
+    for routes in (session, databases, uploads, shares, editing, history, tokens, accounts):
+        api.include_router(routes.router)
+    api.add_api_route("/", lambda: FileResponse(_STATIC / "index.html"), include_in_schema=False)
+    api.add_api_route(f"{PREFIX}/docs", lambda: FileResponse(_STATIC / "api.html"), include_in_schema=False)
+    api.mount("/static", StaticFiles(directory=_STATIC))
     return api
 
 
-def _listing(catalog: Catalog, principal: Principal, name: str) -> list[dict[str, object]]:
-    columns = [column.name for column in LISTINGS[name]]
-    return [dict(zip(columns, row, strict=True)) for row in listing_rows(catalog, principal, name)]
+class _Frame:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
 
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["path"] = scope["raw_path"].decode("ascii")  # See `PathName`.
+        caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
 
-async def _guard_reply(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-    try:
-        response = await call_next(request)
-    except Exception as error:  # uvicorn would log its text, which may quote a share's URL.
-        response = JSONResponse({"detail": presentable(error).message}, status.HTTP_500_INTERNAL_SERVER_ERROR)
-    response.headers["Cache-Control"] = "no-store"
-    response.headers["X-Content-Type-Options"] = "nosniff"
-    return response
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS | {"Cache-Control": caching})
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_headers)
+        except Exception as error:
+            await reply_to_error(error)(scope, receive, send_with_headers)

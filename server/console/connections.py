@@ -1,10 +1,12 @@
 """Limits on HTTP connections, which take descriptors from the same process as the wire's."""
 
 import asyncio
+from collections import Counter
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from server.settings import Settings
+from server.throttle import network_of
 
 
 def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
@@ -12,12 +14,15 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
 
     class LimitedProtocol(H11Protocol):
         _deadline: asyncio.TimerHandle
+        network: str
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
+            self.app_state = {"has_left": transport.is_closing}
+            self.network = network_of(self.client[0] if self.client else "")
             self._await_request()
             if len(self.connections) > settings.max_pending_logins:
-                transport.abort()
+                self._make_room()
 
         def on_response_complete(self) -> None:
             self._deadline.cancel()
@@ -28,11 +33,23 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
             self._deadline.cancel()
             super().connection_lost(exc)
 
-        def _await_request(self) -> None:
-            self._deadline = self.loop.call_later(settings.login_timeout_seconds, self._close_unless_answering)
+        @property
+        def serves_a_user(self) -> bool:
+            return self.cycle is not None and not self.cycle.response_complete and "requester" in self.scope["state"]
 
-        def _close_unless_answering(self) -> None:
-            if self.cycle is None or self.cycle.response_complete:
+        def _make_room(self) -> None:
+            """As on the wire: the oldest of the peer that has the most, so that a flood pushes out only its own."""
+            others = [c for c in self.connections if isinstance(c, LimitedProtocol) and not c.transport.is_closing()]
+            waiting = [connection for connection in others if not connection.serves_a_user]
+            if len(waiting) > settings.max_pending_logins:
+                counts = Counter(connection.network for connection in waiting)
+                max(waiting, key=lambda c: (counts[c.network], -c._deadline.when())).transport.abort()
+
+        def _await_request(self) -> None:
+            self._deadline = self.loop.call_later(settings.login_timeout_seconds, self._close_unless_serving)
+
+        def _close_unless_serving(self) -> None:
+            if not self.serves_a_user:
                 self.transport.abort()
 
     return LimitedProtocol

@@ -1,9 +1,11 @@
 """The HTTP endpoint: uvicorn on a thread of the front process."""
 
+import asyncio
 import socket
 import threading
 
 import uvicorn
+from anyio import to_thread
 from fastapi import FastAPI
 
 from catalog.errors import SetupError
@@ -11,7 +13,7 @@ from server.console.connections import limited_protocol
 from server.settings import Settings
 from server.tls import load_tls, resolve
 
-# Every request is a short read of the catalog.
+# Then a request's connection is closed, which stops its statement.
 _DRAIN_SECONDS = 2
 
 
@@ -46,10 +48,17 @@ class HttpListener:
             ssl_context_factory=(lambda config, default: tls.context) if tls else None,
         )
         self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True)
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(settings)), name="http", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
+
+    async def _serve(self, settings: Settings) -> None:
+        # Each request's statements run on a thread. With the default of 40, two users' long ones would hold up all.
+        to_thread.current_default_thread_limiter().total_tokens = settings.max_connections
+        await self._server.serve([self._socket])
+        for connection in list(self._server.server_state.connections):
+            connection.transport.abort()
 
     def stop(self) -> None:
         self._server.should_exit = True

@@ -1,52 +1,65 @@
-"""The bodies of the API's replies. A share's fields are the columns of `md_information_schema`."""
+"""The bodies that several of the API's routes share."""
 
-from datetime import datetime
-from typing import Literal
-from uuid import UUID
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from catalog.records import Access, GranteeType, Update, Visibility
+from policy.statements.accounts import Grantee
 
 
-class _Body(BaseModel):
+def check_text(text: str) -> str:
+    """What the wire's framing guarantees, and JSON does not."""
+    if "\0" in text or text != text.encode(errors="replace").decode():
+        raise ValueError("text cannot hold a NUL character or half of a surrogate pair")
+    return text
+
+
+Text = Annotated[str, AfterValidator(check_text)]
+Name = Annotated[str, Field(min_length=1), AfterValidator(check_text)]
+
+
+class Body(BaseModel):
+    """A mistyped field must not pass for one that was left out: it may be a filter."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Record(BaseModel):
+    """Made from a listing's row, which may have more columns."""
+
     model_config = ConfigDict(frozen=True)
 
 
-class Health(_Body):
-    status: Literal["ok"]
-
-
-class Problem(_Body):
+class Problem(Body):
     detail: str
+    sqlstate: str | None = Field(default=None, description="The code that the same refusal has on the wire.")
+    hint: str | None = None
 
 
-class Grantee(_Body):
-    grantee_name: str
-    grantee_type: GranteeType
+class Done(Body):
+    notices: list[str]
 
 
-class _Share(_Body):
+class Account(Body):
+    type: Literal["user", "role"]
+    name: Name
+
+    @property
+    def grantee(self) -> Grantee:
+        return Grantee("USER" if self.type == "user" else "ROLE", self.name)
+
+
+class TableName(Body):
+    schema_name: Name
+    table_name: Name
+
+
+class ColumnInfo(Body):
     name: str
-    url: str = Field(description="What `ATTACH` takes, and a database name to connect to.")
-    access: Access
-    visibility: Visibility
-    update: Update
-    created_ts: datetime
+    type: str
 
 
-class OwnedShare(_Share):
-    source_db_name: str
-    source_db_uuid: UUID
-    grants: list[Grantee]
-    include_pattern: list[str] | None = Field(description="Null includes everything, and an empty list nothing.")
-
-
-class ReceivedShare(_Share):
-    owner: str
-    updated_ts: datetime
-
-
-class Shares(_Body):
-    owned_shares: list[OwnedShare]
-    shared_with_me: list[ReceivedShare] = Field(description="Those that the caller may read, except hidden ones.")
+class Rows(Body):
+    columns: list[str]
+    is_number: list[bool]
+    rows: list[list[str | None]] = Field(description="Up to 100, as text. A value is cut at 500 characters.")

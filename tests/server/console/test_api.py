@@ -4,6 +4,7 @@ import ssl
 from contextlib import ExitStack
 from http.client import HTTPConnection, HTTPSConnection
 
+import httpx
 import psycopg
 import pytest
 import trustme
@@ -95,13 +96,21 @@ def test_certificate_and_limits_of_the_wire_apply(tmp_path):
         with context.wrap_socket(plain, server_hostname="127.0.0.1") as dawdler:
             dawdler.sendall(b"GET /healthz HTTP/1.1\r\n")
             assert dawdler.recv(1) == b""
+        login = {"user_name": "admin", "password": "admin-secret"}
+        reply = httpx.post(f"https://127.0.0.1:{server.http_port}/api/v1/session", json=login, verify=context)
+        assert reply.headers["Set-Cookie"].startswith("__Host-")
+        assert "; Secure" in reply.headers["Set-Cookie"]
     finally:
         server.stop()
 
 
-def test_connections_beyond_the_limit_are_closed(server):
+def test_flood_of_silent_connections_pushes_out_only_its_own(server):
+    def connect(source):
+        return stack.enter_context(socket.create_connection(("127.0.0.1", server.http_port), 5, (source, 0)))
+
     with ExitStack() as stack:
-        for _ in range(Settings.model_fields["max_pending_logins"].default):
-            stack.enter_context(socket.create_connection(("127.0.0.1", server.http_port)))
-        with pytest.raises(ConnectionError):
-            get(server, "/healthz")
+        bystander = connect("127.0.0.1")
+        flood = [connect("127.0.0.2") for _ in range(Settings.model_fields["max_pending_logins"].default + 5)]
+        assert flood[0].recv(1) == b""
+        bystander.sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert bystander.recv(12) == b"HTTP/1.1 200"

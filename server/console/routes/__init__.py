@@ -1,0 +1,1 @@
+"""The API, a file for each subject, with the models that only it uses."""

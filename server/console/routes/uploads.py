@@ -1,0 +1,149 @@
+"""A file from the browser, which becomes a database or a table."""
+
+import asyncio
+import itertools
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from anyio import from_thread
+from fastapi import Query, Request
+
+from catalog.errors import SqlState, StatementError
+from policy.access import require_builder
+from policy.definitions import DEFAULT_SCHEMA
+from policy.quoting import quote_identifier, quote_literal
+from server.console.api_session import PathName, TheSession
+from server.console.guard import TheConsole, declared_bytes, guarded_router
+from server.console.models import Body, Done, Name, Text
+from server.settings import MIB, Settings
+from server.storage import UPLOAD_PREFIX, file_errors, files_of
+from server.upload_format import HEADER, PART_SUFFIXES
+
+router = guarded_router("Databases")
+
+_FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {}}}}}
+
+
+class _Target(Body):
+    format: Literal["csv", "parquet"]
+    schema_name: Name = DEFAULT_SCHEMA
+    replace: bool = False
+
+
+class TableOptions(_Target):
+    """With options of DuckDB's `read_csv`. The error for a doubtful file names the one that settles it."""
+
+    delim: Text | None = None
+    header: bool | None = None
+    skip: int | None = None
+    dateformat: Text | None = None
+    timestampformat: Text | None = None
+    decimal_separator: Text | None = None
+    thousands: Text | None = None
+    nullstr: Text | None = None
+    quote: Text | None = None
+    encoding: Text | None = None
+    comment: Text | None = None
+    all_varchar: bool | None = None
+    null_padding: bool | None = None
+
+
+class Loaded(Done):
+    row_count: int
+
+
+@router.put("/databases/{database}", openapi_extra=_FILE_BODY)
+def upload_database(
+    database: PathName,
+    request: Request,
+    session: TheSession,
+    console: TheConsole,
+    replace: bool = False,
+    force: bool = False,
+    keep_schema: Annotated[list[Name] | None, Query()] = None,
+) -> Done:
+    """`CREATE DATABASE` from the DuckDB file in the body. With `replace` it swaps the data, and keeps the shares."""
+    settings = console.services.settings
+    size = declared_bytes(request, settings.max_disk_per_builder_mib * MIB)
+    header = HEADER.pack(size, *[0] * (len(PART_SUFFIXES) - 1))
+    session.client.copy_data = itertools.chain([header], _chunks(request, settings))
+    keeping = f" KEEP SCHEMA {', '.join(map(quote_identifier, keep_schema))}" if keep_schema else ""
+    sql = f"CREATE{' OR REPLACE' * replace} DATABASE {quote_identifier(database)} FROM STDIN{keeping}{' FORCE' * force}"
+    try:
+        return session.run(sql)
+    except StatementError as error:
+        raise _about_the_file(error, '"STDIN"') from None
+
+
+@router.put("/databases/{database}/tables/{table}", openapi_extra=_FILE_BODY)
+def upload_table(
+    database: PathName,
+    table: PathName,
+    options: Annotated[TableOptions, Query()],
+    request: Request,
+    session: TheSession,
+    console: TheConsole,
+) -> Loaded:
+    """`CREATE TABLE` from the CSV or Parquet file in the body. The database and the schema are made if need be."""
+    services, principal = console.services, session.mounts.principal
+    require_builder(principal, "CREATE TABLE")  # Before anything is written to the disk.
+    declared_bytes(request, services.settings.max_disk_per_builder_mib * MIB)
+    file = files_of(services, principal.user) / f"{UPLOAD_PREFIX}{uuid.uuid4().hex}.{options.format}"
+    given = options.model_dump(exclude=set(_Target.model_fields), exclude_none=True) if options.format == "csv" else {}
+    arguments = [quote_literal(file.name), *(f"{quote_identifier(k)} = {_literal(v)}" for k, v in given.items())]
+    is_new, name = session.mounts.find(database) is None, quote_identifier(database)
+    target = quote_identifier(database, options.schema_name, table)
+    try:
+        with file_errors(), file.open("xb") as written:
+            written.writelines(_chunks(request, services.settings))
+        if file.stat().st_size == 0:
+            raise StatementError(SqlState.BAD_COPY_FILE_FORMAT, "the file is empty")
+        if is_new:
+            session.run(f"CREATE DATABASE {name}")
+        try:
+            done = session.run(f"""
+                USE {name}; CREATE SCHEMA IF NOT EXISTS {quote_identifier(database, options.schema_name)};
+                CREATE{" OR REPLACE" * options.replace} TABLE {target}
+                AS FROM read_{options.format}({", ".join(arguments)})""")
+        except StatementError:
+            if is_new:
+                with suppress(StatementError):
+                    session.run(f"DROP DATABASE {name}")
+            raise
+        return Loaded(notices=done.notices, row_count=session.value(f"SELECT count(*) FROM {target}"))
+    except StatementError as error:
+        raise _about_the_file(error, f'"{file}"', f'"{file.name}"', f"'{file.name}'", str(file), file.name) from None
+    finally:
+        file.unlink(missing_ok=True)
+
+
+def _chunks(request: Request, settings: Settings) -> Iterator[bytes]:
+    stream = request.stream()
+
+    async def receive() -> bytes:
+        try:
+            async with asyncio.timeout(settings.max_stalled_write_seconds):
+                return await anext(stream, b"")
+        except TimeoutError:  # An OSError, which would pass for a fault of the disk.
+            raise StatementError(SqlState.QUERY_CANCELED, "the upload stalled") from None
+
+    return iter(lambda: from_thread.run(receive), b"")
+
+
+def _literal(value: object) -> str:
+    return quote_literal(value) if isinstance(value, str) else str(value)
+
+
+def _about_the_file(error: StatementError, *names: str) -> StatementError:
+    """The user knows it by none of these names."""
+    message = error.message
+    if message.startswith("Error when sniffing"):  # DuckDB goes on for a page, about options that are not offered here.
+        message = (
+            "the file is not one table: its lines differ in their fields, quotes or line endings, or it is no text"
+        )
+    for name in names:
+        message = message.replace(name, "the file")
+    return replace(error, message=message.replace("file the file", "the file"))

@@ -1,0 +1,96 @@
+// The object explorer, on one's own database or on a share.
+
+import { call } from "../api.js";
+import { databaseMenu, detach, receivedShareMenu } from "../dialogs/menus.js";
+import { UploadDialog } from "../dialogs/upload.js";
+import { keyOf } from "../editor/draft.js";
+import { link } from "../router.js";
+import { Button, Tabs } from "../ui/controls.js";
+import { Badge, Card, DataRows, Empty, Loaded, PageHead, Table } from "../ui/display.js";
+import { useApp, useLoad } from "../ui/hooks.js";
+import { Icon } from "../ui/icons.js";
+import { Menu } from "../ui/overlays.js";
+import { html, useEffect, useState } from "../ui/preact.js";
+import { SchemaTree } from "../ui/schema_tree.js";
+import { Connect } from "./connect.js";
+
+export function DatabasePage({ name }) {
+  const app = useApp();
+  return html`<div class="page wide">
+    <${PageHead} above="Database" title=${name}>
+      ${
+        app.canBuild &&
+        html`<${Button} icon="upload" onClick=${() => app.openDialog(UploadDialog, { database: name })}>Upload data<//>
+        <a class="button primary" href=${link("databases", name, "share")}><${Icon} name="share" />Share</a>
+        <${Menu} label="More actions" items=${databaseMenu(app, name).slice(2)} />`
+      }
+    <//>
+    <${Explorer} source=${{ database: name }} whenEmpty="Upload a CSV or Parquet file, or create tables with psql." />
+  </div>`;
+}
+
+export function ReceivedPage({ share }) {
+  const app = useApp();
+  const [tab, setTab] = useState("tables");
+  return html`<div class="page wide">
+    <${PageHead} above="Shared by ${share.owner}" title=${share.name}>
+      ${receivedShareMenu(app, share).map(([words, action]) => html`<${Button} onClick=${action}>${words}<//>`)}
+    <//>
+    <${Tabs} label="Share" tabs=${{ tables: "Tables", connect: "Connect" }} value=${tab} onValue=${setTab} />
+    ${
+      tab === "tables"
+        ? html`<${Explorer} source=${{ url: share.url }} />`
+        : html`<${Connect} share=${share} owner=${share.owner} user=${app.me.user_name} />`
+    }
+  </div>`;
+}
+
+export function AttachedPage({ attachment: { alias, source } }) {
+  const app = useApp();
+  const badge = source.view_as && html`<${Badge} tone="accent">As ${source.view_as.type} ${source.view_as.name}<//>`;
+  return html`<div class="page wide">
+    <${PageHead} above="Attached share" title=${alias} badges=${badge}><${Button} onClick=${() => detach(app, alias)}>Detach<//><//>
+    <${Explorer} source=${source} />
+  </div>`;
+}
+
+function Explorer({ source, whenEmpty = "This share exposes no table or view." }) {
+  const { upload } = useApp();
+  const schemas = useLoad((signal) => call("POST", "/explorer/schemas", source, signal), [source, upload]);
+  const [picked, pick] = useState(null);
+  useEffect(() => pick(source.database ? upload?.table : null), [upload]);
+  const explore = (found) => {
+    if (!found.some((schema) => schema.tables.length))
+      return html`<${Card}><${Empty} icon="table" title="No tables" text=${whenEmpty} /><//>`;
+    const names = found.flatMap((schema) => schema.tables.map((table) => [schema.name, table.name]));
+    const [schemaName, tableName] = names.find((name) => picked && keyOf(...name) === keyOf(...picked)) ?? names[0];
+    const schemaRow = (schema) =>
+      html`<span class="grow row"><${Icon} name="folder" /><span class="name">${schema.name}</span></span>`;
+    const tableRow = (schema, table) =>
+      html`<button type="button" class="grow row plain" title=${table.name} aria-current=${schema.name === schemaName && table.name === tableName}
+        onClick=${() => pick([schema.name, table.name])}><${Icon} name=${table.kind} /><span class="name">${table.name}</span></button>`;
+    const table = { source, schema_name: schemaName, table_name: tableName };
+    return html`<div class="explorer">
+      <${Card} aria-label="Object explorer"><${SchemaTree} schemas=${found} schemaRow=${schemaRow} tableRow=${tableRow} /><//>
+      <${TableDetail} key=${JSON.stringify([table, upload])} table=${table} />
+    </div>`;
+  };
+  return html`<${Loaded} from=${schemas}>${explore}<//>`;
+}
+
+function TableDetail({ table }) {
+  const [tab, setTab] = useState("rows");
+  const detail = useLoad(async (signal) => ({ tab, ...(await call("POST", `/explorer/${tab}`, table, signal)) }), tab);
+  const columns = [
+    ["Column", (column) => column.name],
+    ["Type", (column) => column.type, "data"],
+  ];
+  const show = (data) =>
+    data.tab === "rows"
+      ? html`<${DataRows} label="Rows" sample=${data} whenEmpty="There are no rows." />`
+      : html`${data.comment && html`<p>${data.comment}</p>`}<${Table} label="Columns" columns=${columns} rows=${data.columns} />`;
+  return html`<${Card} title="${table.schema_name}.${table.table_name}">
+    <${Tabs} label="Table" tabs=${{ rows: "Rows", columns: "Columns" }} value=${tab} onValue=${setTab} />
+    <${Loaded} from=${detail}>${show}<//>
+  <//>`;
+}

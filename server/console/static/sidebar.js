@@ -1,0 +1,83 @@
+import { call } from "./api.js";
+import { AttachDialog } from "./dialogs/attach.js";
+import { databaseMenu, ownedShareMenu, receivedShareMenu, detach } from "./dialogs/menus.js";
+import { PasswordDialog } from "./dialogs/password.js";
+import { UploadDialog } from "./dialogs/upload.js";
+import { go, link, mayLeave } from "./router.js";
+import { IconButton } from "./ui/controls.js";
+import { Badge } from "./ui/display.js";
+import { useApp } from "./ui/hooks.js";
+import { Icon } from "./ui/icons.js";
+import { Menu } from "./ui/overlays.js";
+import { html } from "./ui/preact.js";
+import { switchTheme } from "./ui/theme.js";
+
+export function Sidebar({ route }) {
+  const app = useApp();
+  const { me, databases, owned, received, attached } = app;
+  const entry = (icon, words, parts, menu, marker) => html`<li key=${link(...parts)}>
+    <a href=${link(...parts)} title=${words} aria-current=${parts.every((part, at) => part === route[at]) ? "page" : null}>
+      <${Icon} name=${icon} /><span class="name">${words}</span>${marker}
+    </a>
+    ${menu && html`<${Menu} label="Actions for ${icon === "database" ? "database" : "share"} ${words}" items=${menu} />`}
+  </li>`;
+  const logOut = async () => {
+    if (!mayLeave()) return;
+    try {
+      await call("DELETE", "/session");
+    } catch (error) {
+      if (error.status !== 401) return app.say(`You are still logged in. ${error.message}`, "bad");
+    }
+    sessionStorage.clear();
+    go();
+    location.reload();
+  };
+  const upload = html`<${IconButton} icon="plus" label="Upload data" onClick=${() => app.openDialog(UploadDialog)} />`;
+  const attach = html`<${IconButton} icon="link" label="Attach a share by its URL" onClick=${() => app.openDialog(AttachDialog)} />`;
+  const filtered = html`<${Badge} tone="accent">Filtered<//>`;
+  const isOwner = me.roles.includes("builder") || owned?.length > 0;
+  return html`<nav class="sidebar" aria-label="Main">
+    <a class="brand" href=${link()}><img src="/static/logo.svg" alt="" />duckshare</a>
+    <div class="sections">
+      ${
+        isOwner &&
+        html`<${Section} title="Databases" action=${app.canBuild && upload} none="No databases yet"
+          entries=${databases?.map(({ name }) => entry("database", name, ["databases", name], app.canBuild && databaseMenu(app, name)))} />
+        <${Section} title="Shares I've created" none="No shares yet"
+          entries=${owned?.map((share) => entry("share", share.name, ["shares", share.name], ownedShareMenu(app, share), share.filtered && filtered))} />`
+      }
+      <${Section} title="Shared with me" action=${attach} none="Nothing yet"
+        entries=${received?.map((share) =>
+          entry(
+            "inbox",
+            share.name,
+            ["received", share.owner, share.name],
+            receivedShareMenu(app, share),
+            html`<span class="help">${share.owner}</span>`,
+          ),
+        )} />
+      ${
+        attached.length > 0 &&
+        html`<${Section} title="Attached"
+        entries=${attached.map(({ alias }) => entry("database", alias, ["attached", alias], [["Detach", () => detach(app, alias)]]))} />`
+      }
+    </div>
+    <ul>
+      ${app.isAdmin && [entry("user", "Users", ["users"]), entry("shield", "Roles", ["roles"])]}
+      ${entry("key", "Tokens", ["tokens"])}
+      <li><a href="/api/v1/docs" target="_blank"><${Icon} name="code" /><span class="name">API reference</span></a></li>
+    </ul>
+    <div class="account">
+      <span class="avatar" aria-hidden="true">${[...me.user_name][0]}</span>
+      <span class="name"><strong>${me.user_name}</strong><span class="help">${me.read_only ? "Read-only token" : me.email}</span></span>
+      <${IconButton} icon="theme" label="Switch between light and dark" onClick=${switchTheme} />
+      <${Menu} label="Account" items=${[!me.read_only && ["Change password", () => app.openDialog(PasswordDialog)], ["Log out", logOut]]} />
+    </div>
+  </nav>`;
+}
+
+const Section = ({ title, action, entries, none }) =>
+  html`<section aria-label=${title}>
+    <header><h2>${title}</h2>${action}</header>
+    ${entries && (entries.length ? html`<ul>${entries}</ul>` : html`<p class="help">${none}</p>`)}
+  </section>`;

@@ -1,0 +1,100 @@
+// What shows things: headings, tables, and the empty, waiting and failed states.
+
+import { Button, IconButton } from "./controls.js";
+import { count, sentence } from "./format.js";
+import { useApp } from "./hooks.js";
+import { Icon } from "./icons.js";
+import { html, useEffect } from "./preact.js";
+
+export function PageHead({ above, title, badges, children }) {
+  useEffect(() => void (document.title = `${title} · duckshare`), [title]);
+  return html`<header class="page-head">
+    <div>
+      ${above && html`<p class="above">${above}</p>`}
+      <div class="row"><h1>${title}</h1>${badges}</div>
+    </div>
+    <div class="row">${children}</div>
+  </header>`;
+}
+
+export const Card = ({ title, actions, children, ...rest }) =>
+  html`<section class="card" aria-label=${title} ...${rest}>
+    ${title && html`<header><h2>${title}</h2><div class="row">${actions}</div></header>`}${children}
+  </section>`;
+
+export const Badge = ({ tone = "", children, ...rest }) =>
+  html`<span class="badge ${tone}" ...${rest}>${children}</span>`;
+
+export const Empty = ({ icon, title, text, children }) =>
+  html`<div class="empty">
+    <${Icon} name=${icon} /><strong>${title}</strong>${text && html`<p>${text}</p>`}${children}
+  </div>`;
+
+export const Note = ({ tone = "", children, ...rest }) =>
+  html`<div class="note ${tone}" ...${rest}>
+    <${Icon} name=${{ good: "check", "": "shield" }[tone] ?? "alert"} /><div>${children}</div>
+  </div>`;
+
+export const Failure = ({ error, onRetry, children }) =>
+  error &&
+  html`<${Note} tone="bad" role="alert">
+    <p>${sentence(error.message)}</p>${error.hint && html`<p>${error.hint}</p>`}
+    ${children || (onRetry && html`<${Button} kind="small" onClick=${onRetry}>Try again<//>`)}
+  <//>`;
+
+/** `from` is what useLoad gives, and the child is a function of its data. */
+export function Loaded({ from, children }) {
+  if (from.error && !from.loading) return html`<${Failure} error=${from.error} onRetry=${from.reload} />`;
+  return from.data ? children(from.data) : html`<p class="waiting" role="status">Loading…</p>`;
+}
+
+/** `columns` holds a heading, a function from a row to its cell, and perhaps a class. */
+export const Table = ({ label, columns, rows }) =>
+  html`<div class="table" tabindex="0" role="group" aria-label=${label}>
+    <table aria-label=${label}>
+      <thead>
+        <tr>
+          ${columns.map(
+            ([heading, , kind]) =>
+              html`<th scope="col" class=${kind}>${kind === "actions" ? html`<span class="offscreen">${heading}</span>` : heading}</th>`,
+          )}
+        </tr>
+      </thead>
+      <tbody>
+        ${rows.map((row) => html`<tr>${columns.map(([, cell, kind]) => html`<td class=${kind}>${cell(row)}</td>`)}</tr>`)}
+      </tbody>
+    </table>
+  </div>`;
+
+/** The API's `Rows`. */
+export function DataRows({ label, sample, whenEmpty }) {
+  const cell = (index) => (row) => row[index] ?? html`<span class="null">NULL</span>`;
+  const columns = sample.columns.map((name, index) => [
+    name,
+    cell(index),
+    sample.is_number[index] ? "data number" : "data",
+  ]);
+  return html`<${Table} label=${label} columns=${columns} rows=${sample.rows} />
+    <p class="help">${sample.rows.length ? `Showing ${count(sample.rows.length, "row")}.` : whenEmpty}</p>`;
+}
+
+export function Findings({ findings, withFixes }) {
+  if (!findings.length) return html`<${Note} tone="good"><p>CHECK SHARE finds nothing wrong.</p><//>`;
+  return findings.map(
+    (finding) => html`<${Note} tone=${finding.severity === "error" ? "bad" : "warn"}>
+      <p>${finding.message} <${Badge}>${finding.code}<//></p>
+      ${withFixes && finding.fix && html`<${Code} label="the fix" text=${finding.fix} />`}
+    <//>`,
+  );
+}
+
+export function Code({ label, text }) {
+  const { copy } = useApp();
+  return html`<div class="code">
+    <pre tabindex="0" role="group" aria-label=${sentence(label)}>${text}</pre>
+    <${IconButton} icon="copy" label="Copy ${label}" onClick=${() => copy(text)} />
+  </div>`;
+}
+
+export const Facts = ({ facts }) =>
+  html`<dl class="facts">${facts.map(([term, value]) => html`<div><dt>${term}</dt><dd>${value}</dd></div>`)}</dl>`;

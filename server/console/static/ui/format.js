@@ -1,0 +1,15 @@
+export const number = (value) => value.toLocaleString("en");
+
+export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+
+export const moment = (text) => new Date(text).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function bytes(size) {
+  const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 4);
+  return `${number(+(size / 1000 ** power).toFixed(1))} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;
+}
+
+/** A name as DuckDB compares it. */
+export const fold = (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());

@@ -1,0 +1,55 @@
+import { createContext, useContext, useEffect, useRef, useState } from "./preact.js";
+
+/** Who is logged in, their databases and shares, and the ways to open a dialog or say something. */
+export const AppContext = createContext();
+export const useApp = () => useContext(AppContext);
+
+/**
+ * Calls `load(signal)` whenever `input` changes, after `delay` ms of quiet, and cancels the call before it.
+ * The last data stays meanwhile, with `loading` set.
+ */
+export function useLoad(load, input, delay = 0) {
+  const [attempt, setAttempt] = useState(0);
+  const [state, setState] = useState({});
+  const key = JSON.stringify([input, attempt]);
+  useEffect(() => {
+    const controller = new AbortController();
+    const settle = (outcome) => controller.signal.aborted || setState({ ...outcome, key });
+    const start = () =>
+      Promise.resolve(load(controller.signal)).then(
+        (data) => settle({ data }),
+        (error) => settle({ error }),
+      );
+    const timer = setTimeout(start, state.key ? delay : 0);
+    return () => (clearTimeout(timer), controller.abort());
+  }, [key]);
+  return { ...state, loading: state.key !== key, reload: () => setAttempt((count) => count + 1) };
+}
+
+/** Runs one change at a time, and keeps its error for display. `run` gives whether it worked. */
+export function useAction() {
+  const [state, setState] = useState({ busy: false });
+  const running = useRef(false);
+  const run = async (action) => {
+    if (running.current) return false;
+    running.current = true;
+    setState({ busy: true });
+    try {
+      await action();
+      setState({ busy: false });
+      return true;
+    } catch (error) {
+      setState({ busy: false, error });
+      return false;
+    } finally {
+      running.current = false;
+    }
+  };
+  return { ...state, run };
+}
+
+/** An object, and a function that changes some of its fields. */
+export function useFields(initial) {
+  const [fields, setFields] = useState(initial);
+  return [fields, (changes) => setFields((before) => ({ ...before, ...changes }))];
+}

@@ -1,0 +1,66 @@
+// Dialogs and menus, on the browser's own <dialog> and popover, which see to focus and Escape.
+
+import { Button, IconButton, submitting } from "./controls.js";
+import { Failure } from "./display.js";
+import { useAction, useApp } from "./hooks.js";
+import { html, useId, useLayoutEffect, useRef } from "./preact.js";
+
+export function Dialog({ title, children }) {
+  const { closeDialog } = useApp();
+  const [dialog, id] = [useRef(), useId()];
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element.showModal();
+    element.querySelector("[data-first], input, select")?.focus();
+    return () => element.close(); // Which gives the focus back.
+  }, []);
+  return html`<dialog ref=${dialog} aria-labelledby=${id} onCancel=${closeDialog}>
+    <header><h2 id=${id}>${title}</h2><${IconButton} icon="close" label="Close" onClick=${closeDialog} /></header>
+    ${children}
+  </dialog>`;
+}
+
+/** Closes once `onSubmit` has worked, and else shows its error. */
+export function FormDialog({ title, submit, kind = "primary", onSubmit, disabled, children }) {
+  const { closeDialog } = useApp();
+  const action = useAction();
+  const run = () => action.run(async () => (await onSubmit(), closeDialog()));
+  return html`<${Dialog} title=${title}>
+    <form class="stack" onSubmit=${submitting(run)}>
+      ${children}
+      <${Failure} error=${action.error} />
+      <footer>
+        <${Button} onClick=${closeDialog} data-first=${kind === "danger" ? "" : null}>Cancel<//>
+        <${Button} type="submit" kind=${kind} disabled=${disabled} aria-busy=${action.busy}>${submit}<//>
+      </footer>
+    </form>
+  <//>`;
+}
+
+export const Confirm = ({ text, ...rest }) => html`<${FormDialog} kind="danger" ...${rest}><p>${text}</p><//>`;
+
+/** `items` holds words, a function, and perhaps a class. A false one is left out. */
+export function Menu({ label, items }) {
+  const [menu, id] = [useRef(), useId()];
+  const onToggle = (event) => {
+    if (event.newState !== "open") return;
+    const [anchor, own] = [menu.current.previousElementSibling.getBoundingClientRect(), menu.current];
+    own.style.left = `${Math.max(8, Math.min(anchor.left, innerWidth - own.offsetWidth - 8))}px`;
+    own.style.top = `${Math.max(8, Math.min(anchor.bottom + 4, innerHeight - own.offsetHeight - 8))}px`;
+    own.firstElementChild.focus();
+  };
+  const onKeyDown = (event) => {
+    const buttons = [...menu.current.children];
+    const at = buttons.indexOf(document.activeElement);
+    const next = { ArrowDown: (at + 1) % buttons.length, ArrowUp: at - 1, Home: 0, End: -1 }[event.key];
+    if (event.key === "Tab") menu.current.hidePopover();
+    if (next !== undefined) (event.preventDefault(), buttons.at(next).focus());
+  };
+  const item = ([words, action, kind]) =>
+    html`<button type="button" role="menuitem" tabindex="-1" class=${kind}
+      onClick=${() => (menu.current.hidePopover(), action())}>${words}</button>`;
+  return html`<${IconButton} icon="more" label=${label} aria-haspopup="menu" popovertarget=${id} />
+    <div id=${id} ref=${menu} popover="auto" class="menu" role="menu" aria-label=${label} onToggle=${onToggle} onKeyDown=${onKeyDown}>
+      ${items.filter(Boolean).map(item)}
+    </div>`;
+}

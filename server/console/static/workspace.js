@@ -1,0 +1,125 @@
+// The frame around every page, and what the pages share.
+
+import { get } from "./api.js";
+import { EditorPage } from "./editor/page.js";
+import { AttachedPage, DatabasePage, ReceivedPage } from "./pages/explorer.js";
+import { HomePage } from "./pages/home.js";
+import { RolesPage } from "./pages/roles.js";
+import { SharePage } from "./pages/share.js";
+import { TokensPage } from "./pages/tokens.js";
+import { UserPage } from "./pages/user.js";
+import { UsersPage } from "./pages/users.js";
+import { link, useRoute } from "./router.js";
+import { Sidebar } from "./sidebar.js";
+import { IconButton } from "./ui/controls.js";
+import { Empty, Loaded, Note, PageHead } from "./ui/display.js";
+import { sentence } from "./ui/format.js";
+import { AppContext, useLoad } from "./ui/hooks.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "./ui/preact.js";
+
+const TOAST_MILLISECONDS = 4000;
+
+export function Workspace({ me, hidden, onLogin }) {
+  const [route, main] = [useRoute(), useRef()];
+  const [dialog, setDialog] = useState(null);
+  const [toasts, setToasts] = useState([]);
+  const [upload, setUpload] = useState(null);
+  const [attached, setAttached] = useStored(`attached:${me.user_name}`, []);
+  const page = JSON.stringify(route[2] === "alter" || route[0] !== "shares" ? route : route.slice(0, 2));
+  const holdings = useLoad(loadHoldings, [page, me.csrf_token]);
+  const dismiss = (toast) => setToasts((all) => all.filter((other) => other !== toast));
+  const say = (text, tone = "good") => {
+    const toast = { text: sentence(text), tone };
+    setToasts((all) => [...all.filter((other) => other.tone !== "good"), toast]);
+    if (tone === "good") setTimeout(() => dismiss(toast), TOAST_MILLISECONDS);
+  };
+  const app = {
+    ...{ me, attached, setAttached, say, onLogin, upload },
+    ...holdings.data,
+    canBuild: me.roles.includes("builder") && !me.read_only,
+    isAdmin: me.roles.includes("admin"),
+    refresh: holdings.reload,
+    noteUpload: (table) => (holdings.reload(), setUpload({ table, at: Date.now() })),
+    openDialog: (Component, props) => setDialog(html`<${Component} ...${props} />`),
+    closeDialog: () => setDialog(null),
+    copy: (text) =>
+      copy(text).then(
+        () => say("Copied."),
+        () => say("The browser refused to copy.", "bad"),
+      ),
+    /** Says that a change was made, and passes on the server's notices. */
+    report: (text, done) => (say(text), done.notices.forEach((notice) => say(notice, "warn"))),
+  };
+  useLayoutEffect(() => void (main.current.scrollTo(0, 0), setDialog(null)), [page]);
+  useEffect(() => void (hidden && setDialog(null)), [hidden]);
+  const shown = () => pageFor(route, app) ?? (holdings.loading ? null : html`<${NotFound} />`);
+  return html`<${AppContext.Provider} value=${app}>
+    <div class="workspace" hidden=${hidden}>
+      <button type="button" class="skip button" onClick=${() => main.current.focus()}>Skip to the page</button>
+      <${Sidebar} route=${route} />
+      <main ref=${main} tabindex="-1"><${Loaded} key=${page} from=${holdings}>${shown}<//></main>
+    </div>
+    ${dialog}
+    <div class="toasts" role="status">
+      ${toasts.map(
+        (toast) => html`<${Note} tone=${toast.tone}>
+          <p>${toast.text}</p><${IconButton} icon="close" label="Dismiss" onClick=${() => dismiss(toast)} />
+        <//>`,
+      )}
+    </div>
+  <//>`;
+}
+
+async function loadHoldings(signal) {
+  const [databases, shares] = await Promise.all([get("/databases", signal), get("/shares", signal)]);
+  return { databases, owned: shares.owned_shares, received: shares.shared_with_me };
+}
+
+function pageFor([section, name, part], app) {
+  const pages = {
+    undefined: () => html`<${HomePage} />`,
+    tokens: () => html`<${TokensPage} />`,
+    users: () => (app.isAdmin ? html`<${name ? UserPage : UsersPage} name=${name} />` : null),
+    roles: () => (app.isAdmin ? html`<${RolesPage} />` : null),
+    databases: () => {
+      if (!app.databases.some((database) => database.name === name)) return null;
+      return part === "share" ? html`<${EditorPage} database=${name} />` : html`<${DatabasePage} name=${name} />`;
+    },
+    shares: () => {
+      const share = app.owned.find((each) => each.name === name);
+      if (part === "alter") return share && html`<${EditorPage} database=${share.source_db_name} name=${name} />`;
+      return share && html`<${SharePage} share=${share} tab=${part ?? "overview"} />`;
+    },
+    received: () => {
+      const share = app.received.find((each) => each.owner === name && each.name === part);
+      return share && html`<${ReceivedPage} share=${share} />`;
+    },
+    attached: () => {
+      const attachment = app.attached.find((each) => each.alias === name);
+      return attachment && html`<${AttachedPage} attachment=${attachment} />`;
+    },
+  };
+  return Object.hasOwn(pages, section) ? pages[section]() : null;
+}
+
+const NotFound = () =>
+  html`<div class="page">
+    <${PageHead} title="Not found" />
+    <${Empty} icon="alert" title="There is nothing here" text="It may have been dropped, or may not be yours to see.">
+      <a class="button" href=${link()}>Go to the start</a>
+    <//>
+  </div>`;
+
+/** For as long as the tab is open, as ATTACH lasts for a connection. */
+function useStored(key, initial) {
+  const [value, setValue] = useState(() => JSON.parse(sessionStorage.getItem(key)) ?? initial);
+  return [value, (next) => (sessionStorage.setItem(key, JSON.stringify(next)), setValue(next))];
+}
+
+/** Over plain HTTP, on another machine than this one, a page has no navigator.clipboard. */
+async function copy(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  const fill = (event) => (event.clipboardData.setData("text/plain", text), event.preventDefault());
+  document.addEventListener("copy", fill, { once: true });
+  if (!document.execCommand("copy")) throw new Error();
+}

@@ -1,0 +1,64 @@
+import datetime
+import socket
+import time
+
+import duckdb
+import pytest
+
+CSV = "/databases/shop/tables/sales?format=csv"
+
+
+@pytest.fixture
+def olivia(api):
+    return api("olivia")
+
+
+def test_database_file_is_made_and_swapped_with_its_shares(server, olivia, tmp_path):
+    def file(value):
+        with duckdb.connect(tmp_path / f"{value}.duckdb") as made:
+            made.execute(f"CREATE TABLE t AS SELECT {value} AS n")
+        return (tmp_path / f"{value}.duckdb").read_bytes()
+
+    olivia.put("/databases/shop", content=file(1)).raise_for_status()
+    server.connect("olivia", "shop").execute("CREATE SHARE s (ACCESS ORGANIZATION)")
+    assert olivia.put("/databases/shop", content=file(2)).status_code == 409
+    assert (
+        olivia.put("/databases/shop?replace=true", content=b"a,b").json()["detail"]
+        == "the file is not a DuckDB database"
+    )
+    assert server.connect("maria", "s").value("FROM t") == 1
+    olivia.put("/databases/shop?replace=true", content=file(3)).raise_for_status()
+    assert server.connect("maria", "s").value("FROM t") == 3
+
+
+def test_parquet_file_becomes_a_table_and_leaves_no_file(server, olivia, tmp_path):
+    duckdb.sql("SELECT 1.50::DECIMAL(4, 2) AS price").write_parquet(str(tmp_path / "p"))
+    route, content = "/databases/shop/tables/p?format=parquet&schema_name=raw", (tmp_path / "p").read_bytes()
+    assert [olivia.put(route + more, content=content).status_code for more in ("", "", "&replace=true")] == [
+        200,
+        409,
+        200,
+    ]
+    assert server.connect("olivia", "shop").value("SELECT price::VARCHAR FROM raw.p") == "1.50"
+    assert list(server.files("olivia").iterdir()) == []
+
+
+def test_doubtful_csv_is_refused_until_an_option_settles_it(server, olivia):
+    content = b"id;day\r\n1;01/02/2024\r\n"
+    refusal = olivia.put(CSV, content=content).json()
+    assert refusal["detail"].startswith('the file, line 2, column "day"')
+    assert "dateformat" in refusal["hint"]
+    assert (olivia.get("/databases").json(), list(server.files("olivia").iterdir())) == ([], [])
+    olivia.put(f"{CSV}&dateformat=%25d/%25m/%25Y", content=content).raise_for_status()
+    assert server.connect("olivia", "shop").rows("FROM sales") == [(1, datetime.date(2024, 2, 1))]
+
+
+def test_upload_that_is_cut_short_loads_nothing(server, olivia):
+    headers = "".join(f"{name}: {value}\r\n" for name, value in olivia.build_request("GET", "/").headers.items())
+    with socket.create_connection(("127.0.0.1", server.http_port)) as sender:
+        sender.sendall(f"PUT /api/v1{CSV} HTTP/1.1\r\n{headers}Content-Length: 99\r\n\r\nid\n1\n".encode())
+        while not any(server.files("olivia").iterdir()):
+            time.sleep(0.01)
+    while any(server.files("olivia").iterdir()):
+        time.sleep(0.01)
+    assert olivia.get("/databases").json() == []

@@ -1,0 +1,99 @@
+"""Each route, as each kind of caller."""
+
+import re
+
+TABLE = {"schema_name": "main", "table_name": "customers"}
+SETTINGS = TABLE | {"row_filter": None, "columns": [{"name": "ssn"}]}
+EDIT = {"database": "acme_sales", "version": None, "include_pattern": None, "access": "ORGANIZATION"}
+SOURCE = {"database": "acme_sales"}
+PUBLIC = {("GET", "/healthz"), ("POST", "/api/v1/session")}
+
+# A stranger gets 401 from each. Then the statuses of a guest, a consumer, an admin, and the owner's read-only token.
+# What an admin may do is aimed at `spare`, and undone by the routes after it.
+ROUTES = [
+    ("GET /session", None, "200 200 200 200"),
+    ("GET /databases", None, "200 200 200 200"),
+    ("DELETE /databases/acme_sales?cascade=true", None, "403 403 404 403"),
+    ("PUT /databases/acme_sales?replace=true", b"no database", "403 403 400 403"),
+    ("PUT /databases/acme_sales/tables/customers?format=csv&replace=true", b"", "403 403 400 403"),
+    ("POST /explorer/schemas", SOURCE, "404 404 404 200"),
+    ("POST /explorer/columns", TABLE | {"source": SOURCE}, "404 404 404 200"),
+    ("POST /explorer/rows", TABLE | {"source": SOURCE}, "404 404 404 200"),
+    ("POST /databases/acme_sales/patterns", {"patterns": ["*"]}, "404 404 404 200"),
+    ("POST /databases/acme_sales/preview", {"table": SETTINGS}, "404 404 404 403"),
+    ("GET /shares", None, "200 200 200 200"),
+    ("GET /shares/eu", None, "404 404 404 200"),
+    ("POST /shares/open/review", EDIT, "403 403 404 403"),
+    ("PUT /shares/open", EDIT, "403 403 404 403"),
+    ("DELETE /shares/eu", None, "404 404 404 403"),
+    ("GET /shares/eu/findings", None, "404 404 404 200"),
+    ("POST /shares/eu/publish", None, "404 404 404 403"),
+    ("POST /shares/eu/rotate-url", None, "404 404 404 403"),
+    ("GET /shares/eu/grants", None, "404 404 404 200"),
+    ("PUT /shares/eu/grants/user/gus", None, "404 404 404 403"),
+    ("DELETE /shares/eu/grants/user/maria", None, "404 404 404 403"),
+    ("GET /shares/eu/history", None, "404 404 404 200"),
+    ("GET /tokens", None, "200 200 200 200"),
+    ("POST /tokens", {"token_name": "spare"}, "200 200 200 403"),
+    ("DELETE /tokens/spare", None, "200 200 200 403"),
+    ("GET /users", None, "200 200 200 200"),
+    ("POST /users", {"user_name": "spare", "user_type": "service account"}, "403 403 200 403"),
+    ("GET /tokens?account=spare", None, "403 403 200 403"),
+    ("POST /tokens?account=spare", {"token_name": "t"}, "403 403 200 403"),
+    ("DELETE /tokens/t?account=spare", None, "403 403 200 403"),
+    ("PATCH /users/spare", {"disabled": True}, "403 403 200 403"),
+    ("PUT /users/spare/attributes/region", {"value": "EU"}, "403 403 200 403"),
+    ("GET /users/spare/attributes", None, "403 403 200 403"),
+    ("DELETE /users/spare/attributes/region", None, "403 403 200 403"),
+    ("GET /roles", None, "200 200 200 200"),
+    ("POST /roles", {"role_name": "spare"}, "403 403 200 403"),
+    ("PUT /roles/spare/holders/user/spare", None, "403 403 200 403"),
+    ("DELETE /roles/spare/holders/user/spare", None, "403 403 200 403"),
+    ("DELETE /roles/spare", None, "403 403 200 403"),
+    ("DELETE /users/spare", None, "403 403 200 403"),
+    ("DELETE /session", None, "204 204 204 204"),
+]
+SHARE = """CREATE SHARE eu (UPDATE MANUAL, INCLUDE_PATTERN '')
+    WITH SECURE VIEW REPLACES customers AS (SELECT id FROM customers WHERE region = 'EU')"""
+
+
+def test_every_route_is_listed_here(api):
+    listed = [route.split("?")[0].replace(" ", " /api/v1") for route, _, _ in ROUTES]
+    for path, methods in api().get("/openapi.json").json()["paths"].items():
+        for method in map(str.upper, methods):
+            pattern = re.sub(r"\{\w+\}", "[^/]+", f"{method} {path}")
+            assert (method, path) in PUBLIC or any(re.fullmatch(pattern, route) for route in listed), (method, path)
+
+
+def test_each_route_gives_each_caller_what_the_wire_would(server, owner, api):
+    owner.execute(f"{SHARE}; GRANT READ ON SHARE eu TO maria")
+    before = owner.rows("LIST SHARES"), owner.rows("SHOW CREATE SHARE eu"), owner.rows("FROM customers")
+    callers = [api(), api("gus"), api("maria"), api("admin"), api(token=owner.value("CREATE TOKEN api READ ONLY"))]
+    try:
+        for route, body, statuses in ROUTES:
+            sent = {"content": body} if isinstance(body, bytes) else {"json": body}
+            replies = [caller.request(*route.split(), **sent) for caller in callers]
+            assert " ".join(str(reply.status_code) for reply in replies) == f"401 {statuses}", route
+            for reply in replies[:-1]:
+                assert not re.search("123-45|region|ssn", reply.text) or "attributes" in route, route
+            assert "olivia" not in replies[1].text, route
+    finally:
+        owner.execute("DROP TOKEN api")
+    assert (owner.rows("LIST SHARES"), owner.rows("SHOW CREATE SHARE eu"), owner.rows("FROM customers")) == before
+
+
+def test_explorer_opens_a_share_as_attach_does(server, owner, api):
+    url = owner.value(SHARE)
+    owner.execute("GRANT READ ON SHARE eu TO maria")
+    maria, as_finn = api("maria"), {"url": url, "view_as": {"type": "user", "name": "finn"}}
+    assert maria.post("/explorer/rows", json=TABLE | {"source": {"url": url}}).json()["rows"] == [["1"], ["2"]]
+    [schema] = maria.post("/explorer/schemas", json={"url": url}).json()
+    assert [table["name"] for table in schema["tables"]] == ["customers"]
+    for route in ("/explorer/rows", "/explorer/columns"):
+        hidden, absent = (
+            maria.post(route, json=TABLE | {"table_name": name, "source": {"url": url}})
+            for name in ("orders", "ordres")
+        )
+        assert (hidden.status_code, hidden.text.replace("orders", "ordres")) == (400, absent.text)
+    assert maria.post("/explorer/schemas", json=as_finn).status_code == 403
+    assert {api(user).post("/explorer/schemas", json={"url": url}).status_code for user in ("gus", "admin")} == {404}
