@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from catalog.records import Grant, SecureView, Share
 from policy.definitions import DEFAULT_SCHEMA
+from policy.patterns import MAX_PATTERN_CHARS
 from policy.quoting import quote_identifier, quote_literal
 from policy.statements.shares import CreateShare, SecureViewClause
 
@@ -23,7 +24,7 @@ def write_create_or_alter(share: CreateShare) -> str:
     assert share.name is not None and share.database is not None
     options = [f"ACCESS {share.access}", f"VISIBILITY {share.visibility}", f"UPDATE {share.update}"]
     if share.include_pattern is not None:
-        options.append(f"INCLUDE_PATTERN {quote_literal(', '.join(share.include_pattern))}")
+        options.append(f"INCLUDE_PATTERN {_pattern_list(share.include_pattern)}")
     if share.if_version is not None:
         options.append(f"IF_VERSION {quote_literal(share.if_version)}")
     views = [*map(_secure_view, share.secure_views), *(f"KEEP SECURE VIEW {_view_name(*v)}" for v in share.kept_views)]
@@ -36,7 +37,7 @@ def grant_read(share_name: str, grant: Grant) -> str:
 
 
 def set_pattern(share_name: str, patterns: Sequence[str]) -> str:
-    return f"ALTER SHARE {_name(share_name)} SET INCLUDE_PATTERN {quote_literal(', '.join(patterns))}"
+    return f"ALTER SHARE {_name(share_name)} SET INCLUDE_PATTERN {_pattern_list(patterns)}"
 
 
 def replace_secure_view(share_name: str, view: SecureView) -> str:
@@ -50,6 +51,12 @@ def name_as_pattern(schema: str, name: str) -> str:
 
 def schema_as_pattern(schema: str) -> str:
     return f"{_name(schema)}.*"
+
+
+def _pattern_list(patterns: Sequence[str]) -> str:
+    """A list that was written without spaces may not fit with them."""
+    spaced = ", ".join(patterns)
+    return quote_literal(spaced if len(spaced) <= MAX_PATTERN_CHARS else ",".join(patterns))
 
 
 def _secure_view(view: SecureViewClause) -> str:

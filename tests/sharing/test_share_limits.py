@@ -46,3 +46,9 @@ def test_body_may_have_256_kib_and_all_bodies_4_mib(server, owner):
     assert_too_much(owner.error(add_views({"v0": body_of(256 * KIB - 99), "rest": body_of(100)})), "4 MiB")
     owner.execute(add_views({"v0": body_of(256 * KIB - 100), "rest": body_of(100)}))
     assert server.connect("maria", "s").rows("FROM v15, rest") == [(1, 1)]
+
+
+def test_longest_pattern_list_can_be_written_out_and_run_again(owner):
+    owner.execute(f"CREATE SHARE s (INCLUDE_PATTERN '{','.join(['orders'] * 2340)}')")
+    owner.execute(owner.value("SHOW CREATE SHARE s"))
+    assert owner.rows("LIST SHARES")[0][-1] == ["orders"] * 2340
