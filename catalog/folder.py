@@ -1,7 +1,9 @@
 """The data folder: its layout, and the lock that keeps it to one server.
 
 duckshare.lock          held by the running server, and the mark that the folder is ours
-catalog.sqlite          the store
+catalog.sqlite          the store; or else
+catalog.id              which catalog in PostgreSQL is this folder's, and catalog.generation, how far that had got; or
+replica                 the mark that all here is a cache
 backup.sock             where a backup reaches the running server
 restore-unfinished      there until a restore has copied everything
 files/<user name>/      what a builder's SQL reads and writes; files/.<user name> holds that user's id
@@ -20,6 +22,8 @@ from catalog.errors import FolderInUseError, SetupError
 
 LOCK_FILE = "duckshare.lock"
 CATALOG_FILE = "catalog.sqlite"
+CATALOG_ID_FILE = "catalog.id"
+REPLICA_FILE = "replica"
 RESTORING_FILE = "restore-unfinished"
 FOLDER_MODE = 0o700
 FILE_MODE = 0o600
@@ -91,7 +95,7 @@ class DataFolder:
             raise SetupError(f"a restore into {self.path} has not finished: if it was cut short, empty the folder")
         # With a new, empty catalog every database file would look unused, and be removed.
         has_catalog = CATALOG_FILE in entries and self.catalog_file.stat().st_size > 0
-        if not has_catalog and any(self.path.glob("databases/*/*")):
+        if not (has_catalog or CATALOG_ID_FILE in entries) and any(self.path.glob("databases/*/*")):
             raise SetupError(f"{self.path} holds databases, but its {CATALOG_FILE} is missing: restore it")
 
     def _take_lock(self) -> FileIO:
@@ -127,8 +131,20 @@ def _make_folder(folder: Path) -> None:
         return
     folder.mkdir(FOLDER_MODE, exist_ok=True)
     # Otherwise a power cut could lose the folder, with files in it that the catalog already names.
-    parent = os.open(folder.parent, os.O_RDONLY)
+    sync(folder.parent)
+
+
+def write_durably(file: Path, text: str) -> None:
+    draft = file.with_name(f"{file.name}.draft")
+    draft.write_text(text)
+    sync(draft)
+    draft.rename(file)
+    sync(file.parent)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(parent)
+        os.fsync(descriptor)
     finally:
-        os.close(parent)
+        os.close(descriptor)

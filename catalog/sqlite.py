@@ -5,13 +5,75 @@ import sqlite3
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from catalog.errors import SqlState, StatementError
+from catalog import migrations
+from catalog.errors import SetupError, SqlState, StatementError
 from catalog.folder import FILE_MODE
 
 # This process queues its own writers, so only an outside one, such as an operator's shell, is ever waited for.
 _BUSY_SECONDS = 10
+
+
+class SqliteBackend:
+    # After a write every session reads again. A reader holds two descriptors, so a thousand at once would run out of
+    # them, while each takes so little time that a short queue costs nothing.
+    max_readers = 16
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.location = path.absolute(), str(path.absolute())
+        self.writer = open_engine(self._path, writing=True, pool_size=1)
+        self.readers = open_engine(self._path, writing=False, pool_size=self.max_readers)
+        self._generation = 0
+
+    def needs_upgrade(self) -> bool:
+        is_outdated = is_outdated_file(self._path)
+        make_private(self._path)
+        with self.writer.connect():  # Which turns on the WAL.
+            return is_outdated
+
+    def generation(self) -> int:
+        return self._generation
+
+    def begin_change(self, connection: Connection) -> int:
+        return self._generation + 1
+
+    def end_change(self, generation: int | None) -> None:
+        self._generation += 1  # A commit that reports an I/O error may have landed all the same.
+
+    def settle(self, connection: Connection) -> None:
+        """Once a commit has returned, it is over."""
+
+    def explain_failure(self, error: SQLAlchemyError) -> StatementError | None:
+        cause = getattr(error, "orig", None)
+        code = getattr(cause, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
+            return StatementError(SqlState.DISK_FULL, "could not write to the catalog: the server's disk is full")
+        # The low byte of an extended result code is its family.
+        match code & 0xFF:
+            case sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN:
+                return StatementError(SqlState.IO_ERROR, f"could not use the catalog: {cause}")
+            case sqlite3.SQLITE_BUSY:
+                return StatementError(SqlState.OBJECT_IN_USE, "the catalog is locked by another program")
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return StatementError(SqlState.DATA_CORRUPTED, f"the catalog is damaged: {cause}")
+        return None
+
+    def close(self) -> None:
+        self.readers.dispose()
+        self.writer.dispose()
+
+
+def is_outdated_file(path: Path) -> bool:
+    """Changes nothing. Raises SetupError for a file of a newer format, or for one that is no catalog."""
+    try:
+        if not path.exists():
+            return True
+        with open_untouched(path.absolute()).connect() as connection:
+            return migrations.needs_upgrade(connection, str(path))
+    except (DBAPIError, OSError) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error.strerror
+        raise SetupError(f"cannot open the catalog {path}: {cause}") from None
 
 
 def open_untouched(path: Path) -> Engine:
@@ -52,19 +114,3 @@ def open_engine(path: Path, *, writing: bool, pool_size: int) -> Engine:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
     return engine
-
-
-def explain_failure(error: DBAPIError) -> StatementError | None:
-    """The error for a fault of the machine. None means that the fault is ours."""
-    code = getattr(error.orig, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
-    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
-        return StatementError(SqlState.DISK_FULL, "could not write to the catalog: the server's disk is full")
-    # The low byte of an extended result code is its family.
-    match code & 0xFF:
-        case sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN:
-            return StatementError(SqlState.IO_ERROR, f"could not use the catalog: {error.orig}")
-        case sqlite3.SQLITE_BUSY:
-            return StatementError(SqlState.OBJECT_IN_USE, "the catalog is locked by another program")
-        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-            return StatementError(SqlState.DATA_CORRUPTED, f"the catalog is damaged: {error.orig}")
-    return None

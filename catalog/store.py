@@ -1,39 +1,70 @@
 """The catalog store: transactions over accounts, databases and shares, safe to use from any thread."""
 
+import logging
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
-from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from catalog import migrations, sqlite
+from catalog import migrations
 from catalog.databases import Databases
-from catalog.errors import SetupError
+from catalog.errors import SetupError, SqlState, StatementError
 from catalog.grants import Grants
 from catalog.history import History
+from catalog.publications import Publications
 from catalog.retired_names import RetiredNames
 from catalog.roles import Roles
 from catalog.shares import Shares
+from catalog.sqlite import SqliteBackend
+from catalog.state import State
 from catalog.tokens import Tokens
 from catalog.users import Users
 
-# After a write every session reads again. A reader holds two descriptors, so a thousand at once would run out of
-# them, while each takes so little time that a short queue costs nothing.
-_MAX_READERS = 16
+log = logging.getLogger(__name__)
 
 # A few for each connection that a server can have.
 _MAX_REMEMBERED = 4096
+# While the catalog is down, every statement fails for the same cause.
+_COMPLAINT_SECONDS = 10
 
 T = TypeVar("T")
+
+
+class Backend(Protocol):
+    location: str
+    max_readers: int
+    writer: Engine
+    readers: Engine
+
+    def needs_upgrade(self) -> bool: ...
+
+    def generation(self) -> int: ...
+
+    def begin_change(self, connection: Connection) -> int:
+        """Gives the generation that its commit will bring."""
+
+    def end_change(self, generation: int | None) -> None:
+        """None if the commit failed, or may have."""
+
+    def settle(self, connection: Connection) -> None:
+        """Waits until a commit whose outcome is unknown has landed, or never will."""
+
+    def explain_failure(self, error: SQLAlchemyError) -> StatementError | None:
+        """The error for a fault of the machine. None means that the fault is ours."""
+
+    def close(self) -> None: ...
 
 
 class Catalog:
     """One transaction's view. Its writers keep names valid and unique; who may call them is the caller's business."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, is_replica: bool) -> None:
+        self.connection, self.is_replica = connection, is_replica
         self.users = Users(connection)
         self.roles = Roles(connection)
         self.tokens = Tokens(connection)
@@ -42,6 +73,8 @@ class Catalog:
         self.grants = Grants(connection)
         self.history = History(connection)
         self.retired_names = RetiredNames(connection)
+        self.publications = Publications(connection)
+        self.state = State(connection)
 
 
 class _ThreadState(threading.local):
@@ -50,30 +83,36 @@ class _ThreadState(threading.local):
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        """Open the catalog file, making it or bringing its format up to date."""
-        path = path.absolute()
-        self._writer = sqlite.open_engine(path, writing=True, pool_size=1)
-        self._readers = sqlite.open_engine(path, writing=False, pool_size=_MAX_READERS)
+    def __init__(self, location: Path | str, *, may_upgrade: bool = True, is_replica: bool = False) -> None:
+        """Opens a SQLite file, or PostgreSQL by its URL. If it may, it makes the catalog or updates its format."""
+        self._backend = _backend_for(location)
+        self.location, self.is_replica = self._backend.location, is_replica
+        self.on_change: Callable[[int], None] = lambda generation: None
         self._write_turn = threading.Lock()
-        self._read_turn = threading.Semaphore(_MAX_READERS)
+        self._read_turn = threading.Semaphore(self._backend.max_readers)
         self._thread = _ThreadState()
-        self._generation = 0
-        self._answers: tuple[int, dict[Hashable, Any]] = (0, {})
+        self._answers: tuple[int, dict[Hashable, Any]] = (-1, {})
+        self._is_in_doubt = False
+        self._complain_at = 0.0
         try:
-            self._prepare(path)
-        except (DBAPIError, OSError) as error:
+            self._prepare(may_upgrade)
+        except BaseException as error:
             self.close()
-            cause = error.orig if isinstance(error, DBAPIError) else error.strerror
-            raise SetupError(f"cannot open the catalog {path}: {cause}") from error
+            if not isinstance(error, DBAPIError | OSError):
+                raise
+            raise SetupError(f"cannot open the catalog {self.location}: {_cause_of(error)}") from None
 
     def generation(self) -> int:
         """Moves with each committed write. Take it before a read: what was read holds for as long as it stays."""
-        return self._generation
+        try:
+            return self._backend.generation()
+        except SQLAlchemyError:
+            with self._explained_failures():
+                raise
 
     def remembered(self, key: Hashable, read: Callable[[Catalog], T]) -> T:
         """What `read` gives, which must depend on `key` and the store alone. It is kept until the next write."""
-        generation, answers = self._generation, self._answers
+        generation, answers = self.generation(), self._answers
         if answers[0] != generation or len(answers[1]) > _MAX_REMEMBERED:
             answers = self._answers = (generation, {})
         if key not in answers[1]:
@@ -84,14 +123,18 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Catalog]:
-        """One consistent snapshot, which never waits for a writer. Keep it short: readers take turns."""
+        """One consistent snapshot, which waits for no writer. Keep it short: readers take turns."""
         was_reading = self._thread.reading
+        if self._is_in_doubt and not (was_reading or self._thread.writing):
+            with self.write(is_history=True) as catalog:  # Or a file that such a commit names would look unused.
+                self._backend.settle(catalog.connection)
+                self._is_in_doubt = False
         # A thread that others may be waiting for must not queue behind them.
         turn: AbstractContextManager[object] = nullcontext() if was_reading or self._thread.writing else self._read_turn
-        with turn, _explained_failures(), self._readers.connect() as connection:
+        with turn, self._explained_failures(), self._backend.readers.connect() as connection:
             self._thread.reading = True
             try:
-                yield Catalog(connection)
+                yield Catalog(connection, self.is_replica)
             finally:
                 self._thread.reading = was_reading
 
@@ -103,11 +146,14 @@ class Store:
         """
         if self._thread.writing:
             raise RuntimeError("a write inside a write would wait for itself")
-        with self._write_turn, _explained_failures(), self._writer.connect() as connection:
+        if self.is_replica and not is_history:
+            raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, "a replica cannot change the catalog")
+        with self._write_turn, self._explained_failures(), self._backend.writer.connect() as connection:
             transaction = connection.begin()
+            generation = None if is_history else self._backend.begin_change(connection)
             self._thread.writing = True
             try:
-                yield Catalog(connection)
+                yield Catalog(connection, self.is_replica)
             finally:
                 self._thread.writing = False
             try:
@@ -115,14 +161,16 @@ class Store:
             except BaseException:
                 # SQLAlchemy would pool the connection as it is, where SQLite may have left the transaction open.
                 connection.invalidate()
+                if generation is not None:
+                    self._is_in_doubt = True
+                    self._backend.end_change(None)
                 raise
-            finally:
-                # A commit that reports an I/O error may have landed all the same.
-                self._generation += not is_history
+            if generation is not None:
+                self._backend.end_change(generation)
+                self.on_change(generation)
 
     def close(self) -> None:
-        self._readers.dispose()
-        self._writer.dispose()
+        self._backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -130,23 +178,37 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _prepare(self, path: Path) -> None:
-        outdated = True
-        if path.exists():
-            with sqlite.open_untouched(path).connect() as connection:
-                outdated = migrations.needs_upgrade(connection, str(path))
-        sqlite.make_private(path)
-        with self._writer.begin() as connection:
-            if outdated:
+    def _prepare(self, may_upgrade: bool) -> None:
+        if self._backend.needs_upgrade():
+            if not may_upgrade:
+                message = f"the catalog {self.location} is empty, or of an older format"
+                raise SetupError(f"{message}: start this version's primary on it first")
+            with self._backend.writer.begin() as connection:
                 migrations.upgrade(connection)
 
+    @contextmanager
+    def _explained_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except SQLAlchemyError as error:
+            explained = self._backend.explain_failure(error)
+            if explained is None:
+                raise
+            if time.monotonic() >= self._complain_at:
+                self._complain_at = time.monotonic() + _COMPLAINT_SECONDS
+                log.error("%s: %s", explained.message, _cause_of(error))
+            raise explained from error
 
-@contextmanager
-def _explained_failures() -> Iterator[None]:
-    try:
-        yield
-    except DBAPIError as error:
-        explained = sqlite.explain_failure(error)
-        if explained is None:
-            raise
-        raise explained from error
+
+def _backend_for(location: Path | str) -> Backend:
+    if isinstance(location, Path):
+        return SqliteBackend(location)
+    from catalog.postgres import PostgresBackend  # Loading psycopg takes a tenth of a second.
+
+    return PostgresBackend(location)
+
+
+def _cause_of(error: Exception) -> str:
+    """Only the first line: PostgreSQL's further ones can quote a row."""
+    cause = error.orig if isinstance(error, DBAPIError) else error.strerror if isinstance(error, OSError) else error
+    return str(cause).partition("\n")[0]

@@ -213,3 +213,21 @@ policy_history = Table(
     Column("policy_version", Integer),
     Index(None, "owner_id", "ts"),
 )
+
+catalog_state = Table(
+    "catalog_state",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("generation", BigInteger, nullable=False),
+    Column("is_claimed", Boolean, nullable=False),
+    Column("primary_address", Text),
+)
+
+publications = Table(
+    "publications",
+    metadata,
+    _part_of("share_id", "shares.id"),
+    *(Column(name, Text, nullable=False) for name in ("series", "file_name", "sha256", "stamp")),
+    Column("size_bytes", BigInteger, nullable=False),
+    Column("published_at", Instant, nullable=False),
+)

@@ -33,6 +33,7 @@ class Principal:
     expires_at: datetime | None
     """Passes with no write to the store, so whoever keeps a principal must watch it."""
     token_id: str | None = None
+    is_on_replica: bool = False
 
     @property
     def is_admin(self) -> bool:
@@ -40,7 +41,8 @@ class Principal:
 
     @property
     def is_builder(self) -> bool:
-        return BUILDER in self.identity.roles
+        """A replica has none of their databases and files, so there they are consumers like any other."""
+        return BUILDER in self.identity.roles and not self.is_on_replica
 
 
 def load_principal(catalog: "Catalog", user_id: str, token_id: str | None) -> Principal:
@@ -68,7 +70,8 @@ def principal_of(catalog: "Catalog", user: User) -> Principal:
     identity = Identity(
         user.name, user.email, tuple(sorted(role.name for role in roles)), tuple(sorted(user.attributes.items()))
     )
-    return Principal(user, identity, frozenset(role.id for role in roles), read_only=False, expires_at=None)
+    role_ids = frozenset(role.id for role in roles)
+    return Principal(user, identity, role_ids, read_only=False, expires_at=None, is_on_replica=catalog.is_replica)
 
 
 def identity_of_role(catalog: "Catalog", role: Role) -> Identity:

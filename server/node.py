@@ -9,6 +9,7 @@ from server.console.guard import Console
 from server.console.listener import HttpListener
 from server.console.logins import Logins
 from server.engine.fork_server import start_fork_server
+from server.replication.setup import record_primary, replication
 from server.session.backend import Sessions
 from server.settings import Settings
 from server.startup import open_services, prepare_folder
@@ -26,9 +27,10 @@ class Node:
         with ExitStack() as stack:
             self.services = stack.enter_context(open_services(settings))
             self.sessions = Sessions(self.services)
+            start_replicating = stack.enter_context(replication(self.services, self.sessions.end_invalid_logins))
             # Bound first: a generated password is shown once, so nothing may fail after it is stored.
             throttle = LoginThrottle(settings.max_failed_logins, on_failure=self.services.recorder.record_failed_login)
-            listener = WireListener(settings, self.sessions, throttle)
+            listener = WireListener(settings, self.sessions, throttle, self.services.metrics.count_refused_connection)
             stack.callback(listener.stop, _DRAIN_SECONDS)
             logins = Logins(self.services.store, throttle)
             self.sessions.on_account_change = logins.end_invalid
@@ -36,8 +38,11 @@ class Node:
             stack.callback(http.stop)
             self.port, self.http_url = listener.port, http.url
             start_fork_server()
+            record_primary(self.services, listener.port)
             self.generated_password = prepare_folder(self.services)
-            stack.callback(ControlListener(self.services).stop)
+            if not settings.replica:
+                stack.callback(ControlListener(self.services, self.sessions.end_invalid_logins).stop)
+            start_replicating()
             listener.start()
             http.start()
             self._stack = stack.pop_all()

@@ -4,6 +4,7 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from catalog.errors import SqlState, StatementError
 from catalog.folder import DataFolder
@@ -12,7 +13,12 @@ from policy.identity import Principal
 from policy.tokens import StatementText, split_statements
 from server.engine.supervisor import Supervisor
 from server.history.recorder import Recorder
+from server.metrics import Metrics
+from server.replication.cache import SnapshotCache
 from server.settings import Settings
+
+if TYPE_CHECKING:
+    from server.replication.publisher import Publisher
 
 # A shorter text is read in under 30 ms.
 _LONG_TEXT_CHARS = 8 * 1024
@@ -22,7 +28,9 @@ class Services:
     def __init__(
         self, settings: Settings, folder: DataFolder, store: Store, supervisor: Supervisor, recorder: Recorder
     ) -> None:
-        self.recorder = recorder
+        self.recorder, self.metrics = recorder, Metrics(supervisor)
+        self.publisher: Publisher | None = None
+        self.replica: SnapshotCache | None = None
         self.settings, self.folder, self.store, self.supervisor = settings, folder, store, supervisor
         self._lock = threading.Lock()
         self._owner_turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)

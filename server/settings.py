@@ -5,6 +5,8 @@ from pathlib import Path
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from server.logs import LogFormat, LogLevel
+
 MIB = 1024 * 1024
 
 
@@ -24,6 +26,24 @@ class Settings(BaseSettings):
     allow_plaintext: bool = Field(
         default=False, description="Accept connections without TLS on a non-loopback address."
     )
+
+    catalog_url: str | None = Field(
+        default=None, repr=False, description="postgresql://…, to keep the catalog there and not in the folder."
+    )
+    snapshot_url: str | None = Field(
+        default=None, description="A shared folder or s3://bucket/prefix, where snapshots are published for replicas."
+    )
+    publish_seconds: float = Field(
+        default=1, ge=0, description="Time for which commits gather before an automatic share is published."
+    )
+    primary_address: str | None = Field(
+        default=None, description="On the primary: the host:port that replicas name to those who try to write."
+    )
+    replica: bool = Field(default=False, description="Serve consumers from published snapshots, and take no writes.")
+    replica_cache_mib: int = Field(default=32768, gt=0, description="Disk space for a replica's snapshots.")
+
+    log_format: LogFormat = Field(default="json", description="json, for one object a line, or text.")
+    log_level: LogLevel = Field(default="info", description="info, warning or error. Connections are logged at info.")
 
     max_connections: int = Field(default=1000, gt=0, description="Logged-in connections, in all.")
     max_connections_per_user: int = Field(default=600, gt=0, description="Logged-in connections of one user.")

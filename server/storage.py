@@ -5,7 +5,6 @@ not name is a leftover, and a crash at any point leaves either the old state or 
 """
 
 import errno
-import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog.errors import SqlState, StatementError
+from catalog.folder import sync
 from catalog.records import Database, User
 from server.engine.files import PauseCommits, SettleFile
 from server.services import Services
@@ -81,12 +81,8 @@ def settle(ask: Ask, file: Path, database_name: str) -> None:
 
 def flush(file: Path) -> None:
     with file_errors():
-        for path in (file, file.parent):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        sync(file)
+        sync(file.parent)
 
 
 @contextmanager

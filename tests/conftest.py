@@ -2,7 +2,7 @@ import pytest
 
 from tests.harness import CASES, Server
 
-pytest_plugins = ["tests.postgres_server", "tests.shop"]
+pytest_plugins = ["tests.postgres_server", "tests.cluster", "tests.shop"]
 
 
 @pytest.fixture(scope="session")

@@ -5,10 +5,13 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import httpx
 import psutil
 import psycopg
+from prometheus_client.parser import text_string_to_metric_families
 from psycopg.sql import SQL, Identifier
 
 DUCKSHARE = str(Path(sys.executable).with_name("duckshare"))
@@ -28,6 +31,19 @@ CAST = """
 
 def password_of(user):
     return f"{user}-secret"
+
+
+def wait_until(condition, seconds=60):
+    """Gives what it returned. An error from a server counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if outcome := condition():
+                return outcome
+        except (psycopg.Error, httpx.TransportError) as error:
+            outcome = error
+        assert time.monotonic() < deadline, f"still {outcome!r}"
+        time.sleep(0.05)
 
 
 class Connection(psycopg.Connection):
@@ -90,16 +106,22 @@ class Server:
         """In autocommit mode unless asked otherwise. Its notices gather in `notices`."""
         connection = Connection.connect(
             host="127.0.0.1",
-            port=self.port,
             user=user,
             password=password or password_of(user),
             dbname=database,
-            **{"autocommit": True} | options,
+            **{"autocommit": True, "port": self.port} | options,
         )
         notices = connection.notices = []
         connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
         self._connections.append(connection)
         return connection
+
+    def get(self, path):
+        return httpx.get(f"http://127.0.0.1:{self.http_port}{path}", timeout=60, verify=False)
+
+    def metric(self, name, **labels):
+        samples = (s for family in text_string_to_metric_families(self.get("/metrics").text) for s in family.samples)
+        return sum(s.value for s in samples if s.name == f"duckshare_{name}" and labels.items() <= s.labels.items())
 
     def files(self, user):
         return self.data_dir / "files" / user

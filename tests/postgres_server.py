@@ -5,8 +5,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 import pytest
 
 DEBIAN_PROGRAMS = "/usr/lib/postgresql/15/bin"
@@ -28,21 +31,61 @@ def free_port():
         return probe.getsockname()[1]
 
 
-@pytest.fixture(scope="session")
-def postgres():
-    """The URL of an empty cluster, as its superuser. Tests share it, so make a database for what you store."""
+class Postgres:
+    def __init__(self, folder, user):
+        self.folder, self._user, self.port = folder, user, free_port()
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+        cluster = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        self._run("initdb", *cluster)
+
+    @property
+    def is_running(self):
+        return (self.folder / "data" / "postmaster.pid").exists()
+
+    def start(self):
+        settings = "listen_addresses=127.0.0.1 unix_socket_directories= fsync=off TimeZone=UTC"
+        self._run("pg_ctl", "start", "--log=log", "-o", " -c ".join([f"-p {self.port}", *settings.split()]))
+
+    def kill(self):
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    def _run(self, name, *arguments):
+        run_program(name, "--pgdata=data", *arguments, folder=self.folder, user=self._user)
+
+
+@contextmanager
+def running_postgres():
     # PostgreSQL refuses to run as root, and its own user cannot enter pytest's temporary folders.
     user = "postgres" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="duckshare-postgres-") as name:
-        folder = Path(name)
         if user:
-            shutil.chown(folder, user)
-        cluster = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        run_program("initdb", "--pgdata=data", *cluster, folder=folder, user=user)
-        port = free_port()
-        options = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c TimeZone=UTC"
-        run_program("pg_ctl", "start", "--pgdata=data", "--log=log", "-o", options, folder=folder, user=user)
+            shutil.chown(name, user)
+        server = Postgres(Path(name), user)
+        server.start()
         try:
-            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+            yield server
         finally:
-            run_program("pg_ctl", "stop", "--pgdata=data", "--mode=immediate", folder=folder, user=user)
+            if server.is_running:
+                server.kill()
+
+
+def new_database(url, options=""):
+    """Gives its URL."""
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} {options}")
+    return f"{url.rpartition('/')[0]}/{name}"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of an empty cluster, as its superuser. Tests share it, so make a database for what you store."""
+    with running_postgres() as server:
+        yield server.url
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.system)])
+def catalog_location(request, tmp_path):
+    """For a test of the store, which then runs on both."""
+    is_file = request.param == "sqlite"
+    return tmp_path / "catalog.sqlite" if is_file else new_database(request.getfixturevalue("postgres"))

@@ -18,6 +18,10 @@ def _config() -> Config:
     return config
 
 
+def current_format() -> str | None:
+    return ScriptDirectory.from_config(_config()).get_current_head()
+
+
 def needs_upgrade(connection: Connection, location: str) -> bool:
     """Only reads. Refuses a catalog that this version cannot bring up to date."""
     found = MigrationContext.configure(connection).get_current_revision()

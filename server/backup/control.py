@@ -1,11 +1,12 @@
-"""How a backup has a running server hold still, over a socket in the data folder that only the server's user can open.
+"""How a command reaches a running server, over a socket in the data folder that only the server's user can open.
 
 The backup does the copying, so the server is never given a path, and a backup that dies holds nothing up. Each line
-from the backup is answered by `ok`, or else by a reason and the end of the connection:
+from the command is answered by `ok`, or else by a reason and the end of the connection:
 
     hold          take every owner's turn: no database, snapshot or policy is made, swapped or dropped
     pause OWNER   commit nothing to this owner's databases
     resume        commit again, and give this owner's turn back
+    reread        the catalog has been changed from outside
 """
 
 import logging
@@ -13,7 +14,7 @@ import socket
 import socketserver
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,14 +37,14 @@ _POLL_SECONDS = 0.1
 
 
 class ControlListener:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, end_invalid_logins: Callable[[], None]) -> None:
         """Call it with the folder's lock held. Where there can be no socket, the server runs without one."""
         self._path = services.folder.path / SOCKET_FILE
         self._acceptor: _Acceptor | None = None
         try:
             self._path.unlink(missing_ok=True)
             with _short_address(services.folder.path) as address:
-                self._acceptor = _Acceptor(address, services)
+                self._acceptor = _Acceptor(address, services, end_invalid_logins)
             self._path.chmod(FILE_MODE)
         except OSError as error:
             logger.warning("this server can be backed up only while stopped: cannot make %s: %s", self._path, error)
@@ -62,13 +63,7 @@ class HeldServer:
     """The backup's end. The server's turns are held until it is closed."""
 
     def __init__(self, folder: Path) -> None:
-        with socket.socket(socket.AF_UNIX) as connection, _short_address(folder) as address:
-            try:
-                connection.connect(address)
-            except OSError as error:
-                message = f"the data folder {folder} is in use, and no server answers there: {error.strerror}"
-                raise SetupError(message) from None
-            self._lines = _Lines(connection.dup())
+        self._lines = _connect(folder)
         self._ask("hold")
 
     @contextmanager
@@ -85,6 +80,26 @@ class HeldServer:
         self._lines.send(request)
         if (answer := self._lines.receive()) != _OK:
             raise SetupError(f"the backup was cut short: {answer or 'the server has stopped, or gave up waiting'}")
+
+
+@contextmanager
+def changing_catalog(folder: Path) -> Iterator[None]:
+    """Around a change to the catalog of the server that runs there."""
+    with closing(_connect(folder)) as lines:
+        yield
+        lines.send("reread")
+        if lines.receive() != _OK:
+            raise SetupError("the change is made, but the server did not take it up: restart the server")
+
+
+def _connect(folder: Path) -> "_Lines":
+    with socket.socket(socket.AF_UNIX) as connection, _short_address(folder) as address:
+        try:
+            connection.connect(address)
+        except OSError as error:
+            message = f"the data folder {folder} is in use, and no server answers there: {error.strerror}"
+            raise SetupError(message) from None
+        return _Lines(connection.dup())
 
 
 class _Lines:
@@ -111,8 +126,8 @@ class _Lines:
 class _Acceptor(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
 
-    def __init__(self, address: str, services: Services) -> None:
-        self._services = services
+    def __init__(self, address: str, services: Services, end_invalid_logins: Callable[[], None]) -> None:
+        self._services, self._end_invalid_logins = services, end_invalid_logins
         super().__init__(address, socketserver.BaseRequestHandler)
 
     def finish_request(self, request: object, client_address: object) -> None:
@@ -120,8 +135,14 @@ class _Acceptor(socketserver.ThreadingUnixStreamServer):
         request.settimeout(self._services.settings.max_statement_seconds)  # A backup may be suspended, and forgotten.
         with closing(_Lines(request)) as lines:
             try:
-                if lines.receive() == "hold":
-                    _hold(self._services, lines)
+                match lines.receive():
+                    case "hold":
+                        _hold(self._services, lines)
+                    case "reread":
+                        with self._services.store.write():  # Which moves the generation.
+                            pass
+                        self._end_invalid_logins()
+                        lines.send(_OK)
             except Exception as error:
                 lines.send(presentable(error).message)
 

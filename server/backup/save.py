@@ -1,41 +1,60 @@
 """Making a backup."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
-from catalog.copying import copy_catalog
+from catalog.copying import OwnerFiles, copy_catalog
 from catalog.errors import FolderInUseError, SetupError
 from catalog.folder import CATALOG_FILE, FOLDER_MODE, DataFolder
+from catalog.pairing import open_beside_server
+from catalog.sqlite import is_outdated_file
+from catalog.store import Store
 from server.backup.control import HeldServer
 from server.backup.manifest import CONTENTS, seal
-from server.backup.trees import copy_tree, emptied_on_failure, explained_failures, require_empty
+from server.backup.trees import (
+    Advance,
+    Stage,
+    copy_file,
+    copy_tree,
+    emptied_on_failure,
+    explained_failures,
+    quietly,
+    require_empty,
+    tree_bytes,
+)
 from server.storage import WAL_SUFFIXES
 
 Pause = Callable[[str], AbstractContextManager[None]]
 
 
-def save_backup(data_dir: Path, backup: Path) -> None:
+def save_backup(data_dir: Path, backup: Path, catalog_url: str | None = None, stage: Stage = quietly) -> None:
     """The catalog is of one moment, and each owner's databases are of one moment with no change of policy since."""
     os.umask(0o077)
     source, backup = (Path(os.path.realpath(path.expanduser())) for path in (data_dir, backup))
-    with explained_failures("make the backup"):
-        if not (source / CATALOG_FILE).is_file():
-            raise SetupError(f"{source} is not a duckshare data folder")
+    with explained_failures("make the backup"), _catalog_of(source, catalog_url) as catalog:
         if backup.is_relative_to(source):
             raise SetupError(f"a backup cannot be inside the data folder {source}")
         require_empty(backup)
         contents = backup / CONTENTS
         contents.mkdir(FOLDER_MODE, parents=True)  # Of two backups to one place, this stops the second.
         with emptied_on_failure(backup):
+            areas = ("databases", "snapshots", "files", "retired")
+            advance = stage("Copying", sum(tree_bytes(source / area) for area in areas))
             with _held_still(source) as paused:
-                _copy_catalog_and_databases(source, contents, paused)
+                _copy_databases(copy_catalog(catalog, contents / CATALOG_FILE), source, contents, paused, advance)
             for area in ("files", "retired"):
                 if (source / area).is_dir():
-                    copy_tree(source / area, contents / area)
-            seal(backup)
+                    copy_tree(source / area, contents / area, advance)
+            seal(backup, stage)
+
+
+def _catalog_of(source: Path, url: str | None) -> AbstractContextManager[Path | Store]:
+    if url is not None or not (source / CATALOG_FILE).is_file():
+        return open_beside_server(source, url)
+    is_outdated_file(source / CATALOG_FILE)  # Refuses a newer format, which may name files that this one knows not of.
+    return nullcontext(source / CATALOG_FILE)
 
 
 @contextmanager
@@ -50,19 +69,19 @@ def _held_still(source: Path) -> Iterator[Pause]:
             yield lambda owner_id: nullcontext()
 
 
-def _copy_catalog_and_databases(source: Path, contents: Path, paused: Pause) -> None:
-    for owner in copy_catalog(source / CATALOG_FILE, contents / CATALOG_FILE):
+def _copy_databases(owners: list[OwnerFiles], source: Path, contents: Path, paused: Pause, advance: Advance) -> None:
+    for owner in owners:
         for name in owner.snapshots:
-            _copy_with_wal(source, contents, Path("snapshots", owner.owner_id, name))
+            _copy_with_wal(source, contents, Path("snapshots", owner.owner_id, name), advance)
         with paused(owner.owner_id):
             for name in owner.databases:
-                _copy_with_wal(source, contents, Path("databases", owner.owner_id, name))
+                _copy_with_wal(source, contents, Path("databases", owner.owner_id, name), advance)
 
 
-def _copy_with_wal(source: Path, contents: Path, file: Path) -> None:
+def _copy_with_wal(source: Path, contents: Path, file: Path, advance: Advance) -> None:
     if not (source / file).exists():
         raise SetupError(f"cannot make a whole backup: the catalog names {source / file}, which is missing")
     (contents / file).parent.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
     for part in (f"{file}{suffix}" for suffix in ("", *WAL_SUFFIXES)):
         if (source / part).exists():
-            shutil.copyfile(source / part, contents / part)
+            copy_file(source / part, contents / part, advance)

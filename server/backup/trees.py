@@ -2,15 +2,25 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from catalog.errors import SetupError
-from catalog.folder import FOLDER_MODE
+from catalog.folder import FOLDER_MODE, sync
 
 # A file that a statement was writing is usually finished by the next try. One that never rests cannot be copied whole.
 _COPY_ATTEMPTS = 5
+CHUNK_BYTES = 1024 * 1024
+
+Advance = Callable[[int], None]
+"""Is told of each further count of bytes."""
+Stage = Callable[[str, int], Advance]
+"""Is told what starts now, and how many bytes that is."""
+
+
+def quietly(description: str, size_bytes: int) -> Advance:
+    return lambda count: None
 
 
 def walk(root: Path) -> Iterator[Path]:
@@ -26,7 +36,23 @@ def walk(root: Path) -> Iterator[Path]:
                     waiting.append(path)
 
 
-def copy_tree(source: Path, target: Path) -> None:
+def tree_bytes(root: Path) -> int:
+    """About: a running server changes it meanwhile."""
+    total = 0
+    for path in walk(root):
+        with suppress(OSError):
+            total += 0 if path.is_symlink() or path.is_dir() else path.stat().st_size
+    return total
+
+
+def copy_file(source: Path, target: Path, advance: Advance) -> None:
+    with source.open("rb") as reading, target.open("wb") as writing:
+        while chunk := reading.read(CHUNK_BYTES):
+            writing.write(chunk)
+            advance(len(chunk))
+
+
+def copy_tree(source: Path, target: Path, advance: Advance) -> None:
     target.mkdir(FOLDER_MODE, exist_ok=True)
     for path in walk(source):
         copy = target / path.relative_to(source)
@@ -36,7 +62,7 @@ def copy_tree(source: Path, target: Path) -> None:
             elif path.is_dir():
                 copy.mkdir(FOLDER_MODE, exist_ok=True)
             else:
-                _copy_at_rest(path, copy)
+                _copy_at_rest(path, copy, advance)
         except FileNotFoundError:
             if os.path.lexists(path):
                 raise
@@ -46,14 +72,6 @@ def sync_tree(root: Path) -> None:
     for path in (*walk(root), root):
         if not path.is_symlink():
             sync(path)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def require_empty(folder: Path) -> None:
@@ -85,10 +103,10 @@ def _entries(folder: Path) -> list[Path]:
     return [path for path in folder.iterdir() if path.name != "lost+found"]
 
 
-def _copy_at_rest(source: Path, target: Path) -> None:
+def _copy_at_rest(source: Path, target: Path, advance: Advance) -> None:
     for _ in range(_COPY_ATTEMPTS):
         before = source.stat()
-        shutil.copyfile(source, target)
+        copy_file(source, target, advance)
         after = source.stat()
         if (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns):
             return os.utime(target, ns=(after.st_atime_ns, after.st_mtime_ns))

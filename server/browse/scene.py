@@ -14,7 +14,7 @@ from policy.definitions import Definitions
 from policy.quoting import fold
 from server.browse.cache import SharedCache
 from server.browse.database import Database
-from server.browse.viewpoint import Viewpoint, VisibleDatabase
+from server.browse.viewpoint import Activity, Viewpoint, VisibleDatabase
 
 Row = Mapping[str, object]
 
@@ -29,6 +29,7 @@ class Fact(Enum):
     SETTINGS = auto()
     ROLES = auto()
     CONNECTABLE = auto()
+    ACTIVITY = auto()
 
 
 class Facts:
@@ -70,6 +71,8 @@ class Facts:
                 return tuple(sorted(viewpoint.roles()))
             case Fact.CONNECTABLE:
                 return tuple(sorted(viewpoint.connectable_databases()))
+            case Fact.ACTIVITY:
+                return tuple(viewpoint.activity())
 
 
 _NO_DATABASE = object()
@@ -144,6 +147,10 @@ class Scene:
     def connectable(self) -> Mapping[str, str]:
         """The owner of each database, the current one included."""
         return {**dict(self._values[Fact.CONNECTABLE]), self.current_name: self.current_owner}
+
+    @property
+    def activity(self) -> Sequence[Activity]:
+        return tuple(self._values[Fact.ACTIVITY])
 
     def _open(self, visible: VisibleDatabase) -> Database:
         def build() -> Database:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Protocol
 
 from policy.definitions import Definitions
@@ -17,6 +18,21 @@ class VisibleDatabase:
     """Equal versions mean equal definitions. A cache key only: it moves with hidden changes, so it is never shown."""
     listed: bool
     """Whether `information_schema` covers it."""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """One connection, in the columns of `pg_stat_activity`. What the viewer may not see is None."""
+
+    pid: int
+    usename: str
+    client_addr: str
+    backend_start: datetime
+    state: str
+    query_start: datetime | None
+    datname: str | None = None
+    application_name: str | None = None
+    query: str | None = None
 
 
 class Viewpoint(Protocol):
@@ -49,6 +65,9 @@ class Viewpoint(Protocol):
 
     def roles(self) -> Sequence[tuple[str, bool]]:
         """The users and roles that the user may know of, and whether each can log in."""
+
+    def activity(self) -> Sequence[Activity]:
+        """The connections that the user may know of."""
 
     def listing(self, name: str) -> Sequence[Sequence[object]]:
         """The rows of a relation of `md_information_schema`."""

@@ -18,6 +18,9 @@ _URL_HELP = (
 )
 
 _DataDir = Annotated[str, typer.Option(envvar="DUCKSHARE_DATA_DIR", metavar="DIR", help="The server's data folder.")]
+_CatalogUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="If the catalog is in PostgreSQL. [DUCKSHARE_CATALOG_URL]")
+]
 
 app = typer.Typer(
     help="Share DuckDB databases over the Postgres wire, with row filters, hidden columns and masks.",
@@ -110,6 +113,7 @@ def import_(
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help=f"A running server: {_URL_HELP}")] = None,
     data_dir: Annotated[str | None, typer.Option(metavar="DIR", help="A stopped server's data folder.")] = None,
     owner: Annotated[str | None, typer.Option(metavar="USER", help="With --data-dir. [default: admin]")] = None,
+    catalog_url: _CatalogUrl = None,
 ) -> None:
     """Make or swap a database from a DuckDB file."""
     if (url is None) == (data_dir is None):
@@ -124,13 +128,15 @@ def import_(
     if url is not None:
         import_to_server(file, statement, url)
     else:
-        import_to_folder(file, statement, load_settings({"data_dir": data_dir}), owner)
+        import_to_folder(file, statement, load_settings({"data_dir": data_dir, "catalog_url": catalog_url}), owner)
     print(visible(f'Imported {file} as the database "{name}".'))
 
 
 @app.command()
 def backup(
-    destination: Annotated[Path, typer.Argument(metavar="DEST", help="A new or empty folder.")], data_dir: _DataDir
+    destination: Annotated[Path, typer.Argument(metavar="DEST", help="A new or empty folder.")],
+    data_dir: _DataDir,
+    catalog_url: _CatalogUrl = None,
 ) -> None:
     """Copy a server, running or not.
 
@@ -138,8 +144,11 @@ def backup(
     """
     interrupt_on_termination()
     from server.backup.save import save_backup
+    from server.cli.progress import showing_stages
 
-    save_backup(load_settings({"data_dir": data_dir}).data_dir, destination)
+    settings = load_settings({"data_dir": data_dir, "catalog_url": catalog_url})
+    with showing_stages() as stage:
+        save_backup(settings.data_dir, destination, settings.catalog_url, stage)
     print(visible(f"Backed up {data_dir} to {destination}."))
 
 
@@ -150,6 +159,37 @@ def restore(
     """Check a backup, and fill a new or empty data folder from it."""
     interrupt_on_termination()
     from server.backup.restore import restore_backup
+    from server.cli.progress import showing_stages
 
-    restore_backup(source, load_settings({"data_dir": data_dir}).data_dir)
+    with showing_stages() as stage:
+        restore_backup(source, load_settings({"data_dir": data_dir}).data_dir, stage)
     print(visible(f"Restored {source} to {data_dir}."))
+
+
+@app.command("reset-password")
+def reset_password_(
+    data_dir: _DataDir,
+    user: Annotated[str, typer.Argument(metavar="[USER]")] = "admin",
+    catalog_url: _CatalogUrl = None,
+) -> None:
+    """Give a user a new, generated password, and enable them. The server may be running."""
+    from server.cli.rescue import reset_password
+
+    password = reset_password(load_settings({"data_dir": data_dir, "catalog_url": catalog_url}), user)
+    print(visible(f'The new password of "{user}" is shown only this once: {password}'))
+
+
+@app.command("move-catalog")
+def move_catalog_(data_dir: _DataDir, catalog_url: _CatalogUrl = None) -> None:
+    """Move a stopped server's catalog from its folder to an empty PostgreSQL database."""
+    from catalog.pairing import MOVED_FILE, move_catalog, require_data_folder
+    from server.startup import open_folder, require_own_folder
+
+    settings = load_settings({"data_dir": data_dir, "catalog_url": catalog_url})
+    if settings.catalog_url is None:
+        raise SetupError("give --catalog-url, with the database to move to")
+    require_data_folder(settings.data_dir.expanduser())
+    require_own_folder(settings.data_dir)
+    with open_folder(settings) as folder:
+        move_catalog(folder, settings.catalog_url)
+    print(visible(f"Moved. Start the server with this --catalog-url, and then remove {folder.path / MOVED_FILE}."))

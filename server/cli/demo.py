@@ -67,7 +67,13 @@ def running_demo(port: int, http_port: int) -> Iterator[None]:
     with TemporaryDirectory(prefix="duckshare-demo-") as folder:
         admin_password = SecretStr(passwords["admin"])
         settings = Settings(
-            data_dir=Path(folder), host=_HOST, port=port, http_port=http_port, admin_password=admin_password
+            data_dir=Path(folder),
+            host=_HOST,
+            port=port,
+            http_port=http_port,
+            admin_password=admin_password,
+            log_format="text",
+            log_level="warning",
         )
         with start_node(settings) as node:
             urls = _urls(node, passwords)

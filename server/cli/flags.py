@@ -62,6 +62,7 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
 
 
 def _type_of(field: FieldInfo) -> object:
+    """Of a Literal, its first value."""
     return next(iter(get_args(field.annotation)), field.annotation)
 
 

@@ -1,6 +1,5 @@
 """`duckshare import`."""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import psycopg
 
 from catalog.errors import FolderInUseError, SetupError, SqlState, StatementError
-from catalog.folder import CATALOG_FILE
 from policy.quoting import quote_identifier
 from server.cli.connection import connect, one_line
 from server.cli.exchange import run_statement
@@ -23,7 +21,7 @@ from server.session.backend import Sessions
 from server.session.local_client import LocalClient
 from server.session.mounts import NO_DATABASE
 from server.settings import Settings
-from server.startup import open_services, prepare_folder
+from server.startup import open_services, prepare_folder, require_own_folder
 
 
 def upload_statement(name: str, replace: bool, keep_schemas: Sequence[str], force: bool) -> str:
@@ -45,10 +43,10 @@ def import_to_server(file: Path, statement: str, url: str) -> None:
 
 
 def import_to_folder(file: Path, statement: str, settings: Settings, owner: str | None) -> None:
-    set_up_process()
+    set_up_process("text")
     owner = FIRST_ADMIN if owner is None else owner
     with open_upload(file) as upload, ExitStack() as stack:
-        _require_own_folder(settings.data_dir)
+        require_own_folder(settings.data_dir)
         try:
             services = stack.enter_context(open_services(settings))
         except FolderInUseError as error:
@@ -70,12 +68,6 @@ def import_to_folder(file: Path, statement: str, settings: Settings, owner: str 
             raise _refusal(error.sqlstate, error.message, error.detail, error.hint) from None
         finally:
             session.close()
-
-
-def _require_own_folder(folder: Path) -> None:
-    catalog_file = folder.expanduser() / CATALOG_FILE
-    if os.path.exists(catalog_file) and catalog_file.stat().st_uid != os.geteuid():
-        raise SetupError(f"{folder} is another system user's, who could not read the new files: run this as that user")
 
 
 def _refusal(sqlstate: str | None, message: str, detail: str | None, hint: str | None) -> SetupError:

@@ -6,23 +6,36 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from server.backup.trees import Advance, Stage
 from server.cli.source_file import Upload
 
 
 @contextmanager
-def showing_progress(upload: Upload) -> Iterator[Iterator[bytes]]:
+def showing_stages() -> Iterator[Stage]:
     console = Console(stderr=True)
     columns = (SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TimeElapsedColumn())
     with Progress(
         *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
     ) as progress:
-        # One more than will be counted: at the total, rich stops the spinner while the server is still at work.
-        task = progress.add_task("Copying", total=upload.size_bytes + 1)
+        task = progress.add_task("Starting", total=None)
+
+        def stage(description: str, size_bytes: int) -> Advance:
+            # One more than will be counted: at the total, rich stops the spinner while there is still work to do.
+            progress.update(task, description=description, total=size_bytes + 1, completed=0, refresh=True)
+            return lambda count: progress.advance(task, count)
+
+        yield stage
+
+
+@contextmanager
+def showing_progress(upload: Upload) -> Iterator[Iterator[bytes]]:
+    with showing_stages() as stage:
 
         def counted() -> Iterator[bytes]:
+            advance = stage("Copying", upload.size_bytes)
             for chunk in upload.chunks:
                 yield chunk
-                progress.advance(task, len(chunk))
-            progress.update(task, description="Checking and installing")
+                advance(len(chunk))
+            stage("Checking and installing", upload.size_bytes)(upload.size_bytes)
 
         yield counted()

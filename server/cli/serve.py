@@ -1,27 +1,28 @@
 """`duckshare serve`."""
 
-import os
+import sys
 
 from server.commands.accounts import FIRST_ADMIN
-from server.logs import configure_logging
+from server.logs import LogFormat, LogLevel, configure_logging
 from server.node import Node
 from server.settings import Settings
 
 
-def set_up_process() -> None:
+def set_up_process(log_format: LogFormat, log_level: LogLevel = "warning") -> None:
     """For a command that starts engines, once it has its settings."""
-    configure_logging()
-    os.environ.pop("DUCKSHARE_ADMIN_PASSWORD", None)  # Or every engine would start with it in its memory.
+    configure_logging(log_format, log_level)
+    del sys.argv[1:]  # multiprocessing hands them to each engine, and a URL among them may hold a password.
 
 
 def start_node(settings: Settings) -> Node:
-    set_up_process()
+    set_up_process(settings.log_format, settings.log_level)
     return Node(settings)
 
 
 def announce(node: Node) -> None:
     show_generated_password(node.generated_password)
-    print(f"The console is at {node.http_url}/")
+    if not node.services.replica:
+        print(f"The console is at {node.http_url}/")
     print(f"The HTTP API is described at {node.http_url}/api/v1/openapi.json")
     # Last, since scripts wait for this line.
     print(f"duckshare is listening on {node.services.settings.host} port {node.port}", flush=True)

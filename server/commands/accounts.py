@@ -23,7 +23,7 @@ def run_account_statement(store: Store, principal: Principal, statement: Account
     with store.read() if isinstance(statement, Listing) else store.write() as catalog:
         # The caller may have lost a right since the session looked: two admins could otherwise depose each other.
         principal = load_principal(catalog, principal.user.id, principal.token_id)
-        with nullcontext() if isinstance(statement, Listing) else recording(catalog, principal, statement):
+        with nullcontext() if isinstance(statement, Listing) else recording(catalog, principal.user, statement):
             return _run(catalog, principal, statement)
 
 

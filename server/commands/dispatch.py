@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from catalog.errors import SqlState, StatementError
 from policy.definitions import Column
 from policy.statements import databases, shares
 from policy.statements.accounts import AccountStatement
@@ -67,6 +68,8 @@ _COLUMNS: Mapping[type, Sequence[Column]] = {
 
 
 def run_command(caller: Caller, statement: object) -> Reply:
+    if caller.services.replica and not isinstance(statement, Listing | ShareListing):
+        raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, "only the primary runs this statement")
     if isinstance(statement, AccountStatement):
         return run_with_effects(caller, statement)
     return _COMMANDS[type(statement)](caller, statement)

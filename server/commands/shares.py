@@ -24,6 +24,7 @@ from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.commands.share_checks import warnings_after_change
 from server.commands.share_drafts import checked_views, draft_share
+from server.replication.publisher import publish_first
 from server.storage import changing_holdings, take_snapshot
 
 URL_COLUMNS = (Column("share_url", "VARCHAR"),)
@@ -41,15 +42,19 @@ def create_share(caller: Caller, statement: CreateShare) -> Reply:
         snapshot = draft.snapshot_file
         if statement.update == "MANUAL" and not snapshot:
             snapshot = take_snapshot(services, caller.engines.ask_own, database)
+        fresh = publish_first(services, database.id, snapshot)
         with services.store.write() as catalog:
             if existing and not altered:
                 caller.record(catalog, "DROP SHARE", "by CREATE OR REPLACE", existing)
                 catalog.shares.drop(existing.id)
             share = _save(catalog, statement, database, altered, draft.policy.secure_views, snapshot)
+            catalog.publications.put(share.id, fresh.publication)
             caller.record(
                 catalog, "ALTER SHARE" if altered else "CREATE SHARE", create_or_alter(share, database.name), share
             )
-    return Reply("CREATE SHARE", URL_COLUMNS, [[share.url]], warnings_after_change(caller, altered, share))
+    return Reply(
+        "CREATE SHARE", URL_COLUMNS, [[share.url]], [*fresh.notices, *warnings_after_change(caller, altered, share)]
+    )
 
 
 def _save(
@@ -91,14 +96,16 @@ def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureView
         else:
             kept, added = apply_actions(views, statement.actions)
             views = kept + checked_views(caller, share.database_id, None, added)
+        fresh = publish_first(caller.services, share.database_id, share.snapshot_file)
         with store.write() as catalog:
+            catalog.publications.put(share.id, fresh.publication)
             changed, database = (
                 catalog.shares.set_policy(share.id, pattern, views),
                 catalog.databases.get(share.database_id),
             )
             assert database
             caller.record(catalog, "ALTER SHARE", create_or_alter(changed, database.name), changed)
-    return Reply("ALTER SHARE", notices=warnings_after_change(caller, share, changed))
+    return Reply("ALTER SHARE", notices=[*fresh.notices, *warnings_after_change(caller, share, changed)])
 
 
 def rotate_url(caller: Caller, statement: RotateUrl) -> Reply:
@@ -118,14 +125,27 @@ def update_share(caller: Caller, statement: UpdateShare) -> Reply:
         share = _share_to_change(caller, statement.share, "UPDATE SHARE")
         assert share
         if share.update == "AUTOMATIC":
-            return Reply("UPDATE SHARE", notices=[Notice(f'share "{share.name}" is automatic, and always up to date')])
+            notice = Notice(f'share "{share.name}" is automatic, and always up to date')
+            return Reply("UPDATE SHARE", notices=[notice, *_bring_replicas_up(caller, share)])
         with services.store.read() as catalog:
             database = catalog.databases.get(share.database_id)
         assert database
         snapshot = take_snapshot(services, caller.engines.ask_own, database)
+        fresh = publish_first(services, database.id, snapshot)
         with services.store.write() as catalog:
+            catalog.publications.put(share.id, fresh.publication)
             caller.record(catalog, "UPDATE SHARE", "", catalog.shares.set_snapshot(share.id, snapshot))
-    return Reply("UPDATE SHARE")
+    return Reply("UPDATE SHARE", notices=fresh.notices)
+
+
+def _bring_replicas_up(caller: Caller, share: Share) -> Sequence[Notice]:
+    """The caller has the owner's turn."""
+    if caller.services.publisher is None:
+        return ()
+    fresh = publish_first(caller.services, share.database_id, share.snapshot_file)
+    with caller.services.store.write() as catalog:
+        catalog.publications.put(share.id, fresh.publication)
+    return fresh.notices
 
 
 def drop_share(caller: Caller, statement: DropShare) -> Reply:
@@ -140,8 +160,13 @@ def drop_share(caller: Caller, statement: DropShare) -> Reply:
 
 
 def change_grants(caller: Caller, statement: GrantRead | RevokeRead) -> Reply:
-    is_grant, notices = isinstance(statement, GrantRead), []
+    is_grant, notices = isinstance(statement, GrantRead), list[Notice]()
     tag = "GRANT" if is_grant else "REVOKE"
+    if is_grant and caller.services.publisher:  # A revoke waits for nothing.
+        with caller.services.owner_turn(caller.principal.user.id):
+            granted = _share_to_change(caller, statement.share, tag)
+            assert granted
+            notices += _bring_replicas_up(caller, granted)
     with caller.services.store.write() as catalog:
         share = caller.own_share(catalog, statement.share)
         require_builder(caller.principal, tag)

@@ -48,6 +48,11 @@ def build_api(console: Console) -> FastAPI:
     api.add_middleware(_Frame)
     api.add_exception_handler(RequestValidationError, reply_to_invalid)
     api.include_router(health.router)
+    if console.services.settings.replica:
+        api.add_api_route(
+            "/", lambda: "This is a read replica. The console is on the primary.", include_in_schema=False
+        )
+        return api
     api.include_router(session.login_router)
     for routes in (session, databases, uploads, shares, editing, history, tokens, accounts):
         api.include_router(routes.router)

@@ -11,6 +11,7 @@ from catalog.records import SecureView, ShareSummary, new_id
 from policy.definitions import Column
 from policy.identity import Identity
 from server.loading.request import Load
+from server.logs import LogFormat
 from server.types.copy import CopyFormat
 from server.wire.backend import BoundValue
 
@@ -46,6 +47,7 @@ class EngineConfig:
     spill_mib: int
     disk_mib: int
     max_tokens: int
+    log_format: LogFormat
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class ShareKey:
     policy_version: int
     database_id: str
     snapshot_file: str | None
+    database_name: str | None = None
+    """On a replica, whose engines hold no databases."""
 
     @classmethod
     def of(cls, share: ShareSummary) -> "ShareKey":

@@ -137,4 +137,4 @@ def _set_up_process(config: EngineConfig) -> None:
     os.chdir(config.files)  # Where a builder's relative paths resolve.
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)
-    configure_logging()
+    configure_logging(config.log_format)

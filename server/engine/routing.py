@@ -105,8 +105,9 @@ def read_only_share(mount: Mount) -> StatementError:
 
 
 def _is_listing(path: Path, scope: Scope) -> bool:
-    """A listing holds the URLs of other owners' shares, which must not enter this share's engine or its spill files."""
-    return split_system_path(path, scope)[0] == "md_information_schema"
+    """These hold other shares' URLs and other statements, which must not enter this share's engine or spill files."""
+    schema, name = split_system_path(path, scope)
+    return schema == "md_information_schema" or (name == "pg_stat_activity" and schema in (None, "pg_catalog"))
 
 
 def _is_builders(call: Call, in_share: bool, scope: Scope) -> bool:

@@ -103,6 +103,9 @@ class Scope:
     def roles(self) -> Any:
         return self.listing("roles")
 
+    def activity(self) -> Any:
+        return self.listing("activity")
+
     def listing(self, name: str) -> Any:
         return self.front.ask(NeedListing(name))
 

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -82,13 +82,13 @@ class Sources:
                 known = self._live[database_id] = Versioned(*kept, self.epoch)
             return known
 
-    def snapshot(self, database_id: str, file_name: str) -> Versioned:
+    def snapshot(self, file_name: str, database_name: Callable[[], str]) -> Versioned:
         if known := self._snapshots.get(file_name):
             return known
         with self.lock:
             if file_name not in self._snapshots:
                 path, version = os.path.join(self._snapshots_folder, file_name), uuid.uuid4().hex
-                name, catalog = self.database(database_id).name, f"{GENERATED_PREFIX}{version}"
+                name, catalog = database_name(), f"{GENERATED_PREFIX}{version}"
                 if not os.path.exists(path):
                     raise StaleError
                 self.attach(path, catalog, read_only=True)

@@ -102,7 +102,9 @@ class EngineState:
 
     def _source(self, key: ShareKey) -> Versioned:
         if key.snapshot_file:
-            return self.sources.snapshot(key.database_id, key.snapshot_file)
+            return self.sources.snapshot(
+                key.snapshot_file, lambda: key.database_name or self.sources.database(key.database_id).name
+            )
         return self.sources.live(key.database_id)
 
 

@@ -1,12 +1,13 @@
 """Starts each owner's engine on demand, replaces one that dies, and stops one that is idle."""
 
 import logging
+import os
 import shutil
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 
 from catalog.errors import SqlState, StatementError
 from catalog.folder import DataFolder
@@ -36,6 +37,9 @@ class Supervisor:
         self._blames: defaultdict[str, Blame] = defaultdict(Blame)
         self._places: set[str] = set()
         """The owners whose engines run, or are starting."""
+        self.death_count = 0
+        self.around_idle_stop: Callable[[str], AbstractContextManager[None]] = lambda owner_id: nullcontext()
+        """Inside it an owner's files are checkpointed, and their data does not change."""
         self._closing = threading.Event()
         self._watchdog = threading.Thread(target=self._watch, name="engine watchdog", daemon=True)
         self._watchdog.start()
@@ -69,6 +73,10 @@ class Supervisor:
         with self._turn(owner_id):
             self._stop(owner_id)
             yield
+
+    def memory_bytes(self) -> list[int]:
+        """Of each running engine."""
+        return [size for engine in list(self._engines.values()) if (size := engine.memory_bytes())]
 
     def require_welcome(self, user_id: str, owner_id: str) -> None:
         if blame := self._blames.get(owner_id):
@@ -119,7 +127,9 @@ class Supervisor:
 
     def _stop(self, owner_id: str) -> None:
         if engine := self._engines.pop(owner_id, None):
-            engine.stop()
+            self.death_count += not engine.is_alive
+            with self.around_idle_stop(owner_id) if engine.is_alive and engine.idle_since else nullcontext():
+                engine.stop()
             shutil.rmtree(engine.config.scratch, ignore_errors=True)
         self._places.discard(owner_id)
 
@@ -145,10 +155,14 @@ class Supervisor:
             spill_mib=settings.engine_spill_mib,
             disk_mib=settings.max_disk_per_builder_mib,
             max_tokens=settings.max_statement_tokens,
+            log_format=settings.log_format,
         )
+        share_ids = frozenset(share.id for share in shares)
+        if settings.replica:
+            return config, Holdings((), share_ids, frozenset(os.listdir(config.snapshots)))
         holdings = Holdings(
             tuple(DatabaseFile(d.id, d.name, str(folder.databases(owner_id) / d.file_name)) for d in databases),
-            frozenset(share.id for share in shares),
+            share_ids,
             frozenset(share.snapshot_file for share in shares if share.snapshot_file),
         )
         return config, holdings

@@ -20,6 +20,7 @@ from server.engine.routing import Route, choose_route, own_names
 from server.engine.scope import Scope
 from server.engine.state import EngineState
 from server.engine.workspace import Workspace
+from server.logs import connection_id
 from server.wire.faults import log_bug
 
 
@@ -39,6 +40,7 @@ class Worker:
                 message = self._channel.receive()
                 if isinstance(message, Context):
                     self._context = message
+                    connection_id.set(message.process_id)
                     continue
                 self._request_number += 1
                 self._workspace.is_interrupted = False

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from catalog.records import ShareSummary, User
 from catalog.store import Catalog
 from policy.access import may_read
-from policy.identity import Principal, principal_of
+from policy.identity import principal_of
 from policy.quoting import quote_literal
 from policy.statements import accounts as statements
 from policy.statements.accounts import AccountStatement
@@ -21,13 +21,14 @@ class _Standing:
 
 
 @contextmanager
-def recording(catalog: Catalog, actor: Principal, statement: AccountStatement) -> Iterator[None]:
-    """Around the statement, inside its transaction."""
+def recording(catalog: Catalog, actor: User | None, statement: AccountStatement) -> Iterator[None]:
+    """Around the statement, inside its transaction. With no actor, it is the operator's doing."""
+    actor_name = actor.name if actor else None
     names, shares = _affected(catalog, statement), catalog.shares.all()
     before = {name: _standing(catalog, name, shares) for name in names}
     yield
     action, detail = _describe(statement)
-    catalog.history.record_change(actor.user.name, action, detail)
+    catalog.history.record_change(actor_name, action, detail)
     # With a password or a token that they chose, an admin can log in as the reader.
     lends_login = isinstance(statement, statements.CreateToken) or getattr(statement, "password", None) is not None
     for name, old in before.items():
@@ -37,10 +38,10 @@ def recording(catalog: Catalog, actor: Principal, statement: AccountStatement) -
             for fact, value in new.facts.items()
             if old.facts.get(fact) != value
         ]
-        if changes or new.shares != old.shares or (lends_login and catalog.users.find(name) != actor.user):
+        if changes or new.shares != old.shares or (lends_login and catalog.users.find(name) != actor):
             for share in old.shares | new.shares:
                 summary = f"{name}: {'; '.join(changes)}" if changes else detail
-                catalog.history.record_change(actor.user.name, action, summary, share)
+                catalog.history.record_change(actor_name, action, summary, share)
 
 
 def _affected(catalog: Catalog, statement: AccountStatement) -> list[str]:

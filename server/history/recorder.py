@@ -79,7 +79,7 @@ class Recorder:
         prune_at = 0.0
         while not self._closing.wait(_BATCH_SECONDS):
             self.flush()
-            if time.monotonic() >= prune_at:
+            if time.monotonic() >= prune_at and not self._store.is_replica:  # The primary's setting decides.
                 prune_at = time.monotonic() + min(_PRUNE_SECONDS, self._retention.total_seconds())
                 try:
                     with self._store.write(is_history=True) as catalog:

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -31,6 +31,7 @@ from server.engine.messages import (
 from server.history.accesses import AccessLog, Visit
 from server.services import Services
 from server.session.mounts import NO_DATABASE, Mounts
+from server.session.peers import Peers
 from server.session.variables import Variables, milliseconds, schemas_in
 from server.wire.backend import Client
 
@@ -54,7 +55,8 @@ class RemoteCursor:
 
 
 class Engines:
-    def __init__(self, services: Services, mounts: Mounts, variables: Variables, client: Client) -> None:
+    def __init__(self, services: Services, mounts: Mounts, variables: Variables, client: Client, peers: Peers) -> None:
+        self._peers = peers
         self._services, self._mounts, self._variables, self._client = services, mounts, variables, client
         self._log = AccessLog(services.recorder, mounts, client.address)
         self._links: dict[str, Link] = {}
@@ -249,7 +251,7 @@ class Engines:
         return next((mount.owner_id for mount in mounts.all if fold(mount.name) in words), self._user_id)
 
     def _link(self, owner_id: str) -> Link:
-        self._services.supervisor.require_welcome(self._user_id, owner_id)
+        self._prepare_for(owner_id, self._mounts.all)
         link = self._links.get(owner_id)
         # A dead link that held writes is kept, so that each statement fails until the transaction is rolled back.
         if link is None or not (link.is_usable or (owner_id == self._user_id and self.write_count)):
@@ -257,6 +259,12 @@ class Engines:
                 link.close()
             link = self._links[owner_id] = self._services.supervisor.connect(owner_id)
         return link
+
+    def _prepare_for(self, owner_id: str, mounts: Sequence[Mount]) -> None:
+        self._services.supervisor.require_welcome(self._user_id, owner_id)
+        if replica := self._services.replica:
+            for mount in (mount for mount in mounts if mount.owner_id == owner_id):
+                replica.require(mount, self.check_running)
 
     def _call(
         self,
@@ -282,6 +290,8 @@ class Engines:
                 if self._mounts.find(mount.name) != mount or self._mounts.principal.identity != identity:
                     raise StaleError
                 return None
+            case messages.NeedListing("activity"):
+                return self._peers.activity(self._mounts.principal)
             case messages.NeedListing(name):
                 if name.endswith("_history"):
                     self._services.recorder.flush()
@@ -312,7 +322,7 @@ class Engines:
             is_builder=context.is_builder and mount.share is None,
             postgres_dialect=False,
         )
-        self._services.supervisor.require_welcome(self._user_id, mount.owner_id)
+        self._prepare_for(mount.owner_id, (mount,))
         with closing(self._services.supervisor.connect(mount.owner_id)) as link:
             return self._call(link, request, on_message, context=alone)
 

@@ -22,9 +22,12 @@ from server.loading.request import find_load
 from server.loading.upload import run_load
 from server.session.engines import Engines, RemoteCursor
 from server.session.housekeeping import Chore, Housekeeping
+from server.session.local_client import LocalClient
+from server.session.peers import Peers
 from server.session.portals import Portal, Portals, Prepared, moved
 from server.session.queries import EngineSql, QueryFinder
 from server.session.set_config import SetConfig
+from server.session.signals import Signal, send_signals
 from server.session.transaction import Transaction
 from server.session.variables import Variables, unrecognized
 from server.types.copy import CopyFormat
@@ -47,6 +50,7 @@ class Executor:
     transaction: Transaction
     queries: QueryFinder
     housekeeping: Housekeeping
+    peers: Peers
 
     def describe(self, prepared: Prepared, values: tuple[BoundValue, ...] | None) -> Description:
         statement = self.queries.meant_by(prepared)
@@ -60,6 +64,8 @@ class Executor:
                 return Description((), None)
             with _positions_in(sql, prepared):
                 description = self.engines.describe(_query(sql, prepared, values), sql.text)
+            if isinstance(statement, Signal):
+                return replace(description, columns=statement.columns)
             return description if returns_rows else replace(description, columns=None)
         if isinstance(statement, Fetch):
             columns = self.describe_portal(self.portals.get(statement.name))
@@ -84,6 +90,8 @@ class Executor:
             announce(None)
             portal.reply = run_load(self.caller, load, self._mode(is_alone))
             return portal.reply.tag
+        if portal.reply is None and isinstance(statement, Signal):
+            portal.reply = self._signal(statement, portal, self._mode(is_alone))
         if portal.reply is None:
             if sql := self.queries.find(statement):
                 with _positions_in(sql, portal.prepared):
@@ -130,6 +138,18 @@ class Executor:
             return portal.reply.tag
         portal.cursor = cursor
         return _tag(cursor.opened, fetched)
+
+    def _signal(self, statement: Signal, portal: Portal, mode: messages.Transaction) -> Reply:
+        sql, found = self.queries.find(statement), LocalClient(self.client.notice)
+        assert sql
+
+        def deliver(message: Opened | bytes) -> None:
+            found.row_description(fields_of(message.columns)) if isinstance(message, Opened) else found.rows(message)
+
+        with _positions_in(sql, portal.prepared):
+            self.engines.open(_query(sql, portal.prepared, portal.values), sql.text, mode, deliver, (0, Rows(())))
+        process_ids = [None if row[0] is None else int(row[0]) for row in found.result.rows]
+        return send_signals(statement, process_ids, self.peers, self.caller.principal, self.client.notice)
 
     def _declare(self, statement: Declare, query: Query, sql: EngineSql, mode: messages.Transaction) -> str:
         if not (self.transaction.is_block or statement.hold):

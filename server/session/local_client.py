@@ -1,5 +1,6 @@
 """What stands in for the wire when statements come from this process: the HTTP API's, or a command's."""
 
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -26,7 +27,7 @@ class LocalClient:
 
     on_notice: Callable[[Notice], object]
     address: str = "local"
-    process_id: int = 0
+    process_id: int = field(default_factory=lambda: 1 + secrets.randbelow(2**31 - 1))
     has_left: Callable[[], bool] = lambda: False
     copy_data: Iterator[bytes] = field(default_factory=lambda: iter(()))
     result: Result = field(default_factory=Result)

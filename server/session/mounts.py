@@ -17,6 +17,8 @@ from policy.tokens import Token, TokenKind
 from policy.trees import GENERATED_PREFIX
 from server.commands.account_rules import require_grantee
 from server.engine.messages import Mount, ShareKey, StaleError
+from server.replication.cache import SnapshotCache
+from server.replication.redirects import where_to_write
 
 NO_DATABASE = "postgres"
 
@@ -33,13 +35,14 @@ class _Attachment:
 
 
 class Mounts:
-    def __init__(self, store: Store, user_id: str, token_id: str | None) -> None:
+    def __init__(self, store: Store, user_id: str, token_id: str | None, replica: SnapshotCache | None) -> None:
+        self._replica = replica
         self._store, self._user_id, self._token_id = store, user_id, token_id
         self._attachments: dict[str, _Attachment] = {}
         self._at_login: tuple[str | None, dict[str, _Attachment]] = (None, {})
         self._last_seen: dict[str, Mount] = {}
         self._draft: tuple[Mount, Policy] | None = None
-        self._generation = -1
+        self._generation: tuple[int, int] | None = None
         self.principal: Principal
         self.all: tuple[Mount, ...] = ()
         self.current: str | None = None
@@ -48,12 +51,12 @@ class Mounts:
 
     def refresh(self, force: bool = False) -> None:
         """Before each statement. Raises FatalError once the login itself no longer holds."""
-        generation = self._store.generation()
+        generation = (self._store.generation(), self._replica.version if self._replica else 0)
         if not force and generation == self._generation:
             expires_at = self.principal.expires_at
             if expires_at is None or now() < expires_at:
                 return
-        key = (self._user_id, self._token_id, self.current, *self._attachments.values())
+        key = (generation[1], self._user_id, self._token_id, self.current, *self._attachments.values())
         self.principal, mounts, self._last_seen = self._store.remembered(key, self._read)
         if (expires_at := self.principal.expires_at) and expires_at <= now():  # That takes no write.
             with self._store.read() as catalog:
@@ -101,6 +104,11 @@ class Mounts:
     def _choose(self, name: str) -> None:
         if mount := self.find(name):
             return self.use(mount.name)
+        if self._replica and self._store.remembered(
+            ("own", self._user_id, name), lambda c: c.databases.find(self._user_id, name)
+        ):
+            message = f'your database "{name}" is not on this server, which is a read replica'
+            raise FatalError(SqlState.INVALID_CATALOG_NAME, message, where_to_write(self._store))
         key = ("named", self._user_id, self.principal.role_ids, name)
         shares = self._store.remembered(key, lambda catalog: self._readable_by_name(catalog, name))
         if len(shares) > 1:
@@ -164,7 +172,7 @@ class Mounts:
         try:
             yield name
         finally:
-            self._draft, self._generation = None, -1
+            self._draft, self._generation = None, None
 
     def detach(self, alias: str, if_exists: bool) -> None:
         if not self.is_attached(alias) and self.find(alias):
@@ -207,13 +215,26 @@ class Mounts:
                 continue
             preview = _previewed(catalog, attachment.preview) if owner.id == self._user_id else None
             mount = Mount(
-                attachment.alias, owner.id, owner.name, share.database_id, ShareKey.of(share), True, share.name, preview
+                attachment.alias,
+                owner.id,
+                owner.name,
+                share.database_id,
+                self._key(catalog, share),
+                True,
+                share.name,
+                preview,
             )
             self._last_seen[fold(attachment.alias)] = mount
             is_readable = may_read(self.principal, share, grants, has_url=attachment.token == share.token)
             if is_readable and (preview is None) == (attachment.preview is None):
                 mounts.append(mount)
         return mounts
+
+    def _key(self, catalog: Catalog, share: ShareSummary) -> ShareKey:
+        if self._replica is None:
+            return ShareKey.of(share)
+        database, file_name = catalog.databases.get(share.database_id), self._replica.choose(catalog, share)
+        return replace(ShareKey.of(share), snapshot_file=file_name, database_name=database.name if database else None)
 
     def _readable_by_name(self, catalog: Catalog, name: str) -> list[ShareSummary]:
         grants = catalog.grants.held_by(self._user_id, self.principal.role_ids)

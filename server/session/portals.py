@@ -12,6 +12,7 @@ from policy.tokens import StatementText, TokenKind
 from server.commands.reply import Reply
 from server.session.engines import RemoteCursor
 from server.session.set_config import SetConfig, find_set_config
+from server.session.signals import Signal, find_signal
 from server.settings import Settings
 from server.wire.backend import BoundValue
 
@@ -23,7 +24,7 @@ _OBJECT_BYTES = 160
 class Prepared:
     text: StatementText | None
     """None for an empty query."""
-    statement: Statement | SetConfig | None
+    statement: Statement | SetConfig | Signal | None
     parameter_oids: tuple[int, ...] = ()
     parameter_types: tuple[str, ...] = ()
     """As written in a PREPARE."""
@@ -51,7 +52,11 @@ class Prepared:
         count = max((int(number[:9]) for number in numbers), default=0)
         if count > 0xFFFF:  # A Bind message counts its values in 16 bits.
             raise StatementError(SqlState.UNDEFINED_PARAMETER, f"there is no parameter ${count}")
-        return cls(text, find_set_config(text) or statement, (*declared_oids, *[0] * (count - len(declared_oids))))
+        return cls(
+            text,
+            find_set_config(text) or find_signal(text) or statement,
+            (*declared_oids, *[0] * (count - len(declared_oids))),
+        )
 
 
 @dataclass

@@ -20,6 +20,7 @@ from server.engine.messages import Explanation
 from server.session.mounts import NO_DATABASE, Mounts
 from server.session.portals import Portals, Prepared, moved
 from server.session.set_config import SetConfig
+from server.session.signals import Signal
 from server.session.variables import Variables, schemas_in
 from server.settings import Settings
 
@@ -40,7 +41,7 @@ class QueryFinder:
     portals: Portals
     settings: Settings
 
-    def meant_by(self, prepared: Prepared) -> Statement | SetConfig | None:
+    def meant_by(self, prepared: Prepared) -> Statement | SetConfig | Signal | None:
         """`SHOW a.b` describes a table, unless the session has a setting of that name."""
         statement = prepared.statement
         if isinstance(statement, Sql) and statement.statement.text[:4].upper() == "SHOW":
@@ -51,11 +52,13 @@ class QueryFinder:
     def nulls_of(self, types: Sequence[str]) -> EngineSql:
         return self._made(f"SELECT {', '.join(f'CAST(NULL AS {kind})' for kind in types)}")
 
-    def find(self, statement: Statement | SetConfig | None) -> EngineSql | None:
+    def find(self, statement: Statement | SetConfig | Signal | None) -> EngineSql | None:
         match statement:
             case Sql(text, is_query):
                 inlined = self._with_listings(text) if is_query else None
                 return self._made(inlined) if inlined else EngineSql(text, is_query, 0)
+            case Signal(query=query):
+                return self._made(query)
             case Explain(inner, analyze, explain_format):
                 found = self._inner(inner, "EXPLAIN")
                 return EngineSql(
@@ -77,7 +80,7 @@ class QueryFinder:
         listing = self._listing(statement)
         return self._made(listing) if listing else None
 
-    def _listing(self, statement: Statement | SetConfig | None) -> str | None:
+    def _listing(self, statement: Statement | SetConfig | Signal | None) -> str | None:
         match statement:
             case ShowDatabases():
                 return show.show_databases_sql()

@@ -1,20 +1,27 @@
 """One logged-in connection, as the wire sees it."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
+from catalog.records import now
 from policy.definitions import Column
 from policy.statements.sql import Sql
 from policy.tokens import StatementText
+from server.browse.viewpoint import Activity
 from server.commands.caller import Caller
+from server.history.accesses import without_secrets
 from server.history.definition_watch import DefinitionWatch
+from server.replication.redirects import redirected
 from server.services import Services
 from server.session.engines import Engines
 from server.session.executor import Executor, fields_of
 from server.session.housekeeping import Housekeeping
-from server.session.mounts import Mounts
+from server.session.mounts import NO_DATABASE, Mounts
+from server.session.peers import Peers
 from server.session.portals import Portal, Portals, Prepared
 from server.session.queries import QueryFinder
 from server.session.transaction import Transaction
@@ -25,6 +32,10 @@ from server.wire.backend import BoundValue, Client, Field, ResultChangedError, T
 log = logging.getLogger(__name__)
 
 _NOT_SETTINGS = ("user", "database", "replication")
+_IDLE_STATES = {"I": "idle", "T": "idle in transaction", "E": "idle in transaction (aborted)"}
+# As in PostgreSQL.
+_SHOWN_CHARS = 1024
+_KEPT_CHARS = 8 * _SHOWN_CHARS
 
 
 class ClientSession:
@@ -34,7 +45,7 @@ class ClientSession:
         mounts: Mounts,
         startup: Mapping[str, str],
         client: Client,
-        end_invalid_logins: Callable[[], None],
+        peers: Peers,
         on_close: Callable[["ClientSession"], None],
     ) -> None:
         user, settings = mounts.principal.user, services.settings
@@ -45,11 +56,11 @@ class ClientSession:
             self._variables = variables = Variables(user.name, {**user.settings, **initial})
         except StatementError as error:
             raise FatalError(error.sqlstate, error.message) from None
-        self._engines = engines = Engines(services, mounts, variables, client)
+        self._engines = engines = Engines(services, mounts, variables, client, peers)
         self._portals = portals = Portals(settings, engines.close_cursor)
         self._transaction = transaction = Transaction(engines, variables, portals)
         self._caller = caller = Caller(
-            services, mounts, engines, client, lambda: transaction.status != "I", end_invalid_logins
+            services, mounts, engines, client, lambda: transaction.status != "I", peers.end_invalid_logins
         )
         self._watch = DefinitionWatch(caller)
         self._executor = Executor(
@@ -61,7 +72,10 @@ class ClientSession:
             transaction,
             QueryFinder(mounts, variables, portals, settings),
             Housekeeping(mounts, variables, portals, engines, transaction, settings.max_attached_shares),
+            peers,
         )
+        self._started_at, self._is_running = now(), False
+        self._latest: tuple[StatementText, datetime] | None = None
 
     @property
     def transaction_status(self) -> TransactionStatus:
@@ -136,7 +150,7 @@ class ClientSession:
         if prepared.statement is None:
             announce(None)
             return self.client.empty_query()
-        with self._statement(prepared):
+        with self._statement(prepared, is_timed=True):
             tag = self._executor.execute(running, max_rows, announce, is_alone=False)
         return self.client.suspended() if tag is None else self.client.complete(tag)
 
@@ -162,6 +176,21 @@ class ClientSession:
         with self._statement(Prepared.of(None)):
             yield self._caller
 
+    def activity(self) -> Activity:
+        """From any thread."""
+        text, query_start = self._latest or (None, None)
+        return Activity(
+            pid=self.client.process_id,
+            usename=self.mounts.principal.user.name,
+            client_addr=self.client.address,
+            backend_start=self._started_at,
+            state="active" if self._is_running else _IDLE_STATES[self._transaction.status],
+            query_start=query_start,
+            datname=self.mounts.current or NO_DATABASE,
+            application_name=self._variables["application_name"],
+            query=without_secrets(text, is_malformed=True)[:_SHOWN_CHARS] if text else "",
+        )
+
     def reason_to_stop(self) -> StatementError | None:
         return self._engines.interruption()
 
@@ -180,18 +209,32 @@ class ClientSession:
             if columns is not None:
                 self.client.row_description(fields_of(columns, portal.binary))
 
-        with self._statement(portal.prepared):
+        with self._statement(portal.prepared, is_timed=True):
             return self._executor.execute(portal, 0, announce, is_alone=is_last)
 
     @contextmanager
-    def _statement(self, prepared: Prepared) -> Iterator[None]:
-        self.mounts.refresh()
-        if prepared.statement:
-            self._transaction.admit(prepared.statement)
-        with self._engines.statement():
-            if isinstance(prepared.statement, Sql):
-                self._watch.before(prepared.statement.statement)
-            yield
+    def _statement(self, prepared: Prepared, is_timed: bool = False) -> Iterator[None]:
+        start, sqlstate = time.perf_counter(), None
+        if text := prepared.text:  # An idle connection must not hold on to megabytes.
+            self._latest = (text if len(text.text) <= _KEPT_CHARS else text.part(0, 1), now())
+        try:
+            self.mounts.refresh()
+            if prepared.statement:
+                self._transaction.admit(prepared.statement)
+            with self._engines.statement():
+                self._is_running = True
+                if isinstance(prepared.statement, Sql):
+                    self._watch.before(prepared.statement.statement)
+                yield
+        except DuckshareError as error:
+            sqlstate = error.sqlstate
+            if self._services.replica:
+                raise redirected(error, self.mounts.principal, self._services.store) from None
+            raise
+        finally:
+            self._is_running = False
+            if is_timed or sqlstate:
+                self._services.metrics.count_statement(time.perf_counter() - start, sqlstate)
 
 
 def _shape(columns: Sequence[Column]) -> list[tuple[str, int]]:

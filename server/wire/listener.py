@@ -13,6 +13,7 @@ from typing import Any
 from buenavista.postgres import BuenaVistaServer
 
 from catalog.errors import FatalError, SetupError, SqlState
+from server.logs import connection_id, fields
 from server.settings import Settings
 from server.throttle import LoginThrottle
 from server.tls import load_tls, plaintext_allowed, resolve
@@ -37,10 +38,16 @@ _DESCRIPTORS_PER_CONNECTION = 4
 
 
 class WireListener:
-    def __init__(self, settings: Settings, backend: Backend, throttle: LoginThrottle | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        backend: Backend,
+        throttle: LoginThrottle | None = None,
+        on_refusal: Callable[[SqlState], None] = lambda sqlstate: None,
+    ) -> None:
         """Binds the port, or raises SetupError. Pass `throttle` to share it with another way of logging in."""
         self._settings = settings
-        self._backend = backend
+        self._backend, self._on_refusal = backend, on_refusal
         self._rules = LoginRules(
             load_tls(settings), plaintext_allowed(settings), throttle or LoginThrottle(settings.max_failed_logins)
         )
@@ -90,11 +97,21 @@ class WireListener:
             self._release(connection)
 
     def _serve(self, connection: Connection, deadline: Deadline) -> None:
+        connection_id.set(connection.client.process_id)
+        sqlstate = None
         try:
             self._converse(connection, deadline)
         except Exception as error:
-            connection.client.send_fatal(presentable(error))
+            shown = presentable(error)
+            connection.client.send_fatal(shown)
+            sqlstate = shown.sqlstate
         finally:
+            # No error's message: it can quote a database's name, which may be a share's URL.
+            if connection.session:
+                logger.info("disconnected", extra=fields(sqlstate=sqlstate))
+            elif sqlstate not in (None, SqlState.CONNECTION_FAILURE):  # Such as a load balancer's probe.
+                logger.info("refused", extra=fields(address=connection.client.address, sqlstate=sqlstate))
+                self._on_refusal(sqlstate)
             self._release(connection)
 
     def _converse(self, connection: Connection, deadline: Deadline) -> None:
@@ -106,6 +123,7 @@ class WireListener:
         credential = exchange.authenticate(opening.user_name, self._backend).credential
         self._registry.admit(connection, credential.user_id)
         connection.session = self._backend.open_session(credential, opening.parameters, connection.client)
+        logger.info("connected", extra=fields(user=opening.user_name, address=connection.client.address))
         Conversation(connection.client, connection.session, self._settings).run()
 
     def _release(self, connection: Connection) -> None:

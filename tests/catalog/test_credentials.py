@@ -71,8 +71,8 @@ def test_made_up_salt_survives_a_restart_and_differs_by_name_and_server(tmp_path
     assert len({first, salt("one", "ben"), salt("one", "\udcff\0"), salt("two", "ana")}) == 4
 
 
-def test_no_secret_is_on_disk(store, tmp_path):
-    with store.write() as catalog:
+def test_no_secret_is_on_disk(sqlite_store, tmp_path):
+    with sqlite_store.write() as catalog:
         ana = catalog.users.create("ana-the-user")
         catalog.users.set_password(ana.id, "correct horse")
         _, secret = catalog.tokens.create(ana.id, "laptop")

@@ -26,11 +26,14 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir() if not file.name.endswith("-shm")}
 
 
-def test_migrations_make_the_declared_tables(store, catalog_file, tmp_path):
+def test_migrations_make_the_declared_tables(store):
+    with store.read() as catalog:
+        assert compare_metadata(MigrationContext.configure(catalog.connection), metadata) == []
+
+
+def test_migrations_make_the_declared_keys(sqlite_store, catalog_file, tmp_path):
+    """Alembic does not compare primary keys."""
     migrated = create_engine(f"sqlite:///{catalog_file}", poolclass=NullPool)
-    with migrated.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
-    # Alembic does not compare primary keys.
     declared = create_engine(f"sqlite:///{tmp_path}/declared.sqlite", poolclass=NullPool)
     metadata.create_all(declared)
     assert keys_of(migrated) == keys_of(declared)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from sqlalchemy.exc import IntegrityError, OperationalError
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import SecureView
@@ -51,7 +51,7 @@ def test_read_is_one_snapshot(store):
 
 
 def test_read_cannot_write_behind_the_generations_back(store):
-    with pytest.raises(OperationalError, match="readonly"), store.read() as catalog:
+    with pytest.raises(DBAPIError, match=r"read-?only"), store.read() as catalog:
         catalog.users.create("ana")
 
 
@@ -60,17 +60,17 @@ def test_nested_write_fails_instead_of_hanging(store):
         pass
 
 
-def test_write_holds_the_files_lock_from_its_start(store, catalog_file):
+def test_write_holds_the_files_lock_from_its_start(sqlite_store, catalog_file):
     with (
-        store.write(),
+        sqlite_store.write(),
         closing(sqlite3.connect(catalog_file, timeout=0)) as outsider,
         pytest.raises(sqlite3.OperationalError, match="locked"),
     ):
         outsider.execute("BEGIN IMMEDIATE")
 
 
-def test_commits_are_flushed_to_disk(store):
-    with store._writer.connect() as connection:
+def test_commits_are_flushed_to_disk(sqlite_store):
+    with sqlite_store._backend.writer.connect() as connection:
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 
@@ -100,42 +100,42 @@ def test_hundreds_of_threads_lose_no_update(store):
         assert sorted(pool.map(count, range(threads))) == list(range(1, threads + 1))
 
 
-def test_full_disk_fails_the_write_alone(store):
-    user = add_user(store, "ana")
+def test_full_disk_fails_the_write_alone(sqlite_store):
+    user = add_user(sqlite_store, "ana")
     # SQLite reports its page limit as it does a full disk.
-    with store._writer.connect() as connection:
+    with sqlite_store._backend.writer.connect() as connection:
         connection.exec_driver_sql("PRAGMA max_page_count = 100").close()
-    with pytest.raises(StatementError) as caught, store.write() as catalog:
+    with pytest.raises(StatementError) as caught, sqlite_store.write() as catalog:
         database = catalog.databases.create(user.id, "sales", "1.duckdb")
         catalog.shares.create(database, "eu", secure_views=[SecureView("main", "v", "x" * 2**20, False, ())])
     assert caught.value.sqlstate == SqlState.DISK_FULL
-    with store.read() as catalog:
+    with sqlite_store.read() as catalog:
         assert catalog.databases.all() == []
-    add_user(store, "ben")
-    assert user_names(store) == ["ana", "ben"]
+    add_user(sqlite_store, "ben")
+    assert user_names(sqlite_store) == ["ana", "ben"]
 
 
-def test_killed_server_keeps_whole_writes_only(catalog_file):
+def test_killed_server_keeps_whole_writes_only(catalog_location):
     script = """
 import os, pathlib, signal, sys
 from catalog.store import Store
-store = Store(pathlib.Path(sys.argv[1]))
+store = Store(sys.argv[1] if "://" in sys.argv[1] else pathlib.Path(sys.argv[1]))
 with store.write() as catalog:
     catalog.users.create("ana")
 with store.write() as catalog:
     catalog.users.create("ben")
     os.kill(os.getpid(), signal.SIGKILL)
 """
-    assert subprocess.run([sys.executable, "-c", script, catalog_file]).returncode == -signal.SIGKILL
-    with Store(catalog_file) as store:
+    assert subprocess.run([sys.executable, "-c", script, catalog_location]).returncode == -signal.SIGKILL
+    with Store(catalog_location) as store:
         assert user_names(store) == ["ana"]
 
 
-def test_failed_commit_is_undone_and_the_next_write_goes_through(store):
+def test_failed_commit_is_undone_and_the_next_write_goes_through(sqlite_store):
     # A deferred check fails at COMMIT and, like some I/O errors, leaves SQLite's transaction open.
-    with pytest.raises(IntegrityError), store.write() as catalog:
+    with pytest.raises(IntegrityError), sqlite_store.write() as catalog:
         catalog.users.create("ana")
         catalog.users._connection.exec_driver_sql("PRAGMA defer_foreign_keys = ON")
         catalog.databases.create("nobody", "sales", "1.duckdb")
-    add_user(store, "ben")
-    assert user_names(store) == ["ben"]
+    add_user(sqlite_store, "ben")
+    assert user_names(sqlite_store) == ["ben"]

@@ -43,15 +43,9 @@ def _settings(scene: Scene) -> Iterator[Row]:
 
 
 def _activity(scene: Scene) -> Iterator[Row]:
-    """This connection alone."""
-    yield {
-        "datid": database_oid(scene.current_name),
-        "datname": scene.current_name,
-        "pid": scene.process_id,
-        "usesysid": role_oid(scene.user_name),
-        "usename": scene.user_name,
-        "application_name": scene.settings.get("application_name", ""),
-    }
+    for found in scene.activity:
+        oids = {"datid": database_oid(found.datname) if found.datname else None, "usesysid": role_oid(found.usename)}
+        yield vars(found) | oids
 
 
 def keywords(_scene: Scene) -> Iterator[Row]:
@@ -104,11 +98,7 @@ CONTENTS: Mapping[str, Content] = {
     ),
     "pg_group": Content(ROLE_FACTS, _groups),
     "pg_settings": Content((Fact.SETTINGS,), _settings, {"context": "user", "pending_restart": False}),
-    "pg_stat_activity": Content(
-        (Fact.CURRENT, Fact.USER, Fact.PROCESS, Fact.SETTINGS),
-        _activity,
-        {"state": "active", "backend_type": "client backend"},
-    ),
+    "pg_stat_activity": Content((Fact.ACTIVITY,), _activity, {"backend_type": "client backend"}),
     "pg_am": _fixed(
         None, {"oid": HEAP_OID, "amname": "heap", "amtype": "t"}, {"oid": BTREE_OID, "amname": "btree", "amtype": "i"}
     ),

@@ -1,6 +1,7 @@
 """The catalog on an embedded DuckDB, for tests that need no server: a viewpoint, and the splicing of names."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import duckdb
 import sqlglot
@@ -21,7 +22,7 @@ from policy.definitions import (
 from policy.postgres.translate import translate
 from policy.quoting import quote_literal
 from server.browse.system import SharedCache, SystemCatalog
-from server.browse.viewpoint import VisibleDatabase
+from server.browse.viewpoint import Activity, VisibleDatabase
 
 SYSTEM_SCHEMAS = ("pg_catalog", "information_schema", "md_information_schema")
 BARE_FUNCTIONS = ("current_schema", "current_catalog", "current_role")
@@ -117,6 +118,10 @@ class FixedViewpoint:
 
     def roles(self):
         return self.known_roles
+
+    def activity(self):
+        started = datetime(2026, 1, 1, tzinfo=UTC)
+        return [Activity(self.process_id, self.user_name, "::1", started, "active", started, self.current_database)]
 
     def listing(self, name):
         return self.listings.get(name, [])

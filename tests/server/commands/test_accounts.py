@@ -46,8 +46,8 @@ class Connection:
 
 
 @pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path / "catalog.sqlite") as store:
+def store(catalog_location):
+    with Store(catalog_location) as store:
         yield store
 
 

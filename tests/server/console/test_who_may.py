@@ -6,7 +6,7 @@ TABLE = {"schema_name": "main", "table_name": "customers"}
 SETTINGS = TABLE | {"row_filter": None, "columns": [{"name": "ssn"}]}
 EDIT = {"database": "acme_sales", "version": None, "include_pattern": None, "access": "ORGANIZATION"}
 SOURCE = {"database": "acme_sales"}
-PUBLIC = {("GET", "/healthz"), ("POST", "/api/v1/session")}
+PUBLIC = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/metrics"), ("POST", "/api/v1/session")}
 
 # A stranger gets 401 from each. Then the statuses of a guest, a consumer, an admin, and the owner's read-only token.
 # What an admin may do is aimed at `spare`, and undone by the routes after it.

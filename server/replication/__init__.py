@@ -1,0 +1,1 @@
+"""Read replicas: the primary publishes snapshots, and a replica serves them."""

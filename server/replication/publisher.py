@@ -1,0 +1,249 @@
+"""On the primary: keeps each share's published snapshot in step with its source.
+
+Data reaches replicas late, and policies at once. An owner may delete rows and then open the table, so a statement that
+edits or grants a share publishes its source first, and starts a new series. If that fails, the statement still commits,
+and the share is withdrawn from the replicas until it has been published.
+"""
+
+import logging
+import shutil
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from catalog.errors import Notice, SqlState, StatementError
+from catalog.publications import Publication
+from catalog.records import Database, new_id, now
+from catalog.store import Catalog
+from server.engine.files import PauseCommits, SettleFile
+from server.engine.link import Listener
+from server.replication.bucket import Bucket, BucketError
+from server.replication.sweeper import Sweeper
+from server.services import Services
+from server.storage import copy_with_wal, file_errors, new_file, with_wal
+from server.wire.faults import log_bug
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.1
+_RETRY_SECONDS = 5
+# Each takes a copy of a database on the disk, and a core.
+_MAX_AT_ONCE = 4
+_WITHDRAWN = Notice(
+    "the share's data could not be published, so replicas refuse the share until it has been",
+    "WARNING",
+    SqlState.WARNING,
+    "The server keeps trying. Its log has the cause.",
+)
+
+
+@dataclass(frozen=True)
+class Fresh:
+    publication: Publication | None
+    notices: Sequence[Notice] = ()
+
+
+@dataclass(frozen=True)
+class _Source:
+    database_id: str
+    snapshot_file: str | None
+    """None for the live database, which all its automatic shares have in common."""
+
+
+@dataclass(frozen=True)
+class _Copy:
+    file: Path
+    stamp: str
+
+
+def publish_first(services: Services, database_id: str, snapshot_file: str | None) -> Fresh:
+    """The caller has the owner's turn, and puts the publication in the same transaction as its change."""
+    return services.publisher.publish_now(_Source(database_id, snapshot_file)) if services.publisher else Fresh(None)
+
+
+class Publisher:
+    def __init__(self, services: Services, bucket: Bucket) -> None:
+        self._services, self._store, self._bucket = services, services.store, bucket
+        self._sweeper = Sweeper(services.store, bucket)
+        self._behind_since: dict[_Source, float] = {}
+        self._rest_until: dict[_Source, float] = {}
+        self._jobs: dict[_Source, threading.Thread] = {}
+        self._overtakings: Counter[_Source] = Counter()
+        """How often a statement has published each. A copy from before that must not be put after it."""
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
+        services.supervisor.around_idle_stop = self._carrying_stamps_over
+        services.metrics.gauge("publish_lag_seconds", "Age of the oldest change that is not published.", self._lag)
+        self._published = services.metrics.counter("publishes", "Snapshots sent to the snapshot store.", "outcome")
+
+    def start(self) -> None:
+        self._thread.start()
+        self._sweeper.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._sweeper.close()
+        for thread in (self._thread, *list(self._jobs.values())):
+            if thread.is_alive():
+                thread.join(1)  # An upload that is left unfinished is made again at the next start.
+
+    def publish_now(self, source: _Source) -> Fresh:
+        self._overtakings[source] += 1
+        try:
+            taken = self._take(source)
+            return Fresh(replace(self._send(taken), series=new_id()) if taken else None)
+        except (BucketError, StatementError) as error:
+            self._note_failure(error)
+            return Fresh(None, [_WITHDRAWN])
+
+    def _run(self) -> None:
+        while not self._closing.wait(_POLL_SECONDS):
+            try:
+                self._start_what_is_due()
+            except StatementError:  # The catalog is down, as the store has logged.
+                self._closing.wait(1)
+            except Exception as error:
+                log_bug(error)
+                self._closing.wait(_RETRY_SECONDS)
+
+    def _start_what_is_due(self) -> None:
+        self._jobs = {source: job for source, job in self._jobs.items() if job.is_alive()}
+        moment, sources = time.monotonic(), self._store.remembered("publisher", _read_sources)
+        self._behind_since = {
+            source: self._behind_since.get(source, moment)
+            for source, (database, stamps) in sources.items()
+            if stamps != {self._stamp(source, database)}
+        }
+        self._rest_until = {source: until for source, until in list(self._rest_until.items()) if until > moment}
+        for source, since in sorted(self._behind_since.items(), key=lambda item: item[1]):
+            is_due = moment >= since + self._services.settings.publish_seconds and source not in self._rest_until
+            if is_due and source not in self._jobs and len(self._jobs) < _MAX_AT_ONCE:
+                job = threading.Thread(target=self._catch_up, args=(source, sources[source][0].owner_id), daemon=True)
+                job.start()
+                self._jobs[source] = job
+
+    def _catch_up(self, source: _Source, owner_id: str) -> None:
+        """The owner's turn is free during the upload, so that no DROP or edit waits for it."""
+        start, turn = time.monotonic(), self._services.owner_turn(owner_id)
+        try:
+            with turn:
+                overtakings, taken = self._overtakings[source], self._take(source, owner_id)
+            publication = taken and self._send(taken)
+            with turn:
+                if publication and overtakings == self._overtakings[source]:
+                    with self._store.write() as catalog:
+                        _put(catalog, source, publication)
+            # Resting for as long as it took keeps a busy database's commits paused for under half of the time.
+            self._behind_since[source], rest = start, time.monotonic() - start
+            self._sweeper.note_duration(rest)
+        except Exception as error:
+            self._note_failure(error)
+            rest = _RETRY_SECONDS
+        self._rest_until[source] = time.monotonic() + rest
+
+    def _take(self, source: _Source, owner_id: str | None = None) -> Publication | _Copy | None:
+        """What is published already, if that is current. None if the database has gone, or has left that owner."""
+        with self._store.read() as catalog:
+            database = catalog.databases.get(source.database_id)
+            if database is None or owner_id not in (None, database.owner_id):
+                return None
+            if current := catalog.publications.with_stamp(self._stamp(source, database)):
+                return current
+        folder = self._services.folder
+        outgoing = new_file(folder.scratch("outgoing"))
+        if source.snapshot_file is None:
+            return _Copy(outgoing, self._copy_live(source, database, outgoing))
+        with file_errors():
+            outgoing.hardlink_to(folder.snapshots(database.owner_id) / source.snapshot_file)
+        return _Copy(outgoing, self._stamp(source, database))
+
+    def _copy_live(self, source: _Source, database: Database, target: Path) -> str:
+        copy, stamps = new_file(self._services.folder.snapshots(database.owner_id)), []
+
+        def while_paused(question: Any, send: Any) -> None:
+            stamps.append(self._stamp(source, database))
+            copy_with_wal(self._live_file(database), copy)
+
+        try:
+            with closing(self._services.supervisor.connect(database.owner_id)) as link:
+                link.call(PauseCommits(), None, Listener(answer=while_paused))
+                link.call(SettleFile(str(copy), database.name))
+            with file_errors():
+                shutil.move(copy, target)
+        finally:
+            for leftover, _ in with_wal(copy, copy):
+                leftover.unlink(missing_ok=True)
+        return stamps[0]
+
+    def _send(self, taken: Publication | _Copy) -> Publication:
+        if isinstance(taken, Publication):
+            return taken
+        try:
+            size, digest = self._bucket.put(taken.file, taken.file.name)
+        finally:
+            taken.file.unlink(missing_ok=True)
+        self._published.labels("ok").inc()
+        return Publication("", taken.file.name, digest, taken.stamp, size, now())
+
+    def _stamp(self, source: _Source, database: Database) -> str:
+        """Every commit changes the database's file or its WAL, so this needs no engine, and holds across a crash."""
+        if source.snapshot_file:
+            return source.snapshot_file
+        parts, file = [], self._live_file(database)
+        for path, _ in with_wal(file, file):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                parts += [f"{path.name} {status.st_size} {status.st_mtime_ns}"] * bool(status.st_size)
+        return ", ".join(parts) or database.file_name
+
+    def _live_file(self, database: Database) -> Path:
+        return self._services.folder.databases(database.owner_id) / database.file_name
+
+    @contextmanager
+    def _carrying_stamps_over(self, owner_id: str) -> Iterator[None]:
+        """A checkpoint is no change."""
+        databases: list[Database] = []
+        with suppress(StatementError), self._store.read() as catalog:
+            databases = catalog.databases.owned_by(owner_id)
+        before = [self._stamp(_Source(database.id, None), database) for database in databases]
+        yield
+        after = [self._stamp(_Source(database.id, None), database) for database in databases]
+        if before != after:
+            with suppress(StatementError), self._store.write() as catalog:
+                for stamps in zip(before, after, strict=True):
+                    catalog.publications.restamp(*stamps)
+
+    def _note_failure(self, error: Exception) -> None:
+        self._published.labels("failed").inc()
+        if not isinstance(error, BucketError | StatementError):
+            log_bug(error)
+        elif not self._closing.is_set():
+            log.error("a snapshot could not be published: %s", error)
+
+    def _lag(self) -> float:
+        moment = time.monotonic()
+        return moment - min(list(self._behind_since.values()), default=moment)
+
+
+def _read_sources(catalog: Catalog) -> dict[_Source, tuple[Database, set[str | None]]]:
+    """Each with the stamps of its shares' publications."""
+    databases, published = {d.id: d for d in catalog.databases.all()}, catalog.publications.all()
+    sources: dict[_Source, tuple[Database, set[str | None]]] = {}
+    for share in catalog.shares.all():
+        _, stamps = sources.setdefault(
+            _Source(share.database_id, share.snapshot_file), (databases[share.database_id], set())
+        )
+        stamps.add(published[share.id].stamp if share.id in published else None)
+    return sources
+
+
+def _put(catalog: Catalog, source: _Source, publication: Publication) -> None:
+    for share in catalog.shares.of_database(source.database_id):
+        if share.snapshot_file == source.snapshot_file:
+            before = catalog.publications.get(share.id)
+            catalog.publications.put(share.id, replace(publication, series=before.series if before else new_id()))

@@ -1,0 +1,67 @@
+import json
+import os
+import shutil
+import subprocess
+
+import httpx
+import pytest
+
+from tests.cluster import Cluster
+from tests.conftest import create_acme_sales
+from tests.harness import wait_until
+from tests.postgres_server import free_port
+
+pytestmark = pytest.mark.system
+
+KEYS = {"accessKey": "duckshare", "secretKey": "a-secret-for-the-bucket"}
+
+
+@pytest.fixture
+def s3(tmp_path, monkeypatch):
+    """SeaweedFS, with the bucket `snapshots`, and the variables that lead to it."""
+    program = os.environ.get("WEED") or shutil.which("weed")
+    assert program, "this test needs SeaweedFS: `weed` on the PATH, or its path in WEED"
+    identity = {"name": "duckshare", "credentials": [KEYS], "actions": ["Admin", "Read", "Write", "List"]}
+    (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    ports = {
+        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
+    options = {"ip": "127.0.0.1", "dir": ".", "s3.config": "s3.json", "s3.port.iceberg": 0, **ports}
+    options |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 256, "volume.max": 16}
+    command = [program, "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    with (tmp_path / "weed.log").open("w") as log, subprocess.Popen(command, cwd=tmp_path, stderr=log) as weed:
+        try:
+            endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+            wait_until(lambda: httpx.get(endpoint))
+            wait_until(lambda: httpx.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/snapshots/").is_success)
+            variables = {"ENDPOINT": endpoint, "ALLOW_HTTP": "true", "REGION": "us-east-1"}
+            variables |= {"ACCESS_KEY_ID": KEYS["accessKey"], "SECRET_ACCESS_KEY": KEYS["secretKey"]}
+            for name, value in variables.items():
+                monkeypatch.setenv(f"AWS_{name}", value)
+            yield weed
+        finally:
+            weed.kill()
+
+
+def test_replica_serves_from_a_bucket_and_policies_hold_when_that_is_down(s3, postgres, tmp_path):
+    with Cluster(tmp_path, postgres, snapshot_url="s3://snapshots/some/prefix") as cluster:
+        primary, (replica,) = cluster.start(1).primary, cluster.replicas
+        owner = create_acme_sales(primary)
+        owner.execute("CREATE TABLE several_parts AS SELECT hash(n) AS n FROM range(3000000) r(n)")
+        owner.execute("CREATE SHARE s; GRANT READ ON SHARE s TO maria")
+        maria, digest = replica.connect("maria", "s"), "SELECT bit_xor(n) FROM several_parts"
+        assert maria.value(digest) == owner.value(digest)
+        owner.execute("DELETE FROM orders WHERE id > 10")
+        wait_until(lambda: maria.column("SELECT id FROM orders") == [10])
+        for node in (primary, replica):
+            assert not any(name.startswith(("AWS_", "DUCKSHARE_")) for name in node.engines()["olivia"].environ())
+
+        s3.kill()
+        owner.execute("ALTER SHARE s SET INCLUDE_PATTERN 'invoices'")
+        assert maria.column("SHOW TABLES") == ["invoices"]
+        owner.execute("DELETE FROM invoices")
+        wait_until(lambda: primary.metric("publishes_total", outcome="failed"))
+        assert primary.metric("publish_lag_seconds") > 0
+        assert KEYS["secretKey"] not in primary.log_file.read_text() + replica.log_file.read_text()
