@@ -7,17 +7,26 @@ NODE_CLIENT := tests/clients/node
 PYTEST := $(BIN)/python -m pytest -n 2
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-clients fuzz faults bench check lock venv
+.PHONY: demo test test-clients test-install test-containers fuzz faults bench check lock venv
 
 demo: $(BIN)/duckshare
 	@exec $(BIN)/duckshare demo $(ARGS)
 
 test: $(BIN)/duckshare
-	$(PYTEST) -m "not system and not long" $(ARGS)
+	$(PYTEST) -m "not system and not long and not install" $(ARGS)
 
 # These need the system programs that .ci/run installs.
 test-clients: $(BIN)/duckshare $(NODE_CLIENT)/node_modules
 	$(PYTEST) -m "system and not long" $(ARGS)
+
+# Installs a wheel, and the last commit by its git URL, each with the newest dependencies that fit.
+test-install: $(BIN)/duckshare
+	$(PYTEST) -m install $(ARGS)
+
+# Needs a Docker engine, and the ports 5433, 5434 and 8433. Its volumes are its own, and are removed.
+test-containers: $(BIN)/duckshare
+	docker/test.sh compose.yaml 5433
+	docker/test.sh compose.cluster.yaml 5434
 
 fuzz: $(BIN)/duckshare
 	$(PYTEST) -m long $(ARGS)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench import chart, queries, scale, sides, tpch
+from bench import chart, queries, replicas, scale, sides, tpch
 from bench.timing import Figure, ms
 
-PARTS = ("idle", "analytic", "export", "lookup", "floor", "login", "wide", "crowd", "slow")
+PARTS = ("idle", "analytic", "export", "lookup", "floor", "login", "wide", "crowd", "slow", "replicas")
 
 
 def main() -> None:
@@ -46,6 +46,7 @@ def main() -> None:
             "wide": lambda: scale.wide_share_figures(share),
             "crowd": lambda: [scale.crowd_figure(share)],
             "slow": lambda: [scale.slow_reader_figure(share)],
+            "replicas": lambda: replicas.replica_figures(folder.resolve(), postgres, {"tpch": file, "tenth": tenth}),
         }
         details: list[str] = []
         print("| Work | Result | Target | duckshare, and the other side |\n|---|---|---|---|")

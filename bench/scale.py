@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -68,8 +68,8 @@ def wide_share_figures(share: Endpoint) -> Iterator[Figure]:
         )
 
 
-def crowd_figure(share: Endpoint) -> Figure:
-    """The crowds take turns, and each reader finishes its dashboard, so that all run the same mix of queries.
+def dashboard_rates(crowds: Sequence[Sequence[psycopg.Connection]]) -> list[float]:
+    """Queries a second for each. They take turns, and each reader finishes its dashboard, so all run the same mix.
 
     Any error ends the benchmark.
     """
@@ -81,15 +81,20 @@ def crowd_figure(share: Endpoint) -> Figure:
             send(connection, sql.format(count * 32 + 1))
         return count
 
-    measured: dict[int, list[float]] = {size: [] for size in (1, 2, 4, 16, READER_COUNT)}
-    with ExitStack() as stack, ThreadPoolExecutor(READER_COUNT) as pool:
+    def rate(crowd: Sequence[psycopg.Connection], seconds: float) -> float:
+        start = time.perf_counter()
+        return sum(pool.map(partial(read, until=start + seconds), crowd)) / (time.perf_counter() - start)
+
+    with ThreadPoolExecutor(max(map(len, crowds))) as pool:
+        rounds = [[rate(crowd, seconds) for crowd in crowds] for seconds in (0, *[_SECONDS_A_CROWD] * _CROWD_ROUNDS)]
+    return [statistics.median(measured) for measured in zip(*rounds[1:], strict=True)]
+
+
+def crowd_figure(share: Endpoint) -> Figure:
+    sizes = (1, 2, 4, 16, READER_COUNT)
+    with ExitStack() as stack:
         readers = [stack.enter_context(share.connect(f"reader{number}")) for number in range(READER_COUNT)]
-        list(pool.map(partial(read, until=0), readers))
-        for size in list(measured) * _CROWD_ROUNDS:
-            start = time.perf_counter()
-            done = sum(pool.map(partial(read, until=start + _SECONDS_A_CROWD), readers[:size]))
-            measured[size].append(done / (time.perf_counter() - start))
-    rates = {size: statistics.median(found) for size, found in measured.items()}
+        rates = dict(zip(sizes, dashboard_rates([readers[:size] for size in sizes]), strict=True))
     basis = "queries a second: " + ", ".join(f"{rate:.0f} with {size}" for size, rate in rates.items())
     share_of_best = 100 * rates.pop(READER_COUNT) / max(rates.values())
     return Figure(

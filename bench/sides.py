@@ -6,7 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,28 +77,35 @@ def behind_barriers(file: Path) -> duckdb.DuckDBPyConnection:
 
 
 @contextmanager
-def duckshare(folder: Path, files: dict[str, Path]) -> Iterator[Endpoint]:
-    """Each file is shared under its name. The first is the endpoint's own."""
+def serving(folder: Path, database: str, flags: Sequence[str], core: int | None = None) -> Iterator[Endpoint]:
     shutil.rmtree(folder, ignore_errors=True)
-    command = [str(_DUCKSHARE), "serve", "--data-dir", str(folder), "--port", "0", "--http-port", "0"]
+    command = [str(_DUCKSHARE), "serve", "--data-dir", str(folder), "--port", "0", "--http-port", "0", *flags]
+    command = command if core is None else ["taskset", "--cpu-list", str(core), *command]
     environment = os.environ | {"DUCKSHARE_ADMIN_PASSWORD": PASSWORD}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
+    with (
+        folder.with_suffix(".log").open("w") as log,
+        subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True) as server,
+    ):
         try:
-            ports = (
-                match[1] for line in server.stdout or () if (match := re.search(r"listening on .* port (\d+)", line))
-            )
-            endpoint = Endpoint(int(next(ports)), next(iter(files)), server.pid)
-            with endpoint.connect("admin", "postgres") as admin:
-                for number in range(READER_COUNT):
-                    admin.execute(
-                        f"CREATE USER reader{number} PASSWORD '{PASSWORD}' EMAIL 'reader{number}@example.com'"
-                    )
-                for name, file in files.items():
-                    _share(admin, name, Path(shutil.copy(file, folder / "files" / "admin")))
-            yield endpoint
+            matches = (re.search(r"listening on .* port (\d+)", line) for line in server.stdout or ())
+            if (match := next(filter(None, matches), None)) is None:
+                raise RuntimeError(Path(log.name).read_text())
+            yield Endpoint(int(match[1]), database, server.pid)
         finally:
             server.terminate()
     shutil.rmtree(folder)
+
+
+@contextmanager
+def duckshare(folder: Path, files: dict[str, Path], flags: Sequence[str] = ()) -> Iterator[Endpoint]:
+    """Each file is shared under its name. The first is the endpoint's own."""
+    with serving(folder, next(iter(files)), flags) as endpoint:
+        with endpoint.connect("admin", "postgres") as admin:
+            for number in range(READER_COUNT):
+                admin.execute(f"CREATE USER reader{number} PASSWORD '{PASSWORD}' EMAIL 'reader{number}@example.com'")
+            for name, file in files.items():
+                _share(admin, name, Path(shutil.copy(file, folder / "files" / "admin")))
+        yield endpoint
 
 
 def _share(admin: psycopg.Connection, name: str, file: Path) -> None:
