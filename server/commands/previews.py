@@ -1,4 +1,4 @@
-"""Reads a table through settings that are not saved, by the path that a consumer's query takes."""
+"""What readers would get under settings that are not saved, found by the path that a consumer's query takes."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -6,13 +6,18 @@ from dataclasses import dataclass, field, replace
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import SecureView
-from policy.definitions import Relation
+from policy.audit.finding import Finding
+from policy.definitions import Definitions, Relation, key_of
 from policy.exposure import Policy
+from policy.quoting import fold
 from policy.statements.accounts import Grantee
+from policy.statements.shares import CreateShare
 from policy.table_rules import ColumnRule, TableRules, filter_fault, mask_fault, write_body
 from server.commands.caller import Caller
-from server.commands.share_drafts import checked_views
-from server.engine.messages import Mount
+from server.commands.share_drafts import checked_views, draft_share
+from server.engine.inspection import Inspect
+from server.engine.messages import Mount, ShareKey
+from server.storage import changing_holdings
 
 SOURCE_ROWS = 500
 
@@ -59,6 +64,26 @@ def mounted(caller: Caller, source: Mount, view: SecureView, reader: Grantee | N
             yield name
     finally:
         caller.services.supervisor.refresh(source.owner_id)  # Which closes its facade.
+
+
+def snapshot_leftovers(caller: Caller, statement: CreateShare, live: Definitions) -> list[Finding]:
+    """What a manual share would give from its snapshot, and the editor cannot show: the database has lost it."""
+    with changing_holdings(caller.services, caller.principal.user.id):
+        draft = draft_share(caller, statement)
+        if draft.snapshot_file is None:
+            return []
+        request = Inspect(draft.name, ShareKey.of_draft(draft.database.id, draft.snapshot_file), draft.policy, None)
+        exposure = caller.engines.retrying(lambda: caller.engines.ask_own(request))
+    columns = {key: {fold(c.name) for c in relation.columns} for key, relation in live.relations_by_key.items()}
+    lost: dict[str, list[str]] = {}
+    for schema, table, column, how, *_ in exposure:
+        if how != "hidden" and fold(column) not in columns.get(key_of(schema, table), ()):
+            lost.setdefault(f"{schema}.{table}", []).append(column)
+    message = "readers get {} ({}) from the snapshot until you publish again, though the database no longer has it"
+    return [
+        Finding("warning", "only_in_snapshot", label, message.format(label, ", ".join(names)))
+        for label, names in lost.items()
+    ]
 
 
 def _compiled(caller: Caller, source: Mount, relation: Relation, rules: TableRules) -> SecureView | str:

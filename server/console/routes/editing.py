@@ -140,14 +140,20 @@ def get_share(share: PathName, session: TheSession) -> SavedShare:
 @router.post("/shares/{share}/review")
 def review_share(share: PathName, edit: ShareEdit, session: TheSession) -> Review:
     """The statement that saving would run, and what `CHECK SHARE` would then find. Nothing changes."""
-    sql = _statement(session, share, edit)
-    return Review(sql=sql, findings=[Finding(**record) for record in session.records(f"CHECK {sql}")])
+    statement = _statement(session, share, edit)
+    sql = write_create_or_alter(statement)
+    records = session.records(f"CHECK {sql}")
+    if edit.version and edit.update == "MANUAL":
+        _, definitions = session.definitions(edit.database)
+        with session.commanding() as caller:
+            records += map(asdict, previews.snapshot_leftovers(caller, statement, definitions))
+    return Review(sql=sql, findings=[Finding(**record) for record in records])
 
 
 @router.put("/shares/{share}")
 def save_share(share: PathName, edit: ShareEdit, session: TheSession) -> Saved:
     """One `CREATE OR ALTER SHARE`. It gets 409 if the share is no longer at `version`."""
-    done = session.run(_statement(session, share, edit))
+    done = session.run(write_create_or_alter(_statement(session, share, edit)))
     return Saved(notices=done.notices, **session.last_records()[0])
 
 
@@ -212,7 +218,7 @@ def _read_back(
     return view.model_copy(update={"settings": settings})
 
 
-def _statement(session: ApiSession, share: str, edit: ShareEdit) -> str:
+def _statement(session: ApiSession, share: str, edit: ShareEdit) -> CreateShare:
     require_builder(session.mounts.principal, "CREATE SHARE")
     definitions = session.definitions(edit.database)[1] if edit.tables else Definitions()
     relations = [find_relation(definitions, table.schema_name, table.table_name) for table in edit.tables]
@@ -223,7 +229,7 @@ def _statement(session: ApiSession, share: str, edit: ShareEdit) -> str:
     saved = session.records(f"SHOW SECURE VIEWS ON SHARE {quote_identifier(share)}") if edit.version else []
     touched = {key_of(table.schema_name, table.table_name) for table in (*edit.tables, *edit.drop)}
     names = ((view["schema_name"], view["view_name"]) for view in saved)
-    statement = CreateShare(
+    return CreateShare(
         share,
         edit.database,
         access=edit.access,
@@ -234,10 +240,10 @@ def _statement(session: ApiSession, share: str, edit: ShareEdit) -> str:
         if edit.include_pattern is None
         else tuple(pattern for text in edit.include_pattern for pattern in parse_include_pattern(text or " ")),
         secure_views=views,
+        or_alter=True,
         kept_views=tuple(name for name in names if key_of(*name) not in touched),
         if_version=edit.version or "",
     )
-    return write_create_or_alter(statement)
 
 
 def _match(pattern: str, definitions: Definitions) -> PatternMatch:

@@ -157,3 +157,18 @@ def test_history_counts_statements_by_period(server, owner, olivia):
         periods = history["periods"]
         assert (len(periods), sum(p["ok"] for p in periods), sum(p["failed"] for p in periods)) == (count, 2, 1)
         assert [access["relations"] for access in history["accesses"]] == [[], ["main.orders"], ["main.orders"]]
+
+
+def test_review_of_a_manual_share_names_what_only_its_snapshot_has(owner, olivia):
+    owner.execute("CREATE SCHEMA hr; CREATE TABLE hr.staff (id INT, pay INT); CREATE TABLE hr.old (a INT, b INT)")
+    owner.execute("CREATE VIEW hr.ids AS SELECT id FROM hr.staff")
+    owner.execute("CREATE SHARE s (UPDATE MANUAL, INCLUDE_PATTERN '')")
+    owner.execute("DROP TABLE hr.old; ALTER TABLE hr.staff DROP pay")
+
+    def leftovers(pattern, update):
+        change = edit(owner.value("SHOW VERSION ON SHARE s"), include_pattern=[pattern], update=update)
+        findings = olivia.post("/shares/s/review", json=change).raise_for_status().json()["findings"]
+        return [found["message"].split(" from ")[0] for found in findings if found["code"] == "only_in_snapshot"]
+
+    assert leftovers("hr.*", "MANUAL") == ["readers get hr.old (a, b)", "readers get hr.staff (pay)"]
+    assert leftovers("hr.ids", "MANUAL") == leftovers("hr.*", "AUTOMATIC") == []

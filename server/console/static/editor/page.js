@@ -86,6 +86,11 @@ function Editor({ database, schemas, saved, matches, onReload }) {
           <${Selection} ...${{ database, schemas, draft, states, change, openKey }} onConfigure=${setOpenKey} />`
         }
         ${
+          saved?.update === "MANUAL" &&
+          draft.update === "MANUAL" &&
+          html`<${Note}><p>Tables and previews here are the database's as it is now. Readers keep the snapshot's until you publish again.</p><//>`
+        }
+        ${
           inSql.length > 0 &&
           html`<${Note}><p>Also in this share, and left as written in SQL: ${inSql.map(([, view]) => `${view.schema_name}.${view.table_name}`).join(", ")}.</p><//>`
         }
