@@ -4,19 +4,20 @@ import asyncio
 import itertools
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Annotated, Literal
 
 from anyio import from_thread
 from fastapi import Query, Request
 
-from catalog.errors import SqlState, StatementError
+from catalog.errors import DuckshareError, SqlState, StatementError
 from policy.access import require_builder
 from policy.definitions import DEFAULT_SCHEMA
+from policy.identity import Principal
 from policy.quoting import quote_identifier, quote_literal
-from server.console.api_session import PathName, TheSession
-from server.console.guard import TheConsole, declared_bytes, guarded_router
+from server.console.api_session import ApiSession, PathName, TheSession
+from server.console.guard import Console, TheConsole, declared_bytes, guarded_router
 from server.console.models import Body, Done, Name, Text
 from server.settings import MIB, Settings
 from server.storage import UPLOAD_PREFIX, file_errors, files_of
@@ -108,16 +109,26 @@ def upload_table(
                 USE {name}; CREATE SCHEMA IF NOT EXISTS {quote_identifier(database, options.schema_name)};
                 CREATE{" OR REPLACE" * options.replace} TABLE {target}
                 AS FROM read_{options.format}({", ".join(arguments)})""")
-        except StatementError:
+        except DuckshareError:
             if is_new:
-                with suppress(StatementError):
-                    session.run(f"DROP DATABASE {name}")
+                _drop_if_empty(database, request, console, principal)
             raise
         return Loaded(notices=done.notices, row_count=session.value(f"SELECT count(*) FROM {target}"))
     except StatementError as error:
         raise _about_the_file(error, f'"{file}"', f'"{file.name}"', f"'{file.name}'", str(file), file.name) from None
     finally:
         file.unlink(missing_ok=True)
+
+
+def _drop_if_empty(database: str, request: Request, console: Console, principal: Principal) -> None:
+    """In a session that outlasts a caller who has hung up. Another upload may have put a table there meanwhile."""
+    with (
+        suppress(DuckshareError),
+        closing(ApiSession(console, principal.user.id, principal.token_id, request)) as session,
+    ):
+        session.client.has_left = lambda: False
+        if not session.definitions(database)[1].relations:
+            session.run(f"DROP DATABASE {quote_identifier(database)}")
 
 
 def _chunks(request: Request, settings: Settings) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 import datetime
 import socket
 import time
+from contextlib import contextmanager
 
 import duckdb
 import pytest
@@ -11,6 +12,17 @@ CSV = "/databases/shop/tables/sales?format=csv"
 @pytest.fixture
 def olivia(api):
     return api("olivia")
+
+
+@contextmanager
+def sending(server, client, content, declared_size):
+    """Hangs up at the end."""
+    headers = "".join(f"{name}: {value}\r\n" for name, value in client.build_request("GET", "/").headers.items())
+    with socket.create_connection(("127.0.0.1", server.http_port)) as sender:
+        sender.sendall(
+            f"PUT /api/v1{CSV} HTTP/1.1\r\n{headers}Content-Length: {declared_size}\r\n\r\n".encode() + content
+        )
+        yield
 
 
 def test_database_file_is_made_and_swapped_with_its_shares(server, olivia, tmp_path):
@@ -54,11 +66,22 @@ def test_doubtful_csv_is_refused_until_an_option_settles_it(server, olivia):
 
 
 def test_upload_that_is_cut_short_loads_nothing(server, olivia):
-    headers = "".join(f"{name}: {value}\r\n" for name, value in olivia.build_request("GET", "/").headers.items())
-    with socket.create_connection(("127.0.0.1", server.http_port)) as sender:
-        sender.sendall(f"PUT /api/v1{CSV} HTTP/1.1\r\n{headers}Content-Length: 99\r\n\r\nid\n1\n".encode())
+    with sending(server, olivia, b"id\n1\n", 99):
         while not any(server.files("olivia").iterdir()):
             time.sleep(0.01)
     while any(server.files("olivia").iterdir()):
         time.sleep(0.01)
     assert olivia.get("/databases").json() == []
+
+
+@pytest.mark.parametrize("is_used_meanwhile", [False, True])
+def test_load_that_is_given_up_drops_its_new_database_unless_that_is_in_use(server, olivia, is_used_meanwhile):
+    content, other = b"id,word\n" + b"1,hello\n" * 8_000_000, server.connect("olivia", "md:")
+    with sending(server, olivia, content, len(content)):
+        while not olivia.get("/databases").json():
+            time.sleep(0.01)
+        if is_used_meanwhile:
+            other.execute("CREATE TABLE shop.kept (n INT)")
+    while any(server.files("olivia").iterdir()):
+        time.sleep(0.01)
+    assert olivia.get("/databases").json() == [{"name": "shop"}] * is_used_meanwhile
