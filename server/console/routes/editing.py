@@ -23,6 +23,9 @@ from server.console.routes.shares import Finding
 
 router = guarded_router("Editing a share")
 
+# The reply names each, and is built in the front process, which serves everyone.
+_MAX_MATCHES = 200_000
+
 
 class ColumnSettings(Body):
     name: Name
@@ -97,7 +100,7 @@ class PatternMatch(Body):
 
 class PatternMatches(Body):
     matches: list[PatternMatch]
-    error: str | None = Field(description="A fault of the list as a whole.")
+    error: str | None = Field(description="A fault of the list as a whole, which is then not matched.")
 
 
 class PreviewRequest(Body):
@@ -161,16 +164,23 @@ def save_share(share: PathName, edit: ShareEdit, session: TheSession) -> Saved:
 def match_patterns(database: PathName, given: Patterns, session: TheSession) -> PatternMatches:
     """What each include pattern matches, or why it would be refused."""
     _, definitions = session.definitions(database)
-    matches = []
+    parsed: list[str | PatternMatch] = []
     for text in given.patterns:
         try:
-            matches += [_match(pattern, definitions) for pattern in parse_include_pattern(text or " ")]
+            parsed += parse_include_pattern(text or " ")
         except StatementError as error:
-            matches.append(PatternMatch(pattern=text, error=error.message))
+            parsed.append(PatternMatch(pattern=text, error=error.message))
     try:
-        parse_include_pattern(", ".join(match.pattern for match in matches if not match.error))
+        parse_include_pattern(",".join(each for each in parsed if isinstance(each, str)))
     except StatementError as error:
-        return PatternMatches(matches=matches, error=f"{error.message}. {error.hint}")
+        return PatternMatches(matches=[], error=f"{error.message}. {error.hint}")
+    matches, named = [], 0
+    for each in parsed:
+        matches.append(_match(each, definitions) if isinstance(each, str) else each)
+        named += matches[-1].count
+        if named > _MAX_MATCHES:
+            message = f"the patterns have more than {_MAX_MATCHES} matches in all"
+            raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "Leave out those that overlap.")
     return PatternMatches(matches=matches, error=None)
 
 

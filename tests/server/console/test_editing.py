@@ -172,3 +172,10 @@ def test_review_of_a_manual_share_names_what_only_its_snapshot_has(owner, olivia
 
     assert leftovers("hr.*", "MANUAL") == ["readers get hr.old (a, b)", "readers get hr.staff (pay)"]
     assert leftovers("hr.ids", "MANUAL") == leftovers("hr.*", "AUTOMATIC") == []
+
+
+def test_matching_patterns_takes_bounded_work(owner, olivia):
+    owner.execute("BEGIN;" + "".join(f"CREATE TABLE t{n} (n INT);" for n in range(100)) + "COMMIT")
+    route = "/databases/acme_sales/patterns"
+    assert olivia.post(route, json={"patterns": ["*.*"] * 5000}).json()["matches"] == []
+    assert olivia.post(route, json={"patterns": ["*.*"] * 3000}).json()["sqlstate"] == "54000"
