@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -157,4 +158,4 @@ def _about_the_file(error: StatementError, *names: str) -> StatementError:
         )
     for name in names:
         message = message.replace(name, "the file")
-    return replace(error, message=message.replace("file the file", "the file"))
+    return replace(error, message=re.sub("[Ff]ile the file", "the file", message))

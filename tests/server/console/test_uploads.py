@@ -85,3 +85,7 @@ def test_load_that_is_given_up_drops_its_new_database_unless_that_is_in_use(serv
     while any(server.files("olivia").iterdir()):
         time.sleep(0.01)
     assert olivia.get("/databases").json() == [{"name": "shop"}] * is_used_meanwhile
+
+
+def test_file_that_is_not_parquet_is_refused_in_plain_words(olivia):
+    assert olivia.put("/databases/shop/tables/p?format=parquet", content=b"x").json()["detail"].startswith("the file ")
