@@ -20,6 +20,13 @@ def start_custom(page):
     page.get_by_role("radio", name="Organization").check()
 
 
+def hold(page, pattern):
+    """Gives a list that collects the requests, each of which waits to be let go."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+    return held
+
+
 def test_owner_filters_hides_masks_previews_and_grants(server, owner, log_in):
     owner.execute("DROP MACRO TABLE orders_over")
     page = log_in("olivia")
@@ -178,3 +185,19 @@ def test_names_and_values_are_shown_as_text(server, owner, log_in):
     page.get_by_role("tab", name="History").click()
     expect(page.get_by_role("table", name="Statements")).to_contain_text("<img src=x")
     expect(page.locator("main img")).to_have_count(0)
+
+
+def test_pattern_that_is_slow_to_add_brings_back_no_removed_selection(server, owner, log_in):
+    owner.execute("CREATE SHARE s (ACCESS ORGANIZATION, INCLUDE_PATTERN 'customers')")
+    page = log_in("olivia", "shares/s/alter")
+    page.get_by_role("tab", name="Wildcard").click()
+    held = hold(page, "**/patterns")
+    page.get_by_label("Pattern", exact=True).fill("accounts")
+    button(page, "Add pattern").click()
+    button(page, "Remove customers").click()
+    for route in held:
+        route.continue_()
+    page.unroute("**/patterns")
+    expect(region(page, "Selections").locator("code")).to_have_text(["accounts"])
+    save(page)
+    assert tables(server, "s") == ["main.accounts"]

@@ -58,11 +58,16 @@ function Browse({ schemas, draft, states, change, openKey, onConfigure }) {
   return html`<${SchemaTree} schemas=${schemas} schemaRow=${schemaRow} tableRow=${tableRow} />`;
 }
 
-function Wildcard({ database, draft, change }) {
+function Wildcard({ database, change }) {
   const [[text, setText], adding] = [useState(""), useAction()];
   const match = (signal) => call("POST", path`/databases/${database}/patterns`, { patterns: [text] }, signal);
   const typed = useLoad((signal) => text.trim() && match(signal), text, TYPING_MILLISECONDS);
-  const add = () => adding.run(async () => (change(addSelections(draft, (await match()).matches)), setText("")));
+  const add = () =>
+    adding.run(async () => {
+      const { matches } = await match();
+      change((latest) => addSelections(latest, matches));
+      setText((latest) => (latest === text ? "" : latest));
+    });
   const found = text.trim() ? typed.data?.matches : null;
   const help = found
     ? found.map((each) => `${each.pattern} matches ${matched(each.count)}.`).join(" ")

@@ -48,8 +48,10 @@ export function useAction() {
   return { ...state, run };
 }
 
-/** An object, and a function that changes some of its fields. */
+/** An object, and a function that changes some of its fields: it takes them, or a way to get them from the latest. */
 export function useFields(initial) {
   const [fields, setFields] = useState(initial);
-  return [fields, (changes) => setFields((before) => ({ ...before, ...changes }))];
+  const change = (changes) =>
+    setFields((before) => ({ ...before, ...(typeof changes === "function" ? changes(before) : changes) }));
+  return [fields, change];
 }
