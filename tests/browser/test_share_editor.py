@@ -201,3 +201,32 @@ def test_pattern_that_is_slow_to_add_brings_back_no_removed_selection(server, ow
     expect(region(page, "Selections").locator("code")).to_have_text(["accounts"])
     save(page)
     assert tables(server, "s") == ["main.accounts"]
+
+
+def test_nothing_is_edited_during_a_save_and_its_refusal_goes_with_the_next_edit(owner, log_in):
+    owner.execute("CREATE SHARE s (INCLUDE_PATTERN 'customers')")
+    page = log_in("olivia", "shares/s/alter")
+    button(page, "Configure main.customers").click()
+    expect(page.get_by_label("Visibility of ssn")).to_be_visible()
+    held = hold(page, "**/api/v1/shares/s")
+    button(page, "Save changes").click()
+    for label in ("main.customers", "Visibility of ssn"):
+        control = page.get_by_label(label, exact=True)
+        control.focus()
+        expect(control).not_to_be_focused()
+    held[0].fulfill(status=503, json={"detail": "not now"})
+    expect(page.get_by_role("alert")).to_contain_text("Not now")
+    tick(page, "main.accounts").check()
+    expect(region(page, "Review")).to_contain_text("main.accounts")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_review_goes_on_after_a_new_login(server, owner, log_in):
+    page = log_in("olivia", CREATE)
+    start_custom(page)
+    page.context.clear_cookies()
+    tick(page, "main.accounts").dispatch_event("click")
+    page.get_by_label("Password or token").fill("olivia-secret")
+    page.keyboard.press("Enter")
+    save(page, "Create share")
+    assert tables(server, "acme_sales") == ["main.accounts"]

@@ -6,7 +6,7 @@ import { Button, Checkbox, Choices, TextField } from "../ui/controls.js";
 import { Card, Code, Failure, Findings, Loaded, Note, PageHead } from "../ui/display.js";
 import { count, fold } from "../ui/format.js";
 import { useAction, useApp, useFields, useLoad } from "../ui/hooks.js";
-import { html, useMemo, useRef, useState } from "../ui/preact.js";
+import { html, useLayoutEffect, useMemo, useRef, useState } from "../ui/preact.js";
 import { editOf, newDraft, tableStates } from "./draft.js";
 import { ACCESS, UPDATE, VISIBILITY } from "./options.js";
 import { Selection } from "./selection.js";
@@ -44,29 +44,32 @@ function Editor({ database, schemas, saved, matches, onReload }) {
   const edit = editOf(draft, states, database, saved?.version ?? null);
   const [name, written] = [saved?.name ?? draft.name.trim(), JSON.stringify([draft.name, edit])];
   useLeaveGuard(useRef(written).current !== written);
+  // An answer, or a refusal, holds for one draft under one login.
+  const subject = written + app.me.csrf_token;
   const review = useLoad(
     (signal) => name && call("POST", path`/shares/${name}/review`, edit, signal),
-    written,
+    subject,
     REVIEW_DELAY_MILLISECONDS,
   );
-  const save = async () => {
-    const isSaved = await saving.run(async () => {
+  const sent = useRef();
+  const save = () =>
+    saving.run(async () => {
+      sent.current = subject;
       await call("PUT", path`/shares/${name}`, edit);
       app.say(saved ? "Saved. Readers get the change from their next statement." : `Created ${name}.`);
       go("shares", name);
     });
-    if (!isSaved) (review.reload(), showReview());
-  };
+  useLayoutEffect(() => void (saving.error && (review.reload(), showReview())), [saving.error]);
   const showReview = () => (reviewCard.current.scrollIntoView({ block: "start" }), reviewCard.current.focus());
   const open = draft.isCustom && states.get(openKey);
   const option = (key) => ({ value: draft[key], onValue: (value) => change({ [key]: value }) });
   const isUnrestricted = draft.access === "UNRESTRICTED";
-  const error = review.loading ? null : (review.error ?? saving.error);
+  const error = review.loading ? null : (review.error ?? (sent.current === subject ? saving.error : null));
   const inSql = [...draft.saved].filter(([key, view]) =>
     states.has(key) ? states.get(key).isCustomSql && !draft.isCustom : !view.settings,
   );
   return html`<div class="editor ${open ? "with-panel" : ""}">
-    <div class="page">
+    <div class="page" inert=${saving.busy}>
       <${PageHead} above=${saved ? `${saved.name}, a share of ${database}` : `From ${database}`} title=${saved ? "Alter share" : "Create share"} />
       ${
         !saved &&
@@ -117,7 +120,7 @@ function Editor({ database, schemas, saved, matches, onReload }) {
     </div>
     ${
       open &&
-      html`<${TablePanel} key=${openKey} state=${open} ...${{ database, draft, change, viewAs }} onViewAs=${setViewAs} onDone=${() => setOpenKey(null)} />`
+      html`<${TablePanel} key=${openKey} state=${open} inert=${saving.busy} ...${{ database, draft, change, viewAs }} onViewAs=${setViewAs} onDone=${() => setOpenKey(null)} />`
     }
     <footer class="save-bar">
       <button type="button" class="plain verdict ${toneOf(review)}" onClick=${showReview}>${verdictOf(name, review)}</button>

@@ -18,7 +18,7 @@ const SETTINGS = [
 ];
 const TYPING_MILLISECONDS = 300;
 
-export function TablePanel({ database, draft, state, change, onDone, ...viewer }) {
+export function TablePanel({ database, draft, state, change, inert, onDone, ...viewer }) {
   const names = { schema_name: state.schema.name, table_name: state.table.name };
   const detail = useLoad((signal) => call("POST", "/explorer/columns", { source: { database }, ...names }, signal));
   const [heading, label] = [useRef(), `${names.schema_name}.${names.table_name}`];
@@ -39,7 +39,7 @@ export function TablePanel({ database, draft, state, change, onDone, ...viewer }
     };
     return html`<${Settings} ...${{ database, settings, onSettings }} types=${columns.map((column) => column.type)} ...${viewer} />`;
   };
-  return html`<aside class="panel" aria-label="Settings of ${label}" onKeyDown=${(event) => event.key === "Escape" && onDone()}>
+  return html`<aside class="panel" inert=${inert} aria-label="Settings of ${label}" onKeyDown=${(event) => event.key === "Escape" && onDone()}>
     <header>
       <h2 class="name" tabindex="-1" ref=${heading}>${label}</h2>
       <${Button} disabled=${!state.settings} onClick=${() => onSettings(null)}>Reset<//>
