@@ -230,3 +230,16 @@ def test_review_goes_on_after_a_new_login(server, owner, log_in):
     page.keyboard.press("Enter")
     save(page, "Create share")
     assert tables(server, "acme_sales") == ["main.accounts"]
+
+
+def test_edits_outlast_a_failed_refresh_of_the_sidebar(server, owner, log_in):
+    owner.execute("CREATE SHARE other")
+    page = log_in("olivia", CREATE)
+    start_custom(page)
+    tick(page, "main.accounts").check()
+    page.route("**/api/v1/databases", lambda route: route.abort(), times=1)
+    choose(page, "Actions for share other", "Drop")
+    button(page, "Drop share").click()
+    expect(page.get_by_text("may be out of date")).to_be_visible()
+    save(page, "Create share")
+    assert tables(server, "acme_sales") == ["main.accounts"]

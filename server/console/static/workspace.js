@@ -27,6 +27,9 @@ export function Workspace({ me, hidden, onLogin }) {
   const [attached, setAttached] = useStored(`attached:${me.user_name}`, []);
   const page = JSON.stringify(route[2] === "alter" || route[0] !== "shares" ? route : route.slice(0, 2));
   const holdings = useLoad(loadHoldings, [page, me.csrf_token]);
+  // A refresh that fails must not take the page away, since it may hold edits.
+  const known = useRef();
+  known.current = holdings.data ?? known.current;
   const dismiss = (toast) => setToasts((all) => all.filter((other) => other !== toast));
   const say = (text, tone = "good") => {
     const toast = { text: sentence(text), tone };
@@ -35,7 +38,7 @@ export function Workspace({ me, hidden, onLogin }) {
   };
   const app = {
     ...{ me, attached, setAttached, say, onLogin, upload },
-    ...holdings.data,
+    ...known.current,
     canBuild: me.roles.includes("builder") && !me.read_only,
     isAdmin: me.roles.includes("admin"),
     refresh: holdings.reload,
@@ -52,12 +55,17 @@ export function Workspace({ me, hidden, onLogin }) {
   };
   useLayoutEffect(() => void (main.current.scrollTo(0, 0), setDialog(null)), [page]);
   useEffect(() => void (hidden && setDialog(null)), [hidden]);
-  const shown = () => pageFor(route, app) ?? (holdings.loading ? null : html`<${NotFound} />`);
+  useEffect(() => {
+    if (known.current && holdings.error && holdings.error.status !== 401)
+      say(`The lists of databases and shares may be out of date. ${sentence(holdings.error.message)}`, "warn");
+  }, [holdings.error]);
+  const otherwise = () => (holdings.loading ? null : html`<${NotFound} />`);
+  const shown = (known.current && pageFor(route, app)) ?? html`<${Loaded} from=${holdings}>${otherwise}<//>`;
   return html`<${AppContext.Provider} value=${app}>
     <div class="workspace" hidden=${hidden}>
       <button type="button" class="skip button" onClick=${() => main.current.focus()}>Skip to the page</button>
       <${Sidebar} route=${route} />
-      <main ref=${main} tabindex="-1"><${Loaded} key=${page} from=${holdings}>${shown}<//></main>
+      <main ref=${main} tabindex="-1"><${Page} key=${page}>${shown}<//></main>
     </div>
     ${dialog}
     <div class="toasts" role="status">
@@ -101,6 +109,9 @@ function pageFor([section, name, part], app) {
   };
   return Object.hasOwn(pages, section) ? pages[section]() : null;
 }
+
+/** Its key gives each page a state of its own. */
+const Page = ({ children }) => children;
 
 const NotFound = () =>
   html`<div class="page">
