@@ -138,3 +138,14 @@ def test_api_page_and_dark_theme(log_in):
     page.goto(page.url.split("#")[0] + "api/v1/docs")
     expect(page.get_by_role("heading", name="PUT /api/v1/shares/{share}", exact=True)).to_be_visible()
     assert page.evaluate(background) != light
+
+
+def test_consent_to_replace_a_table_is_not_carried_over_to_its_database(owner, log_in, tmp_path):
+    (tmp_path / "orders.csv").write_text("id\n1\n")
+    duckdb.connect(tmp_path / "other.duckdb").close()
+    page = log_in("olivia")
+    upload(page, tmp_path / "orders.csv")
+    page.get_by_label("Database", exact=True).fill("acme_sales")
+    tick(page, "Replace the table if it exists").check()
+    page.get_by_label("File", exact=True).set_input_files(tmp_path / "other.duckdb")
+    expect(tick(page, "Replace the data of acme_sales")).not_to_be_checked()

@@ -5,7 +5,7 @@ import { bytes, count, fold } from "../ui/format.js";
 import { useApp, useFields } from "../ui/hooks.js";
 import { Icon } from "../ui/icons.js";
 import { FormDialog } from "../ui/overlays.js";
-import { html, useEffect, useRef } from "../ui/preact.js";
+import { html, useEffect, useLayoutEffect, useRef } from "../ui/preact.js";
 
 const FORMATS = [
   ["duckdb", "DuckDB database"],
@@ -46,6 +46,8 @@ export function UploadDialog({ database = "" }) {
   useEffect(() => () => controller.current?.abort(), []);
   const isTable = form.format !== "duckdb";
   const existing = app.databases.find((each) => fold(each.name) === fold(form.database));
+  // Consent to replace one thing is none to replace another.
+  useLayoutEffect(() => set({ replace: false, force: false }), [isTable, existing?.name]);
   const choose = async (file) => {
     if (!file) return;
     const stem = file.name.replace(/\.[^.]*$/, "").replace(/[^\p{L}\p{N}_]+/gu, "_");
