@@ -149,3 +149,8 @@ def test_consent_to_replace_a_table_is_not_carried_over_to_its_database(owner, l
     tick(page, "Replace the table if it exists").check()
     page.get_by_label("File", exact=True).set_input_files(tmp_path / "other.duckdb")
     expect(tick(page, "Replace the data of acme_sales")).not_to_be_checked()
+
+
+def test_long_name_leaves_room_for_the_other_columns(owner, log_in):
+    owner.execute(f"CREATE SHARE {'long_name_' * 14}")
+    expect(log_in("olivia").get_by_role("columnheader", name="Changed")).to_be_in_viewport()
