@@ -8,6 +8,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from server.settings import Settings
 from server.throttle import network_of
 
+# Less than the listener's drain, after which uvicorn cancels a request's task and logs it with a traceback.
+_SECONDS_TO_FINISH = 0.5
+
 
 def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
     """uvicorn by itself takes any number of connections, and waits for ever for a request to be finished."""
@@ -32,6 +35,11 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
         def connection_lost(self, exc: Exception | None) -> None:
             self._deadline.cancel()
             super().connection_lost(exc)
+
+        def shutdown(self) -> None:
+            """A request that is still under way ends as if its caller had hung up."""
+            super().shutdown()
+            self.loop.call_later(_SECONDS_TO_FINISH, self.transport.abort)
 
         @property
         def serves_a_user(self) -> bool:

@@ -1,9 +1,11 @@
 import datetime
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 import duckdb
+import httpx
 import pytest
 
 CSV = "/databases/shop/tables/sales?format=csv"
@@ -89,3 +91,21 @@ def test_load_that_is_given_up_drops_its_new_database_unless_that_is_in_use(serv
 
 def test_file_that_is_not_parquet_is_refused_in_plain_words(olivia):
     assert olivia.put("/databases/shop/tables/p?format=parquet", content=b"x").json()["detail"].startswith("the file ")
+
+
+def test_server_stops_quietly_during_an_upload_and_a_slow_preview(start_server):
+    server = start_server()
+    owner = server.connect("olivia", "md:")
+    owner.execute("CREATE DATABASE d; CREATE TABLE d.t AS FROM range(9000) r(n); CREATE VIEW d.v AS FROM d.t")
+    slow = "n < (SELECT max(hash(a.n + b.n * c.n)) FROM t a, t b, t c)"
+    table = {"schema_name": "main", "table_name": "v", "row_filter": slow, "columns": [{"name": "n"}]}
+    headers = {"Authorization": f"Bearer {owner.value('CREATE TOKEN t')}"}
+    client = httpx.Client(base_url=f"http://127.0.0.1:{server.http_port}", headers=headers, timeout=60)
+    with client, ThreadPoolExecutor() as pool, sending(server, client, b"id\n", 99):
+        preview = pool.submit(client.post, "/api/v1/databases/d/preview", json={"table": table})
+        while not any(server.files("olivia").iterdir()):
+            time.sleep(0.01)
+        assert not wait([preview], timeout=1).done
+        server.stop()
+    assert "ERROR" not in server.log_file.read_text()
+    assert list(server.files("olivia").iterdir()) == []
