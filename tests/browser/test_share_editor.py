@@ -243,3 +243,13 @@ def test_edits_outlast_a_failed_refresh_of_the_sidebar(server, owner, log_in):
     expect(page.get_by_text("may be out of date")).to_be_visible()
     save(page, "Create share")
     assert tables(server, "acme_sales") == ["main.accounts"]
+
+
+def test_closing_the_settings_gives_the_focus_back_to_their_own_table(owner, log_in):
+    page = log_in("olivia", CREATE)
+    start_custom(page)
+    for name in ("main.accounts", "main.orders"):
+        button(page, f"Configure {name}").press("Enter")
+        expect(page.get_by_role("heading", name=name)).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(button(page, "Configure main.orders")).to_be_focused()

@@ -38,7 +38,7 @@ function Editor({ database, schemas, saved, matches, onReload }) {
   const [app, saving, reviewCard] = [useApp(), useAction(), useRef()];
   const isTaken = (name) => !saved && app.owned.some((share) => fold(share.name) === fold(name));
   const [draft, change] = useFields(() => newDraft(saved?.name ?? (isTaken(database) ? "" : database), saved, matches));
-  const [openKey, setOpenKey] = useState(null);
+  const [{ openKey, opener }, setPanel] = useState({});
   const [viewAs, setViewAs] = useState(null);
   const states = useMemo(() => tableStates(draft, schemas), [draft, schemas]);
   const edit = editOf(draft, states, database, saved?.version ?? null);
@@ -86,7 +86,7 @@ function Editor({ database, schemas, saved, matches, onReload }) {
           html`<${Checkbox} role="switch" label="Filter schemas, tables, and views" checked=${draft.isFiltering}
             help=${draft.isFiltering ? "Only what you select is shared." : "Every table and view is shared, now and later."}
             onValue=${(isFiltering) => change({ isFiltering })} />
-          <${Selection} ...${{ database, schemas, draft, states, change, openKey }} onConfigure=${setOpenKey} />`
+          <${Selection} ...${{ database, schemas, draft, states, change, openKey }} onConfigure=${setPanel} />`
         }
         ${
           saved?.update === "MANUAL" &&
@@ -120,7 +120,7 @@ function Editor({ database, schemas, saved, matches, onReload }) {
     </div>
     ${
       open &&
-      html`<${TablePanel} key=${openKey} state=${open} inert=${saving.busy} ...${{ database, draft, change, viewAs }} onViewAs=${setViewAs} onDone=${() => setOpenKey(null)} />`
+      html`<${TablePanel} key=${openKey} state=${open} inert=${saving.busy} ...${{ database, draft, change, viewAs, opener }} onViewAs=${setViewAs} onDone=${() => setPanel({})} />`
     }
     <footer class="save-bar">
       <button type="button" class="plain verdict ${toneOf(review)}" onClick=${showReview}>${verdictOf(name, review)}</button>

@@ -52,7 +52,7 @@ function Browse({ schemas, draft, states, change, openKey, onConfigure }) {
       ${
         state.saved && !state.saved.settings
           ? html`<${Badge} title="Its secure view can be changed only with SQL">custom SQL<//>`
-          : html`<${Button} kind="small configure" aria-label="Configure ${label}" onClick=${() => onConfigure(state.key)}>Configure<//>`
+          : html`<${Button} kind="small configure" aria-label="Configure ${label}" onClick=${(event) => onConfigure({ openKey: state.key, opener: event.currentTarget })}>Configure<//>`
       }`;
   };
   return html`<${SchemaTree} schemas=${schemas} schemaRow=${schemaRow} tableRow=${tableRow} />`;

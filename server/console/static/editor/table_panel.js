@@ -18,12 +18,11 @@ const SETTINGS = [
 ];
 const TYPING_MILLISECONDS = 300;
 
-export function TablePanel({ database, draft, state, change, inert, onDone, ...viewer }) {
+export function TablePanel({ database, draft, state, change, inert, opener, onDone, ...viewer }) {
   const names = { schema_name: state.schema.name, table_name: state.table.name };
   const detail = useLoad((signal) => call("POST", "/explorer/columns", { source: { database }, ...names }, signal));
   const [heading, label] = [useRef(), `${names.schema_name}.${names.table_name}`];
   useLayoutEffect(() => {
-    const opener = document.activeElement;
     heading.current.focus();
     return () => opener.focus();
   }, []);
