@@ -88,6 +88,10 @@ class SqlState(StrEnum):
     INTERNAL_ERROR = "XX000"
     DATA_CORRUPTED = "XX001"
 
+    def __reduce_ex__(self, protocol: object) -> tuple[type, tuple[str]]:
+        """Debian 12's Python 3.11.2 would pickle it as a call to `getattr`, which the front takes from no engine."""
+        return type(self), (self.value,)
+
 
 @dataclass(eq=False)
 class DuckshareError(Exception):

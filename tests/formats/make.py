@@ -45,11 +45,8 @@ def main():
 
 
 def without_scratch(member):
-    return (
-        None
-        if member.name.startswith("data/scratch/")
-        else member.replace(uname="", gname="", uid=0, gid=0, deep=False)
-    )
+    member.uname, member.gname, member.uid, member.gid = "", "", 0, 0
+    return None if member.name.startswith("data/scratch/") else member
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """A data folder of each format, as a server of that format left it, opens whole."""
 
+import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -15,8 +15,7 @@ FORMATS = sorted(file.name[:4] for file in Path(migrations.__file__).with_name("
 
 
 def unpack(version, folder):
-    with tarfile.open(Path(__file__).with_name(f"{version}.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
+    shutil.unpack_archive(Path(__file__).with_name(f"{version}.tar.xz"), folder)
     return (folder / "secrets").read_text().split()
 
 

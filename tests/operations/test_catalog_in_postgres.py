@@ -1,5 +1,4 @@
 import shutil
-import tarfile
 from pathlib import Path
 
 import psycopg
@@ -23,8 +22,7 @@ def check_sample(server, url, token):
 @pytest.fixture
 def moved(postgres, tmp_path):
     """A sample folder of an earlier format, with its catalog moved. `before` is a copy from before the move."""
-    with tarfile.open(Path(__file__).parents[1] / "formats" / "0002.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(Path(__file__).parents[1] / "formats" / "0002.tar.xz", tmp_path)
     shutil.copytree(tmp_path / "data", tmp_path / "before")
     server = Server(tmp_path, catalog_url=new_database(postgres))
     succeed("move-catalog", "--data-dir", server.data_dir, "--catalog-url", server.settings["catalog_url"])
