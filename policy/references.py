@@ -10,6 +10,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from policy import grammar
 from policy.column_names import ColumnNames, name_columns
+from policy.demands import Demand, find_demands
 from policy.quoting import fold
 
 Span = tuple[int, int]
@@ -25,6 +26,7 @@ class TableName:
     is_written: bool
     takes_alias: bool
     """It has no alias, and one may follow."""
+    demand: Demand | None = None
 
 
 @dataclass(frozen=True)
@@ -111,12 +113,14 @@ class _Finder:
         types = (n.meta[grammar.SPAN][0] for n in nodes if isinstance(n, exp.DataType) and grammar.SPAN in n.meta)
         columns = (n.parts[0].meta.get("start") for n in nodes if isinstance(n, exp.Column) and n.args.get("db"))
         pivots = (pivot for node in nodes if isinstance(node, exp.Pivot) for pivot in _open_pivots(node))
+        tables = [node for node in nodes if isinstance(node, exp.Table)]
+        demands = find_demands(tables, self._tokens, self._sql)
         return References(
             self._sql,
             parameters,
             is_definition=stores_its_sql(tree),
             is_temporary=tree.find(exp.TemporaryProperty) is not None,
-            tables=tuple(filter(None, (self._table(node) for node in nodes if isinstance(node, exp.Table)))),
+            tables=tuple(filter(None, (self._table(table, demands.get(id(table))) for table in tables))),
             calls=tuple(self._call(n) for n in nodes if isinstance(n, exp.Anonymous) and self._start_of(n) is not None),
             types=tuple(self._dotted(start) for start in set(types)),
             columns=tuple(self._dotted(start) for start in columns if start in self._index_at),
@@ -129,7 +133,7 @@ class _Finder:
             column_names=name_columns(tree),
         )
 
-    def _table(self, table: exp.Table) -> TableName | None:
+    def _table(self, table: exp.Table, demand: Demand | None) -> TableName | None:
         parts = table.parts
         if not parts or not all(isinstance(part, exp.Identifier) for part in parts):
             return None
@@ -146,7 +150,7 @@ class _Finder:
             or (isinstance(statement, exp.Copy) and not statement.args.get("kind"))
         )
         return TableName(
-            name.path, (start, name.end), not is_read, is_source and not table.alias and not follows_keyword
+            name.path, (start, name.end), not is_read, is_source and not table.alias and not follows_keyword, demand
         )
 
     def _call(self, call: exp.Anonymous) -> Call:

@@ -293,6 +293,9 @@ class NeedRows(Question):
     mount_name: str
     path: tuple[str, ...]
     columns_only: bool
+    columns: tuple[str, ...] = ()
+    """Empty for all."""
+    condition: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

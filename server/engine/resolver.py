@@ -1,14 +1,16 @@
 """Resolves a statement's names, and makes each object that it needs."""
 
 import uuid
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 
 import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
 from policy import functions
 from policy.definitions import DEFAULT_SCHEMA, Column, Definitions
+from policy.demands import Demand
 from policy.gate import Admitted
 from policy.missing import missing_catalog, missing_table
 from policy.quoting import fold, quote_identifier
@@ -38,6 +40,7 @@ class StatementResolver:
         """What the user calls each generated name that the statement was given."""
         self._scope, self._share, self._desk, self._resources = scope, route.share, desk, resources
         self._columns_only, self._is_definition = columns_only, references.is_definition
+        self._references = references
         self._streams: dict[tuple[Mount, Path], Substitute] = {}
         self._temporary: set[str] = set()
         if self.facade and route.share:
@@ -72,7 +75,7 @@ class StatementResolver:
             return self._in_facade(mount, path)
         if mount and mount.share:
             key = (mount, tuple(map(fold, path)))
-            self._streams[key] = self._streams.get(key) or self._stream(mount, path)
+            self._streams[key] = self._streams.get(key) or self._stream(mount, path, name.demand)
             return self._streams[key]
         if self.is_gated:
             raise missing_catalog(path[0]) if len(path) > 2 else missing_table(path)
@@ -142,7 +145,7 @@ class StatementResolver:
         self.visible_names[generated] = visible_path[-1]
         return Substitute((TEMP, DEFAULT_SCHEMA, generated), visible_path)
 
-    def _stream(self, mount: Mount, path: Path) -> Substitute:
+    def _stream(self, mount: Mount, path: Path, demand: Demand | None) -> Substitute:
         """Kept in a table, since an Arrow stream can be read only once, and loses enums unless they are declared."""
         if self._is_definition:
             message = (
@@ -153,12 +156,14 @@ class StatementResolver:
         table, incoming = quote_identifier(TEMP, DEFAULT_SCHEMA, f"{name}_rows"), f"{name}_batch"
         view = quote_identifier(TEMP, DEFAULT_SCHEMA, name)
         self.shares.add(mount.name)
-        with closing(self._scope.front.converse(NeedRows(mount.name, path, self._columns_only))) as answer:
+        request, all_columns = self._narrowed(NeedRows(mount.name, path, self._columns_only), demand)
+        with closing(self._scope.front.converse(request)) as answer:
             for message in answer:
                 if isinstance(message, Opened):
                     connection.run(f"CREATE TEMP TABLE {table} ({', '.join(map(_declared, message.columns or ()))})")
                     self._resources.callback(self._drop, f"TABLE IF EXISTS {table}")
-                    connection.run(f"CREATE TEMP VIEW {view} AS FROM {table}")  # Unlike the table, it has no rowid.
+                    items = ", ".join(_sent_or_trap(column, request.columns) for column in all_columns) or "*"
+                    connection.run(f"CREATE TEMP VIEW {view} AS SELECT {items} FROM {table}")  # It has no rowid.
                     self._resources.callback(self._drop, f"VIEW IF EXISTS {view}")
                 elif isinstance(message, bytearray):
                     batch = deserialize(message)
@@ -170,11 +175,31 @@ class StatementResolver:
         schema = path[-2] if len(path) > 2 or (len(path) == 2 and not self._scope.mount(path[0])) else DEFAULT_SCHEMA
         return self._temporary_table(name, (mount.name, schema, path[-1]))
 
+    def _narrowed(self, request: NeedRows, demand: Demand | None) -> tuple[NeedRows, Sequence[Column]]:
+        """With all the relation's columns, if it asks for fewer."""
+        # A macro's subquery can read a column that the statement does not name.
+        may_call_macro = any(
+            not c.is_table and fold(c.path[-1]) not in functions.ALLOWED for c in self._references.calls
+        )
+        if demand is None or request.columns_only or may_call_macro:
+            return request, ()
+        answer = list(self._scope.front.converse(replace(request, columns_only=True)))
+        columns = next(message.columns for message in answer if isinstance(message, Opened)) or ()
+        request = replace(request, condition=demand.filter_on(columns, self._references.sql))
+        needed = demand.columns_among(columns)
+        return (replace(request, columns=needed), columns) if len(needed) < len(columns) else (request, ())
+
     def _drop(self, what: str) -> None:
         with suppress(StatementError):  # In a failed transaction, whose rollback removes it.
             if self.is_gated:  # Or the rollback that ends the statement would bring it back.
                 self._desk.connection.rollback()
             self._desk.connection.run(f"DROP {what}")
+
+
+def _sent_or_trap(column: Column, sent: Sequence[str]) -> str:
+    """One that was not sent is still there for "Did you mean". Reading it would be our bug, and must not give NULL."""
+    name = quote_identifier(column.name)
+    return name if column.name in sent else f"system.main.error('internal error: a column was not fetched') AS {name}"
 
 
 def _declared(column: Column) -> str:

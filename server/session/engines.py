@@ -299,8 +299,9 @@ class Engines:
                     return listing_rows(catalog, self._mounts.principal, name)
             case messages.ReadDefinitions(name):
                 return self._aside(name, question, lambda _: None)
-            case messages.NeedRows(name, path, columns_only):
-                sql = f"SELECT * FROM {quote_identifier(*path)}{' LIMIT 0' * columns_only}"
+            case messages.NeedRows(name, path, columns_only, columns, condition):
+                sql = f"SELECT {', '.join(map(quote_identifier, columns)) or '*'} FROM {quote_identifier(*path)}"
+                sql += f" WHERE {condition}" * bool(condition) + " LIMIT 0" * columns_only
                 query = Query(sql, is_query=True, with_collations=True)
                 request = messages.Open(0, query, "single", Fetch(0, 0, messages.ArrowRows()))
                 # The history shows this query, not the statement, which may tell of other owners' data.

@@ -51,7 +51,7 @@ def test_each_statement_on_a_share_is_recorded_for_its_owner_alone(server, owner
         ("maria", "DELETE FROM orders", [], 0, "refused"),
         ("maria", "CRATE USER x PASSWORD '…'", [], 0, "error"),
         ("maria", "SELECT '…', '…'", [], 1, "ok"),
-        ("omar", 'SELECT * FROM "customers"', ["main.customers"], 2, "ok"),
+        ("omar", 'SELECT "id" FROM "customers"', ["main.customers"], 2, "ok"),
         ("maria", "FROM orders", [], 0, "refused"),
     ]
     assert set(history(owner, "access_history", "share_name, client_address, policy_version")) == {
