@@ -27,6 +27,7 @@ _ZERO_WIDTH_BLANKS = "\u200b\u2060\ufeff"
 _WIDE_BLANKS = frozenset("\u00a0\u202f\u205f\u3000" + _ZERO_WIDTH_BLANKS).union(map(chr, range(0x2000, 0x200B)))
 
 # Plain values, which mean the same to every reader. Each repeat is possessive, so a match takes linear time.
+# Without `|(?!)`, which never matches, Debian 12's Python 3.11.2 would keep a part of the round that failed.
 _GAP = r"[ \t\n\r]*+"
 _STRING = r"'(?:[^'\0]++|'')*+'"
 _PLAIN_TYPE = (
@@ -36,8 +37,8 @@ _VALUE = (
     rf"(?:(?:{_PLAIN_TYPE} )?{_STRING}|[-+]?[0-9]++(?:\.[0-9]++)?(?:e[-+]?[0-9]++)?|null|true|false)"
     rf"(?:::{_PLAIN_TYPE}\b)?{_GAP}"
 )
-_VALUE_RUN = re.compile(rf"(?:{_GAP}{_VALUE},)++", re.ASCII | re.IGNORECASE)
-_ROW_RUN = re.compile(rf"(?:{_GAP}\({_GAP}{_VALUE}(?:,{_GAP}{_VALUE})*+\){_GAP},)++", re.ASCII | re.IGNORECASE)
+_VALUE_RUN = re.compile(rf"(?:{_GAP}{_VALUE},|(?!))++", re.ASCII | re.IGNORECASE)
+_ROW_RUN = re.compile(rf"(?:{_GAP}\({_GAP}{_VALUE}(?:,{_GAP}{_VALUE}|(?!))*+\){_GAP},|(?!))++", re.ASCII | re.IGNORECASE)
 # A shorter text costs little to read token by token.
 _MIN_CHARS_FOR_RUNS = 64 * 1024
 

@@ -20,8 +20,9 @@ _MAX_DIMENSIONS = 6  # PostgreSQL's limit.
 _NEEDS_QUOTES = r'^$|^[Nn][Uu][Ll][Ll]$|[{},"\\ \t\n\r\v\f]'
 _NEEDS_QUOTES_PATTERN = re.compile(_NEEDS_QUOTES.encode())
 _BOUNDS = re.compile(r"(?:\[[+-]?\d+(?::[+-]?\d+)?\])+\s*=\s*", re.ASCII)
+# On `|(?!)`, see the runs in policy/tokens.py.
 _TOKEN = re.compile(
-    r'\s*+(?:(?P<mark>[{},])|"(?P<quoted>(?:[^"\\]|\\.)*+)"|(?P<bare>(?:\s*+(?:[^\s{},"\\]|\\.))++))\s*+',
+    r'\s*+(?:(?P<mark>[{},])|"(?P<quoted>(?:[^"\\]|\\.)*+)"|(?P<bare>(?:\s*+(?:[^\s{},"\\]|\\.)|(?!))++))\s*+',
     re.ASCII | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
