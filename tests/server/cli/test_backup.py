@@ -144,7 +144,7 @@ def test_nothing_is_overwritten(server, backup, tmp_path):
 
 
 def test_full_disk_leaves_an_empty_folder_and_a_crash_one_that_is_not_served(server, backup, tmp_path, monkeypatch):
-    def fill_the_disk(source, target):
+    def fill_the_disk(source, target, advance):
         if target.exists():
             shutil.copytree(target, tmp_path / "crashed", dirs_exist_ok=True)
         raise OSError(28, "No space left on device")
