@@ -76,6 +76,10 @@ class PostgresBackend:
             raise _unusable("has been upgraded, and this server needs an upgrade too")
         return self._not_below(floor, generation)
 
+    def begin_read(self, connection: Connection) -> None:
+        floor = self._highest  # From before the snapshot, which this statement takes.
+        self._not_below(floor, connection.exec_driver_sql("SELECT generation FROM catalog_state").scalar_one())
+
     def begin_change(self, connection: Connection) -> int:
         floor = self._highest
         counted = connection.exec_driver_sql(

@@ -35,6 +35,9 @@ class SqliteBackend:
     def generation(self) -> int:
         return self._generation
 
+    def begin_read(self, connection: Connection) -> None:
+        """The file is this server's alone."""
+
     def begin_change(self, connection: Connection) -> int:
         return self._generation + 1
 

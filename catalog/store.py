@@ -45,6 +45,9 @@ class Backend(Protocol):
 
     def generation(self) -> int: ...
 
+    def begin_read(self, connection: Connection) -> None:
+        """Raises if what it would read must not be believed."""
+
     def begin_change(self, connection: Connection) -> int:
         """Gives the generation that its commit will bring."""
 
@@ -132,6 +135,7 @@ class Store:
         # A thread that others may be waiting for must not queue behind them.
         turn: AbstractContextManager[object] = nullcontext() if was_reading or self._thread.writing else self._read_turn
         with turn, self._explained_failures(), self._backend.readers.connect() as connection:
+            self._backend.begin_read(connection)
             self._thread.reading = True
             try:
                 yield Catalog(connection, self.is_replica)

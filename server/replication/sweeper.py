@@ -36,7 +36,6 @@ class Sweeper:
         self._slowest_seconds = max(seconds, self._slowest_seconds * 0.99)
 
     def sweep(self, moment: float) -> None:
-        self._store.generation()  # Raises if the catalog has gone back in time.
         with self._store.read() as catalog:  # Before the listing, so that all it names was whole by then.
             named = {publication.file_name: publication for publication in catalog.publications.all().values()}
         sizes = self._bucket.sizes()

@@ -70,6 +70,14 @@ def test_catalog_that_went_back_or_ahead_is_not_believed(url, change, cause):
             user_count(store)
 
 
+def test_no_read_believes_a_catalog_that_went_back(url):
+    with Store(url) as store, psycopg.connect(url, autocommit=True) as outsider:
+        add_user(store, "ana")
+        outsider.execute("UPDATE catalog_state SET generation = generation - 1")
+        with pytest.raises(StatementError, match="gone back"), store.read():
+            pass
+
+
 def test_store_refuses_while_postgres_is_down_or_hangs_and_then_goes_on():
     with running_postgres() as postgres, Store(postgres.url) as store:
         add_user(store, "ana")
