@@ -9,7 +9,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, Engine, create_engine, exc
+from sqlalchemy import Connection, Engine, create_engine, event, exc
 
 from catalog import migrations
 from catalog.errors import SetupError, SqlState, StatementError
@@ -121,10 +121,10 @@ class PostgresBackend:
         def connect() -> _ImpatientConnection:
             connection = _ImpatientConnection.connect(psycopg.conninfo.make_conninfo(**self._options), autocommit=True)
             connection.execute(_SESSION)
-            connection.autocommit, connection.patience_seconds = False, patience_seconds
+            connection.autocommit = False
             return connection
 
-        return create_engine(
+        engine = create_engine(
             "postgresql+psycopg://",
             creator=connect,
             pool_size=size,
@@ -133,6 +133,18 @@ class PostgresBackend:
             use_native_hstore=False,
             **options,
         )
+
+        # The pool's ping comes between the two. After a failover it must not take a write's patience to end.
+        @event.listens_for(engine, "checkout")
+        def lend(connection: _ImpatientConnection, *unused: object) -> None:
+            connection.patience_seconds = patience_seconds
+
+        @event.listens_for(engine, "checkin")
+        def take_back(connection: _ImpatientConnection | None, *unused: object) -> None:
+            if connection is not None:
+                connection.patience_seconds = _PROBE_SECONDS
+
+        return engine
 
 
 _PLACE = (("host", "HOST"), ("dbname", "DATABASE"))

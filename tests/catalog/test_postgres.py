@@ -101,6 +101,22 @@ def test_store_refuses_while_postgres_is_down_or_hangs_and_then_goes_on():
         assert user_count(store) == 2
 
 
+def test_pooled_connections_that_have_gone_silent_are_replaced_within_seconds(url):
+    with Store(url) as store, psycopg.connect(url, autocommit=True) as outsider, ThreadPoolExecutor(2) as pool:
+        others = (
+            "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'duckshare'"
+        )
+        process_ids = [process_id for (process_id,) in outsider.execute(others)]
+        try:
+            for process_id in process_ids:
+                os.kill(process_id, signal.SIGSTOP)
+            for attempt in (pool.submit(add_user, store, "ana"), pool.submit(user_count, store)):
+                attempt.result(timeout=15)
+        finally:
+            for process_id in process_ids:
+                os.kill(process_id, signal.SIGCONT)
+
+
 def test_unfit_database_is_refused_by_name(postgres, url):
     with pytest.raises(SetupError, match="start this version's primary"):
         Store(url, may_upgrade=False)
