@@ -38,13 +38,15 @@ def open_beside_server(path: Path, url: str | None) -> Store:
     """For a command that does not hold the folder's lock."""
     require_data_folder(path)
     _require_right_kind(path, url)
-    store = Store(url or path / CATALOG_FILE, may_upgrade=False)
-    with store.read() as catalog:
-        is_its_own = url is None or catalog.state.get().id == _paired_id(path)
-    if not is_its_own:
-        store.close()
-        raise _mismatch(path)
-    return store
+    with ExitStack() as stack:
+        store = stack.enter_context(Store(url or path / CATALOG_FILE, may_upgrade=False))
+        if url is not None:
+            with store.read() as catalog:
+                if catalog.state.get().id != _paired_id(path):
+                    raise _mismatch(path)
+            _require_not_older(path / _GENERATION_FILE, store)
+        stack.pop_all()
+        return store
 
 
 def require_data_folder(path: Path) -> None:
@@ -84,7 +86,7 @@ def _claim(folder: DataFolder, store: Store) -> None:
         catalog.state.claim()
 
 
-def _keep_generation(file: Path, store: Store) -> None:
+def _require_not_older(file: Path, store: Store) -> None:
     reached = file.read_text() if file.exists() else ""
     if reached.isdecimal() and store.generation() < int(reached):
         raise SetupError(
@@ -92,9 +94,13 @@ def _keep_generation(file: Path, store: Store) -> None:
             f"{file} to go on with it: later revokes are then undone, and databases that it does not name are deleted"
         )
 
+
+def _keep_generation(file: Path, store: Store) -> None:
+    _require_not_older(file, store)
+
     def note(generation: int) -> None:
         with suppress(OSError):  # The change has committed.
-            file.write_text(str(generation))
+            write_durably(file, str(generation))
 
     store.on_change = note
 

@@ -67,4 +67,5 @@ def test_folder_and_catalog_that_do_not_belong_together_are_refused(postgres, mo
             "DELETE FROM databases WHERE name = 'later'; UPDATE catalog_state SET generation = generation - 1"
         )
     assert "older than the data folder" in refusal(*SERVE, "--data-dir", data, "--catalog-url", url)
+    assert "older than the data folder" in refusal("backup", tmp_path / "b", "--data-dir", data, "--catalog-url", url)
     assert sorted(data.glob("databases/*/*")) == databases
