@@ -1,6 +1,7 @@
 """The one way in which a file becomes a database, new or in the place of another."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from catalog.errors import Notice, SqlState, StatementError
@@ -70,11 +71,16 @@ def _swap(caller: Caller, statement: CreateDatabase, database: Database, file: P
 
     def commit(*question: object) -> Holdings:
         flush(file)
-        with services.store.write() as catalog:
-            catalog.databases.set_file(database.id, file.name)
-            for share in catalog.shares.of_database(database.id):
-                caller.record(catalog, "SWAP DATABASE", database.name + " FORCE" * statement.force, share)
-        return services.supervisor.holdings(database.owner_id)
+        with ExitStack() as in_doubt:
+            with services.store.write() as catalog:
+                catalog.databases.set_file(database.id, file.name)
+                for share in catalog.shares.of_database(database.id):
+                    caller.record(catalog, "SWAP DATABASE", database.name + " FORCE" * statement.force, share)
+                # From here the store may name the new file, so the waiting commits must not go to the old one.
+                in_doubt.callback(services.supervisor.kill, database.owner_id, "the outcome of a swap is unknown")
+            holdings = services.supervisor.holdings(database.owner_id)
+            in_doubt.pop_all()
+        return holdings
 
     request = SwapFile(
         database.id, database.name, str(file), statement.keep_schemas, {} if statement.force else guarded

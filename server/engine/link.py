@@ -126,6 +126,9 @@ class Link:
         try:
             answer: object = Done(listener.answer(question, self._channel.send))
         except (StatementError, StaleError) as error:
+            if self.engine.is_dead:
+                self.close()
+                raise
             answer = error
         except FatalError:
             self.close()

@@ -64,6 +64,12 @@ class Supervisor:
                 except StatementError:  # The next one starts from the store.
                     engine.kill("it could not take up a change")
 
+    def kill(self, owner_id: str, cause: str) -> None:
+        """It commits nothing more, and nobody is blamed. The next one starts from the store."""
+        if engine := self._engines.get(owner_id):
+            engine.take_suspects()
+            engine.kill(cause)
+
     def holdings(self, owner_id: str) -> Holdings:
         return self._read(owner_id)[1]
 

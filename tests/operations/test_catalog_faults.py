@@ -1,0 +1,53 @@
+"""The catalog in PostgreSQL fails at a bad moment."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from tests.harness import Server, wait_until
+from tests.postgres_server import running_postgres
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    with running_postgres() as postgres:
+        server = Server(tmp_path_factory.mktemp("server"), catalog_url=postgres.url).start().add_cast()
+        yield server
+        server.stop()
+
+
+@pytest.fixture
+def outsider(node):
+    with psycopg.connect(node.settings["catalog_url"], autocommit=True) as connection:
+        yield connection
+    node.reset()
+
+
+def await_standby(outsider, name):
+    """There is none, so each commit lands and is then not answered."""
+    outsider.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
+    outsider.execute("SELECT pg_reload_conf()")
+    time.sleep(0.5)
+
+
+def test_no_commit_goes_to_the_old_file_after_a_swap_whose_outcome_is_unknown(node, outsider):
+    owner, writer = node.connect("olivia"), node.connect("olivia")
+    owner.execute("CREATE DATABASE d; CREATE SCHEMA d.kept; CREATE TABLE d.kept.t (n INT); CREATE DATABASE next")
+    writer.execute("BEGIN; INSERT INTO d.kept.t VALUES (1)")
+    unanswered = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    with ThreadPoolExecutor() as pool:
+        await_standby(outsider, "absent")
+        try:
+            swap = pool.submit(owner.error, "CREATE OR REPLACE DATABASE d FROM next KEEP SCHEMA kept")
+            wait_until(lambda: outsider.execute(f"SELECT 1 {unanswered}").fetchone())
+            commit = pool.submit(writer.execute, "COMMIT")
+            time.sleep(0.5)
+            outsider.execute(f"SELECT pg_terminate_backend(pid) {unanswered}")
+        finally:
+            await_standby(outsider, "")
+    assert swap.result().sqlstate == "57P03"
+    assert owner.column("FROM d.kept.t") == ([] if commit.exception() else [1])
