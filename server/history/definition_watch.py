@@ -28,12 +28,12 @@ class DefinitionWatch:
     def _look(self) -> bool:
         """Whether there is anything to watch."""
         caller, store = self._caller, self._caller.services.store
-        with store.read() as catalog:
-            loaded = (catalog.shares.get(share.id) for share in catalog.shares.owned_by(caller.principal.user.id))
-            shares = {share.id: share for share in loaded if share and share.secure_views}
-        if not shares:
-            return False
         try:
+            with store.read() as catalog:
+                loaded = (catalog.shares.get(share.id) for share in catalog.shares.owned_by(caller.principal.user.id))
+                shares = {share.id: share for share in loaded if share and share.secure_views}
+            if not shares:
+                return False
             request = Watch({share.id: (share.database_id, share.secure_views) for share in shares.values()})
             for change in caller.engines.ask_own(request):
                 self._report(change, shares[change.share_id])

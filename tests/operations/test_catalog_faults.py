@@ -51,3 +51,17 @@ def test_no_commit_goes_to_the_old_file_after_a_swap_whose_outcome_is_unknown(no
             await_standby(outsider, "")
     assert swap.result().sqlstate == "57P03"
     assert owner.column("FROM d.kept.t") == ([] if commit.exception() else [1])
+
+
+def test_ddl_that_has_committed_is_not_reported_as_failed(node, outsider):
+    owner = node.connect("olivia")
+    owner.execute("CREATE DATABASE d; USE d; CREATE TABLE t (n INT); CREATE SHARE s")
+    owner.execute("ALTER SHARE s ADD SECURE VIEW v AS (FROM t)")
+    owner.execute("BEGIN; CREATE TABLE u (n INT)")
+    blocked = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted"
+    with ThreadPoolExecutor() as pool, outsider.transaction():
+        outsider.execute("LOCK TABLE secure_views")
+        commit = pool.submit(owner.execute, "COMMIT")
+        wait_until(lambda: outsider.execute(blocked).fetchone())
+    assert commit.exception() is None
+    assert "could not be checked" in owner.notices[-1]
