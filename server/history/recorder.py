@@ -10,6 +10,7 @@ from catalog.errors import StatementError
 from catalog.history import Access
 from catalog.records import now
 from catalog.store import Store
+from server.wire.faults import log_bug
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,8 @@ class Recorder:
                 with self._lock:
                     self._accesses = accesses | self._accesses
                     self._failed_logins += logins
+            except Exception as error:  # The batch is dropped: kept, it could fail every later one.
+                log_bug(error)
 
     def close(self) -> None:
         self._closing.set()
@@ -86,3 +89,5 @@ class Recorder:
                         catalog.history.forget_before(now() - self._retention)
                 except StatementError as error:
                     log.warning("old history could not be removed: %s", error.message)
+                except Exception as error:
+                    log_bug(error)

@@ -65,3 +65,16 @@ def test_ddl_that_has_committed_is_not_reported_as_failed(node, outsider):
         wait_until(lambda: outsider.execute(blocked).fetchone())
     assert commit.exception() is None
     assert "could not be checked" in owner.notices[-1]
+
+
+def test_history_goes_on_after_a_write_that_the_catalog_rejects(node, outsider):
+    owner = node.connect("olivia")
+    owner.execute("CREATE DATABASE d; CREATE TABLE d.t (n INT); CREATE SHARE s FROM d (ACCESS ORGANIZATION)")
+    outsider.execute("ALTER TABLE access_history ADD CONSTRAINT rejects CHECK (false) NOT VALID")
+    logged = len(node.log_file.read_text())
+    maria = node.connect("maria", "s")
+    maria.execute("FROM t")
+    wait_until(lambda: "IntegrityError" in node.log_file.read_text()[logged:])
+    outsider.execute("ALTER TABLE access_history DROP CONSTRAINT rejects")
+    maria.execute("SELECT n AS later FROM t")
+    wait_until(lambda: outsider.execute("SELECT FROM access_history WHERE query_text ~ 'later'").rowcount, 10)
