@@ -67,8 +67,9 @@ def link_files(services: Services, database: Database, snapshots: Sequence[str],
     folder = services.folder
     with file_errors():
         for area, name in ((folder.databases, database.file_name), *((folder.snapshots, name) for name in snapshots)):
+            for suffix in ("", *WAL_SUFFIXES):  # A failed move may have left a WAL that the file has taken in since.
+                (area(owner_id) / f"{name}{suffix}").unlink(missing_ok=True)
             for source, target in with_wal(area(database.owner_id) / name, area(owner_id) / name):
-                target.unlink(missing_ok=True)
                 target.hardlink_to(source)
                 flush(target)
 

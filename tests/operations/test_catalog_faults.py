@@ -1,5 +1,6 @@
 """The catalog in PostgreSQL fails at a bad moment."""
 
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -78,3 +79,15 @@ def test_history_goes_on_after_a_write_that_the_catalog_rejects(node, outsider):
     outsider.execute("ALTER TABLE access_history DROP CONSTRAINT rejects")
     maria.execute("SELECT n AS later FROM t")
     wait_until(lambda: outsider.execute("SELECT FROM access_history WHERE query_text ~ 'later'").rowcount, 10)
+
+
+def test_wal_left_by_a_failed_move_does_not_join_the_next(node, outsider):
+    owner = node.connect("olivia")
+    owner.execute("CREATE DATABASE d; CREATE TABLE d.t AS SELECT 1 AS n")
+    (wal,) = node.data_dir.glob("databases/*/*.wal")
+    (heir_id,) = outsider.execute("SELECT id FROM users WHERE name = 'omar'").fetchone()
+    (heirs_folder := node.data_dir / "databases" / heir_id).mkdir(exist_ok=True)
+    shutil.copy(wal, heirs_folder)
+    owner.execute("ALTER DATABASE d OWNER TO omar")
+    assert not (heirs_folder / wal.name).exists()
+    assert node.connect("omar").column("FROM d.t") == [1]
