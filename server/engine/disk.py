@@ -22,6 +22,9 @@ _REST_FACTOR = 20
 # A DELETE or a DROP has to write down what it removed, and must work when there is no room left.
 _REMOVAL_ALLOWANCE_BYTES = 64 * MIB
 
+OUTGOING_PREFIX = "outgoing-"
+"""Of a copy among the snapshots that is on its way to replicas. It is the server's, and does not count."""
+
 
 class DiskQuota:
     def __init__(self, config: EngineConfig, instance: duckdb.DuckDBPyConnection, sources: Sources) -> None:
@@ -77,7 +80,8 @@ class DiskQuota:
         started = time.monotonic()
         if afresh or started >= self._good_until:
             config = self._config
-            used = sum(map(_folder_bytes, (config.files, config.databases, config.snapshots)))
+            used = sum(map(_folder_bytes, (config.files, config.databases)))
+            used += _folder_bytes(config.snapshots, ignored=(OUTGOING_PREFIX,))
             rest = (time.monotonic() - started) * _REST_FACTOR
             self._used = used - self._free_bytes() if used > self._limit else used
             self._good_until = time.monotonic() + rest
@@ -103,11 +107,11 @@ class DiskQuota:
         return StatementError(SqlState.DISK_FULL, message, hint)
 
 
-def _folder_bytes(folder: str) -> int:
+def _folder_bytes(folder: str, ignored: tuple[str, ...] = ()) -> int:
     """Each entry counts as a block at least, or a flood of empty files would be free."""
     total = 0
     for parent, folders, files in os.walk(folder):
-        for name in (*folders, *files):
+        for name in (name for name in (*folders, *files) if not name.startswith(ignored)):
             with suppress(OSError):
                 status = os.lstat(os.path.join(parent, name))
                 total += max(status.st_size, status.st_blksize)

@@ -30,6 +30,7 @@ class SettleFile:
 
     path: str
     name: str
+    needs_room: bool = True
 
 
 def run_file_request(request: object, state: EngineState, workspace: Workspace, front: Front) -> object:
@@ -37,8 +38,9 @@ def run_file_request(request: object, state: EngineState, workspace: Workspace, 
         case PauseCommits():
             with state.sources.committing(changes_definitions=False):
                 return front.ask(Paused())
-        case SettleFile(path, name):
-            state.disk.require_room()  # The new file counts, and is removed if this fails.
+        case SettleFile(path, name, needs_room):
+            if needs_room:
+                state.disk.require_room()  # The new file counts, and is removed if this fails.
             with open_sandbox(state.config) as instance:
                 connection = Connection(instance)
                 connection.run(f"ATTACH {quote_literal(path)} AS {quote_identifier(name)} (TYPE duckdb)")

@@ -20,6 +20,7 @@ from catalog.errors import Notice, SqlState, StatementError
 from catalog.publications import Publication
 from catalog.records import Database, new_id, now
 from catalog.store import Catalog
+from server.engine.disk import OUTGOING_PREFIX
 from server.engine.files import PauseCommits, SettleFile
 from server.engine.link import Listener
 from server.replication.bucket import Bucket, BucketError
@@ -163,7 +164,7 @@ class Publisher:
         return _Copy(outgoing, self._stamp(source, database))
 
     def _copy_live(self, source: _Source, database: Database, target: Path) -> str:
-        copy, stamps = new_file(self._services.folder.snapshots(database.owner_id)), []
+        copy, stamps = self._services.folder.snapshots(database.owner_id) / f"{OUTGOING_PREFIX}{target.name}", []
 
         def while_paused(question: Any, send: Any) -> None:
             stamps.append(self._stamp(source, database))
@@ -172,7 +173,7 @@ class Publisher:
         try:
             with closing(self._services.supervisor.connect(database.owner_id)) as link:
                 link.call(PauseCommits(), None, Listener(answer=while_paused))
-                link.call(SettleFile(str(copy), database.name))
+                link.call(SettleFile(str(copy), database.name, needs_room=False))
             with file_errors():
                 shutil.move(copy, target)
         finally:

@@ -193,3 +193,14 @@ def test_old_snapshots_go_and_lost_ones_are_published_again(cluster, owner):
         current.unlink()
         sweeper.sweep(3600)
     wait_until(lambda: cluster.replicas[1].connect("maria", "s").value(COUNT) == 4)
+
+
+def test_copy_for_publishing_is_not_held_to_the_owners_disk_limit(tmp_path, postgres):
+    with Cluster(tmp_path, postgres, max_disk_per_builder_mib=6) as cluster:
+        owner = cluster.start(0).primary.connect("olivia")
+        owner.execute("CREATE DATABASE d; CREATE TABLE d.t AS SELECT hash(n) AS n FROM range(500000) r(n)")
+        owner.execute("CREATE SHARE s FROM d")
+        assert len(cluster.published()) == 1
+        (cluster.primary.files("olivia") / "large").write_bytes(bytes(7 * 2**20))
+        owner.execute("DELETE FROM d.t")
+        wait_until(lambda: len(cluster.published()) > 1, 20)
