@@ -60,6 +60,8 @@ class Engines:
         self._services, self._mounts, self._variables, self._client = services, mounts, variables, client
         self._log = AccessLog(services.recorder, mounts, client.address)
         self._links: dict[str, Link] = {}
+        self._load_failure: StatementError | None = None
+        """Of a share that this replica lacks. An engine calls a statement that needs it stale."""
         self._cursor_ids = itertools.count(1)
         self._context: tuple[tuple[object, ...], Context] | None = None
         self._deadline = float("inf")
@@ -233,9 +235,12 @@ class Engines:
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         for number in range(_MAX_ATTEMPTS):
+            self._load_failure = None
             try:
                 return attempt()
             except StaleError:
+                if self._load_failure and number:  # The first time, another share may just have changed.
+                    raise self._load_failure from None
                 time.sleep(0.005 * number)
                 self._mounts.refresh()
         raise StatementError(SqlState.SERIALIZATION_FAILURE, "the database kept changing", "Run the statement again.")
@@ -264,7 +269,13 @@ class Engines:
         self._services.supervisor.require_welcome(self._user_id, owner_id)
         if replica := self._services.replica:
             for mount in (mount for mount in mounts if mount.owner_id == owner_id):
-                replica.require(mount, self.check_running)
+                try:
+                    replica.require(mount, self.check_running)
+                except StatementError as error:
+                    self.check_running()
+                    if len(mounts) == 1:
+                        raise
+                    self._load_failure = error
 
     def _call(
         self,

@@ -204,3 +204,14 @@ def test_copy_for_publishing_is_not_held_to_the_owners_disk_limit(tmp_path, post
         (cluster.primary.files("olivia") / "large").write_bytes(bytes(7 * 2**20))
         owner.execute("DELETE FROM d.t")
         wait_until(lambda: len(cluster.published()) > 1, 20)
+
+
+def test_share_that_cannot_be_loaded_leaves_its_owners_others_readable(cluster, owner):
+    owner.execute("CREATE DATABASE d; CREATE TABLE d.t AS SELECT 1")
+    url = owner.value("CREATE SHARE damaged FROM d (ACCESS ORGANIZATION)")
+    cluster.published()[-1].write_bytes(bytes(cluster.published()[-1].stat().st_size))
+    maria = cluster.replicas[0].connect("maria", "s")
+    maria.execute(f"ATTACH '{url}'")
+    assert maria.value(COUNT) == 5
+    for sql in ("FROM damaged.t", "FROM orders, damaged.t", "DESCRIBE damaged.t", "USE damaged.main"):
+        assert 'could not load "damaged"' in str(maria.error(sql))
