@@ -4,7 +4,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NODE_CLIENT := tests/clients/node
-PYTEST := $(BIN)/python -m pytest -n 2
+# The tests start many servers, and under PYTHONDONTWRITEBYTECODE each would compile the source again.
+PYTEST := $(BIN)/python -m compileall -q catalog policy server && $(BIN)/python -m pytest -n 2
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-clients test-install test-containers fuzz faults bench check lock venv
@@ -33,8 +34,8 @@ fuzz: $(BIN)/duckshare
 
 # The long forms of these tests. As root, it also fills a small tmpfs.
 faults: $(BIN)/duckshare
-	DUCKSHARE_TEST_KILLS=200 DUCKSHARE_TEST_RACE_ROUNDS=20 DUCKSHARE_TEST_GARBAGE=2000 \
-	DUCKSHARE_TEST_MOUNT=$$(id -u | grep -x 0) $(PYTEST) -rP $(ARGS) \
+	export DUCKSHARE_TEST_KILLS=200 DUCKSHARE_TEST_RACE_ROUNDS=20 DUCKSHARE_TEST_GARBAGE=2000 \
+	DUCKSHARE_TEST_MOUNT=$$(id -u | grep -x 0); $(PYTEST) -rP $(ARGS) \
 		$(addprefix tests/security/test_,crash_recovery.py races.py engine_faults.py transport.py disk.py)
 
 # Needs PostgreSQL 15 and psql. For another size: make bench ARGS="--scale 10"

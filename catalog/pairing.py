@@ -6,7 +6,7 @@ from pathlib import Path
 from catalog.copying import copy_rows
 from catalog.errors import SetupError
 from catalog.folder import CATALOG_FILE, CATALOG_ID_FILE, REPLICA_FILE, DataFolder, write_durably
-from catalog.store import Store
+from catalog.store import Catalog, Store
 
 MOVED_FILE = f"{CATALOG_FILE}.moved"
 _GENERATION_FILE = "catalog.generation"
@@ -20,7 +20,7 @@ def open_primarys_store(folder: DataFolder, url: str | None) -> Store:
     if url is None:
         return Store(folder.catalog_file)
     with ExitStack() as stack:
-        store = stack.enter_context(Store(url))
+        store = stack.enter_context(Store(url, admit=lambda catalog: _require_paired(folder.path, catalog)))
         _claim(folder, store)
         _keep_generation(folder.path / _GENERATION_FILE, store)
         stack.pop_all()
@@ -79,11 +79,16 @@ def _require_right_kind(path: Path, url: str | None) -> None:
 
 def _claim(folder: DataFolder, store: Store) -> None:
     with store.write(is_history=True) as catalog:
-        state, paired_id = catalog.state.get(), _paired_id(folder.path)
-        if paired_id not in (None, state.id) or (paired_id is None and state.is_claimed):
-            raise _mismatch(folder.path)
-        write_durably(folder.path / CATALOG_ID_FILE, state.id)
+        _require_paired(folder.path, catalog)
+        write_durably(folder.path / CATALOG_ID_FILE, catalog.state.get().id)
         catalog.state.claim()
+
+
+def _require_paired(path: Path, catalog: Catalog) -> None:
+    """Or that both are still free."""
+    state, paired_id = catalog.state.get(), _paired_id(path)
+    if paired_id not in (None, state.id) or (paired_id is None and state.is_claimed):
+        raise _mismatch(path)
 
 
 def _require_not_older(file: Path, store: Store) -> None:

@@ -86,8 +86,18 @@ class _ThreadState(threading.local):
 
 
 class Store:
-    def __init__(self, location: Path | str, *, may_upgrade: bool = True, is_replica: bool = False) -> None:
-        """Opens a SQLite file, or PostgreSQL by its URL. If it may, it makes the catalog or updates its format."""
+    def __init__(
+        self,
+        location: Path | str,
+        *,
+        may_upgrade: bool = True,
+        is_replica: bool = False,
+        admit: Callable[[Catalog], None] = lambda catalog: None,
+    ) -> None:
+        """Opens a SQLite file, or PostgreSQL by its URL. If it may, it makes the catalog or updates its format.
+
+        That is undone if `admit` then raises.
+        """
         self._backend = _backend_for(location)
         self.location, self.is_replica = self._backend.location, is_replica
         self.on_change: Callable[[int], None] = lambda generation: None
@@ -98,7 +108,7 @@ class Store:
         self._is_in_doubt = False
         self._complain_at = 0.0
         try:
-            self._prepare(may_upgrade)
+            self._prepare(may_upgrade, admit)
         except BaseException as error:
             self.close()
             if not isinstance(error, DBAPIError | OSError):
@@ -182,13 +192,14 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _prepare(self, may_upgrade: bool) -> None:
+    def _prepare(self, may_upgrade: bool, admit: Callable[[Catalog], None]) -> None:
         if self._backend.needs_upgrade():
             if not may_upgrade:
                 message = f"the catalog {self.location} is empty, or of an older format"
                 raise SetupError(f"{message}: start this version's primary on it first")
             with self._backend.writer.begin() as connection:
                 migrations.upgrade(connection)
+                admit(Catalog(connection, self.is_replica))
 
     @contextmanager
     def _explained_failures(self) -> Iterator[None]:

@@ -38,7 +38,9 @@ _VALUE = (
     rf"(?:::{_PLAIN_TYPE}\b)?{_GAP}"
 )
 _VALUE_RUN = re.compile(rf"(?:{_GAP}{_VALUE},|(?!))++", re.ASCII | re.IGNORECASE)
-_ROW_RUN = re.compile(rf"(?:{_GAP}\({_GAP}{_VALUE}(?:,{_GAP}{_VALUE}|(?!))*+\){_GAP},|(?!))++", re.ASCII | re.IGNORECASE)
+_ROW_RUN = re.compile(
+    rf"(?:{_GAP}\({_GAP}{_VALUE}(?:,{_GAP}{_VALUE}|(?!))*+\){_GAP},|(?!))++", re.ASCII | re.IGNORECASE
+)
 # A shorter text costs little to read token by token.
 _MIN_CHARS_FOR_RUNS = 64 * 1024
 

@@ -56,7 +56,9 @@ def test_folder_and_catalog_that_do_not_belong_together_are_refused(postgres, mo
     moved.stop()
     databases = sorted(data.glob("databases/*/*"))
     assert "give --catalog-url" in refusal(*SERVE, "--data-dir", data)
-    assert "does not belong" in refusal(*SERVE, "--data-dir", data, "--catalog-url", new_database(postgres))
+    with psycopg.connect(wrong_url := new_database(postgres)) as wrong:
+        assert "does not belong" in refusal(*SERVE, "--data-dir", data, "--catalog-url", wrong_url)
+        assert wrong.execute("SELECT FROM pg_tables WHERE schemaname = 'public'").rowcount == 0
     assert "does not belong" in refusal(*SERVE, "--data-dir", tmp_path / "new", "--catalog-url", url)
     assert "move-catalog` first" in refusal(*SERVE, "--data-dir", tmp_path / "before", "--catalog-url", url)
     assert "a catalog already" in refusal("move-catalog", "--data-dir", tmp_path / "before", "--catalog-url", url)

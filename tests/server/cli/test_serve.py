@@ -44,7 +44,9 @@ def test_generated_password_is_shown_once_and_signals_stop_cleanly(tmp_path):
 
     passwords = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        process = start("serve", "--data-dir", data, "--port", 0, "--http-port", 0, "--log-level", "warning", cwd=tmp_path)
+        process = start(
+            "serve", "--data-dir", data, "--port", 0, "--http-port", 0, "--log-level", "warning", cwd=tmp_path
+        )
         try:
             said = read_until_listening(process)
             passwords += re.findall(r"only this once: (\S+)", said)
