@@ -5,16 +5,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_CLIENT := tests/clients/node
 # The tests start many servers, and under PYTHONDONTWRITEBYTECODE each would compile the source again.
-PYTEST := $(BIN)/python -m compileall -q catalog policy server && $(BIN)/python -m pytest -n 2
+PYTEST := $(BIN)/python -m compileall -q catalog policy server && $(BIN)/python -m pytest -n 2 --dist worksteal
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-clients test-install test-containers fuzz faults bench check lock venv
+.PHONY: demo test test-slow test-clients test-install test-containers fuzz faults bench check lock venv
 
 demo: $(BIN)/duckshare
 	@exec $(BIN)/duckshare demo $(ARGS)
 
 test: $(BIN)/duckshare
-	$(PYTEST) -m "not system and not long and not install" $(ARGS)
+	$(PYTEST) -m "not (system or slow or install or long)" $(ARGS)
+
+test-slow: $(BIN)/duckshare
+	$(PYTEST) -m slow $(ARGS)
 
 # These need the system programs that .ci/run installs.
 test-clients: $(BIN)/duckshare $(NODE_CLIENT)/node_modules

@@ -1,5 +1,6 @@
 """The commands and their arguments. Each imports its own code: loading the server takes over a second."""
 
+import gc
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,8 +42,11 @@ def serve(**flags: object) -> None:
     """
     settings = load_settings(flags)
     wait_for_stop = catch_signals(signal.SIGINT, signal.SIGTERM)
+    gc.disable()  # What the imports make lives on. Searching it for garbage would slow both the start and the exit.
     from server.cli.serve import announce, start_node
 
+    gc.freeze()
+    gc.enable()
     with start_node(settings) as node:
         announce(node)
         wait_for_stop()

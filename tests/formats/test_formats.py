@@ -20,6 +20,7 @@ def unpack(version, folder):
 
 
 @pytest.mark.parametrize("version", FORMATS)
+@pytest.mark.slow
 def test_folder_of_each_format_opens_whole(tmp_path, version):
     url, token = unpack(version, tmp_path)
     server = Server(tmp_path).start()
@@ -36,6 +37,7 @@ def test_folder_of_each_format_opens_whole(tmp_path, version):
         server.stop()
 
 
+@pytest.mark.slow
 def test_folder_of_a_newer_format_is_refused_untouched(tmp_path):
     def state():
         paths = (tmp_path / "data", *(tmp_path / "data").rglob("*"))

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.server.cli.command import Terminal, refusal, succeed
 
 
@@ -5,6 +7,7 @@ def reset(server, *arguments):
     return succeed("reset-password", *arguments, "--data-dir", server.data_dir).split()[-1]
 
 
+@pytest.mark.slow
 def test_locked_out_admin_gets_back_in_whether_the_server_runs_or_not(start_server):
     server = start_server()
     server.connect("admin").execute("GRANT ROLE admin TO USER omar")
@@ -21,11 +24,13 @@ def test_locked_out_admin_gets_back_in_whether_the_server_runs_or_not(start_serv
     assert password not in server.log_file.read_text()
 
 
+@pytest.mark.slow
 def test_reset_makes_no_data_folder(tmp_path):
     assert "is not a duckshare data folder" in refusal("reset-password", "--data-dir", tmp_path / "typo")
     assert not (tmp_path / "typo").exists()
 
 
+@pytest.mark.slow
 def test_backup_shows_its_progress_on_a_terminal(server, owner, tmp_path):
     with Terminal("backup", tmp_path / "backup", "--data-dir", server.data_dir) as terminal:
         for text in ("Copying", "Checking", "Backed up"):

@@ -75,6 +75,7 @@ def copied(side, sql):
     return sorted(side.execute("SELECT row(*COLUMNS(*))::VARCHAR FROM copied").fetchall())
 
 
+@pytest.mark.slow
 def test_mixed_statement_answers_as_embedded_duckdb_does(sides):
     omar, _, embedded = sides
     embedded.execute("SET TimeZone = 'UTC'")

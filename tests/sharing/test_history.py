@@ -147,6 +147,7 @@ def test_each_change_to_what_a_share_shows_is_recorded(server, owner):
     assert not any(word in str(seen) for word in ("-secret", "typed-a-password", "policy.mask", "dks_"))
 
 
+@pytest.mark.slow
 def test_history_survives_a_restart_until_it_is_too_old(start_server):
     server = start_server()
     create_acme_sales(server).execute(SHARE)

@@ -4,6 +4,8 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.sharing.builds import nightly, stored_files
 
 COUNT = "SELECT count(*) FROM orders"
@@ -104,6 +106,7 @@ def test_shared_database_is_dropped_only_with_cascade(server, owner):
     assert (maria.error(COUNT).sqlstate, owner.rows("LIST SHARES")) == ("42501", [])
 
 
+@pytest.mark.slow
 def test_swaps_snapshots_clones_and_moves_survive_a_crash(start_server):
     server = start_server()
     olivia = server.connect("olivia")

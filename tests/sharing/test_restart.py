@@ -37,6 +37,7 @@ def check_consumers(server, url, finns_token):
         server.connect("omar", "eu_share")
 
 
+@pytest.mark.slow
 def test_two_consumers_get_their_own_rows_at_once_and_after_a_restart(start_server):
     server = start_server()
     server.connect("admin").execute("CREATE ROLE eu_analysts; GRANT ROLE eu_analysts TO USER maria")

@@ -28,6 +28,7 @@ def test_pattern_may_have_16384_characters(owner):
     ]
 
 
+@pytest.mark.slow
 def test_share_may_have_100_secure_views(server, owner):
     owner.execute("CREATE SHARE s (ACCESS ORGANIZATION)")
     owner.execute(add_views({f"v{number}": f"SELECT {number} AS n" for number in range(100)}))
@@ -39,6 +40,7 @@ def test_share_may_have_100_secure_views(server, owner):
     assert server.connect("maria", "s").rows("FROM v0, v99, extra") == [(-1, 99, 100)]
 
 
+@pytest.mark.slow
 def test_body_may_have_256_kib_and_all_bodies_4_mib(server, owner):
     owner.execute("CREATE SHARE s (ACCESS ORGANIZATION)")
     assert_too_much(owner.error(add_views({"v": body_of(256 * KIB + 1)})), "256 KiB")

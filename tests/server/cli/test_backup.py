@@ -58,6 +58,7 @@ def running(server):
         server.stop()
 
 
+@pytest.mark.slow
 def test_everything_comes_back_from_a_busy_server_and_from_a_killed_one(server, owner, tmp_path):
     url = owner.value("CREATE SHARE frozen (UPDATE MANUAL) WITH SECURE VIEW eu AS (FROM orders WHERE region = 'EU')")
     owner.execute("GRANT READ ON SHARE frozen TO maria; DELETE FROM orders")

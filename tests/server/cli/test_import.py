@@ -63,6 +63,7 @@ def test_replace_keeps_shares_and_the_schemas_asked_for(server, owner, file):
     assert server.connect("maria", "sales").rows('FROM t, "my rules".kept ORDER BY n') == [(1, 7), (2, 7)]
 
 
+@pytest.mark.slow
 def test_empty_folder_gets_its_admin_and_a_running_one_is_refused(file, tmp_path):
     server = Server(tmp_path)
     [password] = re.findall(r"only this once: (\S+)", succeed("import", file, "--data-dir", server.data_dir))

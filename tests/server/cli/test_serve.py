@@ -34,6 +34,7 @@ def test_empty_flag_is_not_the_working_folder():
         load_settings({"data_dir": ""})
 
 
+@pytest.mark.slow
 def test_generated_password_is_shown_once_and_signals_stop_cleanly(tmp_path):
     (tmp_path / "server.py").write_text("raise SystemExit('a file of the working folder was imported')")
     data = tmp_path / "data"

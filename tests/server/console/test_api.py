@@ -83,6 +83,7 @@ def test_guesses_count_against_the_wire_too_whatever_address_they_claim(server):
         server.connect("cy")
 
 
+@pytest.mark.slow
 def test_certificate_and_limits_of_the_wire_apply(tmp_path):
     authority, context, pem = trustme.CA(), ssl.create_default_context(), tmp_path / "server.pem"
     authority.configure_trust(context)

@@ -93,6 +93,7 @@ def test_file_that_is_not_parquet_is_refused_in_plain_words(olivia):
     assert olivia.put("/databases/shop/tables/p?format=parquet", content=b"x").json()["detail"].startswith("the file ")
 
 
+@pytest.mark.slow
 def test_server_stops_quietly_during_an_upload_and_a_slow_preview(start_server):
     server = start_server()
     owner = server.connect("olivia", "md:")
