@@ -1,5 +1,7 @@
 """The limits on a share's pattern and secure views, each at its last allowed value and one past it."""
 
+import pytest
+
 KIB = 1024
 
 
