@@ -88,7 +88,9 @@ def list_columns(table: TableInSource, session: TheSession) -> TableDetail:
 @router.post("/explorer/rows")
 def list_rows(table: TableInSource, session: TheSession) -> Rows:
     """The first rows of one table or view."""
-    return session.first_rows(quote_identifier(_opened(session, table.source), table.schema_name, table.table_name))
+    name = _opened(session, table.source)
+    session.run(f"USE {quote_identifier(name)}")  # Or an error's hint would say to.
+    return session.first_rows(quote_identifier(name, table.schema_name, table.table_name))
 
 
 def _opened(session: ApiSession, source: Source) -> str:

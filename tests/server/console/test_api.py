@@ -61,7 +61,7 @@ def test_caller_gets_their_own_shares_and_those_listed_for_them(server, owner):
 
 def test_only_a_live_token_logs_in(server):
     token, invalid = new_token(server, "bo"), (401, {"detail": "the token is not valid"})
-    assert get(server, SHARES)[0] == 401
+    assert (get(server, SHARES)[0], server.get(f"{SHARES}/").status_code) == (401, 307)
     for wrong in (forged(token), "bo-secret", "é"):
         assert get(server, SHARES, wrong) == invalid
     admin = server.connect("admin")
