@@ -151,7 +151,7 @@ class Server:
     def reset(self):
         """Back to the cast alone. A test that changes one of the cast needs a server, or users, of its own."""
         self.close_connections()
-        for builder in ("admin", "olivia", "omar"):
+        for builder in ("olivia", "omar", "admin"):
             self._drop_databases(builder)
         users, roles = self._list_accounts()
         with self.connect("admin") as admin:
@@ -174,7 +174,7 @@ class Server:
     def _drop_databases(self, user, password=None):
         folder = self.files(user)
         with self.connect(user, password=password) as builder:
-            if user in self.engines() or password:
+            if any(self.data_dir.glob("databases/*/*.duckdb")):  # Asking would start an engine.
                 for name in builder.column("SHOW DATABASES"):
                     builder.execute(SQL("DROP DATABASE {} CASCADE").format(Identifier(name)))
         for path in sorted(folder.rglob("*"), reverse=True):

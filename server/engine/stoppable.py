@@ -27,16 +27,16 @@ class Stoppable:
                 self._thread_id = thread_id
                 return work()
             finally:
+                self._thread_id = None  # Before any call, which is where Python delivers a stop.
                 with self._lock:
-                    self._thread_id = None
                     _raise_in(thread_id, None)
         except _Stopped:
             raise faults.canceled() from None
 
     def stop(self) -> None:
+        """Repeat it until the work has ended: one that lands in a finalizer is lost."""
         with self._lock:
-            thread_id, self._thread_id = self._thread_id, None
-            if thread_id is not None:
+            if (thread_id := self._thread_id) is not None:
                 _raise_in(thread_id, ctypes.py_object(_Stopped))
 
 
