@@ -7,6 +7,7 @@ x-settings: &settings
   PGPASSWORD: ${CATALOG_PASSWORD:?choose a password for the catalog}
   DUCKSHARE_SNAPSHOT_URL: /snapshots
   DUCKSHARE_ALLOW_PLAINTEXT: "true"
+  DUCKSHARE_TRUSTED_PROXIES: &proxy 10.254.33.2
 
 x-node: &node
   build: { context: .., dockerfile: docker/Dockerfile }
@@ -50,11 +51,16 @@ services:
   haproxy:
     image: haproxy:2.6
     ports: ["127.0.0.1:5433:5433", "127.0.0.1:5434:5434"]
+    networks: { default: { ipv4_address: *proxy } }
     volumes: ["./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
     restart: unless-stopped
     depends_on:
       replica1: { condition: service_healthy }
       replica2: { condition: service_healthy }
+
+networks:
+  default:
+    ipam: { config: [{ subnet: 10.254.33.0/24, ip_range: 10.254.33.128/25, gateway: 10.254.33.1 }] }
 
 volumes:
   catalog:

@@ -26,6 +26,9 @@ class Settings(BaseSettings):
     allow_plaintext: bool = Field(
         default=False, description="Accept connections without TLS on a non-loopback address."
     )
+    trusted_proxies: str | None = Field(
+        default=None, description="Addresses or networks that open each Postgres connection with a PROXY v2 header."
+    )
 
     catalog_url: str | None = Field(
         default=None, repr=False, description="postgresql://…, to keep the catalog there and not in the folder."

@@ -13,6 +13,7 @@ from tests.harness import Server, wait_until
 from tests.postgres_server import free_port, new_database
 
 HAPROXY_CONFIG = Path(__file__).parents[1] / "docker" / "haproxy.cfg"
+PROXY_ADDRESS = "127.0.0.2"
 
 
 class Cluster(ExitStack):
@@ -21,7 +22,7 @@ class Cluster(ExitStack):
         self._folder, self._count = folder, 0
         self.catalog_url, self.bucket = new_database(postgres_url), folder / "bucket"
         self._settings = {"catalog_url": self.catalog_url, "snapshot_url": self.bucket, "publish_seconds": 0.05}
-        self._settings |= settings
+        self._settings |= {"trusted_proxies": PROXY_ADDRESS} | settings
 
     def start(self, replica_count):
         self.primary = self._start(self._node()).add_cast()
@@ -54,6 +55,7 @@ def behind_haproxy(cluster):
     assert program, "these tests need HAProxy"
     ports = {"OWNERS": free_port(), "READERS": free_port()}
     variables = {f"{name}_ADDRESS": f"127.0.0.1:{port}" for name, port in ports.items()}
+    variables["SOURCE_ADDRESS"] = PROXY_ADDRESS
     for name, node in zip(("PRIMARY", "REPLICA1", "REPLICA2"), (cluster.primary, *cluster.replicas), strict=True):
         variables |= {name: f"127.0.0.1:{node.port}", f"{name}_HTTP_PORT": str(node.http_port)}
     with subprocess.Popen([program, "-db", "-q", "-f", HAPROXY_CONFIG], env=variables) as haproxy:

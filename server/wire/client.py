@@ -36,6 +36,11 @@ class WireClient:
 
     # Input
 
+    def receive_bytes(self, count: int, deadline: Deadline) -> bytes:
+        while (data := self.inbox.take_bytes(count)) is None:
+            self._fill(deadline)
+        return data
+
     def receive_startup_packet(self, deadline: Deadline) -> bytes:
         while (packet := self.inbox.take_startup_packet()) is None:
             self._fill(deadline)

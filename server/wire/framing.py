@@ -36,6 +36,13 @@ class Inbox:
         self._buffer += data
         self._discard()
 
+    def take_bytes(self, count: int) -> bytes | None:
+        if len(self._buffer) < count:
+            return None
+        taken = bytes(self._buffer[:count])
+        del self._buffer[:count]
+        return taken
+
     def take_startup_packet(self) -> bytes | None:
         """The packets that open a connection have a length but no code."""
         if len(self._buffer) < _LENGTH.size:

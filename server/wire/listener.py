@@ -21,6 +21,7 @@ from server.wire.backend import Backend
 from server.wire.conversation import Conversation
 from server.wire.faults import log_bug, presentable
 from server.wire.login import LoginExchange, LoginRules
+from server.wire.proxies import TrustedProxies, read_client_address
 from server.wire.registry import Connection, Registry
 from server.wire.startup import CancelRequest
 from server.wire.transport import Deadline, Transport
@@ -52,6 +53,7 @@ class WireListener:
             load_tls(settings), plaintext_allowed(settings), throttle or LoginThrottle(settings.max_failed_logins)
         )
         self._registry = Registry(settings)
+        self._proxies = TrustedProxies(settings.trusted_proxies)
         try:
             self._acceptor = _Acceptor(resolve(settings.host)[0], settings.port, self._accept)
         except OSError as error:
@@ -115,16 +117,20 @@ class WireListener:
             self._release(connection)
 
     def _converse(self, connection: Connection, deadline: Deadline) -> None:
-        exchange = LoginExchange(connection.client, self._rules, deadline)
+        client = connection.client
+        if client.address in self._proxies:
+            told = read_client_address(lambda count: client.receive_bytes(count, deadline))
+            self._registry.readdress(connection, told or client.address)
+        exchange = LoginExchange(client, self._rules, deadline)
         opening = exchange.negotiate()
         if isinstance(opening, CancelRequest):
             self._registry.cancel(opening)
             return
         credential = exchange.authenticate(opening.user_name, self._backend).credential
         self._registry.admit(connection, credential.user_id)
-        connection.session = self._backend.open_session(credential, opening.parameters, connection.client)
-        logger.info("connected", extra=fields(user=opening.user_name, address=connection.client.address))
-        Conversation(connection.client, connection.session, self._settings).run()
+        connection.session = self._backend.open_session(credential, opening.parameters, client)
+        logger.info("connected", extra=fields(user=opening.user_name, address=client.address))
+        Conversation(client, connection.session, self._settings).run()
 
     def _release(self, connection: Connection) -> None:
         session, connection.session = connection.session, None

@@ -52,6 +52,12 @@ class Registry:
                 self._evict_pending()
             return connection
 
+    def readdress(self, connection: Connection, address: str) -> None:
+        with self._changed:
+            connection.client.address = address
+            if connection in self._pending:
+                self._pending[connection] = network_of(address)
+
     def admit(self, connection: Connection, user_id: str) -> None:
         """Count a connection as logged in, or raise FatalError."""
         with self._changed:

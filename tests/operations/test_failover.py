@@ -99,6 +99,8 @@ def test_readers_are_served_while_the_catalog_is_up_and_never_get_a_forbidden_ro
                 load.is_over.set()
                 for each in work:
                     each.result()
+        history = "SELECT DISTINCT client_address FROM md_information_schema.access_history"
+        assert cluster.primary.connect("olivia").column(history) == ["127.0.0.1"]
         for node in (cluster.primary, *cluster.replicas):
             assert "internal error" not in node.log_file.read_text()
         print(f"\n{sum(load.reads)} reads across {load.floor} edits")
