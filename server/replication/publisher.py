@@ -9,7 +9,6 @@ import logging
 import shutil
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -74,8 +73,8 @@ class Publisher:
         self._behind_since: dict[_Source, float] = {}
         self._rest_until: dict[_Source, float] = {}
         self._jobs: dict[_Source, threading.Thread] = {}
-        self._overtakings: Counter[_Source] = Counter()
-        """How often a statement has published each. A copy from before that must not be put after it."""
+        self._under_way: set[_Source] = set()
+        """In the background. A statement that publishes one takes it out, or the older copy would be put after its."""
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         services.supervisor.around_idle_stop = self._carrying_stamps_over
@@ -94,7 +93,7 @@ class Publisher:
                 thread.join(1)  # An upload that is left unfinished is made again at the next start.
 
     def publish_now(self, source: _Source) -> Fresh:
-        self._overtakings[source] += 1
+        self._under_way.discard(source)
         try:
             taken = self._take(source)
             return Fresh(replace(self._send(taken), series=new_id()) if taken else None)
@@ -133,10 +132,11 @@ class Publisher:
         start, turn = time.monotonic(), self._services.owner_turn(owner_id)
         try:
             with turn:
-                overtakings, taken = self._overtakings[source], self._take(source, owner_id)
+                self._under_way.add(source)
+                taken = self._take(source, owner_id)
             publication = taken and self._send(taken)
             with turn:
-                if publication and overtakings == self._overtakings[source]:
+                if publication and source in self._under_way:
                     with self._store.write() as catalog:
                         _put(catalog, source, publication)
             # Resting for as long as it took keeps a busy database's commits paused for under half of the time.
@@ -145,6 +145,7 @@ class Publisher:
         except Exception as error:
             self._note_failure(error)
             rest = _RETRY_SECONDS
+        self._under_way.discard(source)
         self._rest_until[source] = time.monotonic() + rest
 
     def _take(self, source: _Source, owner_id: str | None = None) -> Publication | _Copy | None:
