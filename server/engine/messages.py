@@ -7,6 +7,7 @@ The front sends a request. The engine answers with any number of raw chunks, `Op
 from dataclasses import dataclass, field
 from typing import Literal
 
+from catalog.errors import Notice
 from catalog.records import SecureView, ShareSummary, new_id
 from policy.definitions import Column
 from policy.identity import Identity
@@ -233,6 +234,7 @@ class Opened:
     """The names of the mounts whose policies the result depends on."""
     holds_transaction: bool = False
     wrote: bool = False
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 
-from catalog.errors import SqlState, StatementError
+from catalog.errors import Notice, SqlState, StatementError
 from policy.definitions import DEFAULT_SCHEMA
 from policy.quoting import fold, quote_identifier, quote_literal
 from policy.references import References
@@ -91,7 +91,8 @@ class BuilderStatement:
         try:
             with scope.state.disk.watching(self._connection, statement.only_removes) if takes_room else nullcontext():
                 with self._boundary.running(), self._explaining():
-                    stream = self._run(sql, arguments, writes)
+                    notices = self._check_files(arguments) if writes else ()
+                    stream = self._run(sql, arguments)
                 cursor = self._cursor(stream, explanation)
                 if cursor and (writes or statement.writes_file):
                     cursor.spool(scope.state.config, raises=True)  # So that all of it has run before it is committed.
@@ -104,14 +105,18 @@ class BuilderStatement:
                 rollback(scope)
             raise
         opened = Opened(cursor.columns if cursor else None, self._tag(stream), tuple(self._resolver.shares))
-        return Started(replace(opened, holds_transaction=workspace.in_transaction, wrote=writes), cursor)
+        opened = replace(opened, holds_transaction=workspace.in_transaction, wrote=writes, notices=notices)
+        return Started(opened, cursor)
 
-    def _run(self, sql: str, arguments: Arguments, writes: bool) -> Stream:
+    def _check_files(self, arguments: Arguments) -> tuple[Notice, ...]:
+        if self._query.load or self._references.is_definition:
+            return ()
+        return check_csv_reads(self._references, arguments.values, self._scope, self._connection)
+
+    def _run(self, sql: str, arguments: Arguments) -> Stream:
         if self._query.load:
             self._scope.front.send(Loader(self._query.load, self._scope, self._connection).run())
             return Stream(None, no_batches())
-        if writes and not self._references.is_definition:
-            check_csv_reads(self._references, arguments.values, self._scope, self._connection)
         return self._connection.stream(sql, arguments.values)
 
     def _plan(self, columns_only: bool) -> tuple[str, Arguments, Signature]:

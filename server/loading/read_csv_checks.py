@@ -8,10 +8,11 @@ import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+from catalog.errors import Notice
 from policy.definitions import Column
 from policy.quoting import fold, quote_literal
 from policy.references import References
@@ -24,14 +25,17 @@ from server.loading.options import codec_name
 from server.loading.problems import at_line, delimiter_sql, shown
 from server.loading.read_csv_calls import CsvRead, find_csv_reads
 from server.loading.read_csv_values import ValueCheck
-from server.loading.sources import as_utf8, find_files, naming_file, read_file
+from server.loading.sources import as_utf8, find_files, in_file, naming_file, read_file
 from server.loading.splitting import Dialect, Records, split_records
+from server.loading.strays import Strays
 
 # With these, the user has said that the file is untidy, or has described it in a way that only DuckDB can follow.
 _UNCHECKED = ("ignore_errors", "store_rejects", "rejects_table", "strict_mode", "comment", "compression")
 _NOT_FOR_THE_SNIFFER = re.compile(
     "filename|union_by_name|hive_.*|files_to_sniff|file_row_number|allow_empty|schema|auto_detect"
 )
+# A row of totals in each of a thousand files would give a warning for every column of each.
+_MAX_WARNINGS = 10
 _HEADER_HINT = "Give header = true or header = false."
 
 
@@ -48,7 +52,9 @@ class Sniffed:
     timestampformat: str | None
 
 
-def check_csv_reads(references: References, values: Values, scope: Scope, connection: Connection) -> None:
+def check_csv_reads(references: References, values: Values, scope: Scope, connection: Connection) -> tuple[Notice, ...]:
+    """Gives the warnings: of what is stored as it was typed, but is not likely to be meant so."""
+    warnings: list[Notice] = []
     for read in find_csv_reads(references):
         call = _Call(read, values, connection)
         if call.is_unchecked():
@@ -58,7 +64,9 @@ def check_csv_reads(references: References, values: Values, scope: Scope, connec
             if os.path.getsize(os.path.join(folder, name)):
                 blocks = as_utf8(read_file(name, folder), codec_name(call.value("encoding") or "utf-8"))
                 with naming_file(name):
-                    _FileCheck(call, call.sniff(name), scope, connection).run(blocks)
+                    found = _FileCheck(call, call.sniff(name), scope, connection).run(blocks)
+                warnings += (replace(each, message=in_file(name, each.message)) for each in found)
+    return tuple(warnings[:_MAX_WARNINGS])
 
 
 class _Call:
@@ -115,12 +123,12 @@ class _FileCheck:
         self._targets = target_columns(call.target.table, connection) if call.target else ()
         self._is_by_position = call.target is not None and not call.target.by_name
 
-    def run(self, blocks: Iterator[bytes]) -> None:
+    def run(self, blocks: Iterator[bytes]) -> list[Notice]:
         sniffed, first = self._sniffed, next(blocks, b"").removeprefix(codecs.BOM_UTF8)
         self._check_dialect(first)
         marks = [text.encode() for text in (sniffed.delimiter, sniffed.quote, sniffed.escape or sniffed.quote)]
         if any(len(mark) > 1 for mark in marks):
-            return  # No guess of the sniffer's: the user has described the file.
+            return []  # No guess of the sniffer's: the user has described the file.
         checks: list[ValueCheck] | None = None
         lines = skip_lines(chain([first], blocks), sniffed.skip)
         for records in split_records(lines, Dialect(True, *marks), sniffed.skip + 1):
@@ -132,8 +140,7 @@ class _FileCheck:
             records = self._full_rows(records)
             for index, check in enumerate(checks or () if len(records) else ()):
                 check.add(records, index)
-        for check in checks or ():
-            check.finish()
+        return [warning for check in checks or () if (warning := check.finish())]
 
     def _check_dialect(self, first: bytes) -> None:
         sniffed, given, lines = self._sniffed, self._given, first.splitlines()
@@ -213,6 +220,7 @@ class _FileCheck:
         sniffed, checks = self._sniffed, []
         by_name = {fold(column.name): column for column in self._targets}
         typed = self._call.value("columns") or self._call.value("types") or ()
+        nulls = self._call.value("null") or ""
         for index, column in enumerate(sniffed.columns):
             by_position = self._targets[index] if index < len(self._targets) else None
             is_declared = fold(column.name) in map(fold, typed) if isinstance(typed, dict) else index < len(typed)
@@ -223,6 +231,7 @@ class _FileCheck:
                     is_declared or "all_varchar" in self._given or "auto_type_candidates" in self._given,
                     sniffed.dateformat if column.type == "DATE" else sniffed.timestampformat,
                     frozenset(self._given),
+                    Strays(nulls if isinstance(nulls, list) else [nulls]),
                 )
             )
         return checks

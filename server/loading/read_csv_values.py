@@ -6,11 +6,12 @@ from types import MappingProxyType
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catalog.errors import SqlState, StatementError
+from catalog.errors import Notice, SqlState, StatementError
 from policy.definitions import Column
 from server.loading.columns import date_formats, doubtful_thousands, first_row, matching
 from server.loading.problems import shown
 from server.loading.splitting import Records
+from server.loading.strays import Strays
 from server.loading.values import FRACTIONS, INTEGERS, is_moment
 from server.types.duck_type import DuckType, parse_type
 from server.types.mapping import pg_type
@@ -35,6 +36,7 @@ class ValueCheck:
     """The user has chosen its type."""
     guessed_format: str | None
     given: frozenset[str]
+    strays: Strays
     doubt: StatementError | None = None
     """Raised at the end, unless some value has settled it."""
     is_settled: bool = False
@@ -49,6 +51,8 @@ class ValueCheck:
         if respelled and (row := first_row(matching(values, respelled))) is not None:
             cause = f"would be read as {kind.name}, and stored as other text"
             raise self._error(records, values, row, cause, "Give all_varchar = true, or name its type in types.")
+        if kind.name == "VARCHAR" and not (self.is_declared or self.target):
+            self.strays.add(values, records.lines)
         has_separators = not self.given.isdisjoint(("decimal_separator", "thousands"))
         if is_moment(kind) and not self._has_format():
             self._check_order(records, values)
@@ -68,9 +72,10 @@ class ValueCheck:
                 hint,
             )
 
-    def finish(self) -> None:
+    def finish(self) -> Notice | None:
         if self.doubt and not self.is_settled:
             raise self.doubt
+        return self.strays.warning(self.column.name)
 
     def _has_format(self) -> bool:
         kind = parse_type(self.column.type)

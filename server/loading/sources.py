@@ -37,8 +37,12 @@ def naming_file(name: str) -> Iterator[None]:
         yield
     except StatementError as error:
         if error.message.startswith("line "):
-            raise replace(error, message=f'"{os.path.basename(name)}", {error.message}') from None
+            raise replace(error, message=in_file(name, error.message)) from None
         raise
+
+
+def in_file(name: str, message: str) -> str:
+    return f'"{os.path.basename(name)}", {message}'
 
 
 def read_file(name: str, folder: str) -> Iterator[bytes]:

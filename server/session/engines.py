@@ -108,6 +108,8 @@ class Engines:
                 self.write_count += message.wrote and message.holds_transaction
                 self._has_committed = message.wrote and not message.holds_transaction
                 self._note_query(message)
+                for notice in message.notices:
+                    self._client.notice(notice)
             on_message(message)
 
         def answer(question: object, send: OnMessage) -> object:

@@ -176,6 +176,34 @@ def test_read_csv_stores_no_guess_that_may_be_wrong(server, builder):
         assert builder.rows("SELECT COLUMNS(*)::VARCHAR FROM t ORDER BY rowid DESC LIMIT 1") == [last]
 
 
+@pytest.mark.parametrize(
+    ("values", "words", "options"),
+    [
+        (["1.5", "n/a", "", "2"], 'line 3, column "b": "n/a" makes this column of numbers', "nullstr = ['n/a', '']"),
+        (["2024-01-02", "2024-01-03", "Total"], 'line 4, column "b": "Total" makes this column of dates', None),
+        (["31 Jan 2024", "1 May 2024"], 'line 2, column "b": dates such as "31 Jan 2024"', "dateformat = '%d %b %Y'"),
+        (["01234", "75001", "10115"], None, None),
+        (["75001", "SW1A 1AA", "EC1A 1BB"], None, None),
+        (["31 Jan 2024", "soon"], None, None),
+    ],
+)
+def test_numbers_and_dates_that_are_stored_as_text_get_a_warning(server, builder, values, words, options):
+    (server.files("olivia") / "x.csv").write_text("a,b\n" + "".join(f"x,{value}\n" for value in values))
+    builder.execute("CREATE TABLE t AS FROM 'x.csv'")
+    assert builder.column("SELECT b FROM t") == [value or None for value in values]
+    assert [notice.startswith(f'"x.csv", {words}') for notice in builder.notices] == [True] * bool(words)
+    builder.notices.clear()
+    builder.execute(f"CREATE TABLE settled AS FROM read_csv('x.csv', {options or 'all_varchar = true'})")
+    assert (builder.value("SELECT typeof(b) FROM settled LIMIT 1") == "VARCHAR") == (options is None)
+    assert builder.notices == []
+
+
+def test_the_warning_passes_over_what_nullstr_names(server, builder):
+    (server.files("olivia") / "x.csv").write_text("a,b\nx,n/a\nx,1\nx,2\nx,\n")
+    builder.execute("CREATE TABLE t AS FROM read_csv('x.csv', nullstr = 'n/a')")
+    assert builder.notices == ['"x.csv", line 5, column "b": "" makes this column of numbers a column of text']
+
+
 def test_an_insert_from_a_file_is_held_against_the_table(server, builder):
     builder.execute("CREATE TABLE numbers (a INT, b INT); CREATE TABLE words (a TEXT, b TEXT)")
     for data, insert, words in [
