@@ -154,3 +154,13 @@ def test_consent_to_replace_a_table_is_not_carried_over_to_its_database(owner, l
 def test_long_name_leaves_room_for_the_other_columns(owner, log_in):
     owner.execute(f"CREATE SHARE {'long_name_' * 14}")
     expect(log_in("olivia").get_by_role("columnheader", name="Changed")).to_be_in_viewport()
+
+
+def test_a_phone_shows_the_sidebar_on_request(owner, log_in):
+    page = log_in("olivia")
+    page.set_viewport_size({"width": 390, "height": 760})
+    for _ in range(2):  # The second time, the link leads to the page that is open.
+        expect(region(page, "Databases")).to_be_hidden()
+        page.get_by_role("button", name="Menu", exact=True).click()
+        region(page, "Databases").get_by_role("link", name="acme_sales").click()
+        expect(page.get_by_role("heading", name="acme_sales", exact=True)).to_be_in_viewport()

@@ -9,12 +9,15 @@ import { Badge } from "./ui/display.js";
 import { useApp } from "./ui/hooks.js";
 import { Icon } from "./ui/icons.js";
 import { Menu } from "./ui/overlays.js";
-import { html } from "./ui/preact.js";
+import { html, useLayoutEffect, useState } from "./ui/preact.js";
 import { switchTheme } from "./ui/theme.js";
 
 export function Sidebar({ route }) {
   const app = useApp();
   const { me, databases, owned, received, attached } = app;
+  const [isOpen, setIsOpen] = useState(false);
+  useLayoutEffect(() => setIsOpen(false), [link(...route)]);
+  const closeOnLink = (event) => event.target.closest("a") && setIsOpen(false);
   const entry = (icon, words, parts, menu, marker) => html`<li key=${link(...parts)}>
     <a href=${link(...parts)} title=${words} aria-current=${parts.every((part, at) => part === route[at]) ? "page" : null}>
       <${Icon} name=${icon} /><span class="name">${words}</span>${marker}
@@ -36,8 +39,11 @@ export function Sidebar({ route }) {
   const attach = html`<${IconButton} icon="link" label="Attach a share by its URL" onClick=${() => app.openDialog(AttachDialog)} />`;
   const filtered = html`<${Badge} tone="accent">Filtered<//>`;
   const isOwner = me.roles.includes("builder") || owned?.length > 0;
-  return html`<nav class="sidebar" aria-label="Main">
-    <a class="brand" href=${link()}><img src="/static/logo.svg" alt="" />duckshare</a>
+  return html`<nav class="sidebar ${isOpen ? "open" : ""}" aria-label="Main" onClick=${closeOnLink}>
+    <div class="masthead">
+      <a class="brand" href=${link()}><img src="/static/logo.svg" alt="" />duckshare</a>
+      <${IconButton} icon=${isOpen ? "close" : "menu"} label="Menu" aria-expanded=${isOpen} onClick=${() => setIsOpen(!isOpen)} />
+    </div>
     <div class="sections">
       ${
         isOwner &&
