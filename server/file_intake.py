@@ -3,7 +3,7 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +13,9 @@ from server.storage import WAL_SUFFIXES, file_errors
 
 # Every DuckDB file has it after the eight bytes of its first checksum.
 _MAGIC, _MAGIC_OFFSET = b"DUCK", 8
+
+Reserve = Callable[[int], object]
+"""Called with a file's size before it is written. Raises if there is no room."""
 
 
 def path_in(folder: Path, written: str) -> Path:
@@ -37,13 +40,13 @@ def open_file_in(folder: Path, written: str) -> Iterator[BinaryIO]:
         yield file
 
 
-def copy_database_file(folder: Path, written: str, target: Path) -> None:
+def copy_database_file(folder: Path, written: str, target: Path, reserve: Reserve) -> None:
     """With its WAL, and without changing either."""
     with open_file_in(folder, written) as file, file_errors(), hold_still(file, f'"{written}"') as wal_suffixes:
-        _copy(file, target)
+        _copy(file, target, reserve)
         for suffix in wal_suffixes:
             with open_file_in(folder, os.path.relpath(file.name + suffix, folder)) as wal:
-                _copy(wal, target.with_name(target.name + suffix))
+                _copy(wal, target.with_name(target.name + suffix), reserve)
 
 
 @contextmanager
@@ -68,7 +71,8 @@ def require_database_file(path: Path, label: str) -> None:
             raise StatementError(SqlState.WRONG_OBJECT_TYPE, f"{label} is not a DuckDB database")
 
 
-def _copy(source: BinaryIO, target: Path) -> None:
+def _copy(source: BinaryIO, target: Path, reserve: Reserve) -> None:
+    reserve(os.fstat(source.fileno()).st_size)
     with target.open("wb") as copy:
         shutil.copyfileobj(source, copy)
 

@@ -15,7 +15,7 @@ from server.engine.supervisor import Supervisor
 from server.history.recorder import Recorder
 from server.metrics import Metrics
 from server.replication.cache import SnapshotCache
-from server.settings import Settings
+from server.settings import MIB, Settings
 
 if TYPE_CHECKING:
     from server.replication.publisher import Publisher
@@ -36,6 +36,7 @@ class Services:
         self._owner_turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
         self._reading_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._running: Counter[str] = Counter()
+        self._incoming_bytes: Counter[str] = Counter()
 
     def owner_turn(self, owner_id: str) -> threading.RLock:
         """Held while an owner's databases, shares or their files change. Readers never take it."""
@@ -50,6 +51,21 @@ class Services:
         max_tokens = settings.max_builder_statement_tokens if principal.is_builder else settings.max_statement_tokens
         with turn:
             return split_statements(sql, settings.max_nesting_depth, max_tokens)
+
+    @contextmanager
+    def receiving(self, user_id: str, size: int) -> Iterator[None]:
+        """Around the writing of a file that no engine has measured yet. Many at once could fill the disk."""
+        limit = self.settings.max_disk_per_builder_mib
+        with self._lock:
+            if self._incoming_bytes[user_id] + size > limit * MIB:
+                what = "the file takes" if size > limit * MIB else "your uploads and imports under way take"
+                raise StatementError(SqlState.DISK_FULL, f"{what} more than the {limit} MiB that one builder may keep")
+            self._incoming_bytes[user_id] += size
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._incoming_bytes[user_id] -= size
 
     @contextmanager
     def running_statement(self, user_id: str) -> Iterator[None]:

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from catalog.errors import Notice, SqlState, StatementError
@@ -17,17 +18,18 @@ from server.commands.reply import Reply
 from server.engine.adoption import AdoptFile
 from server.engine.copies import CopyToFile
 from server.engine.files import SettleFile
-from server.file_intake import copy_database_file, require_database_file
+from server.file_intake import Reserve, copy_database_file, require_database_file
 from server.storage import changing_holdings, copy_live_database, file_errors, files_of, new_file, with_wal
 
 
 def create_database(caller: Caller, statement: CreateDatabase) -> Reply:
     source = statement.source
     if isinstance(source, FromFile):
-        user = caller.principal.user
-        return install_database(
-            caller, statement, lambda file: copy_database_file(files_of(caller.services, user), source.path, file)
-        )
+
+        def fill(file: Path, reserve: Reserve) -> None:
+            copy_database_file(files_of(caller.services, caller.principal.user), source.path, file, reserve)
+
+        return install_database(caller, statement, fill)
 
     def make(file: Path, name: str) -> Sequence[Notice]:
         match source:
@@ -48,7 +50,7 @@ def copy_database(caller: Caller, statement: CopyDatabase) -> Reply:
     return Reply("COPY", notices=reply.notices)
 
 
-def install_database(caller: Caller, statement: CreateDatabase, fill: Callable[[Path], None]) -> Reply:
+def install_database(caller: Caller, statement: CreateDatabase, fill: Callable[[Path, Reserve], None]) -> Reply:
     """Make or swap a database from the file, and its `.wal` if any, that `fill` writes at the path it is given.
 
     `fill` is not called if the statement is refused or skipped from the start. It runs outside the owner's turn, so a
@@ -58,10 +60,10 @@ def install_database(caller: Caller, statement: CreateDatabase, fill: Callable[[
         return skipped(statement)
     label = f'"{statement.source.path}"' if isinstance(statement.source, FromFile) else "the file"
     # Not the owner's scratch, which is removed whenever their engine stops.
-    with tempfile.TemporaryDirectory(dir=caller.services.folder.scratch("incoming")) as folder:
+    with tempfile.TemporaryDirectory(dir=caller.services.folder.scratch("incoming")) as folder, ExitStack() as room:
         incoming = new_file(Path(folder))
         with file_errors():
-            fill(incoming)
+            fill(incoming, lambda size: room.enter_context(caller.services.receiving(caller.principal.user.id, size)))
         require_database_file(incoming, label)
 
         def adopt(file: Path, name: str) -> Sequence[Notice]:

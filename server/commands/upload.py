@@ -1,6 +1,7 @@
 """`CREATE DATABASE … FROM STDIN`: a DuckDB file that the client sends as COPY data."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from catalog.errors import SqlState, StatementError
@@ -8,7 +9,7 @@ from policy.statements.databases import UploadDatabase
 from server.commands.caller import Caller
 from server.commands.databases import install_database
 from server.commands.reply import Reply
-from server.settings import MIB
+from server.file_intake import Reserve
 from server.upload_format import HEADER, PART_SUFFIXES
 
 _HINT = "`duckshare import` sends a file in the form that this statement takes."
@@ -17,9 +18,8 @@ _HINT = "`duckshare import` sends a file in the form that this statement takes."
 def upload_database(caller: Caller, statement: UploadDatabase) -> Reply:
     """The client is asked for its data only once the statement is admitted."""
 
-    def fill(file: Path) -> None:
-        incoming = _Incoming(caller.client.copy_in(1, binary=True))
-        _receive(incoming, file, caller.services.settings.max_disk_per_builder_mib)
+    def fill(file: Path, reserve: Reserve) -> None:
+        _receive(_Incoming(caller.client.copy_in(1, binary=True)), file, reserve)
 
     return install_database(caller, statement.creation, fill)
 
@@ -42,11 +42,12 @@ class _Incoming:
             raise _malformed("the upload is longer than its header says")
 
 
-def _receive(incoming: _Incoming, file: Path, max_mib: int) -> None:
+def _receive(incoming: _Incoming, file: Path, reserve: Reserve) -> None:
     sizes = HEADER.unpack(b"".join(incoming.take(HEADER.size)))
-    if sum(sizes) > max_mib * MIB:
-        message = f"the upload declares more than the {max_mib} MiB that one builder may keep"
-        raise StatementError(SqlState.DISK_FULL, message, _HINT)
+    try:
+        reserve(sum(sizes))
+    except StatementError as error:  # A bare DuckDB file has a checksum where the sizes belong.
+        raise replace(error, hint=_HINT) from None
     for suffix, size in zip(PART_SUFFIXES, sizes, strict=True):
         if size or not suffix:
             with open(f"{file}{suffix}", "wb") as part:

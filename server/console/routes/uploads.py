@@ -26,6 +26,7 @@ from server.upload_format import HEADER, PART_SUFFIXES
 
 router = guarded_router("Databases")
 
+_WITH_A_VALUE = "WHERE concat(*COLUMNS(*)) <> ''"
 _FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {}}}}}
 
 
@@ -33,6 +34,8 @@ class _Target(Body):
     format: Literal["csv", "parquet"]
     schema_name: Name = DEFAULT_SCHEMA
     replace: bool = False
+    keep_empty_rows: bool = False
+    """Of a CSV file. A spreadsheet saves its empty rows as `,,,`, and a database its rows of NULLs."""
 
 
 class TableOptions(_Target):
@@ -45,7 +48,8 @@ class TableOptions(_Target):
     timestampformat: Text | None = None
     decimal_separator: Text | None = None
     thousands: Text | None = None
-    nullstr: Text | None = None
+    nullstr: Text = ""
+    """An empty field is NULL too."""
     quote: Text | None = None
     encoding: Text | None = None
     comment: Text | None = None
@@ -92,14 +96,16 @@ def upload_table(
     """`CREATE TABLE` from the CSV or Parquet file in the body. The database and the schema are made if need be."""
     services, principal = console.services, session.mounts.principal
     require_builder(principal, "CREATE TABLE")  # Before anything is written to the disk.
-    declared_bytes(request, services.settings.max_disk_per_builder_mib * MIB)
+    size = declared_bytes(request, services.settings.max_disk_per_builder_mib * MIB)
     file = files_of(services, principal.user) / f"{UPLOAD_PREFIX}{uuid.uuid4().hex}.{options.format}"
-    given = options.model_dump(exclude=set(_Target.model_fields), exclude_none=True) if options.format == "csv" else {}
-    arguments = [quote_literal(file.name), *(f"{quote_identifier(k)} = {_literal(v)}" for k, v in given.items())]
+    arguments = [quote_literal(file.name), *(_csv_arguments(options) if options.format == "csv" else ())]
     is_new, name = session.mounts.find(database) is None, quote_identifier(database)
     target = quote_identifier(database, options.schema_name, table)
+    source = f"read_{options.format}({', '.join(arguments)})"
+    drops_empty = options.format == "csv" and not options.keep_empty_rows
+    names = (f'"{file}"', f'"{file.name}"', f"'{file.name}'", str(file), file.name)
     try:
-        with file_errors(), file.open("xb") as written:
+        with services.receiving(principal.user.id, size), file_errors(), file.open("xb") as written:
             written.writelines(_chunks(request, services.settings))
         if file.stat().st_size == 0:
             raise StatementError(SqlState.BAD_COPY_FILE_FORMAT, "the file is empty")
@@ -109,14 +115,18 @@ def upload_table(
             done = session.run(f"""
                 USE {name}; CREATE SCHEMA IF NOT EXISTS {quote_identifier(database, options.schema_name)};
                 CREATE{" OR REPLACE" * options.replace} TABLE {target}
-                AS FROM read_{options.format}({", ".join(arguments)})""")
+                AS FROM {source} {_WITH_A_VALUE * drops_empty}""")
         except DuckshareError:
             if is_new:
                 _drop_if_empty(database, request, console, principal)
             raise
-        return Loaded(notices=done.notices, row_count=session.value(f"SELECT count(*) FROM {target}"))
+        notices = [_renamed(notice, *names) for notice in done.notices]
+        row_count = session.value(f"SELECT count(*) FROM {target}")
+        if drops_empty and (removed := session.value(f"SELECT count(*) FROM {source}") - row_count):
+            notices.append(f"{removed} empty {'row was' if removed == 1 else 'rows were'} left out")
+        return Loaded(notices=notices, row_count=row_count)
     except StatementError as error:
-        raise _about_the_file(error, f'"{file}"', f'"{file.name}"', f"'{file.name}'", str(file), file.name) from None
+        raise _about_the_file(error, *names) from None
     finally:
         file.unlink(missing_ok=True)
 
@@ -145,17 +155,23 @@ def _chunks(request: Request, settings: Settings) -> Iterator[bytes]:
     return iter(lambda: from_thread.run(receive), b"")
 
 
-def _literal(value: object) -> str:
-    return quote_literal(value) if isinstance(value, str) else str(value)
+def _csv_arguments(options: TableOptions) -> Iterator[str]:
+    for name, value in options.model_dump(exclude={*_Target.model_fields, "nullstr"}, exclude_none=True).items():
+        yield f"{quote_identifier(name)} = {quote_literal(value) if isinstance(value, str) else value}"
+    yield f"nullstr = ['', {quote_literal(options.nullstr)}]"
 
 
 def _about_the_file(error: StatementError, *names: str) -> StatementError:
-    """The user knows it by none of these names."""
     message = error.message
     if message.startswith("Error when sniffing"):  # DuckDB goes on for a page, about options that are not offered here.
         message = (
             "the file is not one table: its lines differ in their fields, quotes or line endings, or it is no text"
         )
+    return replace(error, message=_renamed(message, *names))
+
+
+def _renamed(message: str, *names: str) -> str:
+    """The user knows the file by none of these names."""
     for name in names:
         message = message.replace(name, "the file")
-    return replace(error, message=re.sub("[Ff]ile the file", "the file", message))
+    return re.sub("[Ff]ile the file", "the file", message)

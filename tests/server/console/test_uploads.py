@@ -8,6 +8,8 @@ import duckdb
 import httpx
 import pytest
 
+from tests.harness import wait_until
+
 CSV = "/databases/shop/tables/sales?format=csv"
 
 
@@ -65,6 +67,40 @@ def test_doubtful_csv_is_refused_until_an_option_settles_it(server, olivia):
     assert (olivia.get("/databases").json(), list(server.files("olivia").iterdir())) == ([], [])
     olivia.put(f"{CSV}&dateformat=%25d/%25m/%25Y", content=content).raise_for_status()
     assert server.connect("olivia", "shop").rows("FROM sales") == [(1, datetime.date(2024, 2, 1))]
+
+
+def test_empty_rows_are_left_out_unless_they_are_wanted(server, olivia):
+    content = b"id,word\r\n1,\r\n,\r\n,x\r\n,\r\n"
+    assert olivia.put(CSV, content=content).json() == {"notices": ["2 empty rows were left out"], "row_count": 2}
+    assert server.connect("olivia", "shop").rows("FROM sales") == [(1, None), (None, "x")]
+    kept = olivia.put(f"{CSV}&replace=true&keep_empty_rows=true", content=content)
+    assert kept.json() == {"notices": [], "row_count": 4}
+
+
+def test_empty_field_is_null_beside_nullstr(server, olivia):
+    olivia.put(f"{CSV}&nullstr=n/a", content=b"id,price\n1,n/a\n2,\n3,4\n").raise_for_status()
+    assert server.connect("olivia", "shop").column("SELECT price FROM sales") == [None, None, 4]
+
+
+def test_row_of_totals_gets_a_warning(olivia):
+    [notice] = olivia.put(CSV, content=b"id,price\n1,2\n2,3\nTotal,5\n").json()["notices"]
+    assert notice.startswith('the file, line 4, column "id": "Total" makes this column of numbers a column of text')
+
+
+def test_uploads_under_way_share_one_limit(start_server):
+    server = start_server(max_disk_per_builder_mib=4)
+    owner, megabyte = server.connect("olivia", "md:"), 2**20
+    with duckdb.connect(server.files("olivia") / "small.duckdb") as made:
+        made.execute("CREATE TABLE t AS SELECT 1 AS n")
+    headers = {"Authorization": f"Bearer {owner.value('CREATE TOKEN t')}"}
+    with httpx.Client(base_url=f"http://127.0.0.1:{server.http_port}/api/v1", headers=headers) as client:
+        with sending(server, client, b"id\n", 4 * megabyte):
+            wait_until(lambda: len(list(server.files("olivia").iterdir())) == 2)
+            for route in (CSV, "/databases/shop"):
+                assert "under way take more than the 4 MiB" in client.put(route, content=b"id\n1\n").json()["detail"]
+            assert owner.error("CREATE DATABASE d FROM 'small.duckdb'").sqlstate == "53100"
+        wait_until(lambda: client.put(CSV, content=b"id\n1\n").is_success)
+    owner.execute("CREATE DATABASE d FROM 'small.duckdb'")
 
 
 def test_upload_that_is_cut_short_loads_nothing(server, olivia):

@@ -56,8 +56,9 @@ export function UploadDialog({ database = "" }) {
   };
   const send = async () => {
     const query = new URLSearchParams({ replace: Boolean(form.replace) });
+    const csvOptions = [...Object.entries(csv), ["keep_empty_rows", form.keep_empty_rows]];
     const options = isTable
-      ? [["format", form.format], ["schema_name", form.schema], ...(form.format === "csv" ? Object.entries(csv) : [])]
+      ? [["format", form.format], ["schema_name", form.schema], ...(form.format === "csv" ? csvOptions : [])]
       : [["force", form.force], ...form.keep.split(",").map((name) => ["keep_schema", name.trim()])];
     for (const [name, value] of options) if (value) query.append(name, name in csv ? unquoted(value) : value);
     const route = isTable ? path`/databases/${form.database}/tables/${form.table}` : path`/databases/${form.database}`;
@@ -122,6 +123,7 @@ export function UploadDialog({ database = "" }) {
           ${Object.entries(CSV_OPTIONS).map(([name, example]) => html`<${TextField} label=${name} code placeholder="e.g. ${example}" ...${csvValue(name)} />`)}
           ${["header", "all_varchar", "null_padding"].map((name) => html`<${Select} label=${name} options=${YES_OR_NO} ...${csvValue(name)} />`)}
         </div>
+        <${Checkbox} label="Keep empty rows" help="As rows of NULLs." ...${flag("keep_empty_rows")} />
       </details>`
       }`
     }
