@@ -10,9 +10,11 @@ import threading
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 
 from catalog.errors import SqlState, StatementError
 from catalog.folder import DataFolder
@@ -75,15 +77,16 @@ class SnapshotCache:
         self._fetches: dict[_Wanted, Future[None]] = {}
         self._numbers = itertools.count()
         self._owners_with_removals: set[str] = set()
-        self._pool = ThreadPoolExecutor(_MAX_DOWNLOADS, "download")
+        self._queue: SimpleQueue[tuple[Future[None], Callable[[], None]]] = SimpleQueue()
         self._closing = threading.Event()
 
     def start(self, on_catalog_change: Callable[[], None]) -> None:
         threading.Thread(target=self._follow, args=(on_catalog_change,), name="follower", daemon=True).start()
+        for _ in range(_MAX_DOWNLOADS):  # Python would wait at exit for a ThreadPoolExecutor's, however long they hang.
+            threading.Thread(target=self._work, name="download", daemon=True).start()
 
     def close(self) -> None:
         self._closing.set()
-        self._pool.shutdown(wait=False, cancel_futures=True)
 
     def choose(self, catalog: Catalog, share: ShareSummary) -> str:
         """The snapshot's file name. It may be yet to come."""
@@ -172,9 +175,20 @@ class SnapshotCache:
         with self._lock:
             if wanted not in self._fetches:
                 turn = self._turns.setdefault(wanted.file, threading.Lock())
-                self._fetches[wanted] = self._pool.submit(self._fetch, wanted, turn, next(self._numbers))
+                self._fetches[wanted] = Future()
+                self._queue.put((self._fetches[wanted], partial(self._fetch, wanted, turn, next(self._numbers))))
                 self._pins[wanted.file] += 1
             return self._fetches[wanted]
+
+    def _work(self) -> None:
+        while True:
+            outcome, fetch = self._queue.get()
+            try:
+                fetch()
+            except Exception as error:
+                outcome.set_exception(error)
+            else:
+                outcome.set_result(None)
 
     def _fetch(self, wanted: _Wanted, turn: threading.Lock, number: int) -> None:
         try:

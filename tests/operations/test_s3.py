@@ -1,7 +1,13 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
+import threading
+import time
+from contextlib import suppress
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -43,6 +49,73 @@ def s3(tmp_path, monkeypatch):
             yield weed
         finally:
             weed.kill()
+
+
+class Relay(ThreadingTCPServer):
+    """Stands before the bucket, and can hold a request back."""
+
+    daemon_threads = True
+
+    def __init__(self, port):
+        super().__init__(("127.0.0.1", 0), _Relaying)
+        self.port, self.held_start = port, None
+        self.is_holding, self.is_released = threading.Event(), threading.Event()
+
+    def pump(self, source, target):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                if self.held_start and data.startswith(self.held_start) and not self.is_holding.is_set():
+                    self.is_holding.set()
+                    self.is_released.wait()
+                target.sendall(data)
+            target.shutdown(socket.SHUT_WR)
+
+
+class _Relaying(BaseRequestHandler):
+    def handle(self):
+        with socket.create_connection(("127.0.0.1", self.server.port)) as bucket:
+            threading.Thread(target=self.server.pump, args=(self.request, bucket), daemon=True).start()
+            self.server.pump(bucket, self.request)
+
+
+@pytest.fixture
+def relay(s3, monkeypatch):
+    with Relay(urlsplit(os.environ["AWS_ENDPOINT"]).port) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT", f"http://127.0.0.1:{relay.server_address[1]}")
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        yield relay
+        relay.is_released.set()
+        relay.shutdown()
+
+
+def test_slow_upload_does_not_bring_back_rows_that_were_deleted_before_an_edit(relay, postgres, tmp_path):
+    with Cluster(tmp_path, postgres, snapshot_url="s3://snapshots") as cluster:
+        primary, (replica,) = cluster.start(1).primary, cluster.replicas
+        owner = create_acme_sales(primary)
+        owner.execute("CREATE SHARE s (INCLUDE_PATTERN 'orders'); GRANT READ ON SHARE s TO maria")
+        relay.held_start = b"PUT "
+        owner.execute("DELETE FROM orders")
+        assert relay.is_holding.wait(60)
+        owner.execute("DELETE FROM customers WHERE id > 1")
+        owner.execute("ALTER SHARE s SET INCLUDE_PATTERN 'customers'")
+        maria, published = replica.connect("maria", "s"), primary.metric("publishes_total", outcome="ok")
+        assert maria.column("SELECT id FROM customers") == [1]
+        relay.is_released.set()
+        wait_until(lambda: primary.metric("publishes_total", outcome="ok") > published)
+        for _ in range(20):
+            time.sleep(0.05)
+            assert maria.column("SELECT id FROM customers") == [1]
+
+
+def test_replica_stops_while_a_download_hangs(relay, postgres, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_TIMEOUT", "1h")
+    with Cluster(tmp_path, postgres, snapshot_url="s3://snapshots") as cluster:
+        primary, (replica,) = cluster.start(1).primary, cluster.replicas
+        create_acme_sales(primary).execute("CREATE SHARE s; GRANT READ ON SHARE s TO maria")
+        relay.held_start = b"GET /snapshots/"
+        maria = replica.connect("maria", "s", options="-c statement_timeout=1000")
+        assert (maria.error("FROM orders").sqlstate, relay.is_holding.is_set()) == ("57014", True)
+        assert replica.stop() == 0
 
 
 def test_replica_serves_from_a_bucket_and_policies_hold_when_that_is_down(s3, postgres, tmp_path):
