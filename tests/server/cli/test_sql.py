@@ -5,9 +5,14 @@ import pytest
 from catalog.errors import SetupError
 from server.cli.connection import connect
 from server.cli.scripts import Script
+from tests.harness import wait_until
+from tests.security.workloads import ENDLESS
 from tests.server.cli.command import Terminal, duckshare, finish, refusal, start, succeed
 
-ENDLESS = "SELECT count(*) FROM range(10000000000000) AS t(n) WHERE n % 7 = 9"
+
+def wait_for_endless(server):
+    watcher, running = server.connect("olivia"), "FROM pg_stat_activity WHERE state = 'active' AND query = %s"
+    wait_until(lambda: watcher.rows(running, [ENDLESS]))
 
 
 def test_values_stay_text_and_whole(server):
@@ -73,7 +78,7 @@ def test_script_that_is_not_text_is_refused(data):
 
 def test_interrupt_stops_a_script(server):
     process = start("sql", server.url("olivia"), "-c", f"SELECT 1; {ENDLESS}; CREATE DATABASE later")
-    next(line for line in process.stdout if "(1 row)" in line)
+    wait_for_endless(server)
     process.send_signal(signal.SIGINT)
     assert finish(process).returncode == 130
     assert server.connect("olivia").column("SHOW DATABASES") == []
@@ -88,6 +93,7 @@ def test_prompt_asks_for_the_password_and_outlives_errors_and_cancels(server):
         terminal.expect("olivia-> ")
         terminal.type(f"b'); {ENDLESS};\n")
         assert "A;" in terminal.expect("(1 row)")
+        wait_for_endless(server)
         terminal.type("\x03")
         terminal.expect("Canceled.")
         terminal.expect("olivia=> ")
