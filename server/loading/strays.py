@@ -16,6 +16,8 @@ _KINDS = {
 _NAMED_MONTH = rf"\s*(\d\d?\.?[- ]{_MONTH}|{_MONTH} \d\d?,?)[- ]\d{{4}}\s*"
 # With more words than this for each number, the column is more likely one of codes.
 _MAX_STRAY_RATIO = 0.5
+# After so many values with no number or date among them, the rest is not looked at.
+_TELLING_COUNT = 10_000
 
 
 class Strays:
@@ -28,6 +30,8 @@ class Strays:
         self._has_only_named_months = True
 
     def add(self, values: pa.Array, lines: Indexes) -> None:
+        if self._is_plainly_text():
+            return
         values = values.fill_null("")
         values = pc.if_else(pc.is_in(values, self._nulls), pa.scalar(None, pa.string()), values)
         self._count += len(values) - values.null_count
@@ -52,6 +56,9 @@ class Strays:
             hint = "Give dateformat, such as '%d %b %Y' for 31 Jan 2024."
             return _warning(line, column, f"dates such as {shown(value)} are stored as text", hint)
         return None
+
+    def _is_plainly_text(self) -> bool:
+        return self._count >= _TELLING_COUNT and not (self._has_only_named_months or any(self._fitting.values()))
 
 
 def _warning(line: int, column: str, cause: str, hint: str) -> Notice:
