@@ -8,6 +8,8 @@ import psycopg
 import pytest
 import sqlalchemy
 
+from tests.postgres_server import new_database
+
 # The constraints have the names that DuckDB gives them, whatever it is told.
 TABLES = """
     CREATE SCHEMA sales;
@@ -47,11 +49,8 @@ def share(server):
 
 @pytest.fixture(scope="module")
 def twin(postgres):
-    with psycopg.connect(postgres, autocommit=True) as admin:
-        admin.execute("CREATE DATABASE browse_twin")
-        admin.execute("ALTER DATABASE browse_twin SET search_path = main")
-    url = postgres.rpartition("/")[0] + "/browse_twin"
-    with psycopg.connect(url, autocommit=True) as connection:
+    with psycopg.connect(url := new_database(postgres), autocommit=True) as connection:
+        connection.execute(f"ALTER DATABASE {connection.info.dbname} SET search_path = main; SET search_path = main")
         connection.execute(f"CREATE SCHEMA main; DROP SCHEMA public; {TABLES}")
     return url
 

@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from policy.postgres.translate import translate
+from tests.postgres_server import new_database
 from tests.server.browse.embedded import SHOP_DDL, Embedded
 
 CASES = Path(__file__).parent / "cases"
@@ -44,9 +45,7 @@ def embedded():
 
 @pytest.fixture(scope="module")
 def judge(postgres):
-    with psycopg.connect(postgres, autocommit=True) as admin:
-        admin.execute("CREATE DATABASE browse_cases")
-    with psycopg.connect(postgres, dbname="browse_cases", autocommit=True) as connection:
+    with psycopg.connect(new_database(postgres), autocommit=True) as connection:
         connection.execute(SHOP_DDL)
         yield connection
 
