@@ -30,5 +30,12 @@ def save(page, name="Save changes"):
     expect(page.get_by_role("tab", name="Overview")).to_be_visible()
 
 
+def hold(page, pattern):
+    """Gives a list that collects the requests, each of which waits to be let go."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+    return held
+
+
 def expect_column(table, index, values):
     expect(table.locator(f"tbody td:nth-child({index + 1})")).to_have_text(values)

@@ -5,7 +5,7 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, choose, confirm, expect_column, region, save, tick
+from tests.browser.steps import button, choose, confirm, expect_column, hold, region, save, tick
 
 pytestmark = pytest.mark.system
 
@@ -149,6 +149,19 @@ def test_consent_to_replace_a_table_is_not_carried_over_to_its_database(owner, l
     tick(page, "Replace the table if it exists").check()
     page.get_by_label("File", exact=True).set_input_files(tmp_path / "other.duckdb")
     expect(tick(page, "Replace the data of acme_sales")).not_to_be_checked()
+
+
+@pytest.mark.parametrize("action", ["Upload data", "Attach a share by its URL"])
+def test_sidebar_action_waits_for_the_lists_that_it_needs(owner, log_in, action):
+    page = log_in("olivia")
+    held = hold(page, "**/api/v1/databases")
+    with page.expect_request("**/api/v1/databases"):
+        page.reload()
+    opener = button(page.get_by_role("navigation", name="Main"), action)
+    expect(opener).to_be_disabled()
+    held[-1].continue_()
+    opener.click()
+    expect(page.get_by_role("dialog")).to_be_visible()
 
 
 def test_long_name_leaves_room_for_the_other_columns(owner, log_in):

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, choose, expect_column, region, save, tick
+from tests.browser.steps import button, choose, expect_column, hold, region, save, tick
 
 pytestmark = pytest.mark.system
 
@@ -18,13 +18,6 @@ def tables(server, share, user="maria"):
 def start_custom(page):
     page.get_by_role("radio", name="Custom").check()
     page.get_by_role("radio", name="Organization").check()
-
-
-def hold(page, pattern):
-    """Gives a list that collects the requests, each of which waits to be let go."""
-    held = []
-    page.route(pattern, lambda route: held.append(route))
-    return held
 
 
 def test_owner_filters_hides_masks_previews_and_grants(server, owner, log_in):

@@ -35,8 +35,11 @@ export function Sidebar({ route }) {
     go();
     location.reload();
   };
-  const upload = html`<${IconButton} icon="plus" label="Upload data" onClick=${() => app.openDialog(UploadDialog)} />`;
-  const attach = html`<${IconButton} icon="link" label="Attach a share by its URL" onClick=${() => app.openDialog(AttachDialog)} />`;
+  // The sidebar, unlike a page, shows before the lists have come, and these dialogs check names against them.
+  const opener = (icon, label, Dialog) =>
+    html`<${IconButton} icon=${icon} label=${label} disabled=${!databases} onClick=${() => app.openDialog(Dialog)} />`;
+  const upload = opener("plus", "Upload data", UploadDialog);
+  const attach = opener("link", "Attach a share by its URL", AttachDialog);
   const filtered = html`<${Badge} tone="accent">Filtered<//>`;
   const isOwner = me.roles.includes("builder") || owned?.length > 0;
   return html`<nav class="sidebar ${isOpen ? "open" : ""}" aria-label="Main" onClick=${closeOnLink}>
