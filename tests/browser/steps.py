@@ -1,6 +1,8 @@
 """What a user does on several pages."""
 
-from playwright.sync_api import expect
+from contextlib import contextmanager
+
+from playwright.sync_api import Route, expect
 
 
 def button(scope, name):
@@ -30,11 +32,15 @@ def save(page, name="Save changes"):
     expect(page.get_by_role("tab", name="Overview")).to_be_visible()
 
 
-def hold(page, pattern):
-    """Gives a list that collects the requests, each of which waits to be let go."""
-    held = []
-    page.route(pattern, lambda route: held.append(route))
-    return held
+@contextmanager
+def holding(page, pattern, then=Route.continue_):
+    """No such request is answered within the block. After it, `then` answers each, however late it was sent."""
+    held, is_holding = [], True
+    page.route(pattern, lambda route: held.append(route) if is_holding else then(route))
+    yield
+    is_holding = False
+    for route in held:
+        then(route)
 
 
 def expect_column(table, index, values):

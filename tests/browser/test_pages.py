@@ -5,7 +5,7 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, choose, confirm, expect_column, hold, region, save, tick
+from tests.browser.steps import button, choose, confirm, expect_column, holding, region, save, tick
 
 pytestmark = pytest.mark.system
 
@@ -154,12 +154,10 @@ def test_consent_to_replace_a_table_is_not_carried_over_to_its_database(owner, l
 @pytest.mark.parametrize("action", ["Upload data", "Attach a share by its URL"])
 def test_sidebar_action_waits_for_the_lists_that_it_needs(owner, log_in, action):
     page = log_in("olivia")
-    held = hold(page, "**/api/v1/databases")
-    with page.expect_request("**/api/v1/databases"):
-        page.reload()
     opener = button(page.get_by_role("navigation", name="Main"), action)
-    expect(opener).to_be_disabled()
-    held[-1].continue_()
+    with holding(page, "**/api/v1/databases"):
+        page.reload()
+        expect(opener).to_be_disabled()
     opener.click()
     expect(page.get_by_role("dialog")).to_be_visible()
 

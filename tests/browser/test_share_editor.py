@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, choose, expect_column, hold, region, save, tick
+from tests.browser.steps import button, choose, expect_column, holding, region, save, tick
 
 pytestmark = pytest.mark.system
 
@@ -184,13 +184,10 @@ def test_pattern_that_is_slow_to_add_brings_back_no_removed_selection(server, ow
     owner.execute("CREATE SHARE s (ACCESS ORGANIZATION, INCLUDE_PATTERN 'customers')")
     page = log_in("olivia", "shares/s/alter")
     page.get_by_role("tab", name="Wildcard").click()
-    held = hold(page, "**/patterns")
-    page.get_by_label("Pattern", exact=True).fill("accounts")
-    button(page, "Add pattern").click()
-    button(page, "Remove customers").click()
-    for route in held:
-        route.continue_()
-    page.unroute("**/patterns")
+    with holding(page, "**/patterns"):
+        page.get_by_label("Pattern", exact=True).fill("accounts")
+        button(page, "Add pattern").click()
+        button(page, "Remove customers").click()
     expect(region(page, "Selections").locator("code")).to_have_text(["accounts"])
     save(page)
     assert tables(server, "s") == ["main.accounts"]
@@ -201,13 +198,12 @@ def test_nothing_is_edited_during_a_save_and_its_refusal_goes_with_the_next_edit
     page = log_in("olivia", "shares/s/alter")
     button(page, "Configure main.customers").click()
     expect(page.get_by_label("Visibility of ssn")).to_be_visible()
-    held = hold(page, "**/api/v1/shares/s")
-    button(page, "Save changes").click()
-    for label in ("main.customers", "Visibility of ssn"):
-        control = page.get_by_label(label, exact=True)
-        control.focus()
-        expect(control).not_to_be_focused()
-    held[0].fulfill(status=503, json={"detail": "not now"})
+    with holding(page, "**/api/v1/shares/s", then=lambda route: route.fulfill(status=503, json={"detail": "not now"})):
+        button(page, "Save changes").click()
+        for label in ("main.customers", "Visibility of ssn"):
+            control = page.get_by_label(label, exact=True)
+            control.focus()
+            expect(control).not_to_be_focused()
     expect(page.get_by_role("alert")).to_contain_text("Not now")
     tick(page, "main.accounts").check()
     expect(region(page, "Review")).to_contain_text("main.accounts")
