@@ -4,6 +4,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Route, expect
 
+from tests.harness import password_of
+
 
 def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
@@ -25,6 +27,12 @@ def choose(page, menu, item):
 def confirm(page, name):
     button(page.get_by_role("dialog"), name).click()
     expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def log_in_again(page, user):
+    page.get_by_label("Password or token").fill(password_of(user))
+    page.keyboard.press("Enter")
+    expect(button(page, "Log in")).to_be_hidden()
 
 
 def save(page, name="Save changes"):

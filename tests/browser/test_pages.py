@@ -5,7 +5,7 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, choose, confirm, expect_column, holding, region, save, tick
+from tests.browser.steps import button, choose, confirm, expect_column, holding, log_in_again, region, save, tick
 
 pytestmark = pytest.mark.system
 
@@ -129,6 +129,30 @@ def test_user_makes_a_token_changes_password_and_logs_out(server, log_in):
     choose(page, "Account", "Log out")
     expect(button(page, "Log in")).to_be_visible()
     assert page.context.cookies() == []
+
+
+def test_page_that_was_refused_loads_after_a_new_login(owner, log_in):
+    owner.execute("CREATE TOKEN nightly")
+    page = log_in("olivia")
+    expect(region(page, "Databases")).to_contain_text("acme_sales")
+    page.context.clear_cookies()
+    with page.expect_response("**/api/v1/tokens"):
+        page.get_by_role("link", name="Tokens").click()
+    log_in_again(page, "olivia")
+    expect(button(page, "Drop token nightly")).to_be_visible()
+
+
+def test_late_refusal_of_the_old_login_does_not_end_the_new_one(owner, log_in):
+    owner.execute("CREATE TOKEN nightly")
+    page = log_in("olivia")
+    expect(region(page, "Databases")).to_contain_text("acme_sales")
+    page.context.clear_cookies()
+    refusals = [{"status": 401, "json": {"detail": "log in"}}]
+    with holding(page, "**/tokens", lambda route: route.fulfill(**refusals.pop()) if refusals else route.continue_()):
+        with page.expect_request("**/api/v1/tokens"):
+            page.get_by_role("link", name="Tokens").click()
+        log_in_again(page, "olivia")
+    expect(button(page, "Drop token nightly")).to_be_visible()
 
 
 def test_api_page_and_dark_theme(log_in):

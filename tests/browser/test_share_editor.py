@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, choose, expect_column, holding, region, save, tick
+from tests.browser.steps import button, choose, expect_column, holding, log_in_again, region, save, tick
 
 pytestmark = pytest.mark.system
 
@@ -214,9 +214,8 @@ def test_review_goes_on_after_a_new_login(server, owner, log_in):
     page = log_in("olivia", CREATE)
     start_custom(page)
     page.context.clear_cookies()
-    tick(page, "main.accounts").dispatch_event("click")
-    page.get_by_label("Password or token").fill("olivia-secret")
-    page.keyboard.press("Enter")
+    page.get_by_label("main.accounts", exact=True).dispatch_event("click")  # The login form may hide it already.
+    log_in_again(page, "olivia")
     save(page, "Create share")
     assert tables(server, "acme_sales") == ["main.accounts"]
 

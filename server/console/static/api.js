@@ -20,7 +20,8 @@ export function path(parts, ...names) {
 }
 
 export async function call(method, route, body, signal) {
-  const headers = { "X-CSRF-Token": connection.csrfToken, ...(body && { "Content-Type": "application/json" }) };
+  const { csrfToken } = connection;
+  const headers = { "X-CSRF-Token": csrfToken, ...(body && { "Content-Type": "application/json" }) };
   let response, text;
   try {
     response = await fetch(`/api/v1${route}`, { method, headers, signal, body: body && JSON.stringify(body) });
@@ -28,6 +29,7 @@ export async function call(method, route, body, signal) {
   } catch (error) {
     throw signal?.aborted ? error : unreachable();
   }
+  if (metOldLogin(response.status, csrfToken)) return call(method, route, body, signal);
   return answer(route, response.status, text);
 }
 
@@ -35,10 +37,10 @@ export const get = (route, signal) => call("GET", route, undefined, signal);
 
 /** fetch cannot tell how much it has sent. */
 export async function upload(route, file, onProgress, signal) {
-  const request = new XMLHttpRequest();
+  const [request, { csrfToken }] = [new XMLHttpRequest(), connection];
   await new Promise((resolve, reject) => {
     request.open("PUT", `/api/v1${route}`);
-    request.setRequestHeader("X-CSRF-Token", connection.csrfToken);
+    request.setRequestHeader("X-CSRF-Token", csrfToken);
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onload = resolve;
@@ -47,8 +49,12 @@ export async function upload(route, file, onProgress, signal) {
     signal.onabort = () => request.abort();
     request.send(file);
   });
+  if (metOldLogin(request.status, csrfToken)) return upload(route, file, onProgress, signal);
   return answer(route, request.status, request.responseText);
 }
+
+/** Such a request did nothing, and its refusal says nothing of the login that has come since. */
+const metOldLogin = (status, csrfToken) => status === 401 && csrfToken !== connection.csrfToken;
 
 function answer(route, status, text) {
   const body = text.startsWith("{") || text.startsWith("[") ? JSON.parse(text) : {};

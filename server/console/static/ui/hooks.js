@@ -6,7 +6,7 @@ export const useApp = () => useContext(AppContext);
 
 /**
  * Calls `load(signal)` whenever `input` changes, after `delay` ms of quiet, and cancels the call before it.
- * The last data stays meanwhile, with `loading` set.
+ * The last data stays meanwhile, with `loading` set. What was refused for want of a login loads after the next.
  */
 export function useLoad(load, input, delay = 0) {
   const [attempt, setAttempt] = useState(0);
@@ -23,7 +23,9 @@ export function useLoad(load, input, delay = 0) {
     const timer = setTimeout(start, state.key ? delay : 0);
     return () => (clearTimeout(timer), controller.abort());
   }, [key]);
-  return { ...state, loading: state.key !== key, reload: () => setAttempt((count) => count + 1) };
+  const reload = () => setAttempt((count) => count + 1);
+  useEffect(() => void (state.error?.status === 401 && reload()), [useApp()?.me.csrf_token]);
+  return { ...state, loading: state.key !== key, reload };
 }
 
 /** Runs one change at a time, and keeps its error for display. `run` gives whether it worked. */
