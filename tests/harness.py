@@ -152,7 +152,7 @@ class Server:
         """Back to the cast alone. A test that changes one of the cast needs a server, or users, of its own."""
         self.close_connections()
         for builder in ("olivia", "omar", "admin"):
-            self._drop_databases(builder)
+            self._drop_holdings(builder)
         users, roles = self._list_accounts()
         with self.connect("admin") as admin:
             for user in users - self._accounts[0]:
@@ -161,7 +161,7 @@ class Server:
                 except psycopg.errors.DependentObjectsStillExist:
                     for change in ("ALTER USER {} ENABLE PASSWORD 'reset'", "GRANT ROLE builder TO USER {}"):
                         admin.execute(SQL(change).format(Identifier(user)))
-                    self._drop_databases(user, "reset")
+                    self._drop_holdings(user, "reset")
                     admin.execute(SQL("DROP USER {}").format(Identifier(user)))
             for role in roles - self._accounts[1]:
                 admin.execute(SQL("DROP ROLE {}").format(Identifier(role)))
@@ -171,11 +171,13 @@ class Server:
         with self.connect("admin") as admin:
             return {row[0] for row in admin.rows("SHOW USERS")}, {row[0] for row in admin.rows("SHOW ALL ROLES")}
 
-    def _drop_databases(self, user, password=None):
+    def _drop_holdings(self, user, password=None):
         folder = self.files(user)
         with self.connect(user, password=password) as builder:
             if any(self.data_dir.glob("databases/*/*.duckdb")):  # Asking would start an engine.
                 for name in builder.column("SHOW DATABASES"):
                     builder.execute(SQL("DROP DATABASE {} CASCADE").format(Identifier(name)))
+            for name, *_ in builder.rows("SHOW TOKENS"):
+                builder.execute(SQL("DROP TOKEN {}").format(Identifier(name)))
         for path in sorted(folder.rglob("*"), reverse=True):
             path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()

@@ -39,7 +39,6 @@ def test_refused_move_changes_and_interrupts_nothing(server, owner):
     assert 'already has a share named "s"' in str(owner.error("ALTER DATABASE acme_sales OWNER TO omar"))
     reader = server.connect("olivia", password=owner.value("CREATE TOKEN t READ ONLY"))
     assert reader.error("ALTER DATABASE acme_sales OWNER TO admin").sqlstate == "25006"
-    owner.execute("DROP TOKEN t")
     assert owner.rows("SELECT count(*) FROM orders, notes") == [(5,)]
 
 

@@ -69,16 +69,13 @@ def test_each_route_gives_each_caller_what_the_wire_would(server, owner, api):
     owner.execute(f"{SHARE}; GRANT READ ON SHARE eu TO maria")
     before = owner.rows("LIST SHARES"), owner.rows("SHOW CREATE SHARE eu"), owner.rows("FROM customers")
     callers = [api(), api("gus"), api("maria"), api("admin"), api(token=owner.value("CREATE TOKEN api READ ONLY"))]
-    try:
-        for route, body, statuses in ROUTES:
-            sent = {"content": body} if isinstance(body, bytes) else {"json": body}
-            replies = [caller.request(*route.split(), **sent) for caller in callers]
-            assert " ".join(str(reply.status_code) for reply in replies) == f"401 {statuses}", route
-            for reply in replies[:-1]:
-                assert not re.search("123-45|region|ssn", reply.text) or "attributes" in route, route
-            assert "olivia" not in replies[1].text, route
-    finally:
-        owner.execute("DROP TOKEN api")
+    for route, body, statuses in ROUTES:
+        sent = {"content": body} if isinstance(body, bytes) else {"json": body}
+        replies = [caller.request(*route.split(), **sent) for caller in callers]
+        assert " ".join(str(reply.status_code) for reply in replies) == f"401 {statuses}", route
+        for reply in replies[:-1]:
+            assert not re.search("123-45|region|ssn", reply.text) or "attributes" in route, route
+        assert "olivia" not in replies[1].text, route
     assert (owner.rows("LIST SHARES"), owner.rows("SHOW CREATE SHARE eu"), owner.rows("FROM customers")) == before
 
 

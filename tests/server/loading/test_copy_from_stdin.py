@@ -152,7 +152,6 @@ def test_rights_and_the_table_are_checked_before_data_is_asked_for(server, build
     ]:
         result = connection.pgconn.exec_(f"COPY {statement}".encode())
         assert (result.error_field(psycopg.pq.DiagnosticField.SQLSTATE) or b"").decode().startswith(sqlstate), statement
-    builder.execute("DROP TOKEN loader")
 
 
 def test_constraints_and_casts_name_the_line(builder):
