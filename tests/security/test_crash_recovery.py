@@ -16,6 +16,8 @@ import pytest
 
 from tests.security.workloads import in_background, wait_until
 
+pytestmark = pytest.mark.slow
+
 POINTS = int(os.environ.get("DUCKSHARE_TEST_KILLS", 2))
 POINTS_PER_SERVER = min(POINTS, 40)
 

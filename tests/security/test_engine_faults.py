@@ -21,6 +21,8 @@ from tests.security.workloads import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 COUNT = "SELECT count(*) FROM customers"
 CRASH = "SELECT json_contains(repeat('[', 3000000) || repeat(']', 3000000), '1')"
 """It overflows DuckDB's stack."""

@@ -136,6 +136,7 @@ def check(sides, expressions):
     return dangerous
 
 
+@pytest.mark.slow
 def test_no_function_fails_on_a_hidden_value(sides):
     assert check(sides, [*(call(name, types) for name, types in dict(overloads()).items()), *CALLS]) > 100
 

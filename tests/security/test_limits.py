@@ -11,6 +11,8 @@ from tests.harness import Server
 from tests.security.workloads import ENDLESS, FLOOD, raw_login, share_notes, share_sales, start_running, wait_until
 from tests.server.wire.raw_client import SYNC, RawClient, bind, outline, parse, query
 
+pytestmark = pytest.mark.slow
+
 LIMITS = {
     "max_message_bytes": 400_000,
     "max_statement_bytes": 300_000,

@@ -10,6 +10,8 @@ import pytest
 
 from tests.security.workloads import in_background, share_sales
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("DUCKSHARE_TEST_RACE_ROUNDS", 1))
 READERS = 50
 

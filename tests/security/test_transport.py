@@ -14,6 +14,8 @@ from tests.security.workloads import FLOOD, raw_login, share_sales
 from tests.server.wire import raw_client as raw
 from tests.server.wire.toy_backend import framed
 
+pytestmark = pytest.mark.slow
+
 CONNECTIONS = int(os.environ.get("DUCKSHARE_TEST_GARBAGE", 40))
 
 MESSAGES = (
