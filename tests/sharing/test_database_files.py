@@ -137,6 +137,7 @@ def test_database_called_like_one_of_its_schemas_is_remapped(server, olivia):
     assert server.connect("maria", "s").value("WITH t AS (SELECT 0) FROM v") == 7
 
 
+@pytest.mark.slow
 def test_files_clones_and_copies_count_against_the_disk_limit(start_server):
     server = start_server(max_disk_per_builder_mib=12)
     olivia = server.connect("olivia")

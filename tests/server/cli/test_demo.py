@@ -18,6 +18,7 @@ def demo(tmp_path_factory):
     assert [*temporary.iterdir(), *real.iterdir()] == []
 
 
+@pytest.mark.slow
 def test_printed_lines_do_what_they_say(demo):
     urls = {user: url for url, user in re.findall(r"psql (postgresql://(\w+):\S+)", demo)}
     olivia, maria, finn = (Connection.connect(urls[user], autocommit=True) for user in ("olivia", "maria", "finn"))

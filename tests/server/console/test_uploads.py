@@ -87,6 +87,7 @@ def test_row_of_totals_gets_a_warning(olivia):
     assert notice.startswith('the file, line 4, column "id": "Total" makes this column of numbers a column of text')
 
 
+@pytest.mark.slow
 def test_uploads_under_way_share_one_limit(start_server):
     server = start_server(max_disk_per_builder_mib=4)
     owner, megabyte = server.connect("olivia", "md:"), 2**20
