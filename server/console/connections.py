@@ -1,12 +1,15 @@
 """Limits on HTTP connections, which take descriptors from the same process as the wire's."""
 
 import asyncio
+import select
 from collections import Counter
+from functools import partial
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from server.settings import Settings
 from server.throttle import network_of
+from server.wire.transport import HUNG_UP
 
 # Less than the listener's drain, after which uvicorn cancels a request's task and logs it with a traceback.
 _SECONDS_TO_FINISH = 0.5
@@ -21,7 +24,7 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
-            self.app_state = {"has_left": transport.is_closing}
+            self.app_state = {"has_left": partial(_has_left, transport, transport.get_extra_info("socket").fileno())}
             self.network = network_of(self.client[0] if self.client else "")
             self._await_request()
             if len(self.connections) > settings.max_pending_logins:
@@ -61,3 +64,13 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
                 self.transport.abort()
 
     return LimitedProtocol
+
+
+def _has_left(transport: asyncio.Transport, descriptor: int) -> bool:
+    """uvicorn reads no more, and so misses a hang-up, once a body ends in a large piece or a second request follows.
+
+    For any thread. The descriptor can become another connection's only after the transport has begun to close.
+    """
+    poller = select.poll()
+    poller.register(descriptor, HUNG_UP)
+    return bool(poller.poll(0)) or transport.is_closing()

@@ -24,7 +24,7 @@ _LAST_WRITE_SECONDS = 1.0
 # poll takes its milliseconds as a 32-bit number, and a setting may be longer.
 _MAX_POLL_SECONDS = 86_400.0
 # Linux reports a hang-up behind unread input only when asked. Elsewhere POLLHUP covers it.
-_HUNG_UP = getattr(select, "POLLRDHUP", 0) | select.POLLHUP | select.POLLERR
+HUNG_UP = getattr(select, "POLLRDHUP", 0) | select.POLLHUP | select.POLLERR
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Transport:
 
     def is_gone(self) -> bool:
         with self._lock:
-            return self._broken or self.end_reason is not None or self._wait(_HUNG_UP, 0)
+            return self._broken or self.end_reason is not None or self._wait(HUNG_UP, 0)
 
     def end(self, reason: FatalError) -> None:
         """Have a wait for input raise `reason`, and a stalled write give up. The first reason stands."""

@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from server.settings import Settings
-from tests.harness import Server
+from tests.harness import Server, wait_until
 
 SHARES = "/api/v1/shares"
 
@@ -115,3 +115,27 @@ def test_flood_of_silent_connections_pushes_out_only_its_own(server):
         assert flood[0].recv(1) == b""
         bystander.sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
         assert bystander.recv(12) == b"HTTP/1.1 200"
+
+
+@pytest.mark.parametrize(
+    ("padding", "afterwards"),
+    [(0, b""), (70_000, b""), (0, b"GET /healthz HTTP/1.1\r\n")],
+    ids=["small body", "large body", "second request"],
+)
+def test_caller_who_hangs_up_has_the_statement_stopped(server, padding, afterwards):
+    owner = server.connect("olivia", "md:")
+    owner.execute("CREATE DATABASE d; CREATE TABLE d.t AS FROM range(9000) r(n)")
+    endless = "n < (SELECT max(hash(a.n + b.n * c.n)) FROM t a, t b, t c)"
+    table = {"schema_name": "main", "table_name": "t", "row_filter": endless, "columns": [{"name": "n"}]}
+    body = json.dumps({"table": table}).encode() + b" " * padding
+    head = (
+        f"POST /api/v1/databases/d/preview HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {owner.value('CREATE TOKEN t')}"
+        f"\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\nExpect: 100-continue\r\n\r\n"
+    )
+    running = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'console' AND state = 'active'"
+    with socket.create_connection(("127.0.0.1", server.http_port), timeout=60) as caller:
+        caller.sendall(head.encode())
+        assert caller.recv(100).startswith(b"HTTP/1.1 100")
+        caller.sendall(body + afterwards)
+        wait_until(lambda: owner.value(running) == 1)
+    wait_until(lambda: owner.value(running) == 0, seconds=20)
