@@ -53,7 +53,9 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
     try:
         _checked(_syscall(_ADD_RULE, ruleset, _RULE_PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0))
     finally:
-        os.close(descriptor)
+        # A rule is tied to an inode. A kernel file that nobody holds open can get a new one when memory runs short.
+        if not path.startswith(("/proc/", "/sys/")):
+            os.close(descriptor)
 
 
 def _syscall(*arguments: int | bytes | None) -> int:

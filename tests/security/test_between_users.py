@@ -267,3 +267,27 @@ def test_landlock_denies_all_that_this_kernel_can(server, tmp_path):
     assert [line for line in lines if not line.startswith("Python")] == ["allowed", *expected]
     with open(f"/proc/{server.engines()['olivia'].pid}/status") as status:
         assert not version or "NoNewPrivs:\t1" in status.read()
+
+
+RECLAIMED = """
+import os, signal, subprocess, sys, duckdb
+from server.engine.landlock import confine
+
+if engine := os.fork():
+    os.waitpid(engine, os.WUNTRACED)
+    subprocess.run(["mount", "-o", "remount", "/proc"], check=True)
+    os.kill(engine, signal.SIGCONT)
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+confine(["/proc/self/cgroup", "/proc/meminfo", "/sys", sys.prefix, sys.base_prefix], [])
+os.kill(os.getpid(), signal.SIGSTOP)
+open("/proc/meminfo").close()
+print(duckdb.connect().execute("SELECT 42").fetchall())
+"""
+
+
+@pytest.mark.system
+def test_confined_process_still_opens_duckdb_after_the_kernel_has_reclaimed_its_caches():
+    """Mounting a private /proc again drops its unused entries, as a shortage of memory does."""
+    apart = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    ran = subprocess.run([*apart, sys.executable, "-c", RECLAIMED], capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout) == (0, "[(42,)]\n"), ran.stderr
