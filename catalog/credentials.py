@@ -14,7 +14,7 @@ from catalog.errors import SqlState, StatementError
 from catalog.records import now
 
 if TYPE_CHECKING:
-    from catalog.store import Catalog
+    from catalog.store.store import Catalog
 
 # Both as in PostgreSQL. The client pays for the iterations at every login, and some drivers do so in pure Python.
 ITERATIONS = 4096

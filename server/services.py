@@ -7,15 +7,15 @@ from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from catalog.errors import SqlState, StatementError
-from catalog.folder import DataFolder
-from catalog.store import Store
-from policy.identity import Principal
-from policy.tokens import StatementText, split_statements
-from server.engine.supervisor import Supervisor
+from catalog.folder.layout import DataFolder
+from catalog.store.store import Store
+from policy.enforce.identity import Principal
+from policy.statements.tokenizer import StatementText, split_statements
+from server.base.settings import MIB, Settings
 from server.history.recorder import Recorder
-from server.metrics import Metrics
-from server.replication.cache import SnapshotCache
-from server.settings import MIB, Settings
+from server.node.metrics import Metrics
+from server.replication.snapshot_cache import SnapshotCache
+from server.supervisor.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from server.replication.publisher import Publisher

@@ -17,7 +17,7 @@ from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from policy.postgres.trees import AS_OPERATOR, EXTRACTED, NULLS_PLACED, WRITTEN, call
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 _SPECIAL_FORMS = ("CAST", "TRY_CAST", "OVERLAY", "POSITION", "TRIM")
 _STRING_FORMS = (TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)

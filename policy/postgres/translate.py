@@ -52,8 +52,8 @@ from policy.postgres.rules.widen_sums import widen_sums
 from policy.postgres.rules.write_text import write_text
 from policy.postgres.rules.zone_dates import start_centuries, zone_dates
 from policy.postgres.trees import USER_DEFINED, called_name, written_type
-from policy.quoting import fold
-from policy.references import stores_its_sql
+from policy.rewrite.references import stores_its_sql
+from policy.sql.quoting import fold
 
 
 @dataclass(frozen=True)

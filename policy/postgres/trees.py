@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from sqlglot import exp
 
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 # Keys of `meta`, under which the parser notes what sqlglot's tree has no place for.
 WRITTEN = "written"

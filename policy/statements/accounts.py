@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Literal
 
 from catalog.errors import SqlState
-from policy.quoting import fold
+from policy.sql.quoting import fold
 from policy.statements.lifetimes import read_lifetime
 from policy.statements.reader import Reader
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from policy.quoting import fold
+from policy.sql.quoting import fold
 from policy.statements.options import Options, OptionValue, read_options
 from policy.statements.reader import Reader
-from policy.tokens import StatementText
+from policy.statements.tokenizer import StatementText
 
 
 @dataclass(frozen=True)

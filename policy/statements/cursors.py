@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from catalog.errors import SqlState
 from policy.statements.reader import Reader
-from policy.tokens import StatementText, TokenKind
+from policy.statements.tokenizer import StatementText, TokenKind
 
 # PostgreSQL's row counts are 64-bit, which is 19 digits.
 _MAX_COUNT_DIGITS = 19

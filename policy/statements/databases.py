@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from catalog.errors import SqlState
-from policy.quoting import fold
+from policy.sql.quoting import fold
 from policy.statements.accounts import Grantee
 from policy.statements.options import Options, read_options
 from policy.statements.reader import Reader
-from policy.tokens import TokenKind
+from policy.statements.tokenizer import TokenKind
 
 Part = Literal["SCHEMA", "DATA"]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from policy.quoting import fold
+from policy.sql.quoting import fold
 from policy.statements.reader import Reader
 
 OptionValue = str | bool | tuple[str, ...]

@@ -6,7 +6,7 @@ from policy.statements.reader import Reader
 from policy.statements.session import SessionStatement, parse_session_statement
 from policy.statements.shares import ShareStatement, parse_share_statement
 from policy.statements.sql import Sql, starts_query
-from policy.tokens import StatementText
+from policy.statements.tokenizer import StatementText
 
 Statement = AccountStatement | DatabaseStatement | ShareStatement | SessionStatement | Sql
 

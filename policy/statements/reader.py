@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from catalog.errors import SqlState, StatementError
-from policy.quoting import fold
-from policy.tokens import StatementText, Token, TokenKind
+from policy.sql.quoting import fold
+from policy.statements.tokenizer import StatementText, Token, TokenKind
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)

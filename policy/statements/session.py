@@ -10,8 +10,8 @@ from policy.statements.options import Options, read_options
 from policy.statements.reader import Reader
 from policy.statements.settings import SettingStatement, parse_setting_statement
 from policy.statements.sql import starts_query
+from policy.statements.tokenizer import StatementText
 from policy.statements.transactions import TransactionStatement, parse_transaction_statement
-from policy.tokens import StatementText
 
 _EXPLAIN_FLAGS = ("analyze", "analyse", "verbose", "costs", "settings", "buffers", "wal", "timing", "summary")
 

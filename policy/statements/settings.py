@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from catalog.errors import SqlState
-from policy.quoting import fold
+from policy.sql.quoting import fold
 from policy.statements.reader import Reader
 
 Scope = Literal["SESSION", "LOCAL", "GLOBAL"]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from policy.definitions import DEFAULT_SCHEMA
-from policy.patterns import parse_include_pattern
+from policy.enforce.patterns import parse_include_pattern
+from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.statements.accounts import Grantee, read_grantee
 from policy.statements.reader import Reader
-from policy.tokens import BLANKS, TokenKind
+from policy.statements.tokenizer import BLANKS, TokenKind
 
 Access = Literal["RESTRICTED", "ORGANIZATION", "UNRESTRICTED"]
 Visibility = Literal["DISCOVERABLE", "HIDDEN"]

@@ -12,8 +12,8 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from catalog.errors import SetupError
-from catalog.folder import sync, write_durably
-from server.backup.trees import CHUNK_BYTES, Advance, Stage, sync_tree, tree_bytes, walk
+from catalog.folder.layout import sync, write_durably
+from server.backup.folders import CHUNK_BYTES, Advance, Stage, sync_tree, tree_bytes, walk
 
 CONTENTS = "contents"
 _MANIFEST = "manifest.json"

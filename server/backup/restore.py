@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from catalog.errors import SetupError
-from catalog.folder import CATALOG_FILE, RESTORING_FILE, DataFolder, sync
-from catalog.sqlite import is_outdated_file
-from server.backup.manifest import CONTENTS, verify
-from server.backup.trees import (
+from catalog.folder.layout import CATALOG_FILE, RESTORING_FILE, DataFolder, sync
+from catalog.store.sqlite import is_outdated_file
+from server.backup.folders import (
     Stage,
     copy_tree,
     emptied_on_failure,
@@ -17,6 +16,7 @@ from server.backup.trees import (
     sync_tree,
     tree_bytes,
 )
+from server.backup.manifest import CONTENTS, verify
 
 
 def restore_backup(backup: Path, data_dir: Path, stage: Stage = quietly) -> None:

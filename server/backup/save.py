@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
-from catalog.copying import OwnerFiles, copy_catalog
 from catalog.errors import FolderInUseError, SetupError
-from catalog.folder import CATALOG_FILE, FOLDER_MODE, DataFolder
-from catalog.pairing import open_beside_server
-from catalog.sqlite import is_outdated_file
-from catalog.store import Store
-from server.backup.control import HeldServer
-from server.backup.manifest import CONTENTS, seal
-from server.backup.trees import (
+from catalog.folder.layout import CATALOG_FILE, FOLDER_MODE, DataFolder
+from catalog.folder.pairing import open_beside_server
+from catalog.store.sqlite import is_outdated_file
+from catalog.store.store import Store
+from catalog.store.transfer import OwnerFiles, copy_catalog
+from server.backup.control_socket import HeldServer
+from server.backup.folders import (
     Advance,
     Stage,
     copy_file,
@@ -24,7 +23,8 @@ from server.backup.trees import (
     require_empty,
     tree_bytes,
 )
-from server.storage import WAL_SUFFIXES
+from server.backup.manifest import CONTENTS, seal
+from server.storage.files import WAL_SUFFIXES
 
 Pause = Callable[[str], AbstractContextManager[None]]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import psycopg
 
 from catalog.errors import SetupError
-from policy.quoting import quote_identifier
+from policy.sql.quoting import quote_identifier
 from server.cli.connection import connect, one_line
 from server.cli.terminal import visible
 

@@ -9,8 +9,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import Diagnostic
 
 from catalog.errors import SetupError
+from server.base.settings import Settings
 from server.cli.terminal import report
-from server.settings import Settings
 
 # As long as a server waits for a login. libpq's own default is to wait for ever.
 _CONNECT_SECONDS = 10

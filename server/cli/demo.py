@@ -14,10 +14,10 @@ from tempfile import TemporaryDirectory
 import psycopg
 from pydantic import SecretStr
 
-from policy.quoting import quote_identifier, quote_literal
+from policy.sql.quoting import quote_identifier, quote_literal
+from server.base.settings import Settings
 from server.cli.serve import announce, start_node
-from server.node import Node
-from server.settings import Settings
+from server.node.node import Node
 
 _HOST = "127.0.0.1"
 _ROLES = (("olivia", "builder"), ("maria", "sales"), ("finn", "sales"))

@@ -10,7 +10,7 @@ from pydantic import SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 
 from catalog.errors import SetupError
-from server.settings import Settings
+from server.base.settings import Settings
 
 Command = Callable[..., None]
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import psycopg
 
 from catalog.errors import FolderInUseError, SetupError, SqlState, StatementError
-from policy.quoting import quote_identifier
+from policy.sql.quoting import quote_identifier
+from server.base.settings import Settings
 from server.cli.connection import connect, one_line
 from server.cli.exchange import run_statement
 from server.cli.progress import showing_progress
@@ -15,13 +16,12 @@ from server.cli.results import CsvPrinter
 from server.cli.serve import set_up_process, show_generated_password
 from server.cli.source_file import open_upload
 from server.cli.terminal import report
-from server.commands.accounts import FIRST_ADMIN
-from server.engine.fork_server import start_fork_server
-from server.session.backend import Sessions
-from server.session.local_client import LocalClient
-from server.session.mounts import NO_DATABASE
-from server.settings import Settings
-from server.startup import open_services, prepare_folder, require_own_folder
+from server.commands.accounts.dispatch import FIRST_ADMIN
+from server.node.startup import open_services, prepare_folder, require_own_folder
+from server.pgwire.session.local_client import LocalClient
+from server.pgwire.session.sessions import Sessions
+from server.query.attachments import NO_DATABASE
+from server.supervisor.fork_server import start_fork_server
 
 
 def upload_statement(name: str, replace: bool, keep_schemas: Sequence[str], force: bool) -> str:

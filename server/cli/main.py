@@ -5,8 +5,8 @@ import signal
 import sys
 
 from catalog.errors import DuckshareError, SetupError
+from server.base.hide_pandas import hide_pandas
 from server.cli.terminal import visible
-from server.optional_imports import hide_pandas
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from server.backup.trees import Advance, Stage
+from server.backup.folders import Advance, Stage
 from server.cli.source_file import Upload
 
 

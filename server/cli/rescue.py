@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from catalog.errors import FolderInUseError, SetupError
-from catalog.pairing import open_beside_server, open_primarys_store, require_data_folder
-from catalog.store import Store
-from policy.identity import principal_of
+from catalog.folder.pairing import open_beside_server, open_primarys_store, require_data_folder
+from catalog.store.store import Store
+from policy.enforce.identity import principal_of
 from policy.statements.accounts import AlterUser
-from server.backup.control import changing_catalog
-from server.history.accounts import recording
-from server.settings import Settings
-from server.startup import open_folder, require_own_folder
+from server.backup.control_socket import changing_catalog
+from server.base.settings import Settings
+from server.history.account_changes import recording
+from server.node.startup import open_folder, require_own_folder
 
 
 def reset_password(settings: Settings, user_name: str) -> str:

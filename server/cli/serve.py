@@ -2,10 +2,10 @@
 
 import sys
 
-from server.commands.accounts import FIRST_ADMIN
-from server.logs import LogFormat, LogLevel, configure_logging
-from server.node import Node
-from server.settings import Settings
+from server.base.logs import LogFormat, LogLevel, configure_logging
+from server.base.settings import Settings
+from server.commands.accounts.dispatch import FIRST_ADMIN
+from server.node.node import Node
 
 
 def set_up_process(log_format: LogFormat, log_level: LogLevel = "warning") -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from catalog.errors import SetupError
-from server.file_intake import hold_still, require_database_file
-from server.upload_format import HEADER, PART_SUFFIXES
+from server.base.upload_format import HEADER, PART_SUFFIXES
+from server.storage.intake import hold_still, require_database_file
 
 # Large enough that the work per message is nothing, and far below a server's limit on one.
 _CHUNK_BYTES = 256 * 1024

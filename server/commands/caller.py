@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import Database, Share, ShareSummary
-from catalog.store import Catalog
-from policy.identity import Principal
+from catalog.store.store import Catalog
+from policy.enforce.identity import Principal
+from server.pgwire.contract import Client
+from server.query.attachments import Mounts
+from server.query.dispatcher import Engines
 from server.services import Services
-from server.session.engines import Engines
-from server.session.mounts import Mounts
-from server.wire.backend import Client
 
 
 @dataclass(frozen=True)

@@ -4,27 +4,27 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from catalog.errors import SqlState, StatementError
-from policy.definitions import Column
+from policy.sql.definitions import Column
 from policy.statements import databases, shares
 from policy.statements.accounts import AccountStatement
-from server.commands import share_listings
-from server.commands.account_effects import run_with_effects
-from server.commands.account_listings import Listing
-from server.commands.accounts import account_columns
+from server.commands.accounts.dispatch import account_columns
+from server.commands.accounts.effects import run_with_effects
+from server.commands.accounts.listings import Listing
 from server.commands.caller import Caller
-from server.commands.copies import copy_from_database, export_database, import_database
-from server.commands.databases import copy_database, create_database, drop_database
-from server.commands.ownership import alter_database_owner
+from server.commands.databases.copies import copy_from_database, export_database, import_database
+from server.commands.databases.lifecycle import copy_database, create_database, drop_database
+from server.commands.databases.ownership import alter_database_owner
+from server.commands.databases.upload import upload_database
 from server.commands.reply import Reply
-from server.commands.share_checks import (
+from server.commands.shares import listings
+from server.commands.shares.checks import (
     EXPOSURE_COLUMNS,
     FINDING_COLUMNS,
     check_create_share,
     check_share,
     show_exposure,
 )
-from server.commands.share_listings import ShareListing
-from server.commands.shares import (
+from server.commands.shares.lifecycle import (
     URL_COLUMNS,
     alter_share,
     change_grants,
@@ -33,7 +33,7 @@ from server.commands.shares import (
     rotate_url,
     update_share,
 )
-from server.commands.upload import upload_database
+from server.commands.shares.listings import ShareListing
 
 _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
     databases.CreateDatabase: create_database,
@@ -55,7 +55,7 @@ _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
     shares.DropShare: drop_share,
     shares.GrantRead: change_grants,
     shares.RevokeRead: change_grants,
-    **dict.fromkeys(share_listings.COLUMNS, share_listings.list_shares),
+    **dict.fromkeys(listings.COLUMNS, listings.list_shares),
 }
 _COLUMNS: Mapping[type, Sequence[Column]] = {
     shares.CreateShare: URL_COLUMNS,
@@ -63,7 +63,7 @@ _COLUMNS: Mapping[type, Sequence[Column]] = {
     shares.CheckShare: FINDING_COLUMNS,
     shares.CheckCreateShare: FINDING_COLUMNS,
     shares.ShowExposure: EXPOSURE_COLUMNS,
-    **share_listings.COLUMNS,
+    **listings.COLUMNS,
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from catalog.errors import Notice
-from policy.definitions import Column
+from policy.sql.definitions import Column
 
 
 @dataclass(frozen=True)

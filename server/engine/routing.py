@@ -7,15 +7,15 @@ engine, on streams of the share's rows. Only a builder's statement there skips t
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
-from policy import functions
-from policy.definitions import DEFAULT_SCHEMA
-from policy.lookup import SearchPath
-from policy.quoting import fold
-from policy.references import Call, Path, References
-from server.browse.system import is_system_name
-from server.engine.messages import Mount, Query
-from server.engine.scope import Scope
-from server.engine.workspace import TEMP
+from policy.enforce import functions
+from policy.rewrite.references import Call, Path, References
+from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.quoting import fold
+from policy.sql.search_path import SearchPath
+from server.engine.connections import TEMP
+from server.engine.pg_catalog.installer import is_system_name
+from server.engine.statement_context import Scope
+from server.ipc.requests import Mount, Query
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst")
 

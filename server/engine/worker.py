@@ -4,24 +4,25 @@ import os
 from contextlib import ExitStack, suppress
 
 from catalog.errors import SqlState, StatementError
-from policy.definitions import Definitions
-from server.engine import messages, transactions
-from server.engine.channel import Channel, ChannelClosedError
-from server.engine.cursor import Cursor
-from server.engine.files import run_file_request
-from server.engine.front import Front
-from server.engine.gated import GatedStatement
-from server.engine.inspection import Inspect, Watch, inspect, watch
-from server.engine.messages import Context, Done, Mount, StaleError
-from server.engine.own import BuilderStatement
-from server.engine.planned import Started
-from server.engine.reading import require_few_tokens
+from policy.rewrite.analyze import require_few_tokens
+from policy.sql.definitions import Definitions
+from server.base.bug_reports import log_bug
+from server.base.logs import connection_id
+from server.engine.builder import transactions
+from server.engine.builder.share_health import Inspect, Watch, inspect, watch
+from server.engine.builder.statement import BuilderStatement
+from server.engine.connections import Workspace
+from server.engine.duck.cursor import Cursor
+from server.engine.duck.results import Started
+from server.engine.engine import EngineState
+from server.engine.front_client import Front
 from server.engine.routing import Route, choose_route, own_names
-from server.engine.scope import Scope
-from server.engine.state import EngineState
-from server.engine.workspace import Workspace
-from server.logs import connection_id
-from server.wire.faults import log_bug
+from server.engine.share.execute import GatedStatement
+from server.engine.statement_context import Scope
+from server.engine.transfer.requests import run_file_request
+from server.ipc import requests
+from server.ipc.channel import Channel, ChannelClosedError
+from server.ipc.requests import Context, Done, Mount, StaleError
 
 
 class Worker:
@@ -46,7 +47,7 @@ class Worker:
                 self._workspace.is_interrupted = False
                 reply = self._reply_to(message)
                 if is_dying := self._workspace.is_invalidated:
-                    self._channel.send(messages.Dying(), flush=False)
+                    self._channel.send(requests.Dying(), flush=False)
                 self._channel.send(reply)
                 if is_dying:
                     os._exit(os.EX_SOFTWARE)  # DuckDB refuses all work now. The front starts another engine.
@@ -82,29 +83,29 @@ class Worker:
 
     def _run(self, request: object) -> object:
         match request:
-            case messages.Describe() | messages.Open():
+            case requests.Describe() | requests.Open():
                 return self._statement(request)
-            case messages.Fetch():
+            case requests.Fetch():
                 return self._fetch(request)
-            case messages.Close(cursor_id):
+            case requests.Close(cursor_id):
                 self._close(cursor_id)
-            case messages.EndTransaction(commit):
+            case requests.EndTransaction(commit):
                 (transactions.commit if commit else transactions.rollback)(self._scope())
-            case messages.DiscardTemporary():
+            case requests.DiscardTemporary():
                 self._workspace.discard_own()
-            case messages.ReadDefinitions(name, known):
+            case requests.ReadDefinitions(name, known):
                 scope = self._scope()
                 mount = scope.mount(name)
                 assert mount and scope.is_local(mount)
                 version, definitions = scope.read_definitions(mount)
                 return version, None if version == known else definitions
-            case messages.Hold(holdings):
+            case requests.Hold(holdings):
                 self._state.hold(holdings)
             case Inspect():
                 return inspect(request, self._state)
             case Watch():
                 return watch(request, self._state)
-            case messages.CheckPolicy():
+            case requests.CheckPolicy():
                 return self._state.check_policy(request)
             case _:
                 return run_file_request(request, self._state, self._workspace, self._front)
@@ -114,7 +115,7 @@ class Worker:
         assert self._context
         return Scope(self._context, self._state, self._workspace, self._front, self._remote_definitions)
 
-    def _statement(self, request: messages.Describe | messages.Open) -> object:
+    def _statement(self, request: requests.Describe | requests.Open) -> object:
         scope, query = self._scope(), request.query
         references = self._state.references(query.sql, scope.context, self._workspace.stoppable)
         if names := own_names(references, scope):
@@ -124,36 +125,36 @@ class Worker:
             if route.is_gated:
                 require_few_tokens(query.sql, self._state.config.max_tokens)
             if route.owner_id != self._state.config.owner_id:
-                return messages.Redirect(route.owner_id)
+                return requests.Redirect(route.owner_id)
             with ExitStack() as resources:
                 if route.is_gated:
                     outcome = self._gated(request, GatedStatement(query, references, route, scope, resources), route)
                 else:
                     own = BuilderStatement(query, references, route, scope, resources)
                     outcome = (
-                        own.describe() if isinstance(request, messages.Describe) else own.start(request.transaction)
+                        own.describe() if isinstance(request, requests.Describe) else own.start(request.transaction)
                     )
         except StatementError as error:
             error.position = _position_as_sent(error.position, references.sql, query.sql)
             raise
-        if isinstance(outcome, messages.Description) or isinstance(request, messages.Describe):
+        if isinstance(outcome, requests.Description) or isinstance(request, requests.Describe):
             return outcome
         self._front.send(outcome.opened)
         if outcome.cursor is None:
-            return messages.Fetched(0, is_exhausted=True)
+            return requests.Fetched(0, is_exhausted=True)
         self._cursors[request.cursor_id] = outcome.cursor
-        return self._fetch(request.fetch) if request.fetch else messages.Fetched(0, is_exhausted=False)
+        return self._fetch(request.fetch) if request.fetch else requests.Fetched(0, is_exhausted=False)
 
     def _gated(
-        self, request: messages.Describe | messages.Open, statement: GatedStatement, route: Route
-    ) -> messages.Description | Started:
+        self, request: requests.Describe | requests.Open, statement: GatedStatement, route: Route
+    ) -> requests.Description | Started:
         try:
-            return statement.describe() if isinstance(request, messages.Describe) else statement.start()
+            return statement.describe() if isinstance(request, requests.Describe) else statement.start()
         finally:
             if route.share:
-                self._front.send(messages.Touched(route.share.name, tuple(sorted(statement.relations))))
+                self._front.send(requests.Touched(route.share.name, tuple(sorted(statement.relations))))
 
-    def _fetch(self, request: messages.Fetch) -> messages.Fetched:
+    def _fetch(self, request: requests.Fetch) -> requests.Fetched:
         assert self._context
         is_over, cursor = True, self._cursors[request.cursor_id]
         try:
@@ -161,7 +162,7 @@ class Worker:
             is_over = fetched.is_exhausted
             return fetched
         except StatementError:
-            self._front.send(messages.CutShort(cursor.fetched_count))
+            self._front.send(requests.CutShort(cursor.fetched_count))
             raise
         finally:
             if is_over:

@@ -2,10 +2,10 @@
 
 from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import Share
-from policy.tokens import StatementText
+from policy.statements.tokenizer import StatementText
 from server.commands.caller import Caller
-from server.engine.inspection import Change, Watch
-from server.engine.messages import StaleError
+from server.engine.builder.share_health import Change, Watch
+from server.ipc.requests import StaleError
 
 
 class DefinitionWatch:

@@ -7,10 +7,10 @@ from collections import Counter
 from datetime import timedelta
 
 from catalog.errors import StatementError
-from catalog.history import Access
 from catalog.records import now
-from catalog.store import Store
-from server.wire.faults import log_bug
+from catalog.sharing.history import Access
+from catalog.store.store import Store
+from server.base.bug_reports import log_bug
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from catalog.errors import SetupError
-from catalog.folder import FOLDER_MODE
-from catalog.publications import Publication
+from catalog.folder.layout import FOLDER_MODE
+from catalog.sharing.publications import Publication
 
 if TYPE_CHECKING:
     from obstore.store import LocalStore, S3Store

@@ -16,17 +16,17 @@ from pathlib import Path
 from typing import Any
 
 from catalog.errors import Notice, SqlState, StatementError
-from catalog.publications import Publication
 from catalog.records import Database, new_id, now
-from catalog.store import Catalog
-from server.engine.disk import OUTGOING_PREFIX
-from server.engine.files import PauseCommits, SettleFile
-from server.engine.link import Listener
+from catalog.sharing.publications import Publication
+from catalog.store.store import Catalog
+from server.base.bug_reports import log_bug
+from server.engine.sandbox.disk_quota import OUTGOING_PREFIX
+from server.engine.transfer.requests import PauseCommits, SettleFile
 from server.replication.bucket import Bucket, BucketError
 from server.replication.sweeper import Sweeper
 from server.services import Services
-from server.storage import copy_with_wal, file_errors, new_file, with_wal
-from server.wire.faults import log_bug
+from server.storage.files import copy_with_wal, file_errors, new_file, with_wal
+from server.supervisor.engine_client import Listener
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from catalog.errors import DuckshareError, SqlState, StatementError
 from catalog.records import BUILDER
-from catalog.store import Store
-from policy.identity import Principal
+from catalog.store.store import Store
+from policy.enforce.identity import Principal
 
 
 def where_to_write(store: Store) -> str:

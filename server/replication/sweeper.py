@@ -6,9 +6,9 @@ import threading
 import time
 
 from catalog.errors import StatementError
-from catalog.store import Store
+from catalog.store.store import Store
+from server.base.bug_reports import log_bug
 from server.replication.bucket import Bucket, BucketError
-from server.wire.faults import log_bug
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from catalog.store import Store
+from catalog.store.store import Store
 
 
 @pytest.fixture

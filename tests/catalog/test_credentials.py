@@ -7,11 +7,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from psycopg import pq
 
-from catalog import tokens
+from catalog.accounts import tokens
 from catalog.credentials import Credential, Verifier, find_login, make_verifier
 from catalog.errors import StatementError
 from catalog.records import now
-from catalog.store import Store
+from catalog.store.store import Store
 
 # Spaces, characters that map to nothing, ligatures, a combining mark, right-to-left letters, a control character, and
 # characters that Unicode 3.2 lacks.

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from catalog.errors import SetupError
-from catalog.folder import DataFolder
-from catalog.store import Store
+from catalog.folder.layout import DataFolder
+from catalog.store.store import Store
 
 
 def test_only_the_servers_user_can_read_anything(tmp_path):

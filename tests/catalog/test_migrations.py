@@ -7,10 +7,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine, inspect
 
-from catalog import migrations
 from catalog.errors import SetupError
-from catalog.store import Store
-from catalog.tables import metadata
+from catalog.store import migrations
+from catalog.store.schema import metadata
+from catalog.store.store import Store
 
 
 def keys_of(engine):

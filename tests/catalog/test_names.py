@@ -2,9 +2,9 @@ import duckdb
 import pytest
 
 from catalog.errors import StatementError
-from catalog.folder import DataFolder
+from catalog.folder.layout import DataFolder
 from catalog.names import check_user_name, lower_case, name_key, normalize_email
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 
 @pytest.mark.parametrize("name", ["ana", "o'neil+bi@acme.com", "Zoë Ünal", "田中", "a..b", "x" * 255])

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from catalog.errors import SetupError, StatementError
-from catalog.store import Store
+from catalog.store.store import Store
 from tests.postgres_server import new_database, running_postgres
 
 pytestmark = pytest.mark.system

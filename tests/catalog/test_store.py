@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import SecureView
-from catalog.store import Store
+from catalog.store.store import Store
 
 
 def user_names(store):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from catalog import migrations
+from catalog.store import migrations
 from tests.harness import Server
 from tests.server.cli.command import refusal
 

@@ -4,7 +4,7 @@ import time
 import psycopg
 import pytest
 
-from catalog.store import Store
+from catalog.store.store import Store
 from server.replication.bucket import Bucket
 from server.replication.sweeper import Sweeper
 from tests.cluster import Cluster

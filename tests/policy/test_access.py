@@ -2,8 +2,8 @@ import pytest
 
 from catalog.errors import StatementError
 from catalog.records import Grant, ShareSummary, User, now
-from policy.access import is_listed, may_read, require_admin, require_builder, require_writable
-from policy.identity import Identity, Principal
+from policy.enforce.access import is_listed, may_read, require_admin, require_builder, require_writable
+from policy.enforce.identity import Identity, Principal
 
 
 def principal(name, *roles, guest=False, read_only=False):

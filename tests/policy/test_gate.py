@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 from catalog.errors import StatementError
-from policy.gate import Admitted, check_sql
-from server.engine.connection import Connection
+from policy.enforce.gate import Admitted, check_sql
+from server.engine.duck.connection import Connection
 
 ADMITTED = Admitted({("facade", "main", "orders")}.__contains__, {"duckshare$macro"}.__contains__)
 

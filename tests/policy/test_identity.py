@@ -4,8 +4,8 @@ import pytest
 
 from catalog.errors import FatalError
 from catalog.records import now
-from catalog.store import Store
-from policy.identity import Identity, load_principal
+from catalog.store.store import Store
+from policy.enforce.identity import Identity, load_principal
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
-from policy.definitions import Definitions, Relation, Schema
-from policy.patterns import IncludePattern, parse_include_pattern
-from policy.quoting import quote_identifier
+from policy.enforce.patterns import IncludePattern, parse_include_pattern
+from policy.sql.definitions import Definitions, Relation, Schema
+from policy.sql.quoting import quote_identifier
 
 SALES = Definitions(
     schemas=(Schema("main"), Schema("Reporting"), Schema("staging")),

@@ -13,8 +13,8 @@ from policy.statements import accounts, copying, cursors, databases, session, sh
 from policy.statements.parse import Statement, parse_statement
 from policy.statements.settings import Reset, Set, Show
 from policy.statements.sql import Sql
+from policy.statements.tokenizer import StatementText, TokenKind, split_statements
 from policy.statements.transactions import TransactionModes
-from policy.tokens import StatementText, TokenKind, split_statements
 
 ANN, HR = accounts.Grantee("USER", "ann"), accounts.Grantee("ROLE", "hr")
 ORDERS = shares.SecureViewClause("main", "orders", True, "SELECT (1), ')'")

@@ -1,7 +1,7 @@
 import pytest
 
-from policy.definitions import Column, Relation
-from policy.table_rules import ColumnRule, TableRules, filter_fault, mask_fault, read_body, write_body
+from policy.authoring.table_rules import ColumnRule, TableRules, filter_fault, mask_fault, read_body, write_body
+from policy.sql.definitions import Column, Relation
 
 TABLE = Relation("main", "t", "table", (Column("a", "INTEGER"), Column('b "c"', "ENUM('x')"), Column("from", "DATE")))
 

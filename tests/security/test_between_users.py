@@ -9,7 +9,7 @@ import duckdb
 import psycopg
 import pytest
 
-from server.engine.landlock import landlock_version
+from server.engine.sandbox.landlock import landlock_version
 from tests.harness import Server
 from tests.security.workloads import share_notes, share_sales
 

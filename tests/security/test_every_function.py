@@ -4,7 +4,7 @@ import duckdb
 import psycopg
 import pytest
 
-from policy import functions
+from policy.enforce import functions
 
 # For each type, a permitted value and then hidden ones that are out of some function's domain.
 VALUES = {

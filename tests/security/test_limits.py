@@ -6,7 +6,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from server.settings import Settings
+from server.base.settings import Settings
 from tests.harness import Server
 from tests.security.workloads import ENDLESS, FLOOD, raw_login, share_notes, share_sales, start_running, wait_until
 from tests.server.wire.raw_client import SYNC, RawClient, bind, outline, parse, query

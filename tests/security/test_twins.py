@@ -12,15 +12,19 @@ ROOT = Path(__file__).parents[2]
 
 # Each takes one defence out of a copy of the source.
 SABOTAGE = {
-    "gate": ("policy/gate.py", "    _Gate(sql, parser, admitted).check(tree, frozenset())\n", ""),
-    "barrier": ("server/engine/workshop.py", "'SECURE ' * secure", "''"),
+    "gate": ("policy/enforce/gate.py", "    _Gate(sql, parser, admitted).check(tree, frozenset())\n", ""),
+    "barrier": ("server/engine/share/catalog_builder.py", "'SECURE ' * secure", "''"),
     "guards": (
-        "policy/secure_views.py",
+        "policy/secure_views/compiler.py",
         "guarded, may_fail = self._guarded(query)",
         "guarded, may_fail = query, False",
     ),
-    "time zone": ("server/engine/facade.py", "if compiled.depends_on_time_zone else", "if False else"),
-    "error boundary": ("server/engine/boundary.py", "if not self.resolver.is_gated or error.sqlstate ==", "if True or"),
+    "time zone": ("server/engine/share/share_catalog.py", "if compiled.depends_on_time_zone else", "if False else"),
+    "error boundary": (
+        "server/engine/share/boundary.py",
+        "if not self.resolver.is_gated or error.sqlstate ==",
+        "if True or",
+    ),
 }
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from catalog.errors import FatalError
-from server import throttle
-from server.throttle import LoginThrottle
+from server.base import throttle
+from server.base.throttle import LoginThrottle
 
 
 def test_past_the_limit_even_the_right_secret_is_refused_for_a_minute():

@@ -3,7 +3,7 @@
 import duckdb
 import pytest
 
-from server.types.encoder import ARROW_SETTINGS, CellEncoder
+from server.pgtypes.encoder import ARROW_SETTINGS, CellEncoder
 from tests.conftest import create_acme_sales
 from tests.harness import CASES
 

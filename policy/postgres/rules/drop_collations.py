@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from policy.postgres.trees import replace_all
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 _BY_CODE_POINT = ("default", "ucs_basic")
 

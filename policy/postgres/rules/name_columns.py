@@ -2,9 +2,9 @@
 
 from sqlglot import exp
 
-from policy.body_rules import SESSION_KEYWORDS
 from policy.postgres.trees import EXTRACTED, replace
-from policy.quoting import fold
+from policy.secure_views.body_rules import SESSION_KEYWORDS
+from policy.sql.quoting import fold
 
 
 def name_columns(tree: exp.Expr) -> None:

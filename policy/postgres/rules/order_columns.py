@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from policy.functions import AGGREGATE
-from policy.quoting import fold
+from policy.enforce.functions import AGGREGATE
+from policy.sql.quoting import fold
 
 _ORDERS: Mapping[tuple[str, str], tuple[str, ...]] = {
     ("", "pg_attribute"): ("attrelid", "attnum"),

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from policy.postgres.trees import replace_all
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 
 def pass_rows(tree: exp.Expr) -> None:

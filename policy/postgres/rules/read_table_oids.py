@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from policy.postgres.catalog_names import PG_CATALOG_RELATIONS
 from policy.postgres.trees import cast, replace_all
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 
 def read_table_oids(tree: exp.Expr) -> None:

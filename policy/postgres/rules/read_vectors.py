@@ -7,7 +7,7 @@ Their subscripts start at 0.
 from sqlglot import exp
 
 from policy.postgres.trees import call, called_name, outermost_parentheses, replace, written_type
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 VECTOR_COLUMNS = frozenset(
     {"indkey", "indoption", "indclass", "indcollation", "proargtypes", "tgattr", "stxkeys", "prattrs"}

@@ -16,7 +16,7 @@ from policy.postgres.trees import (
     without_parentheses,
     written_type,
 )
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 REG_TYPES = frozenset({"regclass", "regtype", "regproc", "regprocedure", "regnamespace", "regrole"})
 

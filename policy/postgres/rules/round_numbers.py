@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from policy.postgres.trees import call, called_name, cast, is_untyped, replace_all, without_parentheses, written_type
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 _FLOAT_TYPES = frozenset({"float", "float4", "float8", "real", "double", "double precision"})
 _KEEPING_NUMERIC = frozenset(

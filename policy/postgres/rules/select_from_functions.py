@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from policy.postgres.rules.call_set_functions import SET_FUNCTIONS, UNLIKE_SET_FUNCTIONS
 from policy.postgres.trees import call, called_name, replace
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 # Listed, since any other name may be a table macro of the user's.
 SCALARS_IN_FROM = frozenset(

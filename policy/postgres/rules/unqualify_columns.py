@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from policy.postgres.catalog_names import SYSTEM_SCHEMAS
-from policy.quoting import fold
+from policy.sql.quoting import fold
 
 
 def unqualify_columns(tree: exp.Expr) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from server.browse.shapes import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
+from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import duckdb
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from psycopg import pq
 
-from server.types.encoder import ARROW_SETTINGS, CellEncoder
+from server.pgtypes.encoder import ARROW_SETTINGS, CellEncoder
 from tests.harness import Server
 from tests.security.twin.policies import policy_pairs
 from tests.security.twin.statements import conversations

@@ -7,7 +7,8 @@ import duckdb
 import sqlglot
 from sqlglot.tokens import TokenType
 
-from policy.definitions import (
+from policy.postgres.translate import translate
+from policy.sql.definitions import (
     Column,
     Constraint,
     Definitions,
@@ -19,10 +20,9 @@ from policy.definitions import (
     Sequence,
     UserType,
 )
-from policy.postgres.translate import translate
-from policy.quoting import quote_literal
-from server.browse.system import SharedCache, SystemCatalog
-from server.browse.viewpoint import Activity, VisibleDatabase
+from policy.sql.quoting import quote_literal
+from server.engine.pg_catalog.installer import SharedCache, SystemCatalog
+from server.engine.pg_catalog.visible import Activity, VisibleDatabase
 
 SYSTEM_SCHEMAS = ("pg_catalog", "information_schema", "md_information_schema")
 BARE_FUNCTIONS = ("current_schema", "current_catalog", "current_role")

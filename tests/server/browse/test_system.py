@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 import duckdb
 import pytest
 
-from policy import functions
-from policy.definitions import Column, Definitions, Relation, Schema
+from policy.enforce import functions
 from policy.postgres.catalog_names import PG_CATALOG_RELATIONS
-from server.browse import database, show
-from server.browse.objects import OBJECTS, PREFIX, Definition
-from server.browse.shapes import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
-from server.browse.system import SharedCache, is_system_name
-from server.browse.viewpoint import VisibleDatabase
+from policy.sql.definitions import Column, Definitions, Relation, Schema
+from server.engine.pg_catalog import database, show
+from server.engine.pg_catalog.installer import SharedCache, is_system_name
+from server.engine.pg_catalog.objects import OBJECTS, PREFIX, Definition
+from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
+from server.engine.pg_catalog.visible import VisibleDatabase
 from tests.server.browse.embedded import SHOP, Embedded, FixedViewpoint
 
 SHARE = VisibleDatabase("shop", "ana", is_share=True, version=1, listed=True)

@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager
 import pytest
 
 from catalog.errors import SetupError
-from catalog.folder import RESTORING_FILE, DataFolder
+from catalog.folder.layout import RESTORING_FILE, DataFolder
 from server.backup import restore, save
-from server.backup.control import SOCKET_FILE, HeldServer
+from server.backup.control_socket import SOCKET_FILE, HeldServer
 from server.backup.restore import restore_backup
 from server.backup.save import save_backup
 from tests.harness import Server

@@ -8,11 +8,11 @@ import psycopg
 import pytest
 
 from catalog.errors import SetupError, StatementError
+from server.base.upload_format import HEADER
 from server.cli.exchange import run_statement
 from server.cli.importing import import_to_server, upload_statement
 from server.cli.results import CsvPrinter
 from server.cli.source_file import open_upload
-from server.upload_format import HEADER
 from tests.harness import Server
 from tests.server.cli.command import Terminal, refusal, succeed
 

@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 from catalog.errors import SetupError
+from server.base.settings import Settings
 from server.cli.flags import load_settings
-from server.settings import Settings
 from tests.server.cli.command import read_until_listening, refusal, signal_group, start, succeed
 
 

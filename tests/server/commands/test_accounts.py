@@ -4,11 +4,11 @@ import pytest
 
 from catalog.credentials import find_login, make_verifier
 from catalog.errors import DuckshareError, SetupError
-from catalog.store import Store
-from policy.identity import load_principal
+from catalog.store.store import Store
+from policy.enforce.identity import load_principal
 from policy.statements.parse import parse_statement
-from policy.tokens import split_statements
-from server.commands.accounts import account_columns, create_first_admin, run_account_statement
+from policy.statements.tokenizer import split_statements
+from server.commands.accounts.dispatch import account_columns, create_first_admin, run_account_statement
 
 
 class Connection:

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 import trustme
 
-from server.settings import Settings
+from server.base.settings import Settings
 from tests.harness import Server, wait_until
 
 SHARES = "/api/v1/shares"

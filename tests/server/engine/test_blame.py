@@ -1,8 +1,8 @@
 import pytest
 
 from catalog.errors import StatementError
-from server.engine import faults
-from server.engine.blame import WINDOW_SECONDS, Blame
+from server.engine.duck import errors
+from server.supervisor.crash_quarantine import WINDOW_SECONDS, Blame
 
 
 def test_suspects_take_turns_until_the_deaths_are_old():
@@ -10,13 +10,13 @@ def test_suspects_take_turns_until_the_deaths_are_old():
     blame = Blame(lambda: now[0])
     for _ in range(3):
         blame.record(["maria", "finn"])
-    with blame.admitting("maria", faults.canceled), blame.admitting("maria", faults.canceled):
-        with blame.admitting("gus", faults.canceled):
+    with blame.admitting("maria", errors.canceled), blame.admitting("maria", errors.canceled):
+        with blame.admitting("gus", errors.canceled):
             pass
-        with pytest.raises(StatementError, match="canceling"), blame.admitting("finn", faults.canceled):
+        with pytest.raises(StatementError, match="canceling"), blame.admitting("finn", errors.canceled):
             pass
         now[0] += WINDOW_SECONDS
-        with blame.admitting("finn", faults.canceled):
+        with blame.admitting("finn", errors.canceled):
             pass
 
 

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from catalog.errors import SqlState, StatementError
-from server.engine.channel import Channel
+from server.ipc.channel import Channel
 
 
 def sent(message):

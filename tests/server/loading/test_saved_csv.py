@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from catalog.errors import StatementError
-from server.loading.sources import read_file
+from server.engine.loading.inputs import read_file
 from tests.server.loading.copying import copy_in, told
 
 TABLE = "CREATE OR REPLACE TABLE t (id INT, name TEXT, day DATE, price DECIMAL(9,2))"

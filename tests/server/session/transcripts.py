@@ -8,7 +8,7 @@ import json
 import struct
 from itertools import groupby, pairwise
 
-from server.types.mapping import PG_TYPES_BY_NAME, PG_TYPES_BY_OID
+from server.pgtypes.mapping import PG_TYPES_BY_NAME, PG_TYPES_BY_OID
 from tests.server.types.type_samples import data_rows
 from tests.server.wire import raw_client
 from tests.server.wire.raw_client import RawClient, fields_of, framed, string

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from psycopg import sql
 
 from catalog.errors import StatementError
-from server.types.copy import CopyEncoder, CopyFormat
-from server.types.encoder import FEW_ROWS
-from server.types.mapping import PG_TYPES, PG_TYPES_BY_NAME, WireType, wire_type
-from server.types.parameters import decode_parameter
+from server.pgtypes.copy_out import CopyEncoder, CopyFormat
+from server.pgtypes.encoder import FEW_ROWS
+from server.pgtypes.mapping import PG_TYPES, PG_TYPES_BY_NAME, WireType, wire_type
+from server.pgtypes.parameters import decode_parameter
 from tests.server.types.type_samples import SAMPLES, STRINGS, cells, encode_both_ways, messages, query, quick
 
 pytestmark = pytest.mark.system

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
-from server.types.copy import CopyEncoder, CopyFormat
-from server.types.encoder import FEW_ROWS
+from server.pgtypes.copy_out import CopyEncoder, CopyFormat
+from server.pgtypes.encoder import FEW_ROWS
 from tests.server.types.type_samples import STRINGS, column_of, messages, query, quick
 
 SIGNATURE = b"PGCOPY\n\xff\r\n\0" + bytes(8)

@@ -1,8 +1,8 @@
 import pytest
 
 from catalog.errors import StatementError
-from server.types.duck_type import MAX_TYPE_DEPTH, parse_type
-from server.types.mapping import WireType, wire_type
+from server.pgtypes.duck_type import MAX_TYPE_DEPTH, parse_type
+from server.pgtypes.mapping import WireType, wire_type
 from tests.server.types.type_samples import query
 
 

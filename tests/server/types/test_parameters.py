@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from psycopg.adapt import PyFormat, Transformer
 
 from catalog.errors import StatementError
-from server.types.encoder import RowEncoder
-from server.types.mapping import PG_TYPES, PG_TYPES_BY_NAME, wire_type
-from server.types.parameters import Parameter, declared_type, decode_parameter
+from server.pgtypes.encoder import RowEncoder
+from server.pgtypes.mapping import PG_TYPES, PG_TYPES_BY_NAME, wire_type
+from server.pgtypes.parameters import Parameter, declared_type, decode_parameter
 from tests.server.types.type_samples import SAMPLES, STRINGS, cells, data_rows, database, query, quick
 
 

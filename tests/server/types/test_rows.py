@@ -3,8 +3,8 @@ from uuid import UUID
 
 import pytest
 
-from server.types.encoder import FEW_ROWS, RowEncoder
-from server.types.rows import batch_from_rows
+from server.pgtypes.encoder import FEW_ROWS, RowEncoder
+from server.pgtypes.rows import batch_from_rows
 from tests.server.types.type_samples import data_rows, database, encode_both_ways
 
 KEY = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"

@@ -10,7 +10,7 @@ import duckdb
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from server.types.encoder import ARROW_SETTINGS, FEW_ROWS, RowEncoder
+from server.pgtypes.encoder import ARROW_SETTINGS, FEW_ROWS, RowEncoder
 
 
 def quick(examples):

@@ -4,8 +4,8 @@ import psycopg
 import pytest
 import trustme
 
-from server.settings import Settings
-from server.wire.listener import WireListener
+from server.base.settings import Settings
+from server.pgwire.listener import WireListener
 from tests.server.wire.raw_client import RawClient
 from tests.server.wire.toy_backend import PASSWORD, ToyBackend
 

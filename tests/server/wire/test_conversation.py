@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog.errors import FatalError, SqlState, StatementError
-from server.settings import Settings
-from server.wire import replies
-from server.wire.backend import BoundValue, Field
-from server.wire.client import WireClient
-from server.wire.conversation import Conversation
-from server.wire.framing import Frame, Inbox
+from server.base.settings import Settings
+from server.pgwire import replies
+from server.pgwire.client import WireClient
+from server.pgwire.contract import BoundValue, Field
+from server.pgwire.conversation import Conversation
+from server.pgwire.framing import Frame, Inbox
 from tests.server.wire.raw_client import (
     COPY_DONE,
     FLUSH,

@@ -10,8 +10,8 @@ import time
 import pytest
 
 from catalog.errors import FatalError, SetupError, SqlState
-from server.settings import Settings
-from server.wire.listener import WireListener
+from server.base.settings import Settings
+from server.pgwire.listener import WireListener
 from tests.server.wire.raw_client import FLUSH, SSL_REQUEST, SYNC, TERMINATE, extended, outline, parse, query, startup
 from tests.server.wire.toy_backend import PATIENCE_SECONDS, ToyBackend
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scramp import ScramClient
 
 from catalog.errors import FatalError
-from server.wire import scram
+from server.pgwire import scram
 from tests.server.wire.raw_client import fields_of, outline, query, startup
 from tests.server.wire.toy_backend import LOGINS, PASSWORD, TOKEN, framed
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import FatalError, SetupError
-from server.wire.proxies import read_client_address
+from server.pgwire.proxy_protocol import read_client_address
 from tests.server.wire.raw_client import SSL_REQUEST, SYNC, outline, startup
 
 SIGNATURE = b"\r\n\r\n\0\r\nQUIT\n"

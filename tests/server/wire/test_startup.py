@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog.errors import DuckshareError, FatalError
-from server.wire.framing import Inbox
-from server.wire.startup import Startup, read_startup_packet
+from server.pgwire.framing import Inbox
+from server.pgwire.startup import Startup, read_startup_packet
 from tests.server.wire.raw_client import GSS_REQUEST, SSL_REQUEST, SYNC, startup
 
 

@@ -8,7 +8,7 @@ from scramp import ScramMechanism
 
 from catalog.credentials import Credential, Login, Verifier
 from catalog.errors import FatalError, Notice, SqlState, StatementError
-from server.wire.backend import Field
+from server.pgwire.contract import Field
 
 SALT = bytes(range(16))
 PASSWORD = "correct horse"

@@ -1,0 +1,1 @@
+"""Users, roles and tokens, as the catalog store keeps them."""

@@ -1,0 +1,132 @@
+"""Users and service accounts, with their passwords."""
+
+import hmac
+from collections.abc import Collection, Mapping
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+
+from catalog.accounts.retired_names import RetiredNames
+from catalog.credentials import ITERATIONS, SALT_BYTES, Credential, Login, Verifier, check_password, make_verifier
+from catalog.errors import SqlState, StatementError
+from catalog.names import check_user_name, folder_key, name_key, normalize_email
+from catalog.records import User, UserKind, new_id, now
+from catalog.sharing.databases import Databases
+from catalog.store.schema import server_secrets, users
+
+
+class Users:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def get(self, user_id: str) -> User | None:
+        return next(iter(self._where(users.c.id == user_id)), None)
+
+    def find(self, name: str) -> User | None:
+        return next(iter(self._where(users.c.name_key == name_key(name))), None)
+
+    def all(self) -> list[User]:
+        return self._where(true())
+
+    def among(self, user_ids: Collection[str]) -> list[User]:
+        return [user for user in self.all() if user.id in user_ids]
+
+    def create(self, name: str, *, kind: UserKind = "user", email: str | None = None, guest: bool = False) -> User:
+        """With no password and no role."""
+        check_user_name(name)
+        for other in self._where(users.c.folder_key == folder_key(name)):
+            alike = name_key(other.name) != name_key(name)
+            hint = "Some file systems would give the two names one folder." if alike else None
+            raise StatementError(SqlState.DUPLICATE_OBJECT, f'user "{other.name}" already exists', hint)
+        user_id = new_id()
+        email = None if email is None else self._free_email(email, user_id)
+        user = User(user_id, name, email, kind, guest, False, {}, now())
+        self._connection.execute(
+            insert(users).values(
+                vars(user)
+                | {"name_key": name_key(name), "folder_key": folder_key(name)}
+                | {"salt": self.salt_for(name), "iterations": ITERATIONS}
+            )
+        )
+        return user
+
+    def set_password(self, user_id: str, password: str) -> None:
+        check_password(password)
+        self._update(user_id, **vars(self.make_verifier(user_id, password)))
+
+    def set_email(self, user: User, email: str) -> str:
+        """Returns the email as it is kept."""
+        email = self._free_email(email, user.id)
+        self._update(user.id, email=email)
+        if user.email not in (None, email):
+            self._retire_email(user)
+        return email
+
+    def set_disabled(self, user_id: str, disabled: bool) -> None:
+        self._update(user_id, disabled=disabled)
+
+    def set_settings(self, user_id: str, settings: Mapping[str, str]) -> None:
+        self._update(user_id, settings=dict(settings))
+
+    def set_attributes(self, user_id: str, attributes: Mapping[str, str]) -> None:
+        self._update(user_id, attributes=dict(attributes))
+
+    def drop(self, user: User) -> None:
+        """With the user's tokens, roles and grants."""
+        if owned := Databases(self._connection).owned_by(user.id):
+            raise StatementError(
+                SqlState.DEPENDENT_OBJECTS_STILL_EXIST,
+                f'user "{user.name}" cannot be dropped because they still own databases',
+                hint="Disable the user, then move each database with ALTER DATABASE owner.name OWNER TO.",
+                detail="They own " + ", ".join(f'"{database.name}"' for database in owned) + ".",
+            )
+        self._connection.execute(delete(users).where(users.c.id == user.id))
+        RetiredNames(self._connection).add("user", user.name)
+        self._retire_email(user)
+
+    def salt_for(self, name: str) -> bytes:
+        """Anyone can ask for a name's salt, so it is the same before, while and after there is such a user."""
+        query = select(server_secrets.c.secret).where(server_secrets.c.name == "salt")
+        secret = self._connection.execute(query).scalar_one()
+        return hmac.digest(secret, name_key(name).encode(errors="surrogatepass"), "sha256")[:SALT_BYTES]
+
+    def make_verifier(self, user_id: str, secret: str) -> Verifier:
+        row = self._connection.execute(select(users.c.salt, users.c.iterations).where(users.c.id == user_id)).one()
+        return make_verifier(secret, row.salt, row.iterations)
+
+    def password_login(self, user_id: str) -> Login | None:
+        """With the password as its only credential, if one is set."""
+        row = self._connection.execute(select(users).where(users.c.id == user_id)).one_or_none()
+        if row is None:
+            return None
+        password = Credential(user_id, None, Verifier(row.stored_key, row.server_key))
+        return Login(row.salt, row.iterations, () if row.stored_key is None else (password,))
+
+    def _free_email(self, email: str, user_id: str) -> str:
+        email = normalize_email(email)
+        for other in self._where((users.c.email == email) & (users.c.id != user_id)):
+            raise StatementError(SqlState.DUPLICATE_OBJECT, f'email "{email}" already belongs to user "{other.name}"')
+        return email
+
+    def _retire_email(self, user: User) -> None:
+        if user.email is not None:
+            RetiredNames(self._connection).add("email", user.email)
+
+    def _update(self, user_id: str, **values: object) -> None:
+        self._connection.execute(update(users).where(users.c.id == user_id).values(values))
+
+    def _where(self, condition: ColumnElement[bool]) -> list[User]:
+        rows = self._connection.execute(select(users).where(condition))
+        return [
+            User(
+                row.id,
+                row.name,
+                row.email,
+                row.kind,
+                row.guest,
+                row.disabled,
+                row.settings,
+                row.created_at,
+                row.attributes,
+            )
+            for row in sorted(rows, key=lambda row: row.name_key)
+        ]

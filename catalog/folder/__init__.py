@@ -1,0 +1,1 @@
+"""The data folder: where its files are, and which catalog store it belongs to."""

@@ -1,0 +1,82 @@
+"""Databases: who owns each, and which file holds it."""
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+
+from catalog.errors import SqlState, StatementError
+from catalog.names import check_name, name_key
+from catalog.records import Database, new_id, now
+from catalog.sharing.shares import Shares
+from catalog.store.schema import databases
+
+
+class Databases:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def get(self, database_id: str) -> Database | None:
+        return next(iter(self._where(databases.c.id == database_id)), None)
+
+    def find(self, owner_id: str, name: str) -> Database | None:
+        named = (databases.c.owner_id == owner_id) & (databases.c.name_key == name_key(name))
+        return next(iter(self._where(named)), None)
+
+    def owned_by(self, owner_id: str) -> list[Database]:
+        return self._where(databases.c.owner_id == owner_id)
+
+    def all(self) -> list[Database]:
+        return self._where(true())
+
+    def files_in_use(self) -> frozenset[tuple[str, str]]:
+        """The owner's id and the file name of each database."""
+        return frozenset((database.owner_id, database.file_name) for database in self.all())
+
+    def create(self, owner_id: str, name: str, file_name: str) -> Database:
+        check_name("database", name)
+        if self.find(owner_id, name):
+            raise StatementError(SqlState.DUPLICATE_DATABASE, f'database "{name}" already exists')
+        database = Database(new_id(), owner_id, name, file_name, now())
+        self._connection.execute(insert(databases).values(**vars(database), name_key=name_key(name)))
+        return database
+
+    def set_file(self, database_id: str, file_name: str) -> Database:
+        self._connection.execute(update(databases).where(databases.c.id == database_id).values(file_name=file_name))
+        return self._require(database_id)
+
+    def move(self, database_id: str, owner_id: str) -> Database:
+        """To a new owner, with its shares, their URLs and their grants. The files keep their names."""
+        database = self._require(database_id)
+        if database.owner_id == owner_id:
+            return database
+        self.check_move(database, owner_id)
+        self._connection.execute(update(databases).where(databases.c.id == database_id).values(owner_id=owner_id))
+        return self._require(database_id)
+
+    def check_move(self, database: Database, owner_id: str) -> None:
+        if self.find(owner_id, database.name):
+            raise StatementError(
+                SqlState.DUPLICATE_DATABASE, f'the new owner already has a database named "{database.name}"'
+            )
+        shares = Shares(self._connection)
+        taken = {name_key(share.name) for share in shares.owned_by(owner_id)}
+        for share in shares.of_database(database.id):
+            if name_key(share.name) in taken:
+                raise StatementError(
+                    SqlState.DUPLICATE_OBJECT, f'the new owner already has a share named "{share.name}"'
+                )
+
+    def drop(self, database_id: str) -> None:
+        """With its shares and their grants."""
+        self._connection.execute(delete(databases).where(databases.c.id == database_id))
+
+    def _require(self, database_id: str) -> Database:
+        database = self.get(database_id)
+        if database is None:
+            raise StatementError(SqlState.INVALID_CATALOG_NAME, "the database has been dropped")
+        return database
+
+    def _where(self, condition: ColumnElement[bool]) -> list[Database]:
+        rows = self._connection.execute(select(databases).where(condition))
+        return [
+            Database(row.id, row.owner_id, row.name, row.file_name, row.created_at)
+            for row in sorted(rows, key=lambda row: (row.name_key, row.created_at))
+        ]

@@ -1,0 +1,56 @@
+"""Who has been granted READ on which share."""
+
+from collections.abc import Callable, Collection
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select
+
+from catalog.names import name_key
+from catalog.records import Grant, GranteeType, Role, User, now
+from catalog.store.schema import role_grants, roles, shares, user_grants, users
+
+_KINDS: tuple[tuple[GranteeType, Table, Table], ...] = (("role", role_grants, roles), ("user", user_grants, users))
+
+
+class Grants:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def of_share(self, share_id: str) -> list[Grant]:
+        return self._where(lambda grants: grants.c.share_id == share_id)
+
+    def of_owner(self, owner_id: str) -> list[Grant]:
+        """On all of one owner's shares."""
+        return self._where(
+            lambda grants: grants.c.share_id.in_(select(shares.c.id).where(shares.c.owner_id == owner_id))
+        )
+
+    def held_by(self, user_id: str, role_ids: Collection[str]) -> list[Grant]:
+        """On any share, to the user or to one of the roles."""
+        return self._where(lambda grants: grants.c.grantee_id.in_([user_id] if grants is user_grants else role_ids))
+
+    def add(self, share_id: str, grantee: User | Role) -> bool:
+        """False if it was granted before."""
+        grants = _table(grantee)
+        query = select(grants).where(grants.c.share_id == share_id, grants.c.grantee_id == grantee.id)
+        if self._connection.execute(query).one_or_none():
+            return False
+        self._connection.execute(insert(grants).values(share_id=share_id, grantee_id=grantee.id, granted_at=now()))
+        return True
+
+    def remove(self, share_id: str, grantee: User | Role) -> bool:
+        """False if it was not granted."""
+        grants = _table(grantee)
+        removal = delete(grants).where(grants.c.share_id == share_id, grants.c.grantee_id == grantee.id)
+        return self._connection.execute(removal).rowcount > 0
+
+    def _where(self, condition: Callable[[Table], ColumnElement[bool]]) -> list[Grant]:
+        found = [
+            Grant(row.share_id, kind, row.grantee_id, row.name, row.granted_at)
+            for kind, grants, grantees in _KINDS
+            for row in self._connection.execute(select(grants, grantees.c.name).join(grantees).where(condition(grants)))
+        ]
+        return sorted(found, key=lambda grant: (name_key(grant.grantee_name), grant.grantee_type, grant.granted_at))
+
+
+def _table(grantee: User | Role) -> Table:
+    return user_grants if isinstance(grantee, User) else role_grants

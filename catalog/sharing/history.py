@@ -1,0 +1,78 @@
+"""The access history and the policy history. A row outlives its share and its user, so it keeps their names.
+
+It belongs to whoever owns its share now, or owned it last.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
+
+from catalog.records import ShareSummary, new_id, now
+from catalog.store.schema import access_history, policy_history
+
+
+@dataclass(kw_only=True)
+class Access:
+    """One statement on one share. A cursor's counts grow as it is read."""
+
+    id: str = field(default_factory=new_id)
+    ts: datetime
+    owner_id: str
+    share_id: str
+    share_name: str
+    user_name: str
+    query_text: str = field(repr=False)
+    relations: Sequence[str] = ()
+    row_count: int = 0
+    duration_ms: float = 0
+    outcome: str = "ok"
+    sqlstate: str | None = None
+    client_address: str
+    policy_version: int
+    preview_as: str | None = None
+
+
+class History:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def record_change(self, user_name: str | None, action: str, detail: str, share: ShareSummary | None = None) -> None:
+        """With no share, it is for the admins."""
+        row: dict[str, object] = {"ts": now(), "user_name": user_name, "action": action, "detail": detail}
+        if share:
+            row |= {"owner_id": share.owner_id, "share_id": share.id, "share_name": share.name}
+            row |= {"policy_version": share.policy_version}
+        self._connection.execute(insert(policy_history).values(row))
+
+    def record_accesses(self, accesses: Sequence[Access]) -> None:
+        """One that was recorded before is replaced."""
+        for start in range(0, len(accesses), 500):  # Well within any database's limit on parameters.
+            rows = [dict(vars(access)) for access in accesses[start : start + 500]]
+            self._connection.execute(delete(access_history).where(access_history.c.id.in_([r["id"] for r in rows])))
+            self._connection.execute(insert(access_history), rows)
+
+    def hand_over(self, share_id: str, owner_id: str) -> None:
+        for table in (access_history, policy_history):
+            self._connection.execute(update(table).where(table.c.share_id == share_id).values(owner_id=owner_id))
+
+    def accesses(self, owner_id: str, columns: Sequence[str], limit: int) -> list[tuple[object, ...]]:
+        return self._newest(access_history, access_history.c.owner_id == owner_id, columns, limit)
+
+    def changes(self, owner_id: str, is_admin: bool, columns: Sequence[str], limit: int) -> list[tuple[object, ...]]:
+        own = policy_history.c.owner_id == owner_id
+        return self._newest(
+            policy_history, own | policy_history.c.owner_id.is_(None) if is_admin else own, columns, limit
+        )
+
+    def forget_before(self, moment: datetime) -> None:
+        for table in (access_history, policy_history):
+            self._connection.execute(delete(table).where(table.c.ts < moment))
+
+    def _newest(
+        self, table: Table, condition: ColumnElement[bool], columns: Sequence[str], limit: int
+    ) -> list[tuple[object, ...]]:
+        """The oldest of them first."""
+        query = select(*(table.c[name] for name in columns)).where(condition).order_by(table.c.ts.desc()).limit(limit)
+        return [tuple(row) for row in self._connection.execute(query)][::-1]

@@ -1,0 +1,180 @@
+"""Shares and their policies. A finder of one share loads its secure views; a finder of several does not."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+
+from catalog.errors import SqlState, StatementError
+from catalog.names import check_name, name_key
+from catalog.records import Access, Database, SecureView, Share, ShareSummary, Update, Visibility, new_id, now
+from catalog.store.schema import databases, shares
+from catalog.store.schema import secure_views as views
+
+
+class Shares:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def get(self, share_id: str) -> Share | None:
+        return self._whole(shares.c.id == share_id)
+
+    def find(self, owner_id: str, name: str) -> Share | None:
+        return self._whole((shares.c.owner_id == owner_id) & (shares.c.name_key == name_key(name)))
+
+    def by_token(self, token: str) -> Share | None:
+        return self._whole(shares.c.token == token)
+
+    def summary(self, share_id: str) -> ShareSummary | None:
+        """Enough to tell whether a share that was loaded before still holds."""
+        return next(iter(self._where(shares.c.id == share_id)), None)
+
+    def named(self, name: str) -> list[ShareSummary]:
+        """Of any owner."""
+        return self._where(shares.c.name_key == name_key(name))
+
+    def owned_by(self, owner_id: str) -> list[ShareSummary]:
+        return self._where(shares.c.owner_id == owner_id)
+
+    def of_database(self, database_id: str) -> list[ShareSummary]:
+        return self._where(shares.c.database_id == database_id)
+
+    def all(self) -> list[ShareSummary]:
+        return self._where(true())
+
+    def with_secure_views(self, owner_id: str) -> frozenset[str]:
+        """The ids of the owner's shares that have any."""
+        return frozenset(
+            self._connection.scalars(select(views.c.share_id).join(shares).where(shares.c.owner_id == owner_id))
+        )
+
+    def snapshots_in_use(self) -> frozenset[tuple[str, str]]:
+        """The owner's id and the file name of each snapshot."""
+        return frozenset((share.owner_id, share.snapshot_file) for share in self.all() if share.snapshot_file)
+
+    def create(
+        self,
+        database: Database,
+        name: str,
+        *,
+        access: Access = "RESTRICTED",
+        visibility: Visibility = "DISCOVERABLE",
+        update: Update = "AUTOMATIC",
+        include_pattern: Sequence[str] | None = None,
+        secure_views: Sequence[SecureView] = (),
+        snapshot_file: str | None = None,
+    ) -> Share:
+        check_name("share", name)
+        if (
+            self._connection.scalar(select(databases.c.owner_id).where(databases.c.id == database.id))
+            != database.owner_id
+        ):
+            raise StatementError(SqlState.INVALID_CATALOG_NAME, f'database "{database.name}" does not exist')
+        if self._where((shares.c.owner_id == database.owner_id) & (shares.c.name_key == name_key(name))):
+            raise StatementError(SqlState.DUPLICATE_OBJECT, f'share "{name}" already exists')
+        share_id, created_at = new_id(), now()
+        self._connection.execute(
+            insert(shares).values(
+                id=share_id,
+                owner_id=database.owner_id,
+                database_id=database.id,
+                name=name,
+                name_key=name_key(name),
+                token=new_id(),
+                access=access,
+                # Listing it would hand its URL, and so its data, to everyone.
+                visibility="HIDDEN" if access == "UNRESTRICTED" else visibility,
+                update_mode=update,
+                include_pattern=include_pattern,
+                snapshot_file=snapshot_file,
+                policy_version=1,
+                created_at=created_at,
+                updated_at=created_at,
+            )
+        )
+        self._insert_views(share_id, secure_views)
+        return self._require(share_id)
+
+    def set_policy(
+        self, share_id: str, include_pattern: Sequence[str] | None, secure_views: Sequence[SecureView]
+    ) -> Share:
+        """Replace both halves of the policy, and move `policy_version` on."""
+        self._update(share_id, include_pattern=include_pattern, policy_version=shares.c.policy_version + 1)
+        self._connection.execute(delete(views).where(views.c.share_id == share_id))
+        self._insert_views(share_id, secure_views)
+        return self._require(share_id)
+
+    def set_snapshot(self, share_id: str, snapshot_file: str) -> Share:
+        self._update(share_id, snapshot_file=snapshot_file)
+        return self._require(share_id)
+
+    def set_options(
+        self, share_id: str, access: Access, visibility: Visibility, update: Update, snapshot_file: str | None
+    ) -> None:
+        visibility = "HIDDEN" if access == "UNRESTRICTED" else visibility
+        self._update(share_id, access=access, visibility=visibility, update_mode=update, snapshot_file=snapshot_file)
+
+    def rotate_token(self, share_id: str) -> Share:
+        self._update(share_id, token=new_id())
+        return self._require(share_id)
+
+    def drop(self, share_id: str) -> None:
+        """With its grants."""
+        self._connection.execute(delete(shares).where(shares.c.id == share_id))
+
+    def _update(self, share_id: str, **values: object) -> None:
+        change = update(shares).where(shares.c.id == share_id).values(**values, updated_at=now())
+        if not self._connection.execute(change).rowcount:
+            raise _dropped()
+
+    def _insert_views(self, share_id: str, secure_views: Sequence[SecureView]) -> None:
+        for position, view in enumerate(secure_views):
+            self._connection.execute(
+                insert(views).values(
+                    share_id=share_id,
+                    position=position,
+                    schema_name=view.schema,
+                    name=view.name,
+                    body=view.sql,
+                    replaces=view.replaces,
+                    column_names=view.columns,
+                )
+            )
+
+    def _require(self, share_id: str) -> Share:
+        share = self.get(share_id)
+        if share is None:
+            raise _dropped()
+        return share
+
+    def _whole(self, condition: ColumnElement[bool]) -> Share | None:
+        summary = next(iter(self._where(condition)), None)
+        if summary is None:
+            return None
+        rows = self._connection.execute(select(views).where(views.c.share_id == summary.id).order_by(views.c.position))
+        found = (SecureView(row.schema_name, row.name, row.body, row.replaces, tuple(row.column_names)) for row in rows)
+        return Share(**vars(summary), secure_views=tuple(found))
+
+    def _where(self, condition: ColumnElement[bool]) -> list[ShareSummary]:
+        rows = self._connection.execute(select(shares).where(condition))
+        return [
+            ShareSummary(
+                id=row.id,
+                owner_id=row.owner_id,
+                database_id=row.database_id,
+                name=row.name,
+                token=row.token,
+                access=row.access,
+                visibility=row.visibility,
+                update=row.update_mode,
+                include_pattern=None if row.include_pattern is None else tuple(row.include_pattern),
+                snapshot_file=row.snapshot_file,
+                policy_version=row.policy_version,
+                created_at=row.created_at,
+                updated_at=row.updated_at,
+            )
+            for row in sorted(rows, key=lambda row: (row.name_key, row.created_at))
+        ]
+
+
+def _dropped() -> StatementError:
+    return StatementError(SqlState.UNDEFINED_OBJECT, "the share has been dropped")

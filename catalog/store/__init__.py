@@ -1,0 +1,1 @@
+"""The catalog store's transactions, on SQLite or PostgreSQL."""

@@ -1,0 +1,1 @@
+"""What the owner's tools write as SQL, and read back."""

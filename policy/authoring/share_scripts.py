@@ -1,0 +1,73 @@
+"""Writes share statements, for an owner to read and to run again."""
+
+import re
+from collections.abc import Sequence
+
+from catalog.records import Grant, SecureView, Share
+from policy.enforce.patterns import MAX_PATTERN_CHARS
+from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.quoting import quote_identifier, quote_literal
+from policy.statements.shares import CreateShare, SecureViewClause
+
+# Words that one of our own statements would take for a keyword in a name's place.
+_KEYWORDS = ("as", "from", "if", "replaces", "role", "user", "with")
+
+
+def create_or_alter(share: Share, database_name: str) -> str:
+    views = tuple(SecureViewClause(view.schema, view.name, view.replaces, view.sql) for view in share.secure_views)
+    options = (share.access, share.visibility, share.update, share.include_pattern)
+    return write_create_or_alter(CreateShare(share.name, database_name, False, False, *options, views))
+
+
+def write_create_or_alter(share: CreateShare) -> str:
+    """`share` has its names, and its access, visibility and update."""
+    assert share.name is not None and share.database is not None
+    options = [f"ACCESS {share.access}", f"VISIBILITY {share.visibility}", f"UPDATE {share.update}"]
+    if share.include_pattern is not None:
+        options.append(f"INCLUDE_PATTERN {_pattern_list(share.include_pattern)}")
+    if share.if_version is not None:
+        options.append(f"IF_VERSION {quote_literal(share.if_version)}")
+    views = [*map(_secure_view, share.secure_views), *(f"KEEP SECURE VIEW {_view_name(*v)}" for v in share.kept_views)]
+    head = f"CREATE OR ALTER SHARE {_name(share.name)} FROM {_name(share.database)} ({', '.join(options)})"
+    return f"{head}\nWITH\n    " + ",\n    ".join(views) if views else head
+
+
+def grant_read(share_name: str, grant: Grant) -> str:
+    return f"GRANT READ ON SHARE {_name(share_name)} TO {grant.grantee_type.upper()} {_name(grant.grantee_name)}"
+
+
+def set_pattern(share_name: str, patterns: Sequence[str]) -> str:
+    return f"ALTER SHARE {_name(share_name)} SET INCLUDE_PATTERN {_pattern_list(patterns)}"
+
+
+def replace_secure_view(share_name: str, view: SecureView) -> str:
+    clause = SecureViewClause(view.schema, view.name, view.replaces, view.sql)
+    return f"ALTER SHARE {_name(share_name)} ADD OR REPLACE {_secure_view(clause)}"
+
+
+def name_as_pattern(schema: str, name: str) -> str:
+    return f"{_name(schema)}.{_name(name)}"
+
+
+def schema_as_pattern(schema: str) -> str:
+    return f"{_name(schema)}.*"
+
+
+def _pattern_list(patterns: Sequence[str]) -> str:
+    """A list that was written without spaces may not fit with them."""
+    spaced = ", ".join(patterns)
+    return quote_literal(spaced if len(spaced) <= MAX_PATTERN_CHARS else ",".join(patterns))
+
+
+def _secure_view(view: SecureViewClause) -> str:
+    body = view.body + "\n" * ("--" in view.body.rpartition("\n")[2])  # Or a last comment would swallow the bracket.
+    return f"SECURE VIEW {'REPLACES ' * view.replaces}{_view_name(view.schema, view.name)} AS ({body})"
+
+
+def _view_name(schema: str, name: str) -> str:
+    return _name(name) if schema == DEFAULT_SCHEMA else f"{_name(schema)}.{_name(name)}"
+
+
+def _name(name: str) -> str:
+    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in _KEYWORDS
+    return name if is_plain else quote_identifier(name)

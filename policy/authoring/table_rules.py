@@ -1,0 +1,186 @@
+"""One table's row filter and column settings, as the console edits them: written as a body, and read back from one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal
+
+from catalog.errors import SqlState, StatementError
+from policy.sql.definitions import Column, Relation, key_of
+from policy.sql.quoting import fold, quote_identifier
+from policy.statements.reader import Reader
+from policy.statements.tokenizer import BLANKS, StatementText, Token, TokenKind, split_statements, top_level
+
+Setting = Literal["visible", "hidden", "null", "custom"]
+
+# The statement that holds the fragment is held to the server's own limit.
+_ANY_DEPTH = 1_000_000
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
+# Outside brackets, each of these makes a body more than a select list and a filter.
+_CLAUSES = frozenset(
+    {"SELECT", "WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT", "OFFSET", "FETCH", "USING"}
+    | {"UNION", "INTERSECT", "EXCEPT"}
+)
+
+
+@dataclass(frozen=True)
+class ColumnRule:
+    setting: Setting = "visible"
+    mask: str = ""
+
+
+@dataclass(frozen=True)
+class TableRules:
+    row_filter: str | None = None
+    columns: Mapping[str, ColumnRule] = field(default_factory=dict)
+    """One that is left out is hidden, so a column that the editor never saw is never shared."""
+
+
+def filter_fault(text: str) -> str | None:
+    """What is wrong with it, in words for the box that it was typed in."""
+    if not text.strip():
+        return "Enter a row filter"
+    return _fragment_fault(text, "A row filter is one condition: join its parts with AND or OR, not with a comma")
+
+
+def mask_fault(text: str) -> str | None:
+    if not text.strip():
+        return "Enter a masking expression"
+    return _fragment_fault(text, "A masking expression cannot contain a comma outside brackets")
+
+
+def write_body(relation: Relation, rules: TableRules) -> str:
+    """With an explicit list of columns. Each fragment goes in brackets of its own, and so cannot add a clause."""
+    label = f"{relation.schema}.{relation.name}"
+    by_name = {fold(name): rule for name, rule in rules.columns.items()}
+    known = {fold(column.name) for column in relation.columns}
+    if unknown := [name for name in rules.columns if fold(name) not in known]:
+        raise StatementError(SqlState.UNDEFINED_COLUMN, f'{label} has no column "{unknown[0]}"')
+    faults = [mask_fault(rule.mask) for rule in by_name.values() if rule.setting == "custom"]
+    faults.append(None if rules.row_filter is None else filter_fault(rules.row_filter))
+    if fault := next(filter(None, faults), None):
+        raise StatementError(SqlState.SYNTAX_ERROR, f"{label}: {fault}")
+    shown = ((column, by_name.get(fold(column.name), ColumnRule("hidden"))) for column in relation.columns)
+    items = [_item(column, rule) for column, rule in shown if rule.setting != "hidden"]
+    if not items:
+        raise StatementError(SqlState.INVALID_PARAMETER_VALUE, f"{label}: keep at least one column")
+    where = "" if rules.row_filter is None else f" WHERE ({rules.row_filter.strip(BLANKS)})"
+    return f"SELECT {', '.join(items)} FROM {quote_identifier(relation.schema, relation.name)}{where}"
+
+
+def read_body(relation: Relation, sql: str, saved_columns: Sequence[str]) -> TableRules | None:
+    """None unless `write_body` would write something of the same meaning, and lose no comment."""
+    try:
+        (statement,) = split_statements(sql, _ANY_DEPTH)
+        rules = _read(relation, statement) if statement.text == sql.strip(BLANKS) else None
+        if rules is None or _has_comment(statement):
+            return None
+        write_body(relation, rules)
+    except (StatementError, ValueError):
+        return None
+    kept = [fold(name) for name, rule in rules.columns.items() if rule.setting != "hidden"]
+    return rules if kept == [fold(name) for name in saved_columns] else None
+
+
+def _item(column: Column, rule: ColumnRule) -> str:
+    name = quote_identifier(column.name)
+    if rule.setting == "null":
+        return f"{_null(column)} AS {name}"
+    return f"({rule.mask.strip(BLANKS)}) AS {name}" if rule.setting == "custom" else name
+
+
+def _null(column: Column) -> str:
+    """A secure view shows an enum as text, and its labels need not be in the policy."""
+    is_enum = column.type.startswith("ENUM(") and column.type.endswith(")")
+    return f"CAST(NULL AS {'VARCHAR' if is_enum else column.type})"
+
+
+def _fragment_fault(text: str, comma_fault: str) -> str | None:
+    try:
+        statement, *rest = split_statements(f"x {text}\n x", _ANY_DEPTH)  # So that a comment at an end is inside.
+    except StatementError as error:
+        if '";"' in error.message:
+            return "Leave out the ;"
+        if "comment" in error.message:
+            return "Leave out the comment"
+        if "dollar" in error.message:
+            return "Use single quotes, not $$"
+        return "A quote is not closed" if "unterminated" in error.message else error.message.capitalize()
+    tokens = statement.tokens[1:-1]
+    if rest:
+        return "Leave out the ;"
+    if _has_comment(statement):
+        return "Leave out the comment"
+    if any(statement.text[token.start] == "$" and token.kind is not TokenKind.PARAMETER for token in tokens):
+        return "Use single quotes, not $$"
+    if not _is_balanced(tokens):
+        return "The brackets do not match"
+    if tokens and _is_word(tokens[0], "WHERE"):
+        return "Leave out the word WHERE"
+    return comma_fault if any(_is_symbol(token, ",") for _, token in top_level(tokens)) else None
+
+
+def _has_comment(statement: StatementText) -> bool:
+    return any(statement.text[one.end : next_.start].strip(BLANKS) for one, next_ in pairwise(statement.tokens))
+
+
+def _is_balanced(tokens: Sequence[Token]) -> bool:
+    awaited: list[str] = []
+    for symbol in (token.value for token in tokens if token.kind is TokenKind.SYMBOL):
+        if symbol in _CLOSING:
+            awaited.append(_CLOSING[symbol])
+        elif symbol in _CLOSING.values() and (not awaited or awaited.pop() != symbol):
+            return False
+    return not awaited
+
+
+def _read(relation: Relation, statement: StatementText) -> TableRules | None:
+    tokens, outside = statement.tokens, list(top_level(statement.tokens))
+    clauses = [index for index, token in outside if token.kind is TokenKind.WORD and token.value.upper() in _CLAUSES]
+    # `IS DISTINCT FROM` is an operator.
+    sources = [i for i, token in outside if _is_word(token, "FROM") and not _is_word(tokens[i - 1], "DISTINCT")]
+    if [tokens[index].value.upper() for index in clauses] not in (["SELECT"], ["SELECT", "WHERE"]) or len(sources) != 1:
+        return None
+    source, where = sources[0], clauses[1] if len(clauses) > 1 else len(tokens)
+    if clauses[0] != 0 or _is_word(tokens[1], "DISTINCT", "ALL") or not 1 < source < where - 1:
+        return None
+    reader = Reader(statement.part(source + 1, where))
+    *schema, name = reader.qualified_name("a table", max_parts=2)
+    reader.finish()
+    if key_of(schema[0] if schema else relation.schema, name) != key_of(relation.schema, relation.name):
+        return None
+    by_name = {fold(column.name): column for column in relation.columns}
+    found = {column.name: ColumnRule("hidden") for column in relation.columns}
+    for item in _items(statement.part(1, source)):
+        *expression, last = item.tokens
+        column = by_name.get(fold(last.value)) if last.kind in (TokenKind.WORD, TokenKind.QUOTED_NAME) else None
+        if column is None or (expression and (len(expression) < 2 or not _is_word(expression[-1], "AS"))):
+            return None
+        mask = _unbracketed(item.part(0, len(expression) - 1)) if expression else None
+        is_null = mask is not None and fold(mask) in (fold(_null(column)), fold(f"NULL::{column.type}"))
+        found[column.name] = (
+            ColumnRule() if mask is None else ColumnRule("null") if is_null else ColumnRule("custom", mask)
+        )
+    has_filter = where < len(tokens) - 1
+    return TableRules(_unbracketed(statement.part(where + 1, len(tokens))) if has_filter else None, found)
+
+
+def _items(statement: StatementText) -> Iterator[StatementText]:
+    commas = [index for index, token in top_level(statement.tokens) if _is_symbol(token, ",")]
+    for before, stop in pairwise((-1, *commas, len(statement.tokens))):
+        if stop > before + 1:
+            yield statement.part(before + 1, stop)
+
+
+def _unbracketed(fragment: StatementText) -> str:
+    outside = [token for _, token in top_level(fragment.tokens)]
+    is_bracketed = len(outside) == 2 and _is_symbol(outside[0], "(") and len(fragment.tokens) > 2
+    return fragment.part(1, len(fragment.tokens) - 1).text if is_bracketed else fragment.text
+
+
+def _is_word(token: Token, *words: str) -> bool:
+    return token.kind is TokenKind.WORD and token.value.upper() in words
+
+
+def _is_symbol(token: Token, symbol: str) -> bool:
+    return token[:2] == (TokenKind.SYMBOL, symbol)

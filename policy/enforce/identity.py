@@ -1,0 +1,83 @@
+"""Who is asking: what policies see of a user, and what the server lets that user do."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from catalog.errors import FatalError, SqlState
+from catalog.records import ADMIN, BUILDER, Role, User, now
+
+if TYPE_CHECKING:
+    from catalog.store.store import Catalog
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What the identity functions return."""
+
+    name: str
+    email: str | None
+    roles: tuple[str, ...]
+    """Sorted, with nested presets and inherited custom roles."""
+    attributes: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Principal:
+    """A logged-in user, as of one generation of the store."""
+
+    user: User
+    identity: Identity
+    role_ids: frozenset[str]
+    read_only: bool
+    expires_at: datetime | None
+    """Passes with no write to the store, so whoever keeps a principal must watch it."""
+    token_id: str | None = None
+    is_on_replica: bool = False
+
+    @property
+    def is_admin(self) -> bool:
+        return ADMIN in self.identity.roles
+
+    @property
+    def is_builder(self) -> bool:
+        """A replica has none of their databases and files, so there they are consumers like any other."""
+        return BUILDER in self.identity.roles and not self.is_on_replica
+
+
+def load_principal(catalog: "Catalog", user_id: str, token_id: str | None) -> Principal:
+    """`token_id` is None after a login by password."""
+    user = catalog.users.get(user_id)
+    if user is None:
+        raise _ended("the user has been dropped")
+    if user.disabled:
+        raise _ended(f'user "{user.name}" has been disabled')
+    read_only, expires_at = False, None
+    if token_id is not None:
+        token = catalog.tokens.get(token_id)
+        if token is None or token.user_id != user.id:
+            raise _ended("the token has been dropped")
+        if token.is_expired(now()):
+            raise _ended(f'token "{token.name}" has expired')
+        read_only, expires_at = token.read_only, token.expires_at
+    return replace(principal_of(catalog, user), read_only=read_only, expires_at=expires_at, token_id=token_id)
+
+
+def principal_of(catalog: "Catalog", user: User) -> Principal:
+    """Whether or not the user could log in."""
+    # GRANT ROLE refuses to give a guest a preset role; one that got there another way still counts for nothing.
+    roles = [role for role in catalog.roles.held_by(user) if not (user.guest and role.preset)]
+    identity = Identity(
+        user.name, user.email, tuple(sorted(role.name for role in roles)), tuple(sorted(user.attributes.items()))
+    )
+    role_ids = frozenset(role.id for role in roles)
+    return Principal(user, identity, role_ids, read_only=False, expires_at=None, is_on_replica=catalog.is_replica)
+
+
+def identity_of_role(catalog: "Catalog", role: Role) -> Identity:
+    """Of someone who holds just this role. No user's name has a colon, so `current_user` matches nobody's."""
+    return Identity(f"role:{role.name}", None, tuple(sorted({r.name for r in (role, *catalog.roles.held_by(role))})))
+
+
+def _ended(reason: str) -> FatalError:
+    return FatalError(SqlState.INVALID_AUTHORIZATION_SPECIFICATION, reason)

@@ -1,0 +1,53 @@
+"""Has sqlglot read a statement, without the long runs of plain values in which it would find no name."""
+
+from dataclasses import replace
+
+from catalog.errors import SqlState, StatementError
+from policy.postgres.translate import translate
+from policy.rewrite.references import References, find_references
+from policy.statements.tokenizer import tokens_of
+
+# sqlglot reads this many in a fifth of a second, so fewer are not worth leaving out.
+_FEW_TOKENS = 10_000
+
+
+def read_references(
+    sql: str, postgres_dialect: bool, max_tokens: int, own_names: frozenset[str] = frozenset()
+) -> References:
+    outline, left_out = without_literals(sql)
+    is_plain = not postgres_dialect or left_out > max_tokens  # PostgreSQL's meaning can change a value, too.
+    if left_out > _FEW_TOKENS and is_plain and (translation := translate(outline, postgres_dialect)).sql == outline:
+        references = replace(find_references(outline), is_catalog_query=translation.is_catalog_query)
+        return replace(references, sql=references.sql[:4] + sql[4:])  # It respells SHOW.
+    if left_out > max_tokens:
+        raise _too_many(max_tokens)
+    translation = translate(sql, postgres_dialect, own_names)
+    translated = translation.sql
+    references = replace(
+        find_references(translated),
+        is_catalog_query=translation.is_catalog_query,
+        assumed_names=translation.assumed_names,
+    )
+    if translated != sql and (written := find_references(sql)).problem is None:
+        return replace(references, column_names=written.column_names)
+    return references
+
+
+def require_few_tokens(sql: str, max_tokens: int) -> None:
+    """For a query on a share: the gate reads every value, and does so in an engine that others depend on."""
+    if len(sql) > max_tokens and len((text := tokens_of(sql)).tokens) + text.without_literals()[1] > max_tokens:
+        raise _too_many(max_tokens)
+
+
+def without_literals(sql: str) -> tuple[str, int]:
+    """With blanks for its runs of plain values, and how many tokens those held."""
+    if len(sql) <= _FEW_TOKENS:
+        return sql, 0
+    text = tokens_of(sql)
+    outline, left_out = text.without_literals()
+    return sql[: text.offset] + outline + sql[text.offset + len(outline) :], left_out
+
+
+def _too_many(max_tokens: int) -> StatementError:
+    message = f"this statement may have {max_tokens} tokens, its lists of values included, and it has more"
+    return StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "Pass a long list as one array parameter.")

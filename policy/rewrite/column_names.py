@@ -1,0 +1,110 @@
+"""Names result columns as PostgreSQL does. DuckDB would use an expression's text, after the rewriter changed it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from sqlglot import exp
+
+from policy.sql.quoting import fold
+
+UNNAMED = "?column?"
+
+_WRAPPERS = (
+    exp.Bracket,
+    exp.Collate,
+    exp.Filter,
+    exp.IgnoreNulls,
+    exp.Paren,
+    exp.RespectNulls,
+    exp.Window,
+    exp.WithinGroup,
+)
+_BY_SYNTAX: dict[type, str] = {
+    exp.Array: "array",
+    exp.AtTimeZone: "timezone",
+    exp.Case: "case",
+    exp.CurrentCatalog: "current_catalog",
+    exp.CurrentDate: "current_date",
+    exp.CurrentRole: "current_role",
+    exp.CurrentTime: "current_time",
+    exp.CurrentTimestamp: "current_timestamp",
+    exp.CurrentUser: "current_user",
+    exp.Exists: "exists",
+    exp.Extract: "extract",
+    exp.Interval: "interval",
+    exp.Localtime: "localtime",
+    exp.Localtimestamp: "localtimestamp",
+    exp.Overlay: "overlay",
+    exp.SessionUser: "session_user",
+    exp.StrPosition: "position",
+    exp.Substring: "substring",
+    exp.Trim: "btrim",
+    exp.Tuple: "row",
+}
+
+
+class Naming(Enum):
+    AS_BOUND = auto()
+    BY_TYPE = auto()
+    EXPANDS = auto()
+    """To any number of columns, each named as bound."""
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    items: tuple[str | Naming, ...] = (Naming.EXPANDS,)
+
+    def apply(self, bound: Sequence[str], type_names: Sequence[str]) -> list[str]:
+        """Items are matched from both ends. Those between two that expand cannot be placed, and stay as bound."""
+        items = self.items
+        if Naming.EXPANDS not in items and len(items) != len(bound):
+            items = tuple(Naming.EXPANDS if item == "unnest" else item for item in items)  # Of a struct.
+        names = list(bound)
+        for step in (1, -1):
+            for index, item in zip(range(len(bound))[::step], items[::step], strict=False):
+                if item is Naming.EXPANDS:
+                    break
+                if item is not Naming.AS_BOUND:
+                    names[index] = item if isinstance(item, str) else type_names[index]
+        return names
+
+
+def name_columns(statement: exp.Expr) -> ColumnNames:
+    while isinstance(statement, exp.SetOperation | exp.Subquery):
+        if statement.args.get("by_name"):
+            return ColumnNames()
+        statement = statement.this
+    if isinstance(statement, exp.Values):
+        return ColumnNames(tuple(f"column{i + 1}" for i in range(len(statement.expressions[0].expressions))))
+    selection = statement if isinstance(statement, exp.Select) else statement.args.get("returning")
+    return ColumnNames(tuple(map(_item, selection.expressions))) if selection else ColumnNames()
+
+
+def _item(item: exp.Expr) -> str | Naming:
+    is_pattern = isinstance(item, exp.Binary) and isinstance(item.this, exp.Star)
+    if item.is_star or is_pattern or any(fold(call.name) == "columns" for call in item.find_all(exp.Anonymous)):
+        return Naming.AS_BOUND if isinstance(item, exp.Subquery) else Naming.EXPANDS
+    if isinstance(item, exp.Alias | exp.PositionalColumn) or item.alias:
+        return Naming.AS_BOUND
+    if isinstance(item, exp.Column) and not fold(item.name).endswith(("user", "current_schema")):
+        return Naming.AS_BOUND
+    return _name(item)
+
+
+def _name(node: exp.Expr) -> str | Naming:
+    if isinstance(node, _WRAPPERS):
+        return _name(node.this)
+    if isinstance(node, exp.Alias | exp.Column | exp.Identifier):
+        return node.alias_or_name
+    if isinstance(node, exp.Anonymous):
+        return fold(node.name)
+    if isinstance(node, exp.Dot):
+        return _name(node.expression)
+    if isinstance(node, exp.Cast):
+        inner = _name(node.this)
+        return Naming.BY_TYPE if inner in (UNNAMED, "case") else inner
+    if isinstance(node, exp.Subquery):
+        query = node.unnest()
+        return _name(query.selects[0]) if isinstance(query, exp.Query) and query.selects else UNNAMED
+    return _BY_SYNTAX.get(type(node), UNNAMED)

@@ -1,0 +1,147 @@
+"""Which columns and rows of a table a statement can need, so that another engine sends no more.
+
+The statement still runs whole on what is sent. So a demand may be too wide, and must never be too narrow: whatever is
+not on a list here makes it wider.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token
+
+from policy.sql.definitions import Column
+from policy.sql.quoting import fold, quote_identifier
+
+Span = tuple[int, int]
+
+# Each reaches columns without naming them.
+_WILDCARDS = frozenset({"columns", "natural", "pivot", "unpivot", "pivot_wider", "pivot_longer", "#"})
+_OPERATORS: Mapping[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_DATES = {exp.DataType.Type.DATE: "DATE", exp.DataType.Type.TIMESTAMPNTZ: "TIMESTAMP"}
+_JOIN_KINDS = ("", "INNER", "OUTER", "CROSS")
+_PLAIN_VALUE = r"'(?:[^']++|'')*+'|[0-9]+(?:\.[0-9]+)?"
+# The columns that each kind of value compares with, and never fails on a row.
+_TEXT_TYPES = r"VARCHAR|UUID|DATE|TIMESTAMP( WITH TIME ZONE)?"
+_NUMBER_TYPES = r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DOUBLE|DECIMAL\(\d+,\d+\)"
+_DATE_TYPES = r"DATE|TIMESTAMP( WITH TIME ZONE)?"
+# Each is checked by the gate, in an engine that others depend on.
+_MAX_CONDITION_CHARS = 16 * 1024
+
+
+@dataclass(frozen=True)
+class _Condition:
+    column: str
+    column_types: str
+    template: str
+    values: Span
+    """A remembered statement has other values of the same length there."""
+
+
+@dataclass(frozen=True)
+class Demand:
+    words: frozenset[str] | None
+    """A column is needed only if its folded name is among them. None if any may be."""
+    conditions: tuple[_Condition, ...]
+
+    def columns_among(self, columns: Sequence[Column]) -> tuple[str, ...]:
+        """At least one, which carries the count of rows."""
+        needed = tuple(column.name for column in columns if self.words is None or fold(column.name) in self.words)
+        return needed or (columns[0].name,)
+
+    def filter_on(self, columns: Sequence[Column], sql: str) -> str:
+        """Empty for all rows."""
+        by_name, parts, room = {fold(column.name): column for column in columns}, [], _MAX_CONDITION_CHARS
+        for condition in self.conditions:
+            column, (start, end) = by_name.get(condition.column), condition.values
+            if column and re.fullmatch(condition.column_types, column.type) and end - start <= room:
+                parts.append(f"{quote_identifier(column.name)} {condition.template.format(sql[start:end])}")
+                room -= len(parts[-1])
+        return " AND ".join(parts)
+
+
+def find_demands(tables: Sequence[exp.Table], tokens: Sequence[Token], sql: str) -> Mapping[int, Demand]:
+    """By the `id` of each table that has one. One that is named twice is sent once, for both, and has none."""
+    texts = [fold(token.text) for token in tokens]
+    words = frozenset(texts).union(*(text.split() for text in texts if " " in text))
+    names = Counter(fold(table.name) for table in tables)
+    # Where a table's name neither declares it nor qualifies a column, it stands for the whole row.
+    bare = Counter(
+        text for at, text in enumerate(texts) if texts[at + 1 : at + 2] != ["."] or "(" in texts[at + 3 : at + 4]
+    )
+    bare -= names + Counter(fold(table.alias) for table in tables)
+    demands, stars, filters = {}, _selects_with_stars(tables), dict[int, list[tuple[str, _Condition]]]()
+    for table in tables:
+        select = table.parent.parent if isinstance(table.parent, exp.From | exp.Join) else None
+        is_plain = _has_only(table, "this", "db", "catalog", "alias") and not table.alias_column_names
+        if isinstance(select, exp.Select) and is_plain and names[fold(table.name)] == 1:
+            name = fold(table.alias_or_name)
+            if id(select) not in filters:
+                filters[id(select)] = list(_conditions(select, sql)) if _WILDCARDS.isdisjoint(words) else []
+            conditions = tuple(condition for qualifier, condition in filters[id(select)] if qualifier in ("", name))
+            is_narrow = _WILDCARDS.isdisjoint(words) and id(select) not in stars and not bare[name]
+            if is_narrow or conditions:
+                demands[id(table)] = Demand(words if is_narrow else None, conditions)
+    return demands
+
+
+def _selects_with_stars(tables: Sequence[exp.Table]) -> set[int]:
+    """A subquery's `t.*` may be an outer table's."""
+    found: set[int] = set()
+    for star in tables[0].root().find_all(exp.Star) if tables else ():
+        node = star.parent
+        if isinstance(node, exp.Count) or (isinstance(node, exp.Anonymous) and fold(node.name) == "count"):
+            continue
+        while node is not None and id(node) not in found:
+            found.add(id(node))
+            node = node.parent
+    return found
+
+
+def _conditions(select: exp.Select, sql: str) -> Iterator[tuple[str, _Condition]]:
+    """With each one's qualifier. None holds for NULL, so it can go below an outer join, but not below other kinds."""
+    joins, where = select.args.get("joins") or (), select.args.get("where")
+    is_simple = all(_has_only(join, "this", "on", "side", "kind") and join.kind in _JOIN_KINDS for join in joins)
+    if where is None or not is_simple or select.args.get("sample") or where.find(exp.TableSample):
+        return
+    waiting = [where.this]
+    while waiting:
+        test = waiting.pop().unnest()
+        if isinstance(test, exp.And):
+            waiting += [test.expression, test.this]
+        elif isinstance(column := test.this, exp.Column) and _has_only(column, "this", "table"):
+            for template, values in _comparisons(test):
+                if condition := _condition(fold(column.name), template, values, sql):
+                    yield fold(column.table), condition
+
+
+def _comparisons(test: exp.Expr) -> list[tuple[str, Sequence[exp.Expr]]]:
+    if type(test) in _OPERATORS:
+        return [(f"{_OPERATORS[type(test)]} {{}}", [test.expression])]
+    if isinstance(test, exp.Between) and _has_only(test, "this", "low", "high"):
+        return [(">= {}", [test.args["low"]]), ("<= {}", [test.args["high"]])]
+    if isinstance(test, exp.In) and test.expressions and _has_only(test, "this", "expressions"):
+        return [("IN ({})", test.expressions)]
+    return []
+
+
+def _condition(column: str, template: str, values: Sequence[exp.Expr], sql: str) -> _Condition | None:
+    first, types = values[0], _TEXT_TYPES if values[0].is_string else _NUMBER_TYPES
+    if len(values) == 1 and type(first) is exp.Cast and first.to.this in _DATES and first.this.is_string:
+        if first.to.expressions or not _has_only(first, "this", "to"):
+            return None
+        values, types, template = [first.this], _DATE_TYPES, template.format(f"{_DATES[first.to.this]} {{}}")
+    if not all(type(v) is exp.Literal and "start" in v.meta and v.is_string == values[0].is_string for v in values):
+        return None
+    span = values[0].meta["start"], values[-1].meta["end"] + 1
+    # From the text, since a long list's middle is not in the tree. So nothing else may stand there.
+    is_plain = all(re.fullmatch(_PLAIN_VALUE, sql[v.meta["start"] : v.meta["end"] + 1]) for v in values)
+    gaps = (sql[one.meta["end"] + 1 : other.meta["start"]] for one, other in pairwise(values))
+    return _Condition(column, types, template, span) if is_plain and all(gap.strip() == "," for gap in gaps) else None
+
+
+def _has_only(node: exp.Expr, *keys: str) -> bool:
+    return not any(value for key, value in node.args.items() if key not in keys)

@@ -1,0 +1,1 @@
+"""Trusted: compiles the body of a secure view into SQL that DuckDB runs."""

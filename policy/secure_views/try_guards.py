@@ -1,0 +1,303 @@
+"""Rewrites a body so that nothing in it fails because of a hidden row.
+
+That a query fails is a leak in itself: a consumer could ask for one id after another, and learn which hidden rows
+exist. So whatever is evaluated before the last filter goes inside TRY, and a row whose filter fails is not shared.
+TRY takes no subquery, aggregate or window; these opaque parts are computed outside it, and guarded on their own.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+from policy.enforce import functions
+from policy.sql.duckdb_trees import (
+    GENERATED_PREFIX,
+    Node,
+    Parser,
+    called_name,
+    children,
+    conjuncts,
+    expression,
+    is_a,
+    kind,
+    map_children,
+    render_expression,
+    set_path,
+    shape,
+    subquery,
+    walk,
+)
+from policy.sql.quoting import fold
+
+_LEAVES = ("COLUMN_REF", "CONSTANT", "POSITIONAL_REFERENCE", "STAR")
+_TOTAL_CLASSES = ("BETWEEN", "CASE", "COLLATE", "COMPARISON", "CONJUNCTION")
+_TOTAL_OPERATORS = frozenset(
+    "COMPARE_IN COMPARE_NOT_IN OPERATOR_COALESCE OPERATOR_IS_NOT_NULL OPERATOR_IS_NULL OPERATOR_NOT".split()  # noqa: SIM905
+)
+_TOTAL_FUNCTIONS = functions.IDENTITY | frozenset(
+    "|| concat contains ends_with length list_value lower ltrim md5 rtrim starts_with trim upper".split()  # noqa: SIM905
+)
+_NULL_SAFE_COMPARISONS = ("COMPARE_DISTINCT_FROM", "COMPARE_NOT_DISTINCT_FROM")
+
+
+class Trust(Enum):
+    """What stays outside TRY, where the optimizer can use it. It can fail only by a cast that the binder adds."""
+
+    COMPARISONS = auto()
+    JOINS = auto()
+    NOTHING = auto()
+
+
+@dataclass(frozen=True)
+class Guard:
+    parser: Parser
+    trust: Trust
+    opaque_macros: Mapping[str, str]
+    """Each one's name, and that of the copy that is guarded for use under NOT."""
+    guards_columns: bool = True
+    """Off, only conditions are guarded: the last resort for a query that no longer binds with more."""
+    _filtered_names: frozenset[str] = frozenset()
+    _opaque_aliases: frozenset[str] = frozenset()
+    _groups: tuple[tuple[Node, bool], ...] = field(default=())
+    """The shape of each GROUP BY expression, and whether it is guarded. Each use must be rewritten alike."""
+    _negated: bool = False
+    """Whether more rows here mean fewer rows shared, as under NOT EXISTS."""
+
+    def body(self, query: Node) -> Node:
+        """The outermost select list is left alone: it sees shared rows only, and a mask that fails is an error."""
+        return replace(self, _filtered_names=_filtered_names(query))._query(query, outermost=True)
+
+    def macro(self, definition: Node, negated: bool, computed_parameters: frozenset[str]) -> Node:
+        """An argument is pasted in, and may be opaque. So the parameters that are not constants stay outside TRY."""
+        shadowed = (_column_names(part["lhs"]) for part in walk(definition) if is_a(part, "LAMBDA"))
+        return replace(self, _negated=negated, _opaque_aliases=computed_parameters.difference(*shadowed))._value(
+            definition
+        )
+
+    def is_opaque(self, node: Node) -> bool:
+        name = called_name(node) or ""
+        return (
+            is_a(node, "SUBQUERY", "WINDOW")
+            or node.get("type") == "GROUPING_FUNCTION"
+            or name in functions.AGGREGATE
+            or name in functions.ROW_MULTIPLYING
+            or name in self.opaque_macros
+            or (is_a(node, "COLUMN_REF") and fold(node["column_names"][0]) in self._opaque_aliases)
+            or self._group_is_guarded(node) is not None
+        )
+
+    def _query(self, query: Node, outermost: bool = False) -> Node:
+        guard = replace(self, _opaque_aliases=frozenset(), _groups=())
+        for entry in query["cte_map"]["map"]:
+            guard._query(entry["value"]["query_node"])
+        if query["type"] == "SELECT_NODE":
+            return guard._select(query, outermost and not (query["having"] or query["qualify"]))
+        operands = query.get("children") or [query["left"], query["right"]]
+        operation = query.get("setop_type", "")
+        for index, operand in enumerate(operands):
+            side = guard._flipped() if index and operation == "EXCEPT" else guard
+            side._query(operand, outermost and operation.startswith("UNION"))
+        return query
+
+    def _select(self, select: Node, outermost: bool) -> Node:
+        guards_items = self.guards_columns and not outermost
+        self._table(select["from_table"])
+        aliases: frozenset[str] = frozenset()
+        for item in select["select_list"]:
+            if item["alias"] and any(map(replace(self, _opaque_aliases=aliases).is_opaque, walk(item))):
+                aliases |= {fold(item["alias"])}
+        rows = replace(self, _opaque_aliases=aliases)
+        computed = [group for group in select["group_expressions"] if not is_a(group, *_LEAVES)]
+        groups = replace(rows, _groups=tuple((shape(group), guards_items) for group in computed))
+
+        conditions = [rows._condition(select["where_clause"])] if select["where_clause"] else []
+        if guards_items:
+            conditions += map(rows._succeeds, filter(rows._feeds_a_filter, select["select_list"]))
+            select["group_expressions"] = [rows._value(group) for group in select["group_expressions"]]
+        select["where_clause"] = self._all(conditions)
+        guard_item = groups._value if guards_items else groups._subqueries_in
+        select["select_list"] = [guard_item(item) | {"alias": item["alias"]} for item in select["select_list"]]
+        for clause in ("having", "qualify"):
+            select[clause] = select[clause] and groups._condition(select[clause])
+        guard_modifier = groups._sort_keys if guards_items else groups._subqueries_in
+        select["modifiers"] = [guard_modifier(modifier) for modifier in select["modifiers"]]
+        return select
+
+    def _sort_keys(self, node: Node) -> Node:
+        """Of ORDER BY or DISTINCT ON. Inside TRY, a collated name would mean the column rather than the alias."""
+        if "class" not in node or is_a(node, "COLLATE"):
+            return map_children(node, self._sort_keys)
+        return self._value(node)
+
+    def _table(self, table: Node) -> None:
+        match kind(table):
+            case "JOIN":
+                right = self._flipped() if table["join_type"] == "ANTI" else self
+                self._table(table["left"])
+                right._table(table["right"])
+                table["condition"] = table["condition"] and right._condition(table["condition"])
+            case "SUBQUERY":
+                self._query(table["subquery"]["node"])
+            case "TABLE_FUNCTION":
+                self._inside(table["function"])
+            case "PIVOT":
+                self._table(table["source"])
+                if self.guards_columns:
+                    self._pivot(table)
+            case "EXPRESSION_LIST" if self.guards_columns:
+                self._inside(table)
+            case _:
+                self._subqueries_in(table)
+
+    def _pivot(self, pivot: Node) -> None:
+        aggregates = pivot["aggregates"]
+        for aggregate in aggregates if len(aggregates) > 1 else ():  # Their texts then go into the columns' names.
+            aggregate["alias"] = aggregate["alias"] or render_expression(self.parser, aggregate)
+        pivot["aggregates"] = [self._value(aggregate) for aggregate in aggregates]
+        for column in pivot["pivots"]:
+            column["pivot_expressions"] = [self._value(part) for part in column["pivot_expressions"]]
+
+    def _condition(self, condition: Node) -> Node | None:
+        return self._all([self._conjunct(conjunct) for conjunct in conjuncts(condition)])
+
+    def _conjunct(self, conjunct: Node) -> Node:
+        if self._cannot_fail(conjunct):
+            return self._value(conjunct)
+        if self._negated:
+            # Here a row that matches hides something, so one that fails counts as a match.
+            return self._attempt("coalesce(TRY($1), TRY($1 IS NULL) IS NOT TRUE)", conjunct)
+        is_comparison = is_a(conjunct, "COMPARISON") and conjunct["type"] not in _NULL_SAFE_COMPARISONS
+        if is_comparison and self.trust is Trust.COMPARISONS:
+            return map_children(conjunct, self._value)  # Inside TRY, it could not drive a hash join.
+        if is_comparison and self.trust is Trust.JOINS and all(is_a(s, "COLUMN_REF") for s in children(conjunct)):
+            return conjunct
+        return self._value(conjunct)
+
+    def _value(self, node: Node) -> Node:
+        """NULL where `node` would fail."""
+        if self.is_opaque(node):
+            return self._opaque(node)
+        if self._cannot_fail(node):
+            return self._inside(node)
+        if is_a(node, "CAST") and self._cannot_fail(node["child"]) and not _is_nested(node["type_expr"]):
+            # The same as TRY, which would go through a vector row by row, an exception each, when a value fails.
+            return node | {"try_cast": True, "child": self._value(node["child"])}
+        return self._attempt("TRY($1)", node)
+
+    def _attempt(self, template: str, node: Node) -> Node:
+        hoisted: list[Node] = []
+
+        def hoist(part: Node) -> Node:
+            if not self.is_opaque(part):
+                return map_children(part, hoist)
+            hoisted.append(self._opaque(part))
+            return expression(self.parser, f'"{GENERATED_PREFIX}{len(hoisted)}"') | {"alias": part["alias"]}
+
+        attempt = expression(self.parser, template, map_children(node, hoist))
+        if hoisted:
+            numbers = range(1, len(hoisted) + 1)
+            names = ", ".join(f'"{GENERATED_PREFIX}{number}"' for number in numbers)
+            values = ", ".join(f"${number + 1}" for number in numbers)
+            attempt = expression(self.parser, f"invoke(lambda {names}: $1, {values})", attempt, *hoisted)
+        return attempt | {"alias": node["alias"]}
+
+    def _opaque(self, node: Node) -> Node:
+        ungrouped = replace(self, _groups=())
+        if (is_guarded := self._group_is_guarded(node)) is not None:
+            return ungrouped._value(node) if is_guarded else node
+        if self._negated and (name := called_name(node) or "") in self.opaque_macros:
+            set_path(node, self.opaque_macros[name])
+        if not is_a(node, "SUBQUERY"):
+            return (self if is_a(node, "WINDOW") else ungrouped)._inside(node)
+        query = self._query(node["subquery"]["node"])
+        node["child"] = node["child"] and self._value(node["child"])
+        if node["subquery_type"] == "SCALAR":
+            # More than one row is an error too.
+            value = f'"{GENERATED_PREFIX}value"'
+            single = self.parser.parse(f"SELECT CASE WHEN count(*) = 1 THEN first({value}) END FROM t")
+            single["from_table"] = subquery(self.parser, query, "t") | {"column_name_alias": [value.strip('"')]}
+            node["subquery"]["node"] = single
+        return node
+
+    def _inside(self, node: Node) -> Node:
+        """Guard each expression under `node`, but not `node` itself."""
+        guard = self._flipped() if node.get("type") == "OPERATOR_NOT" else self
+        if is_a(node, "STAR"):
+            for entry in node["replace_list"]:
+                guard._inside(entry)
+            return node
+        return map_children(node, lambda child: guard._value(child) if "class" in child else guard._inside(child))
+
+    def _subqueries_in(self, node: Node) -> Node:
+        return self._opaque(node) if is_a(node, "SUBQUERY") else map_children(node, self._subqueries_in)
+
+    def _cannot_fail(self, node: Node) -> bool:
+        """But for its opaque parts."""
+        if is_a(node, "STAR") or is_a(node, *_LEAVES) or self.is_opaque(node):
+            return True
+        if not any(
+            (is_a(part, *_LEAVES) and not is_a(part, "CONSTANT")) or self.is_opaque(part) for part in walk(node)
+        ):
+            return True  # It reads no row.
+        is_total = (
+            "class" not in node
+            or is_a(node, "CONJUNCTION")
+            or node["type"] == "OPERATOR_NOT"
+            or (
+                self.trust is Trust.COMPARISONS
+                and (
+                    is_a(node, *_TOTAL_CLASSES)
+                    or node["type"] in _TOTAL_OPERATORS
+                    or called_name(node) in _TOTAL_FUNCTIONS
+                )
+            )
+        )
+        return is_total and all(map(self._cannot_fail, children(node)))
+
+    def _feeds_a_filter(self, item: Node) -> bool:
+        is_used = fold(item["alias"]) in self._filtered_names and not self._negated
+        return is_used and not self._cannot_fail(item) and not any(map(self.is_opaque, walk(item)))
+
+    def _succeeds(self, item: Node) -> Node:
+        """Drops a row whose column fails, since the NULL in its place could pass a filter such as `IS NOT TRUE`."""
+        return expression(self.parser, "TRY($1) IS NOT NULL OR TRY($1 IS NULL)", item)
+
+    def _group_is_guarded(self, node: Node) -> bool | None:
+        if not self._groups or "class" not in node:
+            return None
+        wanted = shape(node)
+        return next((is_guarded for group, is_guarded in self._groups if group == wanted), None)
+
+    def _flipped(self) -> "Guard":
+        return replace(self, _negated=not self._negated)
+
+    def _all(self, conditions: list[Node] | list[Node | None]) -> Node | None:
+        if len(conditions) < 2:
+            return conditions[0] if conditions else None
+        return expression(self.parser, "1 AND 1") | {"children": conditions}
+
+
+def _is_nested(type_node: Node) -> bool:
+    return any(is_a(child, "TYPE") for child in type_node["children"])
+
+
+def _filtered_names(query: Node) -> frozenset[str]:
+    """The column names that some condition reads, directly or through an alias. It errs towards too many."""
+    names: set[str] = set()
+    sources: dict[str, set[str]] = {}
+    for node in walk(query):
+        names.update(map(fold, node.get("using_columns", ())))
+        for clause in ("where_clause", "having", "qualify", "condition"):
+            names.update(_column_names(node[clause]) if node.get(clause) else ())
+        for item in node.get("select_list", ()):
+            sources.setdefault(fold(item["alias"]), set()).update(_column_names(item))
+    pending = list(names)
+    while pending:
+        found = sources.pop(pending.pop(), set())
+        names |= found
+        pending += found
+    return frozenset(names)
+
+
+def _column_names(node: Node) -> set[str]:
+    return {fold(name) for part in walk(node) if is_a(part, "COLUMN_REF") for name in part["column_names"]}

@@ -1,0 +1,145 @@
+"""What a database defines, or the part of it that a share exposes. No data, and no statistics of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from policy.sql.quoting import fold
+
+DEFAULT_SCHEMA = "main"
+
+Key = tuple[str, str]
+"""A schema and a name, both folded."""
+
+
+def key_of(schema: str, name: str) -> Key:
+    return fold(schema), fold(name)
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    """As DuckDB writes it: `DECIMAL(10,2)`, `ENUM('a', 'b')[]`."""
+    nullable: bool = True
+    default: str | None = None
+    comment: str | None = None
+    collation: str | None = None
+    """Known only for rows on their way to another engine."""
+
+
+@dataclass(frozen=True)
+class Constraint:
+    name: str
+    kind: Literal["PRIMARY KEY", "UNIQUE", "FOREIGN KEY", "CHECK"]
+    columns: tuple[str, ...]
+    expression: str | None = None
+    """Of a check."""
+    referenced_table: str | None = None
+    """Of a foreign key. DuckDB keeps both tables in one schema."""
+    referenced_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Index:
+    name: str
+    unique: bool
+    expressions: tuple[str, ...]
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Relation:
+    schema: str
+    name: str
+    kind: Literal["table", "view"]
+    columns: tuple[Column, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    indexes: tuple[Index, ...] = ()
+    comment: str | None = None
+    sql: str | None = None
+    """Of a view: its whole `CREATE VIEW` statement."""
+    query: str | None = None
+    """Of a view: what follows `AS`."""
+    aliases: tuple[str, ...] = ()
+    """Of a view: the column names that come before `AS`."""
+
+
+@dataclass(frozen=True)
+class MacroParameter:
+    name: str
+    type: str | None = None
+    default: str | None = None
+
+
+@dataclass(frozen=True)
+class Macro:
+    """One overload of a macro."""
+
+    schema: str
+    name: str
+    kind: Literal["scalar", "table"]
+    parameters: tuple[MacroParameter, ...]
+    definition: str
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """Without its current value, which would count hidden rows."""
+
+    schema: str
+    name: str
+    minimum: int
+    maximum: int
+    increment: int
+    cycle: bool
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class UserType:
+    schema: str
+    name: str
+    definition: str
+    """What follows `AS`: `ENUM('a', 'b')`, `STRUCT(x INTEGER)`."""
+    labels: tuple[str, ...] | None = None
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """Each tuple is sorted by schema and name, so that no order tells when something was made."""
+
+    schemas: tuple[Schema, ...] = ()
+    relations: tuple[Relation, ...] = ()
+    macros: tuple[Macro, ...] = ()
+    sequences: tuple[Sequence, ...] = ()
+    types: tuple[UserType, ...] = ()
+
+    @cached_property
+    def schemas_by_name(self) -> Mapping[str, Schema]:
+        return {fold(schema.name): schema for schema in self.schemas}
+
+    @cached_property
+    def relations_by_key(self) -> Mapping[Key, Relation]:
+        return {key_of(relation.schema, relation.name): relation for relation in self.relations}
+
+    @cached_property
+    def types_by_key(self) -> Mapping[Key, UserType]:
+        return {key_of(user_type.schema, user_type.name): user_type for user_type in self.types}
+
+    @cached_property
+    def macros_by_key(self) -> Mapping[Key, tuple[Macro, ...]]:
+        overloads: dict[Key, tuple[Macro, ...]] = {}
+        for macro in self.macros:
+            key = key_of(macro.schema, macro.name)
+            overloads[key] = (*overloads.get(key, ()), macro)
+        return overloads

@@ -1,0 +1,154 @@
+"""DuckDB's own syntax trees, as `json_serialize_sql` gives them."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+from policy.sql.quoting import fold
+
+Node = dict[str, Any]
+
+GENERATED_PREFIX = "duckshare$"
+"""Starts each name that the server makes up. No built-in has a `$` in its name, so none is ever replaced."""
+
+_NO_LOCATION = 2**64 - 1
+
+
+class Parser(Protocol):
+    def parse(self, sql: str) -> Node:
+        """A fresh tree of exactly one query. Anything else raises StatementError."""
+
+    def render(self, query: Node) -> str: ...
+
+
+def children(node: Node) -> Iterator[Node]:
+    pending = list(reversed(node.values()))
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            yield value
+        elif isinstance(value, list):
+            pending.extend(reversed(value))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Parents before their children."""
+    pending = [node]
+    while pending:
+        yield (current := pending.pop())
+        pending.extend(reversed(list(children(current))))
+
+
+def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
+    """Replace each child in place."""
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, dict):
+            return change(value)
+        return [visit(item) for item in value] if isinstance(value, list) else value
+
+    for key, value in node.items():
+        node[key] = visit(value)
+    return node
+
+
+def kind(node: Node) -> str | None:
+    """An expression's class, or else the type of a query, a table or a modifier. The parts of these have none."""
+    if "class" in node:
+        return f"{node['class']} expression"
+    node_type = node.get("type")
+    return node_type if isinstance(node_type, str) else None
+
+
+def is_a(node: Node, *classes: str) -> bool:
+    return node.get("class") in classes
+
+
+def path_of(node: Node) -> tuple[str, ...]:
+    """The name of a table, a function or a type, as written."""
+    return tuple(node["qualified_name"]["path"])
+
+
+def set_path(node: Node, *path: str) -> Node:
+    catalog, schema, name = ("", "", *path)[-3:]
+    node["qualified_name"] = {"path": list(path)}
+    if is_a(node, "FUNCTION", "WINDOW"):
+        node.update(catalog=catalog, schema=schema, function_name=name)
+    else:
+        node.update(catalog_name=catalog, schema_name=schema, table_name=name)
+    return node
+
+
+def called_name(node: Node) -> str | None:
+    return fold(node["function_name"]) if is_a(node, "FUNCTION", "WINDOW") else None
+
+
+def byte_offset(node: Node) -> int | None:
+    location: int = node.get("query_location", _NO_LOCATION)
+    return None if location == _NO_LOCATION else location
+
+
+def shape(value: Any) -> Any:
+    """What two trees share when they are the same expression in different places."""
+    if isinstance(value, dict):
+        return {key: shape(item) for key, item in value.items() if key != "alias" and "location" not in key}
+    return [shape(item) for item in value] if isinstance(value, list) else value
+
+
+def conjuncts(condition: Node) -> list[Node]:
+    if condition["type"] != "CONJUNCTION_AND":
+        return [condition]
+    return [part for child in condition["children"] for part in conjuncts(child)]
+
+
+def expression(parser: Parser, template: str, *arguments: Node) -> Node:
+    """Build an expression from text, with a copy of each argument where `$1`, `$2`… stand."""
+
+    def fill(node: Node) -> Node:
+        if is_a(node, "PARAMETER"):
+            return copy.deepcopy(arguments[int(node["identifier"]) - 1]) | {"alias": node["alias"]}
+        return map_children(node, fill)
+
+    return fill(parser.parse(f"SELECT {template}")["select_list"][0])
+
+
+def render_expression(parser: Parser, node: Node) -> str:
+    query = parser.parse("SELECT 1") | {"select_list": [node]}
+    return parser.render(query).removeprefix("SELECT ")
+
+
+def table(parser: Parser, *path: str) -> Node:
+    return set_path(parser.parse("FROM t")["from_table"], *path)
+
+
+def subquery(parser: Parser, query: Node, alias: str) -> Node:
+    """A query as a table."""
+    reference: Node = parser.parse("FROM (SELECT 1) t")["from_table"]
+    reference["subquery"]["node"] = query
+    return reference | {"alias": alias}
+
+
+def select_all(parser: Parser, source: Node) -> Node:
+    return parser.parse("FROM t") | {"from_table": source}
+
+
+def visit_scoped(node: Node, ctes: frozenset[str], visit: Callable[[Node, frozenset[str]], Node]) -> Node:
+    """Replace each child by `visit(child, the folded names of the CTEs that it can see)`.
+
+    A CTE sees the ones before it. It sees itself only in the second half of a recursive union; anywhere else, its own
+    name still means the table.
+    """
+    if "cte_map" not in node:
+        return map_children(node, lambda child: visit(child, ctes))
+    cte_map: Node = node["cte_map"]
+    for entry in cte_map["map"]:
+        entry["value"] = visit(entry["value"], ctes)
+        ctes |= {fold(entry["key"])}
+    recursive = node["right"] if node["type"] == "RECURSIVE_CTE_NODE" else None
+
+    def scoped(child: Node) -> Node:
+        if child is cte_map:
+            return child
+        return visit(child, ctes | {fold(node["cte_name"])} if child is recursive else ctes)
+
+    return map_children(node, scoped)

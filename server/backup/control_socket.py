@@ -1,0 +1,204 @@
+"""How a command reaches a running server, over a socket in the data folder that only the server's user can open.
+
+The backup does the copying, so the server is never given a path, and a backup that dies holds nothing up. Each line
+from the command is answered by `ok`, or else by a reason and the end of the connection:
+
+    hold          take every owner's turn: no database, snapshot or policy is made, swapped or dropped
+    pause OWNER   commit nothing to this owner's databases
+    resume        commit again, and give this owner's turn back
+    reread        the catalog has been changed from outside
+"""
+
+import logging
+import socket
+import socketserver
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from catalog.errors import SetupError, SqlState, StatementError
+from catalog.folder.layout import FILE_MODE
+from server.base.bug_reports import presentable
+from server.engine.transfer.requests import PauseCommits
+from server.services import Services
+from server.supervisor.engine_client import Listener
+
+logger = logging.getLogger(__name__)
+
+SOCKET_FILE = "backup.sock"
+
+_OK = "ok"
+_MAX_LINE_BYTES = 4096
+# How long other owners are kept waiting for one who is busy, and the longest that `stop` takes to be noticed.
+_POLL_SECONDS = 0.1
+
+
+class ControlListener:
+    def __init__(self, services: Services, end_invalid_logins: Callable[[], None]) -> None:
+        """Call it with the folder's lock held. Where there can be no socket, the server runs without one."""
+        self._path = services.folder.path / SOCKET_FILE
+        self._acceptor: _Acceptor | None = None
+        try:
+            self._path.unlink(missing_ok=True)
+            with _short_address(services.folder.path) as address:
+                self._acceptor = _Acceptor(address, services, end_invalid_logins)
+            self._path.chmod(FILE_MODE)
+        except OSError as error:
+            logger.warning("this server can be backed up only while stopped: cannot make %s: %s", self._path, error)
+        if self._acceptor:
+            serve = self._acceptor.serve_forever
+            threading.Thread(target=serve, args=(_POLL_SECONDS,), name="backup-listener", daemon=True).start()
+
+    def stop(self) -> None:
+        if self._acceptor:
+            self._acceptor.shutdown()
+            self._acceptor.server_close()
+            self._path.unlink(missing_ok=True)
+
+
+class HeldServer:
+    """The backup's end. The server's turns are held until it is closed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._lines = _connect(folder)
+        self._ask("hold")
+
+    @contextmanager
+    def paused(self, owner_id: str) -> Iterator[None]:
+        """Raises at the end unless the pause held throughout."""
+        self._ask(f"pause {owner_id}")
+        yield
+        self._ask("resume")
+
+    def close(self) -> None:
+        self._lines.close()
+
+    def _ask(self, request: str) -> None:
+        self._lines.send(request)
+        if (answer := self._lines.receive()) != _OK:
+            raise SetupError(f"the backup was cut short: {answer or 'the server has stopped, or gave up waiting'}")
+
+
+@contextmanager
+def changing_catalog(folder: Path) -> Iterator[None]:
+    """Around a change to the catalog of the server that runs there."""
+    with closing(_connect(folder)) as lines:
+        yield
+        lines.send("reread")
+        if lines.receive() != _OK:
+            raise SetupError("the change is made, but the server did not take it up: restart the server")
+
+
+def _connect(folder: Path) -> "_Lines":
+    with socket.socket(socket.AF_UNIX) as connection, _short_address(folder) as address:
+        try:
+            connection.connect(address)
+        except OSError as error:
+            message = f"the data folder {folder} is in use, and no server answers there: {error.strerror}"
+            raise SetupError(message) from None
+        return _Lines(connection.dup())
+
+
+class _Lines:
+    """A peer that is gone, or silent for too long, reads as an empty line."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection, self._reader = connection, connection.makefile("rb")
+
+    def send(self, line: str) -> None:
+        with suppress(OSError):
+            self._connection.sendall(line.encode() + b"\n")
+
+    def receive(self) -> str:
+        try:
+            return self._reader.readline(_MAX_LINE_BYTES).decode(errors="replace").strip()
+        except OSError:
+            return ""
+
+    def close(self) -> None:
+        self._reader.close()
+        self._connection.close()
+
+
+class _Acceptor(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+
+    def __init__(self, address: str, services: Services, end_invalid_logins: Callable[[], None]) -> None:
+        self._services, self._end_invalid_logins = services, end_invalid_logins
+        super().__init__(address, socketserver.BaseRequestHandler)
+
+    def finish_request(self, request: object, client_address: object) -> None:
+        assert isinstance(request, socket.socket)
+        request.settimeout(self._services.settings.max_statement_seconds)  # A backup may be suspended, and forgotten.
+        with closing(_Lines(request)) as lines:
+            try:
+                match lines.receive():
+                    case "hold":
+                        _hold(self._services, lines)
+                    case "reread":
+                        with self._services.store.write():  # Which moves the generation.
+                            pass
+                        self._end_invalid_logins()
+                        lines.send(_OK)
+            except Exception as error:
+                lines.send(presentable(error).message)
+
+
+def _hold(services: Services, lines: _Lines) -> None:
+    with _all_turns(services) as turns:
+        lines.send(_OK)
+        while (request := lines.receive()).startswith("pause "):
+            owner_id = request.removeprefix("pause ")
+            if owner_id not in turns:
+                raise StatementError(SqlState.OBJECT_IN_USE, "a user's first database came just then; run it again")
+            with turns.pop(owner_id):
+                if not _pause(services, owner_id, lines):
+                    return
+            lines.send(_OK)
+
+
+def _pause(services: Services, owner_id: str, lines: _Lines) -> bool:
+    heard = []
+
+    def while_paused(question: object, send: object) -> None:
+        lines.send(_OK)
+        heard.append(lines.receive())
+
+    with closing(services.supervisor.connect(owner_id)) as link:
+        link.call(PauseCommits(), None, Listener(answer=while_paused))
+    return heard == ["resume"]
+
+
+@contextmanager
+def _all_turns(services: Services) -> Iterator[dict[str, ExitStack]]:
+    """All or none: waiting for one while holding another could deadlock with a statement that takes two."""
+    while True:
+        with ExitStack() as held:
+            turns: dict[str, ExitStack] = {}
+            for owner_id in _owner_ids(services):
+                turn = services.owner_turn(owner_id)
+                if not turn.acquire(timeout=_POLL_SECONDS):
+                    break
+                turns[owner_id] = held.enter_context(ExitStack())
+                turns[owner_id].callback(turn.release)
+            if _owner_ids(services) <= turns.keys():
+                yield turns
+                return
+        time.sleep(_POLL_SECONDS)
+
+
+def _owner_ids(services: Services) -> set[str]:
+    with services.store.read() as catalog:
+        return {user.id for user in catalog.users.all() if catalog.databases.owned_by(user.id)}
+
+
+@contextmanager
+def _short_address(folder: Path) -> Iterator[str]:
+    """A socket's address has room for about a hundred bytes, and the folder's path may be longer."""
+    with TemporaryDirectory(prefix="duckshare-") as temporary:
+        link = Path(temporary) / "data"
+        link.symlink_to(folder)
+        yield str(link / SOCKET_FILE)

@@ -1,0 +1,1 @@
+"""What both processes use. It imports nothing else of `server`."""

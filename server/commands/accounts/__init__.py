@@ -1,0 +1,1 @@
+"""The statements about users, roles and tokens."""

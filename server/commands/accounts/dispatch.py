@@ -1,0 +1,79 @@
+"""Statements about users, tokens and roles. Each runs in one transaction of the store."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import assert_never
+
+from catalog.errors import SetupError, StatementError
+from catalog.records import ADMIN
+from catalog.store.store import Catalog, Store
+from policy.enforce.identity import Principal, load_principal
+from policy.sql.definitions import Column
+from policy.statements import accounts as statements
+from policy.statements.accounts import AccountStatement
+from server.commands.accounts import listings, roles, tokens, users
+from server.commands.accounts.listings import Listing
+from server.commands.reply import Reply
+from server.history.account_changes import recording
+
+FIRST_ADMIN = "admin"
+
+
+def run_account_statement(store: Store, principal: Principal, statement: AccountStatement) -> Reply:
+    with store.read() if isinstance(statement, Listing) else store.write() as catalog:
+        # The caller may have lost a right since the session looked: two admins could otherwise depose each other.
+        principal = load_principal(catalog, principal.user.id, principal.token_id)
+        with nullcontext() if isinstance(statement, Listing) else recording(catalog, principal.user, statement):
+            return _run(catalog, principal, statement)
+
+
+def account_columns(statement: AccountStatement) -> Sequence[Column] | None:
+    if isinstance(statement, Listing):
+        return listings.columns_of(statement)
+    return tokens.NEW_TOKEN_COLUMNS if isinstance(statement, statements.CreateToken) else None
+
+
+def create_first_admin(store: Store, password: str) -> bool:
+    """False, with nothing changed, if the catalog already has a user."""
+    with store.write() as catalog:
+        if catalog.users.all():
+            return False
+        admin = catalog.users.create(FIRST_ADMIN)
+        catalog.roles.grant(catalog.roles.preset(ADMIN), admin)
+        try:
+            catalog.users.set_password(admin.id, password)
+        except StatementError as error:
+            raise SetupError(f'cannot create the user "{FIRST_ADMIN}": {error}') from error
+    return True
+
+
+def _run(catalog: Catalog, principal: Principal, statement: AccountStatement) -> Reply:
+    if isinstance(statement, Listing):
+        return Reply("SHOW", account_columns(statement), listings.rows_of(catalog, principal, statement))
+    match statement:
+        case statements.CreateUser():
+            return users.create_user(catalog, principal, statement)
+        case statements.CreateServiceAccount():
+            return users.create_service_account(catalog, principal, statement)
+        case statements.AlterUser():
+            return users.alter_user(catalog, principal, statement)
+        case statements.SetUserDialect():
+            return users.set_user_dialect(catalog, principal, statement)
+        case statements.SetUserAttribute():
+            return users.set_user_attribute(catalog, principal, statement)
+        case statements.DropUser():
+            return users.drop_user(catalog, principal, statement)
+        case statements.CreateToken():
+            return tokens.create_token(catalog, principal, statement)
+        case statements.DropToken():
+            return tokens.drop_token(catalog, principal, statement)
+        case statements.CreateRole():
+            return roles.create_role(catalog, principal, statement)
+        case statements.DropRole():
+            return roles.drop_role(catalog, principal, statement)
+        case statements.GrantRole():
+            return roles.grant_role(catalog, principal, statement)
+        case statements.RevokeRole():
+            return roles.revoke_role(catalog, principal, statement)
+        case _:
+            assert_never(statement)

@@ -1,0 +1,127 @@
+"""Creating, altering and dropping users and service accounts."""
+
+from catalog.errors import Notice, SqlState, StatementError
+from catalog.records import EXPLORER, User, UserKind
+from catalog.store.store import Catalog
+from policy.enforce.access import require_admin, require_writable
+from policy.enforce.identity import Principal
+from policy.statements.accounts import (
+    AlterUser,
+    CreateServiceAccount,
+    CreateUser,
+    DropUser,
+    SetUserAttribute,
+    SetUserDialect,
+)
+from server.commands.accounts.rules import check_an_admin_remains, require_user, reuse_warnings
+from server.commands.reply import Reply
+
+# They are written into a macro on each of the user's connections.
+_MAX_ATTRIBUTE_CHARS = 8192
+
+
+def create_user(catalog: Catalog, principal: Principal, statement: CreateUser) -> Reply:
+    require_admin(principal, "CREATE USER")
+    user, notices = _create(catalog, statement, "user")
+    if user and statement.email is not None:
+        notices += _set_email(catalog, user, statement.email)
+    if user and statement.password is not None:
+        _set_password(catalog, principal, user, statement.password)
+    return Reply("CREATE USER", notices=notices)
+
+
+def create_service_account(catalog: Catalog, principal: Principal, statement: CreateServiceAccount) -> Reply:
+    require_admin(principal, "CREATE SERVICE ACCOUNT")
+    _, notices = _create(catalog, statement, "service account")
+    return Reply("CREATE SERVICE ACCOUNT", notices=notices)
+
+
+def alter_user(catalog: Catalog, principal: Principal, statement: AlterUser) -> Reply:
+    user = _user_to_alter(catalog, principal, statement.name)
+    notices = []
+    if statement.email is not None:
+        require_admin(principal, "ALTER USER ... EMAIL")
+        notices = _set_email(catalog, user, statement.email)
+    if statement.disabled is not None:
+        require_admin(principal, "ALTER USER ... DISABLE" if statement.disabled else "ALTER USER ... ENABLE")
+        catalog.users.set_disabled(user.id, statement.disabled)
+        check_an_admin_remains(catalog)
+    if statement.password is not None:
+        _set_password(catalog, principal, user, statement.password)
+    return Reply("ALTER USER", notices=notices)
+
+
+def set_user_dialect(catalog: Catalog, principal: Principal, statement: SetUserDialect) -> Reply:
+    user = _user_to_alter(catalog, principal, statement.name)
+    settings = {**user.settings, "dialect": statement.dialect}
+    catalog.users.set_settings(user.id, {name: value for name, value in settings.items() if value is not None})
+    return Reply("ALTER USER")
+
+
+def set_user_attribute(catalog: Catalog, principal: Principal, statement: SetUserAttribute) -> Reply:
+    require_admin(principal, "ALTER USER ... ATTRIBUTE")
+    user = require_user(catalog, principal, statement.name)
+    changed = {**user.attributes, statement.attribute.lower(): statement.value}
+    attributes = {name: value for name, value in changed.items() if value is not None}
+    if sum(len(name) + len(value) for name, value in attributes.items()) > _MAX_ATTRIBUTE_CHARS:
+        message = f"a user's attributes can take {_MAX_ATTRIBUTE_CHARS} characters in all"
+        raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "Keep long lists in a mapping table.")
+    catalog.users.set_attributes(user.id, attributes)
+    return Reply("ALTER USER")
+
+
+def drop_user(catalog: Catalog, principal: Principal, statement: DropUser) -> Reply:
+    tag = "DROP SERVICE ACCOUNT" if statement.service_account else "DROP USER"
+    require_admin(principal, tag)
+    if statement.if_exists and not catalog.users.find(statement.name):
+        return Reply(tag, notices=[Notice(f'user "{statement.name}" does not exist, skipping')])
+    user = require_user(catalog, principal, statement.name)
+    if statement.service_account and user.kind != "service account":
+        raise StatementError(SqlState.WRONG_OBJECT_TYPE, f'"{user.name}" is not a service account', "Use DROP USER.")
+    catalog.users.drop(user)
+    check_an_admin_remains(catalog)
+    return Reply(tag)
+
+
+def _create(
+    catalog: Catalog, statement: CreateUser | CreateServiceAccount, kind: UserKind
+) -> tuple[User | None, list[Notice]]:
+    if statement.if_not_exists and (existing := catalog.users.find(statement.name)):
+        guest = "guest " if existing.guest else ""
+        return None, [Notice(f'{guest}{existing.kind} "{existing.name}" already exists, skipping')]
+    user = catalog.users.create(statement.name, kind=kind, guest=statement.guest)
+    if not user.guest:
+        catalog.roles.grant(catalog.roles.preset(EXPLORER), user)
+    return user, reuse_warnings(catalog, "user", user.name)
+
+
+def _user_to_alter(catalog: Catalog, principal: Principal, name: str) -> User:
+    """Anyone but an admin gets one answer for all other names, whether they exist or not."""
+    require_writable(principal, "ALTER USER")
+    if catalog.users.find(name) != principal.user:
+        require_admin(principal, "ALTER USER")
+    return require_user(catalog, principal, name)
+
+
+def _set_email(catalog: Catalog, user: User, email: str) -> list[Notice]:
+    if user.kind == "service account":
+        raise StatementError(SqlState.WRONG_OBJECT_TYPE, f'service account "{user.name}" cannot have an email')
+    stored = catalog.users.set_email(user, email)
+    return [] if stored == user.email else reuse_warnings(catalog, "email", stored)
+
+
+def _set_password(catalog: Catalog, principal: Principal, user: User, password: str) -> None:
+    if user.kind == "service account":
+        raise StatementError(
+            SqlState.WRONG_OBJECT_TYPE,
+            f'service account "{user.name}" cannot have a password',
+            hint="It logs in with a token: use CREATE TOKEN ... FOR.",
+        )
+    # Anyone's password, since an admin could otherwise make a second admin and log in as them for ever.
+    if principal.expires_at is not None:
+        raise StatementError(
+            SqlState.INSUFFICIENT_PRIVILEGE,
+            "a token that expires cannot set a password",
+            hint="Log in with a password, or with a token that does not expire.",
+        )
+    catalog.users.set_password(user.id, password)

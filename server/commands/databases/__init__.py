@@ -1,0 +1,1 @@
+"""The statements that make, copy, replace and drop databases."""

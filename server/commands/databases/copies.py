@@ -1,0 +1,111 @@
+"""The statements that copy a database or a share object by object: COPY FROM, EXPORT and IMPORT DATABASE."""
+
+import posixpath
+from dataclasses import replace
+
+from catalog.errors import SqlState, StatementError
+from policy.enforce.access import require_builder
+from policy.sql.quoting import quote_literal
+from policy.statements.databases import CopyFromDatabase, ExportDatabase, ImportDatabase
+from policy.statements.parse import parse_statement
+from policy.statements.sql import Sql
+from policy.statements.tokenizer import StatementText, TokenKind, split_statements, top_level
+from server.commands.caller import Caller
+from server.commands.reply import Reply
+from server.engine.transfer.copies import CopyToDatabase, CopyToFolder, OwnSource, ShareSource
+from server.ipc.requests import Query
+from server.storage.files import file_errors, files_of
+from server.storage.intake import open_file_in, path_in
+
+# A script is read whole by the front process. That of 2,000 wide tables takes some 4 MB.
+_MAX_SCRIPT_BYTES = 16 * 1024 * 1024
+
+
+def copy_from_database(caller: Caller, statement: CopyFromDatabase) -> Reply:
+    require_builder(caller.principal, "COPY FROM DATABASE")
+    if caller.mounts.is_attached(statement.target):
+        message = f'cannot write to "{statement.target}": a share is read-only'
+        raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
+    target, source = caller.own_database(statement.target), _source(caller, statement.source)
+    if source == OwnSource(target.id):
+        raise StatementError(SqlState.INVALID_PARAMETER_VALUE, f'cannot copy "{target.name}" into itself')
+    # Not `COPY DATABASE`: libpq takes what follows COPY for a count.
+    return Reply("COPY", notices=caller.engines.ask_own(CopyToDatabase(source, target.id, statement.only)))
+
+
+def export_database(caller: Caller, statement: ExportDatabase) -> Reply:
+    require_builder(caller.principal, "EXPORT DATABASE")
+    files = files_of(caller.services, caller.principal.user)
+    folder = path_in(files, statement.folder)
+    source = _source(caller, statement.database or caller.mounts.current)
+    with file_errors():
+        (folder if folder == files else folder.parent).mkdir(parents=True, exist_ok=True)
+    # Relative, since DuckDB writes it into load.sql. With `./`, it never takes a name for a URL or a home folder.
+    request = CopyToFolder(source, f"./{folder.relative_to(files)}", dict(statement.options))
+    return Reply("EXPORT DATABASE", notices=caller.engines.ask_own(request))
+
+
+def import_database(caller: Caller, statement: ImportDatabase) -> Reply:
+    """The scripts' statements run as if the builder had sent them, in one transaction."""
+    require_builder(caller.principal, "IMPORT DATABASE")
+    caller.own_database(None)
+    has_succeeded = False
+    try:
+        for name in ("schema.sql", "load.sql"):
+            _run_script(caller, statement.folder, name)
+        has_succeeded = True
+    finally:
+        caller.engines.end_transaction(commit=has_succeeded)
+    return Reply("IMPORT DATABASE")
+
+
+def share_source(caller: Caller, alias: str) -> ShareSource:
+    mount = caller.mounts.require(alias)
+    with caller.services.store.read() as catalog:
+        database = catalog.databases.get(mount.database_id)
+    # Had it just been dropped, reading the definitions fails.
+    return ShareSource(mount.name, database.name if database else mount.name, caller.engines.read_definitions(mount))
+
+
+def _source(caller: Caller, name: str | None) -> OwnSource | ShareSource:
+    if name and caller.mounts.is_attached(name):
+        return share_source(caller, name)
+    return OwnSource(caller.own_database(name).id)
+
+
+def _run_script(caller: Caller, folder: str, name: str) -> None:
+    path, max_depth = posixpath.join(folder, name), caller.services.settings.max_nesting_depth
+    script, offset = _read_script(caller, path), 0
+    try:
+        for text in split_statements(script, max_depth):
+            offset = text.offset
+            parsed = parse_statement(split_statements(_pointed_at(folder, text), max_depth)[0])
+            if not isinstance(parsed, Sql):
+                message = "an import runs only DuckDB's statements that define objects and load rows"
+                raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
+            query = Query(parsed.statement.text, parsed.is_query)
+            caller.engines.open(query, parsed.statement, "implicit", lambda _: None, (0, None))
+    except StatementError as error:
+        line = script.count("\n", 0, offset or error.position or 0) + 1
+        raise replace(error, message=f"{path}, line {line}: {error.message}", position=None) from None
+
+
+def _read_script(caller: Caller, path: str) -> str:
+    with open_file_in(files_of(caller.services, caller.principal.user), path) as file:
+        content = file.read(_MAX_SCRIPT_BYTES + 1)
+    if len(content) > _MAX_SCRIPT_BYTES:
+        raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f'"{path}" is longer than {_MAX_SCRIPT_BYTES} bytes')
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise StatementError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, f'"{path}" is not UTF-8 text') from None
+
+
+def _pointed_at(folder: str, text: StatementText) -> str:
+    """A COPY names the folder as it was when it was exported. As in DuckDB, only the file's own name counts."""
+    if text.tokens[0].value.upper() == "COPY":
+        for index, token in top_level(text.tokens):
+            if token.kind is TokenKind.STRING and text.tokens[index - 1].value.upper() == "FROM":
+                path = posixpath.join(folder, posixpath.basename(token.value.replace("\\", "/")))
+                return text.text[: token.start] + quote_literal(path) + text.text[token.end :]
+    return text.text

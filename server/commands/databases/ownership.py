@@ -1,0 +1,71 @@
+"""ALTER DATABASE … OWNER TO."""
+
+from catalog.errors import Notice, SqlState, StatementError
+from catalog.records import BUILDER, Database, User
+from catalog.store.store import Catalog
+from policy.enforce.access import require_admin, require_writable
+from policy.enforce.identity import Principal
+from policy.sql.quoting import fold
+from policy.statements.databases import AlterDatabaseOwner
+from server.commands.accounts.rules import require_user
+from server.commands.caller import Caller
+from server.commands.reply import Reply
+from server.storage.files import changing_holdings, link_files, remove_unused_files
+
+_TAG = "ALTER DATABASE"
+
+
+def alter_database_owner(caller: Caller, statement: AlterDatabaseOwner) -> Reply:
+    """The files are linked into the new owner's folders, the store commits, and only then are the old names removed."""
+    services = caller.services
+    require_writable(caller.principal, _TAG)
+    with services.store.read() as catalog:
+        database, heir = _allowed_move(catalog, caller.principal, statement)
+    if heir.id == database.owner_id:
+        return Reply(_TAG, notices=[Notice(f'"{heir.name}" already owns "{database.name}"')])
+    first, second = sorted((database.owner_id, heir.id))  # Or two opposite moves would wait for each other.
+    with changing_holdings(services, first), changing_holdings(services, second):
+        with services.store.read() as catalog:
+            _require_unchanged(catalog, caller.principal, statement, (database, heir))
+            catalog.databases.check_move(database, heir.id)  # Before any statement is cut short for nothing.
+        with services.supervisor.stopped(database.owner_id):
+            with services.store.write() as catalog:
+                _require_unchanged(catalog, caller.principal, statement, (database, heir))
+                snapshots = [s.snapshot_file for s in catalog.shares.of_database(database.id) if s.snapshot_file]
+                link_files(services, database, snapshots, heir.id)
+                catalog.databases.move(database.id, heir.id)
+                for share in catalog.shares.of_database(database.id):
+                    catalog.history.hand_over(share.id, heir.id)
+                    caller.record(catalog, "OWNER TO", heir.name, share)
+            remove_unused_files(services, database.owner_id)
+    current = caller.mounts.find(caller.mounts.current)
+    if current and current.share is None and current.database_id == database.id:
+        caller.mounts.use(None)
+    return Reply(_TAG)
+
+
+def _allowed_move(catalog: Catalog, principal: Principal, statement: AlterDatabaseOwner) -> tuple[Database, User]:
+    """The database is looked up last, so that no refusal tells whether it exists."""
+    owner = principal.user
+    if statement.owner is not None and fold(statement.owner) != fold(owner.name):
+        require_admin(principal, f"{_TAG} on another user's database")
+        owner = require_user(catalog, principal, statement.owner)
+        if not owner.disabled:
+            message = f'permission denied: only "{owner.name}" can move their databases, unless they are disabled'
+            raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
+    heir = require_user(catalog, principal, statement.new_owner)
+    if heir.disabled or heir.guest or all(role.name != BUILDER for role in catalog.roles.held_by(heir)):
+        message = f'"{heir.name}" cannot own a database: the new owner must be an enabled user with the role "builder"'
+        raise StatementError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+    database = catalog.databases.find(owner.id, statement.name)
+    if database is None:
+        raise StatementError(SqlState.INVALID_CATALOG_NAME, f'database "{statement.name}" does not exist')
+    return database, heir
+
+
+def _require_unchanged(
+    catalog: Catalog, principal: Principal, statement: AlterDatabaseOwner, seen: tuple[Database, User]
+) -> None:
+    if _allowed_move(catalog, principal, statement) != seen:
+        message = "the database or its new owner changed meanwhile"
+        raise StatementError(SqlState.SERIALIZATION_FAILURE, message, "Run the statement again.")

@@ -1,0 +1,1 @@
+"""The statements that make, change, check and list shares."""

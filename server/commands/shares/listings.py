@@ -1,0 +1,72 @@
+"""The statements that list and describe shares."""
+
+from collections.abc import Mapping, Sequence
+
+from catalog.store.store import Catalog
+from policy.authoring.share_scripts import create_or_alter, grant_read
+from policy.sql.definitions import Column, key_of
+from policy.statements.shares import (
+    DescribeShare,
+    ListShares,
+    ShowCreateShare,
+    ShowGrants,
+    ShowSecureViews,
+    ShowVersion,
+)
+from server.commands.caller import Caller
+from server.commands.reply import Reply
+from server.engine.pg_catalog.listings import LISTINGS
+from server.query.attachments import readable_share
+from server.query.listings import Rows, describe_share, owned_shares
+
+ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews | ShowCreateShare | ShowVersion
+
+
+def _text(*names: str) -> tuple[Column, ...]:
+    return tuple(Column(name, "VARCHAR") for name in names)
+
+
+COLUMNS: Mapping[type, Sequence[Column]] = {
+    ListShares: LISTINGS["owned_shares"],
+    DescribeShare: LISTINGS["owned_shares"][:8],
+    ShowCreateShare: _text("statement"),
+    ShowVersion: _text("version"),
+    ShowGrants: (
+        *_text("share_owner", "grantee_name", "grantee_type", "privilege"),
+        Column("granted_at", "TIMESTAMP WITH TIME ZONE"),
+    ),
+    ShowSecureViews: (
+        *_text("schema_name", "view_name", "sql"),
+        Column("replaces_table", "BOOLEAN"),
+        Column("columns", "VARCHAR[]"),
+    ),
+}
+
+
+def list_shares(caller: Caller, statement: ShareListing) -> Reply:
+    with caller.services.store.read() as catalog:
+        rows = _rows(catalog, caller, statement)
+    return Reply(f"SELECT {len(rows)}", COLUMNS[type(statement)], rows)
+
+
+def _rows(catalog: Catalog, caller: Caller, statement: ShareListing) -> Rows:
+    match statement:
+        case ListShares():
+            return owned_shares(catalog, caller.principal)
+        case DescribeShare(name, url):
+            share = readable_share(catalog, caller.principal, url) if url else caller.own_share(catalog, name or "")
+            return [describe_share(catalog, share)]
+        case ShowCreateShare(name):
+            share = caller.own_share(catalog, name)
+            database = catalog.databases.get(share.database_id)
+            assert database
+            granting = [(grant_read(share.name, grant),) for grant in catalog.grants.of_share(share.id)]
+            return [(create_or_alter(share, database.name),), *granting]
+        case ShowVersion(name):
+            return [(caller.own_share(catalog, name).version,)]
+        case ShowGrants(name):
+            grants = catalog.grants.of_share(caller.own_share(catalog, name).id)
+            return [(caller.principal.user.name, g.grantee_name, g.grantee_type, "READ", g.granted_at) for g in grants]
+        case ShowSecureViews(name):
+            views = sorted(caller.own_share(catalog, name).secure_views, key=lambda v: key_of(v.schema, v.name))
+            return [(view.schema, view.name, view.sql, view.replaces, view.columns) for view in views]

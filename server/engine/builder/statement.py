@@ -1,0 +1,194 @@
+"""A builder's own SQL, on their own databases, in their own engine."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+
+from catalog.errors import Notice, SqlState, StatementError
+from policy.rewrite.analyze import without_literals
+from policy.rewrite.references import References
+from policy.rewrite.rewriter import rewrite
+from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.quoting import fold, quote_identifier, quote_literal
+from server.engine.builder.allowed_statements import classify
+from server.engine.builder.transactions import begin, commit, rollback
+from server.engine.duck.connection import Signature, Stream, no_batches
+from server.engine.duck.cursor import Cursor
+from server.engine.duck.long_intervals import with_interval_check
+from server.engine.duck.parameters import Arguments, Casts, bind_arguments
+from server.engine.duck.results import Started, name_columns, open_cursor, plan_columns
+from server.engine.loading.loader import Loader
+from server.engine.loading.read_csv.checks import check_csv_reads
+from server.engine.routing import Route
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.share.boundary import Boundary
+from server.engine.share.resolve import StatementResolver
+from server.engine.statement_context import Scope
+from server.ipc.requests import Description, Explanation, Opened, Query, Transaction
+
+_COUNTED = ("INSERT 0", "UPDATE", "DELETE", "MERGE", "COPY")
+
+
+class BuilderStatement:
+    def __init__(self, query: Query, references: References, route: Route, scope: Scope, resources: ExitStack) -> None:
+        self._query, self._references, self._route, self._scope = query, references, route, scope
+        self._resources = resources
+        self._desk = scope.workspace.own()
+        self._connection = self._desk.connection
+        self._statement = classify(references.sql, query.is_query, self._connection, scope.state.config.files)
+
+    def describe(self) -> Description:
+        sql, arguments, signature = self._plan(columns_only=True)
+        if self._query.explanation:
+            return Description(arguments.inferred, plan_columns(self._query.explanation.as_json))
+        columns = signature.columns
+        is_harmless = self._query.is_query and not (signature.writes or self._statement.writes_file)
+        if columns is None and signature.returns_rows and is_harmless:  # A PIVOT's columns are in its data.
+            with self._boundary.running():
+                stream = self._connection.stream(sql, arguments.values)
+            stream.batches.close()
+            columns = stream.columns
+        if columns is None or self._statement.command == "CHECKPOINT":
+            return Description(arguments.inferred, None)
+        return Description(arguments.inferred, name_columns(columns, self._references, self._boundary))
+
+    def start(self, transaction: Transaction) -> Started:
+        scope, workspace, statement, explanation = (
+            self._scope,
+            self._scope.workspace,
+            self._statement,
+            self._query.explanation,
+        )
+        sql, arguments, signature = self._plan(columns_only=False)
+        is_run = explanation is None or explanation.analyze
+        writes = is_run and (
+            signature.writes or not (statement.only_reads or statement.command in ("SET", "RESET", "COPY"))
+        )
+        may_write = writes or statement.checkpoints or statement.writes_file or statement.runs_text
+        if scope.context.read_only and is_run and may_write:
+            command = "COPY FROM" if self._query.load else statement.command.removesuffix(" 0")
+            message = f"cannot execute {command} in a read-only transaction"
+            raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
+        if explanation:
+            sql = (
+                f"EXPLAIN (FORMAT {'json' if explanation.as_json else 'text'}{', ANALYZE' * explanation.analyze}) {sql}"
+            )
+            self._boundary.rewritten = None
+        elif self._query.is_query and not writes:
+            sql = with_interval_check(sql, signature.columns, self._query.with_collations)
+        if statement.checkpoints:
+            return self._checkpoint(sql, transaction)
+        takes_room = is_run and (statement.writes_file or (writes and not self._references.is_temporary))
+        if takes_room and not statement.only_removes:
+            scope.state.disk.require_room()  # Ahead of the transaction, which would stand in the way of making room.
+        if not workspace.in_transaction and (writes or transaction == "explicit"):
+            begin(scope)
+        workspace.has_written |= writes
+        workspace.has_changed_definitions |= writes and statement.changes_definitions
+        workspace.has_temporary_objects |= statement.is_temporary
+        if statement.changes_definitions:
+            workspace.forget_temporary_definitions()
+        try:
+            with scope.state.disk.watching(self._connection, statement.only_removes) if takes_room else nullcontext():
+                with self._boundary.running(), self._explaining():
+                    notices = self._check_files(arguments) if writes else ()
+                    stream = self._run(sql, arguments)
+                cursor = self._cursor(stream, explanation)
+                if cursor and (writes or statement.writes_file):
+                    cursor.spool(scope.state.config, raises=True)  # So that all of it has run before it is committed.
+            workspace.own_cursor = None if writes or explanation else cursor
+            self._resources.close()
+            if transaction == "single":
+                commit(scope)
+        except BaseException:
+            if transaction == "single":
+                rollback(scope)
+            raise
+        opened = Opened(cursor.columns if cursor else None, self._tag(stream), tuple(self._resolver.shares))
+        opened = replace(opened, holds_transaction=workspace.in_transaction, wrote=writes, notices=notices)
+        return Started(opened, cursor)
+
+    def _check_files(self, arguments: Arguments) -> tuple[Notice, ...]:
+        if self._query.load or self._references.is_definition:
+            return ()
+        return check_csv_reads(self._references, arguments.values, self._scope, self._connection)
+
+    def _run(self, sql: str, arguments: Arguments) -> Stream:
+        if self._query.load:
+            self._scope.front.send(Loader(self._query.load, self._scope, self._connection).run())
+            return Stream(None, no_batches())
+        return self._connection.stream(sql, arguments.values)
+
+    def _plan(self, columns_only: bool) -> tuple[str, Arguments, Signature]:
+        scope, connection = self._scope, self._connection
+        self._use_current_database()
+        self._desk.prepare(scope.context, self._references.sql)
+        self._resolver = StatementResolver(
+            scope, self._route, self._references, self._desk, self._resources, columns_only
+        )
+        self._boundary = boundary = Boundary(scope, self._resolver, connection)
+        with boundary.planning():
+            rewritten = rewrite(self._references, self._resolver)
+
+            def sql_with(casts: Casts) -> str:
+                boundary.rewritten = rewritten.with_casts(self._references.parameters, casts)
+                return boundary.rewritten.sql
+
+            with self._explaining():
+                arguments = bind_arguments(self._query, self._references, connection, sql_with)
+                sql = sql_with(arguments.casts)
+                # DuckDB takes as long to bind a bulk INSERT as to run it, and a few of its rows tell as much as all.
+                enough = without_literals(sql)[0] if self._statement.command == "INSERT 0" else sql
+                return sql, arguments, connection.bind(enough, arguments.values)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except StatementError as error:
+            hint = "This connection has no database chosen: run USE, or write database.table."
+            if self._scope.current is None and EMPTY_CATALOG in error.message:
+                raise StatementError(SqlState.INVALID_CATALOG_NAME, "there is no database to write to", hint) from None
+            if self._scope.current is None and error.sqlstate == SqlState.UNDEFINED_TABLE:
+                error.hint = hint
+            raise
+
+    def _use_current_database(self) -> None:
+        scope, current = self._scope, self._scope.current
+        if current is None or current.share:
+            return self._connection.use(EMPTY_CATALOG)
+        scope.state.sources.database(current.database_id)
+        schemas = [schema for schema in scope.context.search_path if fold(schema) != DEFAULT_SCHEMA]
+        if schemas:
+            existing = scope.read_definitions(current)[1].schemas_by_name
+            schemas = [schema for schema in scope.context.search_path if fold(schema) in existing]
+        path = ",".join(quote_identifier(current.name, schema) for schema in schemas or [DEFAULT_SCHEMA])
+        return self._connection.apply("search path", path, f"SET search_path = {quote_literal(path)}")
+
+    def _checkpoint(self, sql: str, transaction: Transaction) -> Started:
+        if transaction != "explicit":
+            commit(self._scope)
+        with self._scope.state.sources.committing(changes_definitions=False), self._boundary.running():
+            self._connection.run(sql)
+        workspace = self._scope.workspace
+        return Started(Opened(None, "CHECKPOINT", (), workspace.in_transaction), None)
+
+    def _cursor(self, stream: Stream, explanation: Explanation | None) -> Cursor | None:
+        if stream.columns is None:
+            return None
+        if explanation is None:
+            return open_cursor(stream, self._references, self._boundary, self._resources)
+        with self._boundary.running():
+            plan = self._boundary.visible(
+                "\n".join(text for batch in stream.batches for text in batch.column(1).to_pylist())
+            )
+        rows = [plan] if explanation.as_json else plan.splitlines()
+        return Cursor.of_rows(plan_columns(explanation.as_json), [[row] for row in rows])
+
+    def _tag(self, stream: Stream) -> str:
+        command = "EXPLAIN" if self._query.explanation else self._statement.command
+        if stream.changed_rows is None:
+            return command
+        if command == "CREATE TABLE":
+            return f"SELECT {stream.changed_rows}"
+        return f"{command} {stream.changed_rows}" if command in _COUNTED else command

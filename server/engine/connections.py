@@ -1,0 +1,123 @@
+"""The DuckDB connections of one client connection.
+
+Gated statements never share a connection with a builder's own, whose temporary macros could redefine anything.
+"""
+
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+
+from catalog.errors import StatementError
+from policy.sql.definitions import Definitions
+from server.engine.duck import errors
+from server.engine.duck.connection import Connection
+from server.engine.duck.cursor import Cursor
+from server.engine.duck.definitions_reader import read_definitions
+from server.engine.engine import EngineState
+from server.engine.pooled_connection import Desk
+from server.engine.stoppable import Stoppable
+
+TEMP = "temp"
+
+
+class Workspace:
+    def __init__(self, state: EngineState) -> None:
+        self._state = state
+        self._desks: list[Desk] = []
+        self._free: list[Desk] = []
+        self._user_id = ""
+        self._own: Desk | None = None
+        self.own_cursor: Cursor | None = None
+        """The result that is open on the builder's connection."""
+        self.has_temporary_objects = False
+        self.has_changed_definitions = False
+        """In the open transaction."""
+        self.has_written = False
+        self.detachments_at_begin = 0
+        self._temporary: tuple[str, Definitions] | None = None
+        self.active: Connection | None = None
+        self.is_interrupted = False
+        self.confirmed_access: object = None
+        self.stoppable = Stoppable()
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._own is not None and self._own.connection.in_transaction
+
+    @property
+    def is_invalidated(self) -> bool:
+        return self._state.sources.connection.is_invalidated or any(d.connection.is_invalidated for d in self._desks)
+
+    def lease(self, user_id: str) -> tuple[Desk, Callable[[], None]]:
+        """A connection for one gated statement, and the way to give it back. An open portal keeps its own."""
+        self._user_id = user_id
+        desk = self._free.pop() if self._free else self._new_desk(self._state.spare_desks.take(user_id))
+        desk.connection.rollback()
+        self.activate(desk.connection)
+        return desk, lambda: self._free.append(desk)
+
+    def tidy_up(self) -> None:
+        """End the transactions of finished statements. It waits until the reply is out, where it delays nobody."""
+        for desk in self._free:
+            with suppress(StatementError):
+                desk.connection.rollback()
+
+    def own(self) -> Desk:
+        """The builder's connection, free for another statement."""
+        self._own = self._own or self._new_desk()
+        self.activate(self._own.connection)
+        if self.own_cursor:
+            cursor, self.own_cursor = self.own_cursor, None
+            cursor.spool(self._state.config)
+        return self._own
+
+    def activate(self, connection: Connection | None) -> None:
+        self.active = connection
+        self.check_interrupt()
+
+    def check_interrupt(self) -> None:
+        if self.is_interrupted:
+            raise errors.canceled()
+
+    def interrupt(self) -> None:
+        """From the control thread. DuckDB forgets an interrupt between two queries, so the front repeats it."""
+        self.is_interrupted = True
+        self.stoppable.stop()
+        if connection := self.active:
+            connection.raw.interrupt()
+
+    def temporary_definitions(self) -> tuple[str, Definitions]:
+        """With a version."""
+        if self._temporary is None:
+            self._temporary = self.read_own_definitions(TEMP)
+        return self._temporary
+
+    def read_own_definitions(self, catalog: str) -> tuple[str, Definitions]:
+        """As the builder's open transaction sees them."""
+        active = self.active
+        definitions = read_definitions(self.own().connection, catalog)
+        self.active = active
+        return uuid.uuid4().hex, definitions
+
+    def forget_temporary_definitions(self) -> None:
+        self._temporary = None
+
+    def discard_own(self) -> None:
+        if self._own:
+            self.own().connection.close()
+            self._desks.remove(self._own)
+        self._own, self._temporary, self.active, self.has_temporary_objects = None, None, None, False
+
+    def close(self) -> None:
+        self.active = None
+        self.tidy_up()
+        spare = self._free[0] if self._free else None
+        for desk in self._desks:
+            if desk is not spare:
+                desk.connection.close()
+        if spare:
+            self._state.spare_desks.give(self._user_id, spare)
+
+    def _new_desk(self, spare: Desk | None = None) -> Desk:
+        self._desks.append(spare or Desk.on(self._state.instance, self._state.browse_cache))
+        return self._desks[-1]

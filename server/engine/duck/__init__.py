@@ -1,0 +1,1 @@
+"""DuckDB's connections, results, parameters and errors, in our types."""

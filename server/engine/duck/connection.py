@@ -1,0 +1,200 @@
+"""One DuckDB connection, speaking our types and our errors.
+
+Binding without running, and streaming without a copy, are in the client's `_seam` module alone. It is private, which
+is one more reason why DuckDB is pinned; no other file uses it.
+"""
+
+import json
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, timezone
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+from duckdb import _seam
+
+from catalog.errors import SqlState, StatementError
+from policy.enforce.identity import Identity
+from policy.sql.definitions import Column
+from policy.sql.duckdb_trees import Node
+from policy.sql.quoting import quote_identifier, quote_literal
+from server.engine.duck import errors
+from server.engine.sandbox.duckdb_config import SERVER_TIME_ZONE
+from server.pgtypes.zones import find_zone
+
+Values = Mapping[str, object]
+
+# Large enough that the encoder's fixed cost for a batch vanishes, small enough that a batch of wide rows is a few MB.
+BATCH_ROWS = 16 * 1024
+
+
+@dataclass(frozen=True)
+class Signature:
+    columns: tuple[Column, ...] | None
+    """None if it returns no rows, or if they depend on a parameter or on data."""
+    parameter_types: Mapping[str, str | None]
+    returns_rows: bool
+    writes: bool
+
+
+@dataclass(frozen=True)
+class Stream:
+    columns: tuple[Column, ...] | None
+    batches: Generator[pa.RecordBatch, None, None]
+    """Closing it frees the connection."""
+    changed_rows: int | None = None
+
+
+class Connection:
+    def __init__(self, instance: duckdb.DuckDBPyConnection) -> None:
+        self.raw = instance.cursor()
+        self.in_transaction = False
+        self.is_invalidated = False
+        """DuckDB met an internal error, and refuses all work from now on."""
+        self._applied: dict[str, object] = {"time zone": SERVER_TIME_ZONE}
+        self.run("SET errors_as_json = true; SET enable_progress_bar = false")
+
+    def run(self, sql: str, values: Values | None = None) -> list[tuple[Any, ...]]:
+        """For the server's own SQL."""
+        with self.errors(sql):
+            return self.raw.execute(sql, values).fetchall()
+
+    def bind(self, sql: str, values: Values | None = None) -> Signature:
+        try:
+            with self.errors(sql):
+                bound = _seam.bind(self.raw, sql, values=dict(values) if values else None)
+        except StatementError as error:
+            raise self._with_position(error, sql) from None
+        returns_rows = bound.return_type == "query_result"
+        columns = tuple(Column(name, str(kind)) for name, kind in zip(bound.names, bound.types, strict=True))
+        is_known = returns_rows and all(column.type != "UNKNOWN" for column in columns)
+        parameters = {
+            name: None if str(kind) in ("UNKNOWN", '"NULL"') else str(kind) for name, kind in bound.parameters
+        }
+        return Signature(columns if is_known else None, parameters, returns_rows, bound.writes)
+
+    def stream(self, sql: str, values: Values | None = None) -> Stream:
+        with self.errors(sql):
+            result = _seam.submit(self.raw, sql, dict(values) if values else None, "stream", BATCH_ROWS)
+            columns = tuple(Column(entry[0], str(entry[1])) for entry in result.description or ())
+            return_type, reader = result.return_type, result.arrow_reader()
+            if return_type != "query_result":
+                counts = [batch.column(0)[0].as_py() for batch in reader if batch.num_rows]
+                return Stream(None, no_batches(), counts[0] if counts and return_type == "changed_rows" else None)
+        batches = self._batches(reader, sql)
+        next(batches)  # From here on, closing the generator closes the reader.
+        return Stream(columns, batches)
+
+    def parse(self, sql: str) -> Node:
+        tree = self._serialized("json_serialize_sql", sql)
+        if len(tree["statements"]) != 1:
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "exactly one query is expected here")
+        query: Node = tree["statements"][0]["node"]
+        return query
+
+    def render(self, query: Node) -> str:
+        tree = json.dumps({"error": False, "statements": [{"node": query, "named_param_map": []}]})
+        return str(self.run("SELECT system.main.json_deserialize_sql($tree)", {"tree": tree})[0][0])
+
+    def plan(self, sql: str) -> Node:
+        return self._serialized("json_serialize_plan", sql)
+
+    def begin(self, read_only: bool) -> None:
+        self.run("BEGIN READ ONLY" if read_only else "BEGIN")
+        self.in_transaction = True
+
+    def commit(self) -> None:
+        self.in_transaction = False  # One that fails to commit is rolled back.
+        self.run("COMMIT")
+
+    def rollback(self) -> None:
+        if self.in_transaction:
+            self.in_transaction = False
+            self.run("ROLLBACK")
+
+    def use(self, catalog: str) -> None:
+        self.apply("search path", catalog, f"USE {quote_identifier(catalog, 'main')}")
+
+    def set_time_zone(self, name: str) -> None:
+        self.apply("time zone", name, f"SET SESSION TimeZone = {quote_literal(_icu_name(name))}")
+
+    def set_identity(self, identity: Identity) -> None:
+        """As macros, which fold to constants. Temporary ones are found first, and are this connection's alone."""
+        if self._applied.get("identity") == identity:
+            return
+        name = quote_literal(identity.name)
+        roles = f"CAST([{', '.join(map(quote_literal, identity.roles))}] AS VARCHAR[])"
+        holds_any = f"list_has_any({roles}, list_transform(TRY_CAST(wanted AS VARCHAR[]), lambda r: lower(r)))"
+        holds_one = f"list_contains({roles}, lower(CAST(wanted AS VARCHAR)))"
+        cases = "".join(f"WHEN {quote_literal(key)} THEN {quote_literal(value)} " for key, value in identity.attributes)
+        macros = {
+            "current_attribute(wanted)": f"CASE lower(wanted) {cases}WHEN NULL THEN CAST(NULL AS VARCHAR) END",
+            '"current_user"()': name,
+            '"session_user"()': name,
+            '"user"()': name,
+            "current_email()": f"CAST({quote_literal(identity.email)} AS VARCHAR)",
+            "session_roles()": roles,
+            "is_role_in_session(wanted)": f"if(suffix(typeof(wanted), ']'), {holds_any}, {holds_one})",
+        }
+        self.apply("identity", identity, define_macros(macros))
+
+    def apply(self, setting: str, value: object, sql: str) -> None:
+        """Run `sql`, unless it has already set `setting` to `value`."""
+        if self._applied.get(setting) != value:
+            self.forget(setting)
+            self.run(sql)
+            self._applied[setting] = value
+
+    def forget(self, *settings: str) -> None:
+        for setting in settings:
+            self._applied.pop(setting, None)
+
+    def close(self) -> None:
+        self.raw.close()
+
+    @contextmanager
+    def errors(self, sql: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError, pa.ArrowException) as error:  # Arrow's reader wraps DuckDB's errors in its own.
+            explained = errors.from_duckdb(error, sql)
+            self.is_invalidated |= explained.sqlstate == SqlState.INTERNAL_ERROR or "FATAL Error" in str(error)[:12]
+            raise explained from None
+
+    def _with_position(self, error: StatementError, sql: str) -> StatementError:
+        """The client's `bind` drops it. Planning meets the same error, and keeps it."""
+        if error.sqlstate.startswith("42") and error.position is None:
+            try:
+                self.plan(sql)
+            except StatementError as again:
+                error.position = again.position if again.message == error.message else None
+        return error
+
+    def _batches(self, reader: pa.RecordBatchReader, sql: str) -> Generator[pa.RecordBatch, None, None]:
+        with self.errors(sql), reader:
+            yield None
+            yield from reader
+
+    def _serialized(self, function: str, sql: str) -> Node:
+        tree: Node = json.loads(self.run(f"SELECT system.main.{function}(CAST($sql AS VARCHAR))", {"sql": sql})[0][0])
+        if tree["error"]:
+            error_type = {"not implemented": "Not implemented"}.get(tree["error_type"], tree["error_type"].title())
+            message = tree["error_message"].replace("can be serialized to json!", "can be run here")
+            raise errors.from_fields(error_type, message, tree.get("position"), sql)
+        return tree
+
+
+def no_batches() -> Generator[pa.RecordBatch, None, None]:
+    yield from ()
+
+
+def _icu_name(time_zone: str) -> str:
+    """A fixed POSIX zone counts westwards, and ICU's eastwards."""
+    zone = find_zone(time_zone)
+    return zone.tzname(None).replace("UTC", "GMT", 1) if isinstance(zone, timezone) and zone is not UTC else time_zone
+
+
+def define_macros(macros: Mapping[str, str]) -> str:
+    return "; ".join(f"CREATE OR REPLACE TEMP MACRO {signature} AS {body}" for signature, body in macros.items())

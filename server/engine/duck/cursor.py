@@ -1,0 +1,112 @@
+"""An open result, read a batch at a time."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+
+import pyarrow as pa
+
+from catalog.errors import SqlState, StatementError
+from policy.sql.definitions import Column
+from server.base.settings import MIB
+from server.ipc.requests import ArrowRows, EngineConfig, Fetch, Fetched, Output, Rows
+from server.pgtypes.copy_out import CopyEncoder, CopyFormat
+from server.pgtypes.encoder import RowEncoder
+from server.pgtypes.rows import batch_from_rows
+
+Chunk = bytes | memoryview
+
+
+class Cursor:
+    def __init__(self, columns: Sequence[Column], batches: Iterator[pa.RecordBatch], resources: ExitStack) -> None:
+        """`resources` are released as soon as the last batch is read."""
+        self.columns = tuple(columns)
+        self._batches, self._resources = batches, resources
+        self._rest: pa.RecordBatch | None = None
+        self.fetched_count = 0
+        """By the latest fetch."""
+
+    @classmethod
+    def of_rows(cls, columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> "Cursor":
+        return cls(columns, iter([batch_from_rows([column.type for column in columns], rows)]), ExitStack())
+
+    def fetch(self, request: Fetch, time_zone: str, send: Callable[[Chunk], None]) -> Fetched:
+        encode, header, trailer = self._encoder(request.output, time_zone)
+        self.fetched_count = 0
+        send(header)
+        while not request.max_rows or self.fetched_count < request.max_rows:
+            batch = self._rest if self._rest is not None else next(self._batches, None)
+            if batch is None:
+                self.close()
+                send(trailer())
+                return Fetched(self.fetched_count, is_exhausted=True)
+            wanted = request.max_rows - self.fetched_count if request.max_rows else batch.num_rows
+            self._rest = batch.slice(wanted) if wanted < batch.num_rows else None
+            send(encode(batch if self._rest is None else batch.slice(0, wanted)))
+            self.fetched_count += min(wanted, batch.num_rows)
+        return Fetched(self.fetched_count, is_exhausted=False)
+
+    def spool(self, config: EngineConfig, raises: bool = False) -> None:
+        """Move what is left to a file, to free the connection. Unless it `raises`, an error waits for its fetch."""
+        resources = ExitStack()
+        file = resources.enter_context(tempfile.SpooledTemporaryFile(MIB, dir=config.scratch))  # noqa: SIM115
+        sizes, failure = [], None
+        try:
+            for batch in self._batches:
+                sizes.append(file.write(serialize(batch)))
+                if file.tell() > config.spill_mib * MIB:
+                    raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, "the open result is too large to keep")
+        except StatementError as error:
+            failure = error
+        except OSError as error:
+            failure = StatementError(SqlState.DISK_FULL, f"the open result cannot be kept: {error.strerror}")
+
+        def replay() -> Iterator[pa.RecordBatch]:
+            file.seek(0, os.SEEK_SET)
+            yield from (deserialize(file.read(size)) for size in sizes)
+            if failure:
+                raise failure
+
+        self._resources.close()
+        self._batches, self._resources = replay(), resources
+        if failure and raises:
+            self.close()
+            raise failure
+
+    def close(self) -> None:
+        self._batches, self._rest = iter(()), None
+        self._resources.close()
+
+    def _encoder(
+        self, output: Output, time_zone: str
+    ) -> tuple[Callable[[pa.RecordBatch], Chunk], bytes, Callable[[], bytes]]:
+        """The trailer is made last: until a row has gone, it carries the signature of a binary COPY."""
+        types = [column.type for column in self.columns]
+        if isinstance(output, Rows):
+            return RowEncoder(types, formats_for(output.binary, len(types)), time_zone).encode, b"", bytes
+        if isinstance(output, CopyFormat):
+            encoder = CopyEncoder([column.name for column in self.columns], types, output, time_zone)
+            return encoder.encode, encoder.header(), encoder.trailer
+        return serialize if isinstance(output, ArrowRows) else lambda _: b"", b"", bytes
+
+
+def formats_for(binary: Sequence[bool], column_count: int) -> list[bool]:
+    if len(binary) <= 1:
+        return [any(binary)] * column_count
+    if len(binary) != column_count:
+        message = f"bind message has {len(binary)} result formats but query has {column_count} columns"
+        raise StatementError(SqlState.PROTOCOL_VIOLATION, message)
+    return list(binary)
+
+
+def serialize(batch: pa.RecordBatch) -> memoryview:
+    """A whole stream for each batch, so that each carries its own enum dictionaries."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return memoryview(sink.getvalue()).cast("B")
+
+
+def deserialize(data: bytes | bytearray) -> pa.RecordBatch:
+    return pa.ipc.open_stream(data).read_next_batch()

@@ -1,0 +1,128 @@
+"""What all the connections of one engine have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import duckdb
+
+from catalog.errors import SqlState, StatementError
+from catalog.records import SecureView
+from policy.enforce.exposure import Policy
+from policy.enforce.patterns import IncludePattern
+from policy.rewrite.analyze import read_references
+from policy.rewrite.references import References, Span
+from policy.secure_views.compiler import Source, compile_secure_view
+from policy.sql.definitions import Macro, Relation, key_of
+from policy.sql.quoting import fold
+from server.engine.duck.connection import Connection
+from server.engine.duck.long_intervals import IntervalQueries
+from server.engine.pg_catalog.cache import SharedCache
+from server.engine.pooled_connection import SpareDesks
+from server.engine.sandbox.disk_quota import DiskQuota
+from server.engine.share.catalog_builder import CatalogWorkshop
+from server.engine.share.query_cache import RecentStatements
+from server.engine.share.share_catalog import Facade
+from server.engine.sources.registry import Sources, Versioned
+from server.engine.stoppable import Stoppable
+from server.ipc.requests import CheckPolicy, Context, EngineConfig, Holdings, ShareKey
+
+
+@dataclass(frozen=True)
+class Health:
+    """What a secure view depended on when it was last looked at, and why it failed."""
+
+    relations: frozenset[Relation]
+    macros: frozenset[tuple[Macro, ...]]
+    macro_count: int
+    fault: str | None
+
+
+class EngineState:
+    def __init__(self, config: EngineConfig, instance: duckdb.DuckDBPyConnection) -> None:
+        self.config, self.instance = config, instance
+        self.sources = Sources(Connection(instance), config.snapshots)
+        self.disk = DiskQuota(config, instance, self.sources)
+        self.browse_cache = SharedCache()
+        self.spare_desks = SpareDesks()
+        self.health: dict[tuple[str, SecureView], Health] = {}
+        self._facades: dict[str, tuple[ShareKey, Facade]] = {}
+        self._references = RecentStatements[References]()
+        self.admitted = RecentStatements[None]()
+        """The texts that the gate has let through."""
+        self.interval_queries = IntervalQueries()
+
+    def references(
+        self, sql: str, context: Context, stoppable: Stoppable, own_names: frozenset[str] = frozenset()
+    ) -> References:
+        def study() -> tuple[References, frozenset[Span]]:
+            max_tokens = self.config.max_tokens
+            found = stoppable.run(lambda: read_references(sql, context.postgres_dialect, max_tokens, own_names))
+            if found.sql != sql or context.postgres_dialect:  # A translation may depend on a literal.
+                found = replace(found, literals=frozenset())
+            return found, found.literals
+
+        known = self._references.get((context.user_id, context.postgres_dialect, own_names), sql, study)
+        return replace(known, sql=sql) if known.literals and known.sql != sql else known
+
+    def hold(self, holdings: Holdings) -> None:
+        self.sources.hold(holdings)
+        with self.sources.lock:
+            for share_id, (key, facade) in list(self._facades.items()):
+                if share_id not in holdings.share_ids or key.snapshot_file not in (None, *holdings.snapshot_files):
+                    del self._facades[share_id]
+                    facade.close()
+
+    def facade(self, key: ShareKey, load_policy: Callable[[], Policy]) -> Facade:
+        if facade := self._current_facade(key):
+            return facade
+        policy = load_policy()
+        with self.sources.lock:
+            if facade := self._current_facade(key):
+                return facade
+            if outdated := self._facades.pop(key.share_id, None):
+                outdated[1].close()
+            versioned = self._source(key)
+            facade = Facade(policy, versioned, self.sources, lambda: self._source(key).version == versioned.version)
+            self._facades[key.share_id] = key, facade
+            return facade
+
+    def check_policy(self, request: CheckPolicy) -> tuple[SecureView, ...]:
+        with self.sources.lock:
+            source = self.sources.live(request.database_id).source
+            IncludePattern(request.include_pattern).validate(source.definitions)
+            workshop = CatalogWorkshop(self.sources)
+            try:
+                return tuple(_checked_view(view, source, workshop) for view in request.secure_views)
+            finally:
+                workshop.close()
+
+    def _current_facade(self, key: ShareKey) -> Facade | None:
+        known_key, facade = self._facades.get(key.share_id, (None, None))
+        return facade if facade and known_key == key and facade.source_version == self._source(key).version else None
+
+    def _source(self, key: ShareKey) -> Versioned:
+        if key.snapshot_file:
+            return self.sources.snapshot(
+                key.snapshot_file, lambda: key.database_name or self.sources.database(key.database_id).name
+            )
+        return self.sources.live(key.database_id)
+
+
+def _checked_view(view: SecureView, source: Source, workshop: CatalogWorkshop) -> SecureView:
+    """The view as it is stored: with its columns, and spelled as the source spells it."""
+    label, database = f'"{view.schema}.{view.name}"', source.database_name
+    existing = source.definitions.relations_by_key.get(key_of(view.schema, view.name))
+    schema = source.definitions.schemas_by_name.get(fold(view.schema))
+    if view.replaces and existing is None:
+        message = (
+            f'Secure view {label} is declared with REPLACES, but no table or view of that name exists in "{database}"'
+        )
+        raise StatementError(SqlState.UNDEFINED_TABLE, message, "Check the name, or leave out REPLACES.")
+    if existing and not view.replaces:
+        message = f'{label} already exists in "{database}"; add REPLACES to state that the secure view shadows it'
+        raise StatementError(SqlState.DUPLICATE_TABLE, message)
+    if schema is None:
+        message = f'Secure view {label} needs the schema "{view.schema}", which does not exist in "{database}"'
+        raise StatementError(SqlState.INVALID_SCHEMA_NAME, message)
+    columns = tuple(column.name for column in compile_secure_view(view, source, workshop).columns)
+    return replace(view, schema=schema.name, name=existing.name if existing else view.name, columns=columns)

@@ -1,0 +1,37 @@
+"""The front process, as one of an engine's workers sees it."""
+
+from collections.abc import Generator
+from typing import Any
+
+from server.ipc.channel import Channel
+from server.ipc.requests import Done
+
+
+class Front:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def ask(self, question: object) -> Any:
+        *_, done = self.converse(question)
+        return done.value
+
+    def converse(self, question: object) -> Generator[Any, None, None]:
+        """Each part of the answer, and last its Done. Left early, it reads the rest, so the channel stays in step."""
+        self._channel.send(question)
+        is_over = False
+        try:
+            while not is_over:
+                message = self._channel.receive()
+                is_over = isinstance(message, Done | Exception)
+                if isinstance(message, Exception):
+                    raise message
+                yield message
+        except GeneratorExit:
+            while not is_over:
+                is_over = isinstance(self._channel.receive(), Done | Exception)
+            raise
+
+    def send(self, message: object) -> None:
+        """Part of a reply. It may wait in the buffer until the reply ends."""
+        if not isinstance(message, bytes | memoryview) or len(message):
+            self._channel.send(message, flush=False)

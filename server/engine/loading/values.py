@@ -1,0 +1,100 @@
+"""One value, from PostgreSQL's spelling into text that DuckDB casts without a guess.
+
+DuckDB's own casts are too willing: 1.5 becomes the integer 2, 01/02/24 a day in the year 1, and 10:00 PM ten in the
+morning. Functions here raise ValueError, struct.error or OverflowError, as the loaders do.
+"""
+
+import json
+import re
+from contextlib import suppress
+from datetime import datetime
+
+from server.pgtypes.codec import Value
+from server.pgtypes.duck_type import DuckType
+from server.pgtypes.families.arrays import array_from_binary, array_from_text, array_item_oid
+from server.pgtypes.families.document_loader import document_from_text
+from server.pgtypes.loaders import LOADERS
+from server.pgtypes.mapping import PG_TYPES_BY_OID, is_pg_array, pg_type
+
+INTEGERS = frozenset(
+    {"BIGNUM", *(sign + size for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"))}
+)
+FRACTIONS = frozenset({"DECIMAL", "FLOAT", "DOUBLE"})
+# pandas writes 1.0 for an integer. Three zeros may be a thousand.
+_WHOLE = re.compile(r"\s*\+?(-?[0-9]+)(?:\.00?)?\s*")
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+
+
+def is_moment(kind: DuckType) -> bool:
+    return kind.name == "DATE" or kind.name.startswith("TIMESTAMP")
+
+
+def is_measure(kind: DuckType) -> bool:
+    return kind.name in INTEGERS or kind.name in FRACTIONS or is_moment(kind)
+
+
+def is_cast_from_json(kind: DuckType) -> bool:
+    """DuckDB's notation has no way to name a union's member, or to type a variant."""
+    return kind.name in ("UNION", "VARIANT") or any(map(is_cast_from_json, kind.children))
+
+
+def from_text(text: str, kind: DuckType) -> str | None:
+    if kind.is_nested:
+        return _nested(text, kind)
+    if kind.name in INTEGERS:
+        if not (match := _WHOLE.fullmatch(text)):
+            raise ValueError
+        return match[1]
+    if is_moment(kind):
+        return _moment(text, kind)
+    return _spelled(LOADERS[pg_type(kind).typname].from_text(text))
+
+
+def from_binary(data: bytes, kind: DuckType) -> str | None:
+    if is_pg_array(kind):
+        item, sent = kind.children[0], PG_TYPES_BY_OID.get(array_item_oid(data))
+        if sent is None or LOADERS.get(sent.typname) is not LOADERS[pg_type(item).typname]:
+            raise ValueError
+        return _list(array_from_binary(data, lambda cell: from_binary(cell, item)))
+    if kind.is_nested:
+        return _nested(data.decode(), kind)
+    text = _spelled(LOADERS[pg_type(kind).typname].from_binary(data))
+    return from_text(re.sub(r"\.0+$", "", text), kind) if kind.name in INTEGERS else text
+
+
+def _spelled(value: Value) -> str:
+    return "".join(map("\\x{:02x}".format, value)) if isinstance(value, bytes) else str(value)
+
+
+def _moment(text: str, kind: DuckType) -> str:
+    if re.search("[A-Za-z]{3}", text):
+        for spelling in _NAMED_MONTHS:
+            with suppress(ValueError):
+                return datetime.strptime(re.sub(r"[-,.\s]+", " ", text.strip()), spelling).date().isoformat()
+    moment = str(LOADERS["timestamptz"].from_text(re.sub(r"^(\s*\d{4})\.(\d\d?)\.", r"\1-\2-", text)))
+    if pg_type(kind).typname == "timestamptz" or ":" not in moment:
+        return moment
+    # PostgreSQL would drop an offset or a time of day that the column has no room for.
+    clock = r" 00:00:00(?:\.0+)?" if kind.name == "DATE" else ""
+    match = re.fullmatch(rf"(\S+(?: \(BC\))?(?: [0-9:.]+)??){clock}(?:\+00:00)?", moment)
+    if not match:
+        raise ValueError
+    return match[1]
+
+
+def _nested(text: str, kind: DuckType) -> str | None:
+    if is_cast_from_json(kind):
+        return text
+    if is_pg_array(kind) and re.match(r"\s*(\{|(\[[-+\d:]+\])+\s*=)", text):
+        return _list(array_from_text(text, lambda item: from_text(item, kind.children[0])))
+    try:
+        return document_from_text(text, kind)
+    except json.JSONDecodeError:
+        return text  # DuckDB's own notation, as its COPY … TO writes it, or else an error when it is cast.
+
+
+def _list(items: list[Value]) -> str:
+    if any(isinstance(item, list) for item in items):
+        raise ValueError
+    quoted = ("NULL" if i is None else "'" + str(i).replace("\\", "\\\\").replace("'", "\\'") + "'" for i in items)
+    return f"[{','.join(quoted)}]"

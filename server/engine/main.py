@@ -1,0 +1,140 @@
+"""An engine's process. The fork server imports this module once, so that a new engine has nothing left to load."""
+
+import ctypes
+import fcntl
+import os
+import pickle
+import resource
+import signal
+import socket
+import sys
+import sysconfig
+import threading
+import time
+import zoneinfo
+from contextlib import suppress
+from pathlib import Path
+
+from server.base.hide_pandas import hide_pandas
+from server.base.logs import configure_logging
+from server.engine.engine import EngineState
+from server.engine.sandbox.duckdb_config import open_sandbox
+from server.engine.sandbox.landlock import confine
+from server.engine.worker import Worker
+from server.ipc.channel import Channel
+from server.ipc.requests import EngineConfig, Interrupt, NewChannel
+
+CONTROL_MESSAGE_BYTES = 256
+"""Each is padded to this, so that a descriptor arrives with its own message."""
+
+# DuckDB allows expressions 1,000 deep, and walking one takes several Python frames a level.
+_RECURSION_LIMIT = 20_000
+_STACK_BYTES = 64 * 1024 * 1024
+_STOP_GRACE_SECONDS = 5
+_PR_SET_PDEATHSIG = 1
+# Ordinary commits take milliseconds. One that takes this long is checkpointing, and others wait behind it.
+_LONG_COMMIT_SECONDS = 1
+
+# What the C library, DuckDB and Arrow read to learn about the machine.
+_SYSTEM_PATHS = (
+    "/dev/urandom",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/lib",
+    "/lib64",
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/self/cgroup",
+    "/proc/sys/vm/overcommit_memory",
+    "/sys/devices/system/cpu",
+    "/sys/fs/cgroup",
+    "/usr/lib",
+    "/usr/lib64",
+)
+
+
+def run_engine(config: EngineConfig, control: socket.socket) -> None:
+    hide_pandas()
+    _set_up_process(config)
+    # DuckDB's own lock on a file is lost as soon as SQL reads that file. This one lasts as long as the process.
+    fcntl.flock(os.open(config.databases, os.O_RDONLY), fcntl.LOCK_EX)
+    confine(_readable_paths(config), (config.files, config.databases, config.snapshots, config.scratch))
+    with open_sandbox(config) as instance:
+        state = EngineState(config, instance)
+        workers: dict[int, tuple[Worker, threading.Thread]] = {}
+
+        def serve(channel_id: int) -> None:
+            try:
+                workers[channel_id][0].serve()
+            finally:
+                del workers[channel_id]
+
+        while True:
+            message, descriptors = _receive(control)
+            if isinstance(message, NewChannel):
+                worker = Worker(Channel(socket.socket(fileno=descriptors[0])), state)
+                thread = threading.Thread(target=serve, args=(message.channel_id,), daemon=True)
+                workers[message.channel_id] = worker, thread
+                thread.start()
+            elif isinstance(message, Interrupt):
+                if found := workers.get(message.channel_id):
+                    with suppress(Exception):  # Its connection may be closing.
+                        found[0].interrupt(message.request_number)
+                if (since := state.sources.committing_since) and time.monotonic() - since > _LONG_COMMIT_SECONDS:
+                    with suppress(OSError):
+                        control.send(b"!", socket.MSG_DONTWAIT)
+            else:
+                break
+        deadline = time.monotonic() + _STOP_GRACE_SECONDS
+        while workers and time.monotonic() < deadline:
+            for worker, _ in list(workers.values()):
+                with suppress(Exception):
+                    worker.interrupt()
+            time.sleep(0.01)
+        if workers:
+            os._exit(0)  # What was committed is in the WAL.
+        state.spare_desks.close()
+        state.sources.connection.close()
+
+
+def _receive(control: socket.socket) -> tuple[object, list[int]]:
+    data, descriptors = b"", list[int]()
+    while len(data) < CONTROL_MESSAGE_BYTES:
+        try:
+            more, more_descriptors, _, _ = socket.recv_fds(control, CONTROL_MESSAGE_BYTES - len(data), 1)
+        except OSError:
+            more = b""
+        if not more:
+            os._exit(0)  # The front process is gone, and the next one needs our files.
+        data, descriptors = data + more, descriptors + more_descriptors
+    return pickle.loads(data), descriptors
+
+
+def _readable_paths(config: EngineConfig) -> list[str]:
+    """The code that may yet be imported. Never a folder that holds the data folder, as a checkout can."""
+    packages = (
+        folder
+        for name, module in list(sys.modules.items())
+        if "." not in name
+        for folder in vars(module).get("__path__", ())
+    )
+    libraries = (sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
+    paths = {*packages, *libraries, os.path.join(sys.base_prefix, "lib"), *zoneinfo.TZPATH, *_SYSTEM_PATHS}
+    return [path for path in paths if not Path(config.files).is_relative_to(os.path.realpath(path))]
+
+
+def _set_up_process(config: EngineConfig) -> None:
+    # Ctrl-C reaches the whole process group, and the front stops its engines in order.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):  # When memory runs out, the kernel should take an engine before the front.
+            Path("/proc/self/oom_score_adj").write_text("500")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core would hold the owner's data.
+    os.umask(0o077)
+    os.environ.clear()
+    os.chdir(config.files)  # Where a builder's relative paths resolve.
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    threading.stack_size(_STACK_BYTES)
+    configure_logging(config.log_format)

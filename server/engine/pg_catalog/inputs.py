@@ -1,0 +1,173 @@
+"""What a table of the catalog is built from, and so what it is cached under.
+
+A table names the facts that it needs, and its builder can reach no others. The facts are the cache key: that is why
+two connections share a table only if they would have built the same one.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+from policy.sql.definitions import Definitions
+from policy.sql.quoting import fold
+from server.engine.pg_catalog.cache import SharedCache
+from server.engine.pg_catalog.database import Database
+from server.engine.pg_catalog.visible import Activity, Viewpoint, VisibleDatabase
+
+Row = Mapping[str, object]
+
+
+class Fact(Enum):
+    CURRENT = auto()
+    LISTED = auto()
+    ALL = auto()
+    PATH = auto()
+    USER = auto()
+    PROCESS = auto()
+    SETTINGS = auto()
+    ROLES = auto()
+    CONNECTABLE = auto()
+    ACTIVITY = auto()
+
+
+class Facts:
+    """Reads each fact of a viewpoint at most once."""
+
+    def __init__(self, viewpoint: Viewpoint) -> None:
+        self.viewpoint = viewpoint
+        self._read: dict[Fact, Hashable] = {}
+
+    def __getitem__(self, fact: Fact) -> Hashable:
+        if fact not in self._read:
+            self._read[fact] = self._ask(fact)
+        return self._read[fact]
+
+    @cached_property
+    def _databases(self) -> tuple[VisibleDatabase, ...]:
+        return tuple(sorted(self.viewpoint.databases(), key=lambda database: database.name))
+
+    def _ask(self, fact: Fact) -> Hashable:
+        viewpoint = self.viewpoint
+        match fact:
+            case Fact.CURRENT:
+                name = viewpoint.current_database
+                nothing = VisibleDatabase(name, viewpoint.user_name, is_share=True, version=_NO_DATABASE, listed=False)
+                return next((database for database in self._databases if fold(database.name) == fold(name)), nothing)
+            case Fact.LISTED:
+                return tuple(database for database in self._databases if database.listed)
+            case Fact.ALL:
+                return self._databases
+            case Fact.PATH:
+                return tuple(viewpoint.search_path)
+            case Fact.USER:
+                return viewpoint.user_name
+            case Fact.PROCESS:
+                return viewpoint.process_id
+            case Fact.SETTINGS:
+                return tuple(sorted(viewpoint.settings.items()))
+            case Fact.ROLES:
+                return tuple(sorted(viewpoint.roles()))
+            case Fact.CONNECTABLE:
+                return tuple(sorted(viewpoint.connectable_databases()))
+            case Fact.ACTIVITY:
+                return tuple(viewpoint.activity())
+
+
+_NO_DATABASE = object()
+# They describe the catalog's own rows. SQLAlchemy compares each table's access method with the first.
+_CATALOG_SETTINGS = {"default_table_access_method": "heap", "default_tablespace": ""}
+
+
+class Scene:
+    def __init__(self, facts: Facts, needs: Iterable[Fact], cache: SharedCache) -> None:
+        self._viewpoint = facts.viewpoint
+        self._values: dict[Fact, Any] = {fact: facts[fact] for fact in needs}
+        self._cache = cache
+
+    @property
+    def key(self) -> Hashable:
+        return tuple(self._values.values())
+
+    @property
+    def current(self) -> Database:
+        return self._open(self._values[Fact.CURRENT])
+
+    @property
+    def current_name(self) -> str:
+        return str(self._values[Fact.CURRENT].name)
+
+    @property
+    def current_owner(self) -> str:
+        return str(self._values[Fact.CURRENT].owner)
+
+    @property
+    def listed(self) -> Sequence[Database]:
+        return [self._open(database) for database in self._values[Fact.LISTED]]
+
+    @property
+    def databases(self) -> Sequence[Database]:
+        return [self._open(database) for database in self.visible]
+
+    @property
+    def visible(self) -> Sequence[VisibleDatabase]:
+        """The databases, without the cost of their definitions."""
+        return tuple(self._values[Fact.ALL])
+
+    @property
+    def search_path(self) -> Sequence[str]:
+        """The schemas of the path that exist, as the database spells them."""
+        schemas = self.current.definitions.schemas_by_name
+        names = dict.fromkeys(map(fold, self._values[Fact.PATH]))
+        return [
+            schemas[name].name if name in schemas else name
+            for name in names
+            if name in schemas or name in ("pg_catalog", "information_schema")
+        ]
+
+    @property
+    def user_name(self) -> str:
+        return str(self._values[Fact.USER])
+
+    @property
+    def process_id(self) -> int:
+        return int(self._values[Fact.PROCESS])
+
+    @property
+    def settings(self) -> Mapping[str, str]:
+        return {**_CATALOG_SETTINGS, **dict(self._values[Fact.SETTINGS])}
+
+    @property
+    def roles(self) -> Mapping[str, bool]:
+        """With the user and the database's owner, so that a client's join on an owner loses no row."""
+        return {self.user_name: True, self.current_owner: True, **dict(self._values[Fact.ROLES])}
+
+    @property
+    def connectable(self) -> Mapping[str, str]:
+        """The owner of each database, the current one included."""
+        return {**dict(self._values[Fact.CONNECTABLE]), self.current_name: self.current_owner}
+
+    @property
+    def activity(self) -> Sequence[Activity]:
+        return tuple(self._values[Fact.ACTIVITY])
+
+    def _open(self, visible: VisibleDatabase) -> Database:
+        def build() -> Database:
+            chosen = visible.version is not _NO_DATABASE
+            return Database(visible, self._viewpoint.definitions(visible) if chosen else Definitions())
+
+        return self._cache.get(visible, build, Database.estimate_bytes)
+
+
+ROLE_FACTS = (Fact.ROLES, Fact.USER, Fact.CURRENT)
+
+
+@dataclass(frozen=True)
+class Content:
+    """The rows of a table."""
+
+    needs: tuple[Fact, ...]
+    build: Callable[[Scene], Iterable[Row]]
+    constants: Row = field(default_factory=dict)
+    """Values for the columns that a row leaves out."""

@@ -1,0 +1,144 @@
+"""Installs the system's relations and functions on one connection, as its statements name them.
+
+Each is a temporary object, which no other connection can see, under a name that no built-in has: a temporary macro
+with a built-in's name would replace it inside secure views.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+
+import duckdb
+import pyarrow as pa
+
+from policy.sql.quoting import quote_identifier, quote_literal
+from server.engine.pg_catalog import objects
+from server.engine.pg_catalog.cache import SharedCache
+from server.engine.pg_catalog.constants import Constant
+from server.engine.pg_catalog.inputs import Facts, Row, Scene
+from server.engine.pg_catalog.listings import LISTINGS
+from server.engine.pg_catalog.objects import OBJECTS, Definition, Table, in_temp
+from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
+from server.engine.pg_catalog.visible import Viewpoint
+from server.pgtypes.rows import batch_from_rows
+
+__all__ = ["SharedCache", "SystemCatalog", "is_system_name"]
+
+_INCOMING = objects.table_name("incoming")
+_OTHER_NAMES = {"sqlite_schema": "sqlite_master"}
+
+
+def is_system_name(schema: str | None, name: str) -> bool:
+    """Whether a relation or a table function is the system's."""
+    return bool(_is_listing(schema, name) or _relation_name(schema, name) or _macro_name(schema, name, table=True))
+
+
+def _is_listing(schema: str | None, name: str) -> bool:
+    return schema == "md_information_schema" and name in LISTINGS
+
+
+def _relation_name(schema: str | None, name: str) -> str | None:
+    if schema == "information_schema":
+        return objects.standard_table_name(name) if name in INFORMATION_SCHEMA else None
+    name = _OTHER_NAMES.get(name, name)
+    if (schema in (None, "pg_catalog") and name in PG_CATALOG) or (schema is None and name in DUCKDB_COLUMNS):
+        return objects.table_name(name)
+    return None
+
+
+def _macro_name(schema: str | None, name: str, table: bool) -> str | None:
+    if schema not in (None, "information_schema" if name.startswith("_pg_") else "pg_catalog"):
+        return None
+    generated = objects.table_macro_name(name) if table else objects.macro_name(name)
+    macro = OBJECTS.get(generated)
+    return generated if isinstance(macro, Definition) and macro.is_public else None
+
+
+class SystemCatalog:
+    """Each method takes folded names, and gives the name of a current object in `temp.main`, or `None`."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, cache: SharedCache) -> None:
+        self._connection = connection
+        self._cache = cache
+        self._installed: dict[str, Hashable] = {}
+
+    def relation(self, schema: str | None, name: str, viewpoint: Viewpoint) -> str | None:
+        if _is_listing(schema, name):
+            return self._install_listing(name, viewpoint)
+        return self._provide(_relation_name(schema, name), viewpoint)
+
+    def table_function(self, schema: str | None, name: str, viewpoint: Viewpoint) -> str | None:
+        return self._provide(_macro_name(schema, name, table=True), viewpoint)
+
+    def function(self, schema: str | None, name: str, viewpoint: Viewpoint) -> str | None:
+        return self._provide(_macro_name(schema, name, table=False), viewpoint)
+
+    def forget(self) -> None:
+        """Call this after a rollback, which may have undone what was installed."""
+        self._installed.clear()
+
+    def _provide(self, name: str | None, viewpoint: Viewpoint) -> str | None:
+        if name is not None:
+            self._install(name, Facts(viewpoint))
+        return name
+
+    def _install(self, name: str, facts: Facts) -> None:
+        wanted = OBJECTS[name]
+        if isinstance(wanted, Definition):
+            for used in wanted.uses:
+                self._install(used, facts)
+            if name not in self._installed:
+                self._create(wanted.kind, name, wanted.sql)
+                self._installed[name] = None
+            return
+        scene = Scene(facts, wanted.needs if isinstance(wanted, Constant) else wanted.content.needs, self._cache)
+        if self._installed.get(name) == scene.key:
+            return
+        if isinstance(wanted, Constant):
+            self._create("MACRO", name, f"() AS {wanted.build(scene)}")
+        else:
+            rows = self._cache.get((name, scene.key), lambda: _build(wanted, scene), lambda built: int(built.nbytes))
+            self._create_table(name, wanted.columns, rows, wanted.content.constants)
+        self._installed[name] = scene.key
+
+    def _install_listing(self, listing: str, viewpoint: Viewpoint) -> str:
+        """Its rows have no version, so they are read again each time."""
+        name = objects.table_name(f"md_information_schema${listing}")
+        columns = {column.name: column.type for column in LISTINGS[listing]}
+        self._create_table(name, columns, _batch(columns, viewpoint.listing(listing)), {})
+        return name
+
+    def _create_table(self, name: str, columns: Mapping[str, str], rows: pa.RecordBatch, constants: Row) -> None:
+        present = set(rows.schema.names)
+        values = ", ".join(
+            f"CAST({quote_identifier(column) if column in present else _literal(constants.get(column))} AS {kind})"
+            f" AS {quote_identifier(column)}"
+            for column, kind in columns.items()
+        )
+        if not rows.num_rows:
+            self._create(
+                "TABLE", name, f"({', '.join(f'{quote_identifier(c)} {kind}' for c, kind in columns.items())})"
+            )
+            return
+        self._connection.register(_INCOMING, pa.Table.from_batches([rows]))
+        try:
+            self._create("TABLE", name, f"AS SELECT {values} FROM {in_temp(_INCOMING)}")
+        finally:
+            self._connection.unregister(_INCOMING)
+
+    def _create(self, kind: str, name: str, rest: str) -> None:
+        self._connection.execute(f"CREATE OR REPLACE TEMP {kind} {quote_identifier(name)} {rest}")
+
+
+def _literal(value: object) -> str:
+    return quote_literal(None if value is None else str(value))
+
+
+def _build(table: Table, scene: Scene) -> pa.RecordBatch:
+    """Only the columns that some row has. DuckDB fills in the others faster than Python could."""
+    rows = list(table.content.build(scene))
+    columns = {name: table.columns[name] for name in sorted(set().union(*rows))}
+    defaults = [(name, table.content.constants.get(name)) for name in columns]
+    return _batch(columns, [[row.get(name, default) for name, default in defaults] for row in rows])
+
+
+def _batch(columns: Mapping[str, str], rows: Sequence[Sequence[object]]) -> pa.RecordBatch:
+    return batch_from_rows(list(columns.values()), rows).rename_columns(list(columns))

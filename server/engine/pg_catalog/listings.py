@@ -1,0 +1,47 @@
+"""The columns of `md_information_schema`, whose rows come from the catalog store."""
+
+from collections.abc import Mapping
+
+from policy.sql.definitions import Column
+
+_TIMESTAMP = "TIMESTAMP WITH TIME ZONE"
+
+LISTINGS: Mapping[str, tuple[Column, ...]] = {
+    "owned_shares": (
+        Column("name", "VARCHAR"),
+        Column("url", "VARCHAR"),
+        Column("source_db_name", "VARCHAR"),
+        Column("source_db_uuid", "UUID"),
+        Column("access", "VARCHAR"),
+        Column("visibility", "VARCHAR"),
+        Column("update", "VARCHAR"),
+        Column("created_ts", _TIMESTAMP),
+        Column("grants", "STRUCT(grantee_name VARCHAR, grantee_type VARCHAR)[]"),
+        Column("include_pattern", "VARCHAR[]"),
+    ),
+    "access_history": (
+        Column("ts", _TIMESTAMP),
+        *(Column(name, "VARCHAR") for name in ("user_name", "share_name", "query_text")),
+        Column("relations", "VARCHAR[]"),
+        Column("row_count", "BIGINT"),
+        Column("duration_ms", "DOUBLE"),
+        *(Column(name, "VARCHAR") for name in ("outcome", "sqlstate", "client_address")),
+        Column("policy_version", "INTEGER"),
+        Column("preview_as", "VARCHAR"),
+    ),
+    "policy_history": (
+        Column("ts", _TIMESTAMP),
+        *(Column(name, "VARCHAR") for name in ("user_name", "share_name", "action", "detail")),
+        Column("policy_version", "INTEGER"),
+    ),
+    "shared_with_me": (
+        Column("name", "VARCHAR"),
+        Column("url", "VARCHAR"),
+        Column("owner", "VARCHAR"),
+        Column("visibility", "VARCHAR"),
+        Column("created_ts", _TIMESTAMP),
+        Column("updated_ts", _TIMESTAMP),
+        Column("update", "VARCHAR"),
+        Column("access", "VARCHAR"),
+    ),
+}

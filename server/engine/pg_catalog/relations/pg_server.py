@@ -1,0 +1,118 @@
+"""`pg_catalog`: databases, roles, settings, and the fixtures that every PostgreSQL has."""
+
+from collections.abc import Iterator, Mapping
+
+from server.engine.pg_catalog.database import database_oid, role_oid
+from server.engine.pg_catalog.inputs import ROLE_FACTS, Content, Fact, Row, Scene
+from server.engine.pg_catalog.relations.pg_tables import BTREE_OID, HEAP_OID
+from server.engine.pg_catalog.relations.pg_types import INTERNAL_LANGUAGE_OID, SQL_LANGUAGE_OID
+from server.engine.pg_catalog.schemas import KEYWORDS, PG_CATALOG_OID
+
+_UTF8 = 6
+_DEFAULT_TABLESPACE_OID = 1663
+_KEYWORD_CATEGORIES = {
+    "U": "unreserved",
+    "C": "unreserved (cannot be function or type name)",
+    "T": "reserved (can be function or type name)",
+    "R": "reserved",
+}
+
+
+def _databases(scene: Scene) -> Iterator[Row]:
+    for name, owner in scene.connectable.items():
+        yield {"oid": database_oid(name), "datname": name, "datdba": role_oid(owner)}
+
+
+def _roles(scene: Scene) -> Iterator[Row]:
+    for name, can_log_in in scene.roles.items():
+        yield {"oid": role_oid(name), "rolname": name, "rolcanlogin": can_log_in}
+
+
+def _users(scene: Scene) -> Iterator[Row]:
+    return ({"usesysid": role_oid(name), "usename": name} for name, can_log_in in scene.roles.items() if can_log_in)
+
+
+def _groups(scene: Scene) -> Iterator[Row]:
+    return ({"grosysid": role_oid(name), "groname": name} for name, can_log_in in scene.roles.items() if not can_log_in)
+
+
+def _settings(scene: Scene) -> Iterator[Row]:
+    for name, value in scene.settings.items():
+        kind = "bool" if value in ("on", "off") else "integer" if value.isdecimal() else "string"
+        yield {"name": name, "setting": value, "vartype": kind}
+
+
+def _activity(scene: Scene) -> Iterator[Row]:
+    for found in scene.activity:
+        oids = {"datid": database_oid(found.datname) if found.datname else None, "usesysid": role_oid(found.usename)}
+        yield vars(found) | oids
+
+
+def keywords(_scene: Scene) -> Iterator[Row]:
+    for keyword in KEYWORDS:
+        bare = keyword["barelabel"] == "t"
+        yield {
+            "word": keyword["word"],
+            "catcode": keyword["catcode"],
+            "barelabel": bare,
+            "catdesc": _KEYWORD_CATEGORIES[keyword["catcode"]],
+            "baredesc": "can be bare label" if bare else "requires AS",
+        }
+
+
+def _fixed(owner_column: str | None, *rows: Row, constants: Row | None = None) -> Content:
+    def build(scene: Scene) -> Iterator[Row]:
+        return ({**row, owner_column: role_oid(scene.current_owner)} if owner_column else row for row in rows)
+
+    return Content((Fact.CURRENT,) if owner_column else (), build, constants or {})
+
+
+CONTENTS: Mapping[str, Content] = {
+    "pg_database": Content(
+        (Fact.CONNECTABLE, Fact.CURRENT),
+        _databases,
+        {
+            "encoding": _UTF8,
+            "datlocprovider": "c",
+            "datallowconn": True,
+            "datconnlimit": -1,
+            "dattablespace": _DEFAULT_TABLESPACE_OID,
+            "datcollate": "C",
+            "datctype": "C",
+        },
+    ),
+    "pg_roles": Content(
+        ROLE_FACTS,
+        _roles,
+        {
+            **dict.fromkeys(("rolsuper", "rolcreaterole", "rolcreatedb", "rolreplication", "rolbypassrls"), False),
+            "rolinherit": True,
+            "rolconnlimit": -1,
+            "rolpassword": "********",
+        },
+    ),
+    "pg_user": Content(
+        ROLE_FACTS,
+        _users,
+        {**dict.fromkeys(("usecreatedb", "usesuper", "userepl", "usebypassrls"), False), "passwd": "********"},
+    ),
+    "pg_group": Content(ROLE_FACTS, _groups),
+    "pg_settings": Content((Fact.SETTINGS,), _settings, {"context": "user", "pending_restart": False}),
+    "pg_stat_activity": Content((Fact.ACTIVITY,), _activity, {"backend_type": "client backend"}),
+    "pg_am": _fixed(
+        None, {"oid": HEAP_OID, "amname": "heap", "amtype": "t"}, {"oid": BTREE_OID, "amname": "btree", "amtype": "i"}
+    ),
+    "pg_collation": _fixed(
+        "collowner",
+        {"oid": 100, "collname": "default", "collprovider": "d"},
+        {"oid": 950, "collname": "C", "collprovider": "c", "collcollate": "C", "collctype": "C"},
+        {"oid": 951, "collname": "POSIX", "collprovider": "c", "collcollate": "POSIX", "collctype": "POSIX"},
+        constants={"collnamespace": PG_CATALOG_OID, "collisdeterministic": True, "collencoding": -1},
+    ),
+    "pg_language": _fixed(
+        "lanowner",
+        {"oid": INTERNAL_LANGUAGE_OID, "lanname": "internal"},
+        {"oid": SQL_LANGUAGE_OID, "lanname": "sql", "lanpltrusted": True},
+    ),
+    "pg_tablespace": _fixed("spcowner", {"oid": _DEFAULT_TABLESPACE_OID, "spcname": "pg_default"}),
+}

@@ -1,0 +1,1 @@
+"""Trusted: what confines an engine to its owner's folders."""

@@ -1,0 +1,118 @@
+"""Keeps an owner's databases, snapshots and files within their limit."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+import duckdb
+
+from catalog.errors import SqlState, StatementError
+from policy.sql.quoting import quote_identifier
+from server.base.settings import MIB
+from server.engine.duck.connection import Connection
+from server.engine.sources.registry import Sources
+from server.ipc.requests import EngineConfig
+
+# A fast disk takes about 100 MB in this time, which is how far a statement can overshoot.
+_WATCH_SECONDS = 0.1
+# A measurement is reused for this many times as long as it took, so a folder of many files costs 5% and no more.
+_REST_FACTOR = 20
+# A DELETE or a DROP has to write down what it removed, and must work when there is no room left.
+_REMOVAL_ALLOWANCE_BYTES = 64 * MIB
+
+OUTGOING_PREFIX = "outgoing-"
+"""Of a copy among the snapshots that is on its way to replicas. It is the server's, and does not count."""
+
+
+class DiskQuota:
+    def __init__(self, config: EngineConfig, instance: duckdb.DuckDBPyConnection, sources: Sources) -> None:
+        self._config, self._instance, self._sources = config, instance, sources
+        self._limit = config.disk_mib * MIB
+        self._lock = threading.Lock()
+        self._used, self._good_until = 0, 0.0
+        self._watched: dict[threading.Event, tuple[int, Connection]] = {}
+        self._is_watching = False
+
+    def require_room(self) -> None:
+        if self._used_bytes() > self._limit:
+            self._reclaim()
+            if self._used_bytes(afresh=True) > self._limit:
+                raise self._exceeded()
+
+    @contextmanager
+    def watching(self, connection: Connection, only_removes: bool = False) -> Iterator[None]:
+        """Stops what runs on the connection once it has outgrown the limit."""
+        ceiling = max(self._limit, self._used_bytes()) + _REMOVAL_ALLOWANCE_BYTES if only_removes else self._limit
+        has_outgrown = threading.Event()
+        with self._lock:
+            self._watched[has_outgrown] = ceiling, connection
+            if not self._is_watching:
+                threading.Thread(target=self._watch, daemon=True).start()
+                self._is_watching = True
+        try:
+            try:
+                yield
+            finally:
+                with self._lock:
+                    del self._watched[has_outgrown]
+        except StatementError:
+            if not has_outgrown.is_set():
+                raise
+        if has_outgrown.is_set():
+            raise self._exceeded()
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_WATCH_SECONDS)
+            used = self._used_bytes()
+            with self._lock:
+                if not self._watched:
+                    self._is_watching = False
+                    return
+                for has_outgrown, (ceiling, connection) in self._watched.items():
+                    if used > ceiling or has_outgrown.is_set():
+                        has_outgrown.set()
+                        connection.raw.interrupt()
+
+    def _used_bytes(self, afresh: bool = False) -> int:
+        started = time.monotonic()
+        if afresh or started >= self._good_until:
+            config = self._config
+            used = sum(map(_folder_bytes, (config.files, config.databases)))
+            used += _folder_bytes(config.snapshots, ignored=(OUTGOING_PREFIX,))
+            rest = (time.monotonic() - started) * _REST_FACTOR
+            self._used = used - self._free_bytes() if used > self._limit else used
+            self._good_until = time.monotonic() + rest
+        return self._used
+
+    def _free_bytes(self) -> int:
+        """A file seldom shrinks when its tables are dropped, but DuckDB fills the holes before it grows again."""
+        with suppress(StatementError, duckdb.Error), closing(Connection(self._instance)) as connection:
+            sizes = connection.run("SELECT database_name, free_blocks * block_size FROM pragma_database_size()")
+            return sum(size for name, size in sizes if name in self._sources.database_names)
+        return 0
+
+    def _reclaim(self) -> None:
+        """What was dropped or deleted is free only after a checkpoint, which an open transaction can prevent."""
+        with closing(Connection(self._instance)) as connection, self._sources.committing(changes_definitions=False):
+            for name in self._sources.database_names:
+                with suppress(StatementError):
+                    connection.run(f"CHECKPOINT {quote_identifier(name)}")
+
+    def _exceeded(self) -> StatementError:
+        message = f"your databases, snapshots and files may take {self._config.disk_mib} MiB, and this needs more"
+        hint = "Drop tables, databases or manual shares, or ask the operator to raise max_disk_per_builder_mib."
+        return StatementError(SqlState.DISK_FULL, message, hint)
+
+
+def _folder_bytes(folder: str, ignored: tuple[str, ...] = ()) -> int:
+    """Each entry counts as a block at least, or a flood of empty files would be free."""
+    total = 0
+    for parent, folders, files in os.walk(folder):
+        for name in (name for name in (*folders, *files) if not name.startswith(ignored)):
+            with suppress(OSError):
+                status = os.lstat(os.path.join(parent, name))
+                total += max(status.st_size, status.st_blksize)
+    return total

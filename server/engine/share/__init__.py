@@ -1,0 +1,1 @@
+"""Trusted: the path of a reader's statement."""

@@ -1,0 +1,84 @@
+"""One in-memory catalog, and the making of views and macros in it. Its callers hold the lock of `Sources`."""
+
+import itertools
+import uuid
+from collections.abc import Sequence
+
+from catalog.errors import SqlState, StatementError
+from policy.enforce import functions
+from policy.enforce.identity import Identity
+from policy.secure_views.body_rules import SESSION_KEYWORDS
+from policy.sql.definitions import DEFAULT_SCHEMA, Column
+from policy.sql.duckdb_trees import GENERATED_PREFIX, Node
+from policy.sql.quoting import quote_identifier
+from server.engine.duck.connection import Connection, define_macros
+from server.engine.sources.registry import Sources
+
+
+class CatalogWorkshop:
+    def __init__(self, sources: Sources) -> None:
+        self.catalog = f"{GENERATED_PREFIX}{uuid.uuid4().hex}"
+        self._sources = sources
+        self._numbers = itertools.count(1)
+        self._temporary_views: list[str] = []
+        sources.attach(":memory:", self.catalog)
+        sources.connection.run("; ".join(map(self._on_copied_lists, functions.READ_HIDDEN_ITEMS)))
+        sources.connection.set_identity(Identity("", None, ()))
+        # With a parameter that no caller supplies, a use of the bare keyword fails to bind.
+        traps = {f"{quote_identifier(keyword)}(unsupported)": "NULL" for keyword in SESSION_KEYWORDS}
+        sources.connection.apply("keywords", "traps", define_macros(traps))
+
+    def parse(self, sql: str) -> Node:
+        return self._connection().parse(sql)
+
+    def render(self, query: Node) -> str:
+        return self._connection().render(query)
+
+    def plan(self, sql: str) -> Node:
+        return self._connection().plan(sql)
+
+    def columns(self, sql: str) -> tuple[Column, ...]:
+        columns = self._connection().bind(sql).columns
+        if columns is None:
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "its columns are not known until it runs")
+        return columns
+
+    def create_view(self, schema: str, name: str, sql: str, secure: bool = False) -> tuple[str, str, str]:
+        path = (self.catalog, schema, name)
+        if schema != DEFAULT_SCHEMA:
+            self._connection().run(f"CREATE SCHEMA IF NOT EXISTS {quote_identifier(self.catalog, schema)}")
+        self._connection().run(f"CREATE OR REPLACE {'SECURE ' * secure}VIEW {quote_identifier(*path)} AS {sql}")
+        return path
+
+    def create_barrier(self, sql: str) -> tuple[str, str, str]:
+        return self.create_view(DEFAULT_SCHEMA, self._new_name(), sql, secure=True)
+
+    def create_macro(self, overloads: Sequence[str], name: str | None = None) -> str:
+        name = name or self._new_name()
+        path = quote_identifier(self.catalog, DEFAULT_SCHEMA, name)
+        self._connection().run(f"CREATE OR REPLACE MACRO {path} {', '.join(overloads)}")
+        return name
+
+    def create_placeholder(self, sql: str) -> str:
+        """A temporary view for other views to bind against. Each reader puts its own under the same name."""
+        name = f"{self.catalog}{next(self._numbers)}"
+        self._connection().run(f"CREATE TEMP VIEW {quote_identifier(name)} AS {sql}")
+        self._temporary_views.append(name)
+        return name
+
+    def close(self) -> None:
+        self._sources.detach(self.catalog)
+        for name in self._temporary_views:
+            self._sources.connection.run(f"DROP VIEW temp.main.{quote_identifier(name)}")
+
+    def _on_copied_lists(self, name: str) -> str:
+        """Replaces a built-in wherever this catalog is the search path. A copy holds no other row's items."""
+        call = f"system.main.{quote_identifier(name)}(list_transform(a, lambda x: x), list_transform(b, lambda x: x))"
+        return f"CREATE MACRO {quote_identifier(self.catalog, DEFAULT_SCHEMA, name)}(a, b) AS {call}"
+
+    def _new_name(self) -> str:
+        return f"{GENERATED_PREFIX}private{next(self._numbers)}"
+
+    def _connection(self) -> Connection:
+        self._sources.connection.use(self.catalog)
+        return self._sources.connection

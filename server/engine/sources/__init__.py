@@ -1,0 +1,1 @@
+"""The database files that an engine has open."""

@@ -1,0 +1,154 @@
+"""The databases and snapshots that an engine holds, and the moments at which their definitions change."""
+
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from catalog.errors import SqlState, StatementError
+from policy.secure_views.compiler import Source
+from policy.sql.duckdb_trees import GENERATED_PREFIX
+from policy.sql.quoting import quote_identifier, quote_literal
+from server.engine.duck.connection import Connection
+from server.engine.duck.definitions_reader import read_definitions
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.ipc.requests import DatabaseFile, Holdings, StaleError
+
+# The engine of a killed server takes a moment to die, and holds its files' locks until then.
+_LOCK_WAIT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Versioned:
+    source: Source
+    version: str
+    """Stays the same for as long as the definitions do."""
+    epoch: int
+
+
+class Sources:
+    """A statement may run on compiled definitions only if `epoch` did not move between reading and pinning them."""
+
+    def __init__(self, connection: Connection, snapshots_folder: str) -> None:
+        self.connection = connection
+        """For whoever holds `lock`."""
+        self.lock = threading.RLock()
+        """While it is held, no definition changes."""
+        self.epoch = 0
+        self.commits = 0
+        self.detachments = 0
+        self.committing_since: float | None = None
+        self._commit_lock = threading.RLock()
+        self._snapshots_folder = snapshots_folder
+        self._databases: dict[str, DatabaseFile] = {}
+        self._failures: dict[str, StatementError] = {}
+        self._snapshots: dict[str, Versioned] = {}
+        self._live: dict[str, Versioned] = {}
+
+    def hold(self, holdings: Holdings) -> None:
+        wanted = {database.id: database for database in holdings.databases}
+        if wanted != self._databases or self._failures:
+            with self.committing(changes_definitions=True):
+                self._hold_databases(wanted)
+        with self.lock:
+            for file_name in self._snapshots.keys() - holdings.snapshot_files:
+                self.detach(self._snapshots.pop(file_name).source.catalog)
+
+    @property
+    def database_names(self) -> list[str]:
+        return [database.name for database in list(self._databases.values())]
+
+    def database(self, database_id: str) -> DatabaseFile:
+        if failure := self._failures.get(database_id):
+            raise StatementError(failure.sqlstate, failure.message)
+        if (database := self._databases.get(database_id)) is None:
+            raise StaleError
+        return database
+
+    def live(self, database_id: str) -> Versioned:
+        known = self._live.get(database_id)
+        if known and known.epoch == self.epoch:
+            return known
+        with self.lock:
+            known = self._live.get(database_id)
+            if not known or known.epoch != self.epoch:
+                name = self.database(database_id).name
+                source = self._read(name, name)
+                is_same = known is not None and known.source == source
+                kept = (known.source, known.version) if known and is_same else (source, uuid.uuid4().hex)
+                known = self._live[database_id] = Versioned(*kept, self.epoch)
+            return known
+
+    def snapshot(self, file_name: str, database_name: Callable[[], str]) -> Versioned:
+        if known := self._snapshots.get(file_name):
+            return known
+        with self.lock:
+            if file_name not in self._snapshots:
+                path, version = os.path.join(self._snapshots_folder, file_name), uuid.uuid4().hex
+                name, catalog = database_name(), f"{GENERATED_PREFIX}{version}"
+                if not os.path.exists(path):
+                    raise StaleError
+                self.attach(path, catalog, read_only=True)
+                self._snapshots[file_name] = Versioned(self._read(catalog, name), version, self.epoch)
+            return self._snapshots[file_name]
+
+    @contextmanager
+    def committing(self, changes_definitions: bool) -> Iterator[None]:
+        """Around all that writes to a database's file. Holding it pauses every other commit, and no reader."""
+        with self._commit_lock:
+            self.commits += 1
+            outer, self.committing_since = self.committing_since, self.committing_since or time.monotonic()
+            try:
+                if changes_definitions:
+                    with self.lock:
+                        self.epoch += 1
+                        yield
+                else:
+                    yield
+            finally:
+                self.commits += 1
+                self.committing_since = outer
+
+    def attach(self, path: str, catalog: str, read_only: bool = False) -> None:
+        options = "TYPE duckdb" + (", READ_ONLY" if read_only else "")
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        while True:
+            try:
+                self.connection.use(EMPTY_CATALOG)
+                self.connection.run(f"ATTACH {quote_literal(path)} AS {quote_identifier(catalog)} ({options})")
+                return
+            except StatementError as error:
+                if "Could not set lock" not in error.message or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    def detach(self, catalog: str) -> None:
+        """Transactions that have touched it keep it until they end."""
+        self.connection.use(EMPTY_CATALOG)
+        self.connection.run(f"DETACH DATABASE IF EXISTS {quote_identifier(catalog)}")
+
+    def _read(self, catalog: str, database_name: str) -> Source:
+        self.connection.use(EMPTY_CATALOG)
+        return Source(catalog, database_name, read_definitions(self.connection, catalog))
+
+    def _hold_databases(self, wanted: dict[str, DatabaseFile]) -> None:
+        self._failures.clear()
+        for database in list(self._databases.values()):
+            if wanted.get(database.id) != database:
+                self.detachments += 1
+                self._live.pop(database.id, None)
+                self.detach(self._databases.pop(database.id).name)
+        for database in wanted.values():
+            if database.id not in self._databases:
+                try:
+                    # ATTACH would make an empty one, and hide the loss.
+                    if not os.path.exists(database.path):
+                        raise StatementError(SqlState.UNDEFINED_FILE, "its file is missing")
+                    self.attach(database.path, database.name)
+                    self._databases[database.id] = database
+                except StatementError as error:  # The owner's other databases still serve.
+                    message = f'database "{database.name}" cannot be opened: {error.message}'
+                    self._failures[database.id] = StatementError(SqlState.DATA_CORRUPTED, message)

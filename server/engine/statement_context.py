@@ -1,0 +1,128 @@
+"""What one statement can see: the session's mounts, wherever each is served. The browsable catalog's viewpoint."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from policy.sql.definitions import Definitions
+from policy.sql.quoting import fold
+from policy.sql.search_path import SearchPath
+from server.engine.connections import TEMP, Workspace
+from server.engine.engine import EngineState
+from server.engine.front_client import Front
+from server.engine.pg_catalog.visible import VisibleDatabase
+from server.engine.share.share_catalog import Facade
+from server.ipc.requests import ConfirmAccess, Context, Mount, NeedListing, NeedPolicy, ReadDefinitions
+
+
+class Scope:
+    def __init__(
+        self,
+        context: Context,
+        state: EngineState,
+        workspace: Workspace,
+        front: Front,
+        remote: dict[Mount, tuple[str, Definitions]],
+    ) -> None:
+        """`remote` keeps other engines' answers from one statement to the next."""
+        self.context, self.state, self.workspace, self.front = context, state, workspace, front
+        self._remote = remote
+        self._read: dict[str, tuple[str, Definitions]] = {}
+        self._mounts = {fold(mount.name): mount for mount in context.mounts}
+        self.current = self.mount(context.database)
+
+    def mount(self, name: str) -> Mount | None:
+        return self._mounts.get(fold(name))
+
+    def locate(self, path: Sequence[str]) -> Mount | None:
+        """The database that a name points into."""
+        named = self.mount(path[0]) if len(path) > 1 else None
+        return named or (self.current if len(path) < 3 else None)
+
+    def search_path_in(self, mount: Mount) -> SearchPath:
+        return SearchPath({fold(mount.name)}, self.context.search_path if mount is self.current else ())
+
+    def is_local(self, mount: Mount) -> bool:
+        return mount.owner_id == self.state.config.owner_id
+
+    def facade(self, mount: Mount) -> Facade:
+        assert mount.share and self.is_local(mount)
+        return self.state.facade(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
+
+    def confirm_access(self, mount: Mount) -> None:
+        """Call it once the data has been pinned. An owner may tighten a policy and then add what it is to hide, and a
+        statement that was sent before both would read the new rows under the old policy.
+        """
+        state = (mount, self.context.identity, self.state.sources.commits)
+        if self.workspace.confirmed_access != state:
+            self.front.ask(ConfirmAccess(mount, self.context.identity))
+            self.workspace.confirmed_access = state
+
+    def read_definitions(self, mount: Mount) -> tuple[str, Definitions]:
+        """With a version."""
+        if mount.name not in self._read:
+            self._read[mount.name] = self._local(mount) if self.is_local(mount) else self._ask(mount)
+        return self._read[mount.name]
+
+    @property
+    def user_name(self) -> str:
+        return self.context.identity.name
+
+    @property
+    def process_id(self) -> int:
+        return self.context.process_id
+
+    @property
+    def current_database(self) -> str:
+        return self.context.database
+
+    @property
+    def search_path(self) -> Sequence[str]:
+        return self.context.search_path
+
+    @property
+    def settings(self) -> Mapping[str, str]:
+        return dict(self.context.settings)
+
+    def databases(self) -> Sequence[VisibleDatabase]:
+        databases = [
+            VisibleDatabase(m.name, m.owner_name, m.share is not None, self.read_definitions(m)[0], m.listed)
+            for m in self.context.mounts
+        ]
+        if self.workspace.has_temporary_objects:
+            version, _ = self.workspace.temporary_definitions()
+            databases.append(VisibleDatabase(TEMP, self.user_name, is_share=False, version=version, listed=True))
+        return databases
+
+    def definitions(self, database: VisibleDatabase) -> Definitions:
+        mount = self.mount(database.name)
+        return (self.read_definitions(mount) if mount else self.workspace.temporary_definitions())[1]
+
+    def connectable_databases(self) -> Any:
+        return self.listing("databases")
+
+    def roles(self) -> Any:
+        return self.listing("roles")
+
+    def activity(self) -> Any:
+        return self.listing("activity")
+
+    def listing(self, name: str) -> Any:
+        return self.front.ask(NeedListing(name))
+
+    def _local(self, mount: Mount) -> tuple[str, Definitions]:
+        if mount.share:
+            facade = self.facade(mount)
+            self.confirm_access(mount)
+            return facade.catalog, facade.described
+        if self.workspace.has_changed_definitions:
+            return self.workspace.read_own_definitions(mount.name)
+        live = self.state.sources.live(mount.database_id)
+        return live.version, live.source.definitions
+
+    def _ask(self, mount: Mount) -> tuple[str, Definitions]:
+        known = self._remote.get(mount)
+        version, definitions = self.front.ask(ReadDefinitions(mount.name, known and known[0]))
+        for gone in self._remote.keys() - set(self.context.mounts):
+            del self._remote[gone]
+        self._remote[mount] = known if known and definitions is None else (version, definitions)
+        return self._remote[mount]

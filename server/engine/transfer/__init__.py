@@ -1,0 +1,1 @@
+"""Copies, imports and replaces whole databases."""

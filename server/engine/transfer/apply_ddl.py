@@ -1,0 +1,137 @@
+"""Makes a blueprint's objects in a catalog, and fills its tables."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import duckdb
+
+from catalog.errors import Notice, SqlState, StatementError
+from policy.enforce.identity import Identity
+from policy.sql.duckdb_trees import GENERATED_PREFIX
+from policy.sql.quoting import quote_identifier
+from server.engine.connections import Workspace
+from server.engine.duck.connection import Connection
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.sources.registry import Sources
+from server.engine.transfer.ddl import Entry, Key, qualified
+
+Failure = tuple[Entry, StatementError]
+
+PASSING = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.DISK_FULL, SqlState.INTERNAL_ERROR)
+"""These say nothing of the object that met them, and end the whole statement."""
+
+# A build that moved every table must not give an error of a thousand lines.
+MAX_CULPRITS = 20
+
+_WAITING, _READY = (quote_identifier("temp", "main", f"{GENERATED_PREFIX}{name}") for name in ("waiting", "ready"))
+_NUMBER = quote_identifier(f"{GENERATED_PREFIX}number")
+
+
+@contextmanager
+def working_connection(instance: duckdb.DuckDBPyConnection, workspace: Workspace) -> Iterator[Connection]:
+    """A fresh one, free of the builder's temporary objects, which a cancel request reaches."""
+    with closing(Connection(instance)) as connection:
+        connection.use(EMPTY_CATALOG)
+        connection.set_identity(Identity("", None, ()))  # Views and macros that call these must bind.
+        previous = workspace.active
+        try:
+            workspace.activate(connection)
+            yield connection
+        finally:
+            workspace.active = previous
+
+
+@contextmanager
+def private_catalog(sources: Sources, path: str = ":memory:") -> Iterator[str]:
+    """Attached under a name that no builder's SQL can write."""
+    catalog = f"{GENERATED_PREFIX}{uuid.uuid4().hex}"
+    with sources.lock:
+        sources.attach(path, catalog)
+    try:
+        yield catalog
+    finally:
+        with sources.lock:
+            sources.detach(catalog)
+
+
+def in_any_order(entries: Iterable[Entry], attempt: Callable[[Entry], object]) -> tuple[list[Entry], list[Failure]]:
+    """Tries each until no more succeed, since DuckDB does not record what a view or a macro depends on.
+
+    Gives the order that worked, and the failures. Not for a transaction, which the first error would end.
+    """
+    done: list[Entry] = []
+    failures: list[Failure] = []
+    pending = list(entries)
+    while pending:
+        failures = []
+        for entry in pending:
+            try:
+                attempt(entry)
+                done.append(entry)
+            except StatementError as error:
+                if error.sqlstate in PASSING:
+                    raise
+                failures.append((entry, error))
+        pending = [entry for entry, _ in failures] if len(failures) < len(pending) else []
+    return done, failures
+
+
+def define(connection: Connection, catalog: str, entry: Entry, or_replace: bool = False) -> None:
+    connection.use(catalog)
+    for sql in (entry.create(catalog, or_replace), *entry.comments(catalog)):
+        connection.run(sql)
+
+
+def define_all(connection: Connection, catalog: str, entries: Iterable[Entry]) -> tuple[list[Entry], list[Failure]]:
+    made: set[Key] = set()
+
+    def attempt(entry: Entry) -> None:
+        if not entry.needs <= made:
+            raise StatementError(SqlState.UNDEFINED_OBJECT, "it uses an object that was left out")
+        define(connection, catalog, entry)
+        made.add(entry.key)
+
+    done, failures = in_any_order(entries, attempt)
+    return done, [(entry, replace(e, message=e.message.replace(f"{catalog}.", ""))) for entry, e in failures]
+
+
+def cannot_copy(failures: Sequence[Failure], hint: str | None = None) -> StatementError:
+    """Names several, since the first may have failed only for want of another."""
+    causes = "; ".join(f"{entry.label} cannot be copied: {error.message}" for entry, error in failures[:MAX_CULPRITS])
+    return StatementError(failures[0][1].sqlstate, causes, hint)
+
+
+def left_out(label: str, error: StatementError) -> Notice:
+    if error.sqlstate in PASSING:
+        raise error
+    return Notice(f"{label} is left out: {error.message}", "WARNING", SqlState.WARNING)
+
+
+def copy_rows(connection: Connection, table: Entry, source: str, catalog: str) -> None:
+    """`source` is a relation, as SQL, with the table's stored columns."""
+    target, columns = qualified(catalog, table.path), column_list(table.columns)
+    if table.self_references:
+        _copy_parents_first(connection, table, source, target)
+        source = _WAITING  # Whatever is left has no parent, and DuckDB's error will name it.
+    connection.run(f"INSERT INTO {target} ({columns}) SELECT {columns} FROM {source}")
+
+
+def column_list(names: Sequence[str]) -> str:
+    return ", ".join(map(quote_identifier, names))
+
+
+def _copy_parents_first(connection: Connection, table: Entry, source: str, target: str) -> None:
+    """DuckDB checks a foreign key against the rows that were there before the statement, so each level takes one."""
+    columns, conditions = column_list(table.columns), []
+    for pairs in table.self_references:
+        nulls = " OR ".join(f"child.{quote_identifier(column)} IS NULL" for column, _ in pairs)
+        keys = " AND ".join(f"parent.{quote_identifier(key)} = child.{quote_identifier(c)}" for c, key in pairs)
+        conditions.append(f"({nulls} OR EXISTS (FROM {target} parent WHERE {keys}))")
+    numbered = f"SELECT {columns}, system.main.row_number() OVER () AS {_NUMBER} FROM {source}"
+    connection.run(f"CREATE OR REPLACE TEMP TABLE {_WAITING} AS {numbered}")
+    find_ready = f"CREATE OR REPLACE TEMP TABLE {_READY} AS FROM {_WAITING} child WHERE {' AND '.join(conditions)}"
+    while connection.run(find_ready)[0][0]:
+        connection.run(f"INSERT INTO {target} ({columns}) SELECT {columns} FROM {_READY}")
+        connection.run(f"DELETE FROM {_WAITING} WHERE {_NUMBER} IN (SELECT {_NUMBER} FROM {_READY})")

@@ -1,0 +1,241 @@
+"""Copies a database or a share object by object: into another database, into a new file, or into a folder."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from catalog.errors import Notice, SqlState, StatementError
+from policy.sql.definitions import Definitions, Relation
+from policy.sql.duckdb_trees import GENERATED_PREFIX
+from policy.sql.quoting import quote_identifier, quote_literal
+from policy.statements.databases import Part
+from policy.statements.options import Options, OptionValue
+from server.engine.connections import Workspace
+from server.engine.duck.cursor import deserialize
+from server.engine.engine import EngineState
+from server.engine.front_client import Front
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.transfer.apply_ddl import (
+    cannot_copy,
+    column_list,
+    copy_rows,
+    define,
+    define_all,
+    left_out,
+    private_catalog,
+    working_connection,
+)
+from server.engine.transfer.catalog_names import Path
+from server.engine.transfer.ddl import Blueprint, Entry, qualified
+from server.engine.transfer.ddl_of_database import read_blueprint
+from server.engine.transfer.ddl_of_share import share_blueprint
+from server.ipc.requests import NeedRows, Opened
+
+_BATCH = f"{GENERATED_PREFIX}batch"
+_RECEIVED = quote_identifier("temp", "main", f"{GENERATED_PREFIX}received")
+
+
+@dataclass(frozen=True)
+class OwnSource:
+    database_id: str
+
+
+@dataclass(frozen=True)
+class ShareSource:
+    mount_name: str
+    database_name: str
+    """By which the share's views and macros may name their catalog."""
+    visible: Definitions
+
+
+@dataclass(frozen=True)
+class CopyToDatabase:
+    """In one transaction. Like the next two, it gives notices of what was left out."""
+
+    source: OwnSource | ShareSource
+    database_id: str
+    only: Part | None
+
+
+@dataclass(frozen=True)
+class CopyToFile:
+    source: ShareSource
+    path: str
+
+
+@dataclass(frozen=True)
+class CopyToFolder:
+    source: OwnSource | ShareSource
+    folder: str
+    options: Options
+
+
+CopyRequest = CopyToDatabase | CopyToFile | CopyToFolder
+
+
+def run_copy(request: CopyRequest, state: EngineState, workspace: Workspace, front: Front) -> list[Notice]:
+    state.disk.require_room()
+    with ExitStack() as resources:
+        copy = _Copy(request, state, workspace, front, resources)
+        match request:
+            case CopyToDatabase(_, database_id, only):
+                copy.to_database(database_id, only)
+            case CopyToFile(_, path):
+                copy.to_file(path)
+            case CopyToFolder(_, folder, options):
+                copy.to_folder(folder, options)
+        return copy.notices
+
+
+class _Copy:
+    def __init__(
+        self, request: CopyRequest, state: EngineState, workspace: Workspace, front: Front, resources: ExitStack
+    ) -> None:
+        self._source, self._state, self._workspace, self._front = request.source, state, workspace, front
+        self._resources, self._detachments = resources, state.sources.detachments
+        self._connection = resources.enter_context(working_connection(state.instance, workspace))
+        self.notices: list[Notice] = []
+        self._blueprint = self._read_source(keeps_self_references=not isinstance(request, CopyToFolder))
+
+    def to_database(self, database_id: str, only: Part | None) -> None:
+        connection, sources = self._connection, self._state.sources
+        target = sources.database(database_id).name
+        entries = self._rehearsed(target)
+        if not connection.in_transaction:
+            connection.begin(read_only=False)
+        for entry in entries:
+            if only != "DATA" and entry.kind != "TRIGGER":
+                define(connection, target, entry)
+        if only != "SCHEMA":
+            self._fill(entries, target)
+        for entry in entries:
+            if only != "DATA" and entry.kind == "TRIGGER":  # Last, or the copied rows would fire them.
+                define(connection, target, entry)
+        self._workspace.activate(None)  # Interrupted halfway, a commit would leave its outcome unknown.
+        with sources.committing(changes_definitions=only != "DATA"):
+            if sources.detachments != self._detachments:
+                message = "a database was replaced or dropped during the copy"
+                raise StatementError(SqlState.SERIALIZATION_FAILURE, message, "Run it again.")
+            connection.commit()
+        if only == "DATA":
+            self.notices.clear()
+
+    def to_file(self, path: str) -> None:
+        catalog = self._build_apart(self._rehearsed(None), path)
+        self._connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
+
+    def to_folder(self, folder: str, options: Options) -> None:
+        connection, catalog, entries = self._connection, self._blueprint.catalog, self._rehearsed(None)
+        if isinstance(self._source, ShareSource):
+            catalog = self._build_apart(entries, ":memory:")
+        listed = ", ".join(f"{quote_identifier(name)} {_option(value)}" for name, value in options.items())
+        connection.use(EMPTY_CATALOG)
+        export = f"EXPORT DATABASE {quote_identifier(catalog)} TO {quote_literal(folder)}"
+        with self._state.disk.watching(connection):
+            connection.run(f"{export} ({listed})" if listed else export)
+        # DuckDB's own script has no comments or triggers, and may put a view before one that it reads.
+        for name, mode, is_last in (("schema.sql", "w", False), ("load.sql", "a", True)):
+            chosen = (entry for entry in entries if (entry.kind == "TRIGGER") == is_last)
+            with connection.errors(), open(os.path.join(folder, name), mode, encoding="utf-8") as script:
+                script.writelines(
+                    f"{sql};\n" for entry in chosen for sql in (entry.create(None), *entry.comments(None))
+                )
+
+    def _read_source(self, keeps_self_references: bool) -> Blueprint:
+        source = self._source
+        if isinstance(source, OwnSource):
+            self._connection.begin(read_only=False)  # Definitions and rows are then of one moment.
+            return read_blueprint(self._connection, self._state.sources.database(source.database_id).name)
+        visible = replace(source.visible, relations=tuple(self._as_read(source, r) for r in source.visible.relations))
+        blueprint, self.notices = share_blueprint(
+            self._connection, visible, source.database_name, keeps_self_references
+        )
+        return blueprint
+
+    def _as_read(self, source: ShareSource, relation: Relation) -> Relation:
+        """Only a query tells a table's collations. On a broken secure view it fails, before anything is made."""
+        if relation.kind == "view":
+            return relation
+        answer = self._front.converse(
+            NeedRows(source.mount_name, _in_share(source, (relation.schema, relation.name)), True)
+        )
+        [found] = [message.columns or () for message in answer if isinstance(message, Opened)]
+        if [column.name for column in found] != [column.name for column in relation.columns]:
+            raise _share_changed()
+        pairs = zip(relation.columns, found, strict=True)
+        return replace(relation, columns=tuple(replace(column, collation=read.collation) for column, read in pairs))
+
+    def _rehearsed(self, new_name: str | None) -> list[Entry]:
+        """The entries that can be made, in an order that works. Finding it takes errors, which end a transaction."""
+        with (
+            private_catalog(self._state.sources) as catalog,
+            working_connection(self._state.instance, self._workspace) as connection,
+        ):
+            done, failures = define_all(connection, catalog, self._blueprint.moved(new_name and catalog))
+        if any(entry.kind in ("SCHEMA", "TABLE") for entry, _ in failures):
+            raise cannot_copy(failures)
+        self.notices += [left_out(entry.label, error) for entry, error in failures]
+        moved = {(entry.key, entry.table): entry for entry in self._blueprint.moved(new_name)}
+        return [moved[entry.key, entry.table] for entry in done]
+
+    def _build_apart(self, entries: Sequence[Entry], path: str) -> str:
+        catalog = self._resources.enter_context(private_catalog(self._state.sources, path))
+        self._resources.callback(self._connection.close)  # Its transaction must end before the catalog is let go.
+        self._connection.begin(read_only=False)
+        for entry in entries:
+            define(self._connection, catalog, entry)
+        self._fill(entries, catalog)
+        self._connection.commit()
+        return catalog
+
+    def _fill(self, entries: Sequence[Entry], catalog: str) -> None:
+        self._connection.use(catalog)
+        with self._state.disk.watching(self._connection):
+            for table in (entry for entry in entries if entry.kind == "TABLE"):
+                self._workspace.check_interrupt()
+                self._fill_table(table, catalog)
+
+    def _fill_table(self, table: Entry, catalog: str) -> None:
+        connection, source = self._connection, self._source
+        if isinstance(source, OwnSource):
+            copy_rows(connection, table, qualified(self._blueprint.catalog, table.path), catalog)
+        elif table.self_references:
+            shape = f"SELECT {column_list(table.columns)} FROM {qualified(catalog, table.path)} LIMIT 0"
+            connection.run(f"CREATE OR REPLACE TEMP TABLE {_RECEIVED} AS {shape}")
+            self._receive(source, table, _RECEIVED)
+            copy_rows(connection, table, _RECEIVED, catalog)
+        else:
+            self._receive(source, table, qualified(catalog, table.path))
+
+    def _receive(self, source: ShareSource, table: Entry, target: str) -> None:
+        """The front runs `SELECT *` on the share as it does for any statement of this user's."""
+        connection = self._connection
+        insert = f"INSERT INTO {target} ({column_list(table.columns)}) FROM temp.main.{quote_identifier(_BATCH)}"
+        with closing(self._front.converse(NeedRows(source.mount_name, _in_share(source, table.path), False))) as answer:
+            for message in answer:
+                if isinstance(message, Opened) and tuple(c.name for c in message.columns or ()) != table.columns:
+                    raise _share_changed()
+                if isinstance(message, bytearray):
+                    batch = deserialize(message)
+                    numbered = batch.rename_columns([f"c{index}" for index in range(batch.num_columns)])
+                    with connection.errors():
+                        connection.raw.register(_BATCH, pa.Table.from_batches([numbered]))
+                        connection.run(insert)
+                        connection.raw.unregister(_BATCH)
+
+
+def _in_share(source: ShareSource, path: Path) -> Path:
+    return source.mount_name, *path
+
+
+def _share_changed() -> StatementError:
+    return StatementError(SqlState.SERIALIZATION_FAILURE, "the share changed during the copy", "Run it again.")
+
+
+def _option(value: OptionValue) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(quote_literal, value))})"
+    return str(value) if isinstance(value, bool) else "*" if value == "*" else quote_literal(value)

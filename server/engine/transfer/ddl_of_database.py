@@ -1,0 +1,149 @@
+"""Reads the whole blueprint of one of the owner's own catalogs, nested schemas included."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from policy.sql.duckdb_trees import Node, expression, render_expression
+from policy.sql.quoting import quote_identifier
+from policy.statements.tokenizer import TokenKind, tokens_of
+from server.engine.duck.connection import Connection
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.transfer.catalog_names import Path, folded, name_at
+from server.engine.transfer.ddl import Blueprint, Entry, Kind
+
+
+def read_blueprint(connection: Connection, catalog: str) -> Blueprint:
+    return Blueprint(catalog, tuple(_Reader(connection, catalog).entries()))
+
+
+class _Reader:
+    def __init__(self, connection: Connection, catalog: str) -> None:
+        self._connection, self._catalog = connection, catalog
+        schemas = {
+            oid: (name, parent) for oid, name, parent in self._rows("schemas", "oid, schema_name, parent_schema_oid")
+        }
+
+        def path_of(oid: int | None) -> Path:
+            return () if oid is None else (*path_of(schemas[oid][1]), schemas[oid][0])
+
+        self._schemas = {oid: path_of(oid) for oid in schemas}
+        # No listing shows a macro's defaults or nested schema, or the column comments of a view that does not bind.
+        copy = f"COPY FROM DATABASE {quote_identifier(catalog)} TO {quote_identifier(EMPTY_CATALOG)} (SCHEMA)"
+        self._planned: list[Node] = connection.plan(copy)["plans"][0]["info"]["entries"]
+
+    def entries(self) -> Iterator[Entry]:
+        for path in sorted(self._schemas.values()):
+            yield Entry("SCHEMA", path, "SCHEMA IF NOT EXISTS")
+        for node in self._planned:
+            if node["type"] == "TYPE_ENTRY":
+                yield Entry("TYPE", _path(node), "TYPE", f"AS {self._type(node['logical_type'])}", comment=_text(node))
+        for path, sql, comment in self._objects("sequences", "sequence_name"):
+            # Its START is the next value that it would give.
+            yield Entry("SEQUENCE", path, "SEQUENCE", _split(sql, "SEQUENCE")[2], comment=comment)
+        yield from self._tables()
+        for node in self._planned:
+            if node["type"] in ("MACRO_ENTRY", "TABLE_MACRO_ENTRY"):
+                kind: Kind = "MACRO" if node["type"] == "MACRO_ENTRY" else "MACRO TABLE"
+                overloads = ", ".join(map(self._overload, (node["function"], *node["extra_functions"])))
+                yield Entry(kind, _path(node), "MACRO", overloads, comment=_text(node))
+        views = self._by_path("VIEW_ENTRY")
+        for path, sql, comment in self._objects("views", "view_name", "AND NOT internal"):
+            head, _, tail = _split(sql, "VIEW")
+            comments = tuple(_column_comments(views[path]))
+            yield Entry("VIEW", path, head, tail, comment=comment, column_comments=comments)
+        attached: dict[Kind, str] = {"INDEX": "indexes", "TRIGGER": "triggers"}
+        for kind, listing in attached.items():
+            for path, sql, comment in self._objects(listing, f"{kind}_name"):
+                head, table, tail = _split(sql, "ON")
+                yield Entry(kind, path, head, tail, (*path[:-1], table), comment)
+
+    def _rows(self, listing: str, columns: str, condition: str = "") -> list[tuple[Any, ...]]:
+        sql = f"SELECT {columns} FROM system.main.duckdb_{listing}() WHERE database_name = $catalog {condition}"
+        return self._connection.run(sql, {"catalog": self._catalog})
+
+    def _objects(self, listing: str, name: str, condition: str = "") -> list[tuple[Path, str, str | None]]:
+        rows = self._rows(listing, f"schema_oid, {name}, sql, comment", condition)
+        return [((*self._schemas[oid], name), sql, comment) for oid, name, sql, comment in rows]
+
+    def _by_path(self, entry_type: str) -> dict[Path, Node]:
+        return {_path(node): node for node in self._planned if node["type"] == entry_type}
+
+    def _tables(self) -> Iterator[Entry]:
+        planned, self_references = self._by_path("TABLE_ENTRY"), defaultdict(list)
+        fields = "schema_oid, table_name, referenced_table, constraint_column_names, referenced_column_names"
+        for oid, name, parent, columns, keys in self._rows("constraints", fields, "AND referenced_table IS NOT NULL"):
+            if folded((name,)) == folded((parent,)):
+                self_references[*self._schemas[oid], name].append(tuple(zip(columns, keys, strict=True)))
+        for path, sql, comment in self._objects("tables", "table_name"):
+            columns = planned[path]["columns"]["columns"]
+            yield Entry(
+                "TABLE",
+                path,
+                "TABLE",
+                _mended(_split(sql, "TABLE")[2]),
+                comment=comment,
+                column_comments=tuple((c["name"], text) for c in columns if (text := _text(c)) is not None),
+                columns=tuple(column["name"] for column in columns if column["category"] == "STANDARD"),
+                self_references=tuple(self_references[path]),
+            )
+
+    def _overload(self, macro: Node) -> str:
+        connection, parameters = self._connection, []
+        defaults = {item["key"]: item["value"] | {"alias": ""} for item in macro["default_parameters"]}
+        for index, parameter in enumerate(macro["parameters"]):
+            name, declared = parameter["column_names"][0], macro["types"][index : index + 1]
+            words = [quote_identifier(name), *(self._type(each) for each in declared if each["id"] != "UNKNOWN")]
+            words += [":=", render_expression(connection, defaults[name])] if name in defaults else []
+            parameters.append(" ".join(words))
+        if macro["type"] == "TABLE_MACRO":
+            return f"({', '.join(parameters)}) AS TABLE ({connection.render(macro['query_node'])})"
+        return f"({', '.join(parameters)}) AS ({render_expression(connection, macro['expression'] | {'alias': ''})})"
+
+    def _type(self, logical_type: Node) -> str:
+        cast = expression(self._connection, "CAST(NULL AS INTEGER)") | {"cast_type": logical_type}
+        del cast["type_expr"]
+        return render_expression(self._connection, cast).removeprefix("CAST(NULL AS ").removesuffix(")")
+
+
+def _path(node: Node) -> Path:
+    return tuple(node["qualified_name"]["path"][1:])
+
+
+def _text(node: Node) -> str | None:
+    comment: str | None = node["comment"].get("value")
+    return comment
+
+
+def _column_comments(view: Node) -> Iterator[tuple[str, str]]:
+    """DuckDB files them under the query's own names, and takes them under the view's."""
+    aliases = dict(zip(view["names"], view["aliases"], strict=False))
+    for item in view["column_comments_map"]:
+        if (text := item["value"].get("value")) is not None:
+            yield aliases.get(item["key"], item["key"]), text
+
+
+def _split(sql: str, keyword: str) -> tuple[str, str, str]:
+    """What lies between CREATE and the name after `keyword`, that name's last part, and the rest."""
+    statement = tokens_of(sql)
+    tokens, text = statement.tokens, statement.text
+    index = next(index for index, token in enumerate(tokens) if token[:2] == (TokenKind.WORD, keyword))
+    name = name_at(tokens, index + 1)
+    return text[tokens[1].start : tokens[index].end], name.parts[-1], text[name.end :].strip()
+
+
+def _mended(columns: str) -> str:
+    """A table's columns and constraints, in a form that DuckDB takes back."""
+    tokens = tokens_of(columns).tokens
+    words = [token.value if token.kind is TokenKind.WORD else None for token in tokens]
+    for index in reversed(range(len(tokens))):
+        if words[index] == "REFERENCES":
+            # A foreign key stays within its schema, whose name is ambiguous if a database is called the same.
+            name = name_at(tokens, index + 1)
+            columns = columns[: name.start] + quote_identifier(name.parts[-1]) + columns[name.end :]
+        elif words[index] == "COLLATE":
+            # A generated column gets its collation from its expression, and may not declare one.
+            name = name_at(tokens, index + 1)
+            if words[index + 2 * len(name.parts) :][:1] == ["GENERATED"]:
+                columns = columns[: tokens[index].start] + columns[name.end :]
+    return columns

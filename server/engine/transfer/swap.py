@@ -1,0 +1,141 @@
+"""Puts a new file in the place of one of the owner's databases."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+
+from catalog.errors import Notice, SqlState, StatementError
+from catalog.records import SecureView
+from policy.enforce.exposure import Policy
+from policy.secure_views.compiler import Source, compile_secure_view
+from policy.sql.definitions import DEFAULT_SCHEMA, Definitions
+from policy.sql.quoting import fold, quote_identifier
+from server.engine.connections import Workspace
+from server.engine.duck.connection import Connection
+from server.engine.duck.definitions_reader import read_definitions
+from server.engine.engine import EngineState
+from server.engine.front_client import Front
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.share.catalog_builder import CatalogWorkshop
+from server.engine.sources.registry import Sources
+from server.engine.transfer.apply_ddl import (
+    MAX_CULPRITS,
+    PASSING,
+    cannot_copy,
+    copy_rows,
+    define_all,
+    in_any_order,
+    private_catalog,
+    working_connection,
+)
+from server.engine.transfer.ddl import Entry, qualified
+from server.engine.transfer.ddl_of_database import read_blueprint
+from server.ipc.requests import Question
+
+
+@dataclass(frozen=True)
+class SwapFile:
+    """Gives notices."""
+
+    database_id: str
+    name: str
+    path: str
+    keep_schemas: tuple[str, ...]
+    guarded: Mapping[str, Policy]
+    """The shares that the swap must not break or widen, by name."""
+
+
+@dataclass(frozen=True)
+class ReadyToSwap(Question):
+    """The front names the new file in the store, and answers with the owner's holdings."""
+
+
+def swap_file(request: SwapFile, state: EngineState, workspace: Workspace, front: Front) -> list[Notice]:
+    """Commits wait throughout, and then fail: one that landed in the old file after it was read would be lost."""
+    sources, notices = state.sources, []
+    with sources.committing(changes_definitions=False):
+        if request.keep_schemas or request.guarded:
+            with (
+                private_catalog(sources, request.path) as catalog,
+                working_connection(state.instance, workspace) as connection,
+            ):
+                if request.keep_schemas:
+                    notices = _keep_schemas(connection, sources.database(request.database_id).name, catalog, request)
+                connection.use(EMPTY_CATALOG)
+                if request.guarded:
+                    _check_shares(
+                        request, sources, Source(catalog, request.name, read_definitions(connection, catalog))
+                    )
+                connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
+        workspace.check_interrupt()
+        state.hold(front.ask(ReadyToSwap()))
+    return notices
+
+
+def _keep_schemas(connection: Connection, old: str, new: str, request: SwapFile) -> list[Notice]:
+    blueprint, kept = read_blueprint(connection, old), set(map(fold, request.keep_schemas))
+    for name in request.keep_schemas:
+        if (fold(name),) not in blueprint.paths:
+            raise StatementError(SqlState.INVALID_SCHEMA_NAME, f'"{old}" has no schema "{name}" to keep')
+
+    def is_kept(entry: Entry) -> bool:
+        return fold(entry.path[0]) in kept and entry.path != (DEFAULT_SCHEMA,)
+
+    displaced = list(filter(is_kept, read_blueprint(connection, new).entries))
+    # One by one, since CASCADE would take with it whatever uses them in the other schemas.
+    _, failures = in_any_order(reversed(displaced), lambda entry: connection.run(entry.drop(new)))
+    if failures:
+        message = f"{failures[0][0].label} of the new database is in a kept schema, and another schema depends on it"
+        raise StatementError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message)
+    entries = blueprint.moved(old, is_kept)
+    done, failures = define_all(connection, new, (entry for entry in entries if entry.kind != "TRIGGER"))
+    if not failures:
+        for table in (entry for entry in done if entry.kind == "TABLE"):
+            copy_rows(connection, table, qualified(old, table.path), new)
+        _, failures = define_all(connection, new, (entry for entry in entries if entry.kind == "TRIGGER"))
+    if failures:
+        raise cannot_copy(failures, "KEEP SCHEMA leaves nothing behind. Change or drop it first.")
+    schemas = sorted({entry.path[0] for entry in displaced if entry.kind != "SCHEMA"})
+    return [Notice(f'the new database has a schema "{name}" too, which the kept one replaces') for name in schemas]
+
+
+def _check_shares(request: SwapFile, sources: Sources, new: Source) -> None:
+    try:
+        old = sources.live(request.database_id).source
+    except StatementError as error:
+        raise StatementError(error.sqlstate, error.message, "Add FORCE to replace it all the same.") from None
+    culprits = []
+    for share, policy in request.guarded.items():
+        for view in policy.secure_views:
+            if (cause := _why_broken(view, new, sources)) and not _why_broken(view, old, sources):
+                culprits.append(f'break secure view "{view.schema}.{view.name}" of share "{share}" ({cause})')
+        culprits += [
+            f'expose {label} in share "{share}"' for label in _exposed(policy, old.definitions, new.definitions)
+        ]
+    if culprits:
+        more = f"; and {len(culprits) - MAX_CULPRITS} more" if len(culprits) > MAX_CULPRITS else ""
+        message = f'replacing "{request.name}" would {"; ".join(culprits[:MAX_CULPRITS])}{more}'
+        hint = "Change the share first, use KEEP SCHEMA for what the build lacks, or add FORCE."
+        raise StatementError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message, hint)
+
+
+def _why_broken(view: SecureView, source: Source, sources: Sources) -> str | None:
+    with sources.lock, closing(CatalogWorkshop(sources)) as workshop:
+        try:
+            compile_secure_view(view, source, workshop)
+        except StatementError as error:
+            if error.sqlstate in PASSING:
+                raise
+            return error.message.replace(source.catalog, source.database_name)
+    return None
+
+
+def _exposed(policy: Policy, old: Definitions, new: Definitions) -> Iterator[str]:
+    """A view reads the share's secure views. A table that takes its name holds raw rows, so it is new too."""
+    before = policy.expose(old).relations_by_key
+    for key, relation in policy.expose(new).relations_by_key.items():
+        label = f'{relation.kind} "{relation.schema}.{relation.name}"'
+        if key not in before:
+            yield label
+        elif (before[key].kind, relation.kind) == ("view", "table"):
+            yield f"{label}, which was a view,"

@@ -1,0 +1,141 @@
+"""Notes what one session's statements do on shares."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from catalog.errors import DuckshareError, SqlState
+from catalog.records import now
+from catalog.sharing.history import Access
+from policy.sql.quoting import fold
+from policy.statements.tokenizer import StatementText, TokenKind
+from server.history.recorder import Recorder
+from server.ipc.requests import CutShort, Mount, Touched
+from server.query.attachments import Mounts
+
+# Enough to recognise any query by. Without a bound, one consumer could fill the disk in minutes.
+_MAX_TEXT_CHARS = 16 * 1024
+
+# In folded text: a token, a share's URL, and the two forms of a connection string's password.
+_SECRET = re.compile(r"dks_|md:_share/|password\s*=|://[^/\s:@]*:[^/\s@]+@")
+_CREATE_SECRET = re.compile(r"create\s+(or\s+replace\s+)?((persistent|temporary|temp)\s+)?secret\b")
+_REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION, SqlState.FEATURE_NOT_SUPPORTED)
+
+
+@dataclass
+class Visit:
+    """One statement, from its start until its last row."""
+
+    text: StatementText
+    touched: Touched | None = None
+    """Set once an engine has put it to a share."""
+    access: Access | None = None
+    row_count: int = 0
+    was_redirected: bool = False
+
+    def listening(self, on_message: Callable[[Any], object]) -> Callable[[Any], None]:
+        """Takes the history's messages out of an engine's reply."""
+
+        def listen(message: object) -> None:
+            if isinstance(message, Touched):
+                self.touched = message
+            elif isinstance(message, CutShort):
+                self.row_count += message.row_count
+            else:
+                on_message(message)
+
+        return listen
+
+
+@dataclass(frozen=True)
+class AccessLog:
+    recorder: Recorder
+    mounts: Mounts
+    client_address: str
+
+    @contextmanager
+    def noting(self, visit: Visit, only_failures: bool = False) -> Iterator[None]:
+        """Around each stretch of the statement's work."""
+        started_at, start, failure = now(), time.perf_counter(), None
+        try:
+            yield
+        except DuckshareError as error:
+            failure = error
+            raise
+        finally:
+            mount = self._mount(visit, failure) if failure or not only_failures else None
+            if visit.access is None and mount and mount.share:
+                visit.access = Access(
+                    ts=started_at,
+                    owner_id=mount.owner_id,
+                    share_id=mount.share.share_id,
+                    share_name=mount.share_name,
+                    user_name=self.mounts.principal.user.name,
+                    query_text=self._shown_text(visit, mount, failure)[:_MAX_TEXT_CHARS],
+                    relations=visit.touched.relations if visit.touched else (),
+                    client_address=self.client_address,
+                    policy_version=mount.share.policy_version,
+                    preview_as=mount.preview.name if mount.preview else None,
+                )
+            if access := visit.access:
+                access.row_count = visit.row_count
+                access.duration_ms += (time.perf_counter() - start) * 1000
+                if failure:
+                    access.outcome, access.sqlstate = _outcome(failure.sqlstate), failure.sqlstate
+                self.recorder.record_access(access)
+
+    def _mount(self, visit: Visit, failure: DuckshareError | None) -> Mount | None:
+        if visit.touched:
+            return self.mounts.last_seen(visit.touched.mount_name)
+        # It was refused early, or its engine died. A builder's other mistakes may be about their own data.
+        may_be_private = self.mounts.principal.is_builder and not visit.was_redirected
+        if failure is None or (may_be_private and failure.sqlstate not in _REFUSALS[:2]):
+            return None
+        shares = filter(None, map(self.mounts.last_seen, self._names(visit)))
+        # A refusal that is the share's doing names it. Any other is about the builder's own files or transaction.
+        return next((s for s in shares if not may_be_private or f'"{fold(s.name)}"' in fold(failure.message)), None)
+
+    def _shown_text(self, visit: Visit, mount: Mount, failure: DuckshareError | None) -> str:
+        """Only the verb of one that failed before it was routed, if the rest may tell of another owner's data."""
+        is_malformed = failure is not None and failure.sqlstate == SqlState.SYNTAX_ERROR
+        if is_malformed or not visit.touched:
+            named = (self.mounts.last_seen(name) or self.mounts.find(name) for name in self._names(visit))
+            reader = self.mounts.principal
+            may_name_files = reader.is_builder and not visit.touched and reader.user.id != mount.owner_id
+            if may_name_files or any(other and other.owner_id != mount.owner_id for other in named):
+                first = visit.text.tokens[0]
+                return f"{first.value} …" if first.value.isalpha() and first.kind is TokenKind.WORD else "…"
+        return without_secrets(visit.text, is_malformed)
+
+    def _names(self, visit: Visit) -> list[str]:
+        """All that may stand for a database, each once."""
+        written = (token.value for token in visit.text.tokens if token.kind is not TokenKind.STRING)
+        return list(dict.fromkeys((*written, self.mounts.current or "")))
+
+
+def without_secrets(text: StatementText, is_malformed: bool) -> str:
+    """A mistyped CREATE USER travels on as SQL, and a token, a URL or a connection string can be pasted anywhere."""
+    folded = fold(text.text)
+    hides_values = bool(_CREATE_SECRET.match(folded))
+    if not (hides_values or "password" in folded or _SECRET.search(folded)):
+        return text.text
+    parts = []
+    for token, end_before in zip(text.tokens, (0, *(token.end for token in text.tokens)), strict=False):
+        source = text.text[token.start : token.end]
+        is_secret = bool(_SECRET.search(fold(source)))
+        is_secret |= hides_values and token.kind in (TokenKind.STRING, TokenKind.QUOTED_NAME)
+        parts.append(" " * (token.start > end_before) + ("'…'" if is_secret else source))  # Comments go too.
+        if fold(source) == "password":
+            if is_malformed:  # Perhaps for want of quotes.
+                return "".join(parts) + " '…'"
+            hides_values = True
+    return "".join(parts)
+
+
+def _outcome(sqlstate: SqlState) -> str:
+    if sqlstate in (SqlState.QUERY_CANCELED, SqlState.CONNECTION_FAILURE):
+        return "canceled"
+    return "refused" if sqlstate in _REFUSALS else "error"

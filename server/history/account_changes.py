@@ -1,0 +1,115 @@
+"""Records an account statement for the admins, and for each owner whose readers it changes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from catalog.records import ShareSummary, User
+from catalog.store.store import Catalog
+from policy.enforce.access import may_read
+from policy.enforce.identity import principal_of
+from policy.sql.quoting import quote_literal
+from policy.statements import accounts as statements
+from policy.statements.accounts import AccountStatement
+
+
+@dataclass(frozen=True)
+class _Standing:
+    facts: dict[str, object]
+    """All that policies can ask about the user."""
+    shares: frozenset[ShareSummary]
+
+
+@contextmanager
+def recording(catalog: Catalog, actor: User | None, statement: AccountStatement) -> Iterator[None]:
+    """Around the statement, inside its transaction. With no actor, it is the operator's doing."""
+    actor_name = actor.name if actor else None
+    names, shares = _affected(catalog, statement), catalog.shares.all()
+    before = {name: _standing(catalog, name, shares) for name in names}
+    yield
+    action, detail = _describe(statement)
+    catalog.history.record_change(actor_name, action, detail)
+    # With a password or a token that they chose, an admin can log in as the reader.
+    lends_login = isinstance(statement, statements.CreateToken) or getattr(statement, "password", None) is not None
+    for name, old in before.items():
+        new = _standing(catalog, name, shares)
+        changes = [
+            f"{fact} {old.facts.get(fact)} → {value}"
+            for fact, value in new.facts.items()
+            if old.facts.get(fact) != value
+        ]
+        if changes or new.shares != old.shares or (lends_login and catalog.users.find(name) != actor):
+            for share in old.shares | new.shares:
+                summary = f"{name}: {'; '.join(changes)}" if changes else detail
+                catalog.history.record_change(actor_name, action, summary, share)
+
+
+def _affected(catalog: Catalog, statement: AccountStatement) -> list[str]:
+    match statement:
+        case statements.GrantRole() | statements.RevokeRole():
+            roles = [grantee.name for grantee in statement.grantees if grantee.kind == "ROLE"]
+            users = [grantee.name for grantee in statement.grantees if grantee.kind == "USER"]
+            return users + [user.name for user in _holders(catalog, roles)]
+        case statements.DropRole():
+            return [user.name for user in _holders(catalog, [statement.name])]
+        case statements.CreateToken():
+            return [statement.account] if statement.account else []
+        case statements.CreateRole() | statements.DropToken():
+            return []
+    return [getattr(statement, "name", "")]
+
+
+def _holders(catalog: Catalog, role_names: Sequence[str]) -> list[User]:
+    roles = filter(None, map(catalog.roles.find, role_names))
+    user_ids = {user_id for role in roles for user_id in catalog.roles.user_ids_holding(role)}
+    return catalog.users.among(user_ids) if user_ids else []
+
+
+def _standing(catalog: Catalog, name: str, shares: Sequence[ShareSummary]) -> _Standing:
+    user = catalog.users.find(name)
+    if user is None or not shares:
+        return _Standing({}, frozenset())
+    principal = principal_of(catalog, user)
+    grants = catalog.grants.held_by(user.id, principal.role_ids)
+    facts = {"email": user.email, "roles": list(principal.identity.roles), "attributes": dict(user.attributes)}
+    readable = (s for s in shares if s.owner_id != user.id and may_read(principal, s, grants, has_url=True))
+    return _Standing({**facts, "disabled": user.disabled}, frozenset(readable))
+
+
+def _describe(statement: AccountStatement) -> tuple[str, str]:
+    """Written afresh, since the statement's own text may hold a password."""
+    match statement:
+        case statements.CreateUser() | statements.AlterUser():
+            disabled = getattr(statement, "disabled", None)
+            options = [
+                statement.email and f"EMAIL {quote_literal(statement.email)}",
+                statement.password is not None and "PASSWORD",
+                getattr(statement, "guest", False) and "GUEST",
+                disabled is not None and ("DISABLE" if disabled else "ENABLE"),
+            ]
+            verb = "CREATE" if isinstance(statement, statements.CreateUser) else "ALTER"
+            return f"{verb} USER", " ".join([statement.name, *(str(option) for option in options if option)])
+        case statements.SetUserAttribute(name, attribute, value):
+            change = (
+                f"RESET ATTRIBUTE {attribute}"
+                if value is None
+                else f"SET ATTRIBUTE {attribute} = {quote_literal(value)}"
+            )
+            return "ALTER USER", f"{name} {change}"
+        case statements.SetUserDialect(name, dialect):
+            return "ALTER USER", f"{name} SET dialect = {dialect or 'DEFAULT'}"
+        case statements.GrantRole(role, grantees) | statements.RevokeRole(role, grantees):
+            action, word = (
+                ("GRANT ROLE", "TO") if isinstance(statement, statements.GrantRole) else ("REVOKE ROLE", "FROM")
+            )
+            return action, f"{role} {word} {', '.join(f'{grantee.kind} {grantee.name}' for grantee in grantees)}"
+        case statements.CreateToken(name, account) | statements.DropToken(name, account):
+            verb = "CREATE" if isinstance(statement, statements.CreateToken) else "DROP"
+            return f"{verb} TOKEN", f"{name} FOR {account}" if account else name
+    actions: dict[type, str] = {
+        statements.CreateServiceAccount: "CREATE SERVICE ACCOUNT",
+        statements.DropUser: "DROP USER",
+        statements.CreateRole: "CREATE ROLE",
+        statements.DropRole: "DROP ROLE",
+    }
+    return actions[type(statement)], getattr(statement, "name", "")

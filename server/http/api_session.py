@@ -1,0 +1,103 @@
+"""A request's session: the very one that a connection on the wire gets, so the API has no rules of its own."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import Depends, Request
+from psycopg import pq
+from psycopg.adapt import Transformer
+from pydantic import AfterValidator
+
+from catalog.errors import Notice
+from policy.enforce.not_found import missing_table
+from policy.sql.definitions import Definitions, Relation, key_of
+from server.commands.caller import Caller
+from server.http.middleware import Console, TheConsole, TheRequester, address_of
+from server.http.models import Done, Rows, check_text
+from server.ipc.requests import Mount
+from server.pgtypes.mapping import PG_TYPES_BY_OID
+from server.pgwire.session.local_client import LocalClient
+
+SHOWN_ROWS = 100
+_SHOWN_CHARS = 500
+_NUMBER_TYPES = ("int2", "int4", "int8", "float4", "float8", "numeric")
+# `md:` is no database's name, while `postgres` and the user's name can be a share's.
+_STARTUP = {"database": "md:", "application_name": "console", "dialect": "duckdb"}
+
+
+class ApiSession:
+    def __init__(self, console: Console, user_id: str, token_id: str | None, request: Request) -> None:
+        self._notices: list[Notice] = []
+        self.client = LocalClient(self._notices.append, address_of(request), has_left=request.state.has_left)
+        self._session = console.sessions.open_as(user_id, token_id, _STARTUP, self.client)
+        self.mounts = self._session.mounts
+
+    def run(self, sql: str) -> Done:
+        self._session.query(sql)
+        return Done(notices=[" ".join(filter(None, (n.message, n.hint and f"({n.hint})"))) for n in self._notices])
+
+    def records(self, sql: str) -> list[dict[str, Any]]:
+        """For the server's own listings: each row by its columns' names, with Python's values."""
+        self.run(sql)
+        return self.last_records()
+
+    def last_records(self) -> list[dict[str, Any]]:
+        result, transformer = self.client.result, Transformer()
+        transformer.set_loader_types([field.type_oid for field in result.fields], pq.Format.TEXT)
+        names = [field.name for field in result.fields]
+        return [dict(zip(names, transformer.load_sequence(row), strict=True)) for row in result.rows]
+
+    def value(self, sql: str) -> Any:
+        [record] = self.records(sql)
+        return next(iter(record.values()))
+
+    def first_rows(self, relation: str) -> Rows:
+        """For users' data: as psql would print it."""
+        self.run(f"SELECT * FROM {relation} LIMIT {SHOWN_ROWS}")
+        result = self.client.result
+        return Rows(
+            columns=[field.name for field in result.fields],
+            is_number=[PG_TYPES_BY_OID[field.type_oid].typname in _NUMBER_TYPES for field in result.fields],
+            rows=[[None if cell is None else _shortened(cell.decode()) for cell in row] for row in result.rows],
+        )
+
+    def commanding(self) -> AbstractContextManager[Caller]:
+        return self._session.commanding()
+
+    def definitions(self, name: str) -> tuple[Mount, Definitions]:
+        """Of one of the user's databases, or of a share that this session has attached."""
+        with self.commanding() as caller:
+            mount = caller.mounts.require(name)
+            return mount, caller.engines.read_definitions(mount)
+
+    def close(self) -> None:
+        self._session.close()
+
+
+def find_relation(definitions: Definitions, schema: str, name: str) -> Relation:
+    relation = definitions.relations_by_key.get(key_of(schema, name))
+    if relation is None:
+        raise missing_table((schema, name))
+    return relation
+
+
+def _open(request: Request, console: TheConsole, requester: TheRequester) -> Iterator[ApiSession]:
+    principal = requester.principal
+    with closing(ApiSession(console, principal.user.id, principal.token_id, request)) as session:
+        yield session
+
+
+def _unescaped(segment: str) -> str:
+    """A last `;` is no part of the name: browsers would resolve the names `.` and `..`, however they are escaped."""
+    return check_text(unquote(segment.removesuffix(";"), errors="strict"))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}…"
+
+
+TheSession = Annotated[ApiSession, Depends(_open, scope="function")]
+PathName = Annotated[str, AfterValidator(_unescaped)]
+"""Requests are routed by their escaped paths, since a name may hold a slash."""

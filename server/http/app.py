@@ -1,0 +1,80 @@
+"""The HTTP application: the API's routes, the console's files, and the headers on every reply."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from server.http.errors import reply_to_error, reply_to_invalid
+from server.http.middleware import PREFIX, Console
+from server.http.routes import accounts, databases, editing, health, history, session, shares, tokens, uploads
+
+_STATIC = Path(__file__).with_name("static")
+
+_CONTENT_POLICY = (
+    "default-src 'none'",
+    *(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect")),
+    *(f"{directive} 'none'" for directive in ("base-uri", "form-action", "frame-ancestors", "trusted-types")),
+    "require-trusted-types-for 'script'",  # With no policy allowed, no text can become markup.
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_CONTENT_POLICY),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def build_api(console: Console) -> FastAPI:
+    api = FastAPI(
+        title="duckshare",
+        version=version("duckshare"),
+        description="Each route runs SQL in a session like a Postgres connection's, as the token's user.",
+        openapi_url=f"{PREFIX}/openapi.json",
+        # FastAPI's own pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    api.state.console = console
+    api.add_middleware(_Frame)
+    api.add_exception_handler(RequestValidationError, reply_to_invalid)
+    api.include_router(health.router)
+    if console.services.settings.replica:
+        api.add_api_route(
+            "/", lambda: "This is a read replica. The console is on the primary.", include_in_schema=False
+        )
+        return api
+    api.include_router(session.login_router)
+    for routes in (session, databases, uploads, shares, editing, history, tokens, accounts):
+        api.include_router(routes.router)
+    api.add_api_route("/", lambda: FileResponse(_STATIC / "index.html"), include_in_schema=False)
+    api.add_api_route(f"{PREFIX}/docs", lambda: FileResponse(_STATIC / "api.html"), include_in_schema=False)
+    api.mount("/static", StaticFiles(directory=_STATIC))
+    return api
+
+
+class _Frame:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["path"] = scope["raw_path"].decode("ascii")  # See `PathName`.
+        caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS | {"Cache-Control": caching})
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_headers)
+        except Exception as error:
+            await reply_to_error(error)(scope, receive, send_with_headers)

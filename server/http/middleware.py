@@ -1,0 +1,151 @@
+"""What happens to a request before its route sees it. FastAPI would read a body of any size before any login."""
+
+import asyncio
+import hmac
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response, Security, status
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
+
+from policy.enforce.identity import Principal
+from server.http.logins import Logins, not_logged_in
+from server.http.models import Problem
+from server.pgwire.session.sessions import Sessions
+from server.services import Services
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+PREFIX = "/api/v1"
+CSRF_HEADER = "X-CSRF-Token"
+_SAFE_METHODS = ("GET", "HEAD")
+# A name, and a password of the greatest length in JSON's longest escapes.
+_MAX_LOGIN_BYTES = 10_000
+# A browser sends six at once. With no limit, one user could take every HTTP connection.
+_MAX_REQUESTS_PER_USER = 32
+
+
+@dataclass
+class Console:
+    """What all requests share."""
+
+    services: Services
+    sessions: Sessions
+    logins: Logins
+    wire_port: int
+    running: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class Requester:
+    principal: Principal
+    csrf_token: str | None = field(default=None, repr=False)
+
+
+def console_of(request: Request) -> Console:
+    console: Console = request.app.state.console
+    return console
+
+
+def requester_of(request: Request) -> Requester:
+    requester: Requester = request.state.requester
+    return requester
+
+
+TheConsole = Annotated[Console, Depends(console_of)]
+TheRequester = Annotated[Requester, Depends(requester_of)]
+
+
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def cookie_name(request: Request) -> str:
+    """A browser keeps no cookies apart by port. The prefix keeps a neighbouring host from planting one."""
+    return f"{'__Host-' * (request.url.scheme == 'https')}duckshare-{request.scope['server'][1]}"
+
+
+def declared_bytes(request: Request, limit: int) -> int:
+    if "transfer-encoding" in request.headers:
+        raise HTTPException(status.HTTP_411_LENGTH_REQUIRED, "a request's body needs a Content-Length")
+    size = int(request.headers.get("content-length", 0))
+    if size > limit:
+        raise HTTPException(status.HTTP_413_CONTENT_TOO_LARGE, f"the request is too large: the limit is {limit} bytes")
+    return size
+
+
+class LoginRoute(APIRoute):
+    def get_route_handler(self) -> Handler:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            _refuse_other_sites(request)
+            declared_bytes(request, _MAX_LOGIN_BYTES)
+            return await handle(request)
+
+        return guarded
+
+
+class GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Handler:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            console = console_of(request)
+            requester = request.state.requester = await run_in_threadpool(_identify, request)
+            user_id, settings = requester.principal.user.id, console.services.settings
+            if console.running[user_id] >= _MAX_REQUESTS_PER_USER:
+                message = f"too many requests at once: one user may have {_MAX_REQUESTS_PER_USER}"
+                raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, message)
+            console.running[user_id] += 1
+            try:
+                if self.body_field:  # An upload is no such field: its route reads it as it comes.
+                    declared_bytes(request, settings.max_statement_bytes)
+                    async with asyncio.timeout(settings.max_stalled_write_seconds):
+                        await request.body()
+                return await handle(request)
+            finally:
+                console.running -= Counter([user_id])
+
+        return guarded
+
+
+def guarded_router(tag: str) -> APIRouter:
+    """For every route that needs a login."""
+    return APIRouter(
+        prefix=PREFIX,
+        tags=[tag],
+        route_class=GuardedRoute,
+        # For the API's description alone.
+        dependencies=[Security(HTTPBearer(description="A secret from `CREATE TOKEN`.", auto_error=False))],
+        responses={"4XX": {"model": Problem, "description": "Refused"}},
+    )
+
+
+def _identify(request: Request) -> Requester:
+    logins = console_of(request).logins
+    scheme, secret = get_authorization_scheme_param(request.headers.get("Authorization"))
+    if scheme.lower() == "bearer" and secret:
+        return Requester(logins.by_token(secret, address_of(request)))
+    cookie = request.cookies.get(cookie_name(request))
+    if cookie is None:
+        raise not_logged_in("this needs the header `Authorization: Bearer <token>`; CREATE TOKEN makes a token")
+    _refuse_other_sites(request)
+    login, principal = logins.by_cookie(cookie)
+    sent = request.headers.get(CSRF_HEADER, "")
+    if request.method not in _SAFE_METHODS and not hmac.compare_digest(sent.encode(), login.csrf_token.encode()):
+        raise HTTPException(status.HTTP_403_FORBIDDEN, f"the header {CSRF_HEADER} is missing or wrong: reload the page")
+    return Requester(principal, login.csrf_token)
+
+
+def _refuse_other_sites(request: Request) -> None:
+    """To SameSite, another port or subdomain is the same site. Browsers send Sec-Fetch-Site only on secure origins."""
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    is_foreign = origin is not None and origin.partition("://")[2] != request.headers.get("Host")
+    if site not in ("same-origin", "none") if site else is_foreign:
+        raise HTTPException(status.HTTP_403_FORBIDDEN, "the request came from another site's page")

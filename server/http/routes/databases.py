@@ -1,0 +1,105 @@
+"""One's own databases, and the object explorer, which also looks into shares."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from policy.authoring.share_scripts import name_as_pattern, schema_as_pattern
+from policy.sql.quoting import quote_identifier, quote_literal
+from server.http.api_session import ApiSession, PathName, TheSession, find_relation
+from server.http.middleware import guarded_router
+from server.http.models import Account, Body, ColumnInfo, Done, Name, Rows, TableName
+
+router = guarded_router("Databases")
+
+
+class Database(Body):
+    name: str
+
+
+class Source(Body):
+    """One of the caller's databases, or a share as ATTACH gives it."""
+
+    database: Name | None = None
+    url: Name | None = Field(default=None, repr=False)
+    view_as: Account | None = Field(default=None, description="For the share's owner.")
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if (self.database is None) == (self.url is None) or (self.view_as and not self.url):
+            raise ValueError("give either a database, or a url and perhaps view_as")
+        return self
+
+
+class TableInSource(TableName):
+    source: Source
+
+
+class TableEntry(Body):
+    name: str
+    kind: Literal["table", "view"]
+    pattern: str = Field(description="The include pattern that names just this one.")
+
+
+class SchemaEntry(Body):
+    name: str
+    pattern: str = Field(description="The include pattern for all that it holds, now and later.")
+    tables: list[TableEntry]
+
+
+class TableDetail(Body):
+    columns: list[ColumnInfo]
+    comment: str | None
+
+
+@router.get("/databases")
+def list_databases(session: TheSession) -> list[Database]:
+    """The caller's own."""
+    return [Database(name=mount.name) for mount in session.mounts.all]
+
+
+@router.delete("/databases/{database}")
+def drop_database(database: PathName, session: TheSession, cascade: bool = False) -> Done:
+    """`DROP DATABASE`. With `cascade`, its shares go too."""
+    return session.run(f"DROP DATABASE {quote_identifier(database)}{' CASCADE' * cascade}")
+
+
+@router.post("/explorer/schemas")
+def list_schemas(source: Source, session: TheSession) -> list[SchemaEntry]:
+    """With their tables and views. It is a POST since a share's URL is a secret."""
+    _, definitions = session.definitions(_opened(session, source))
+    tables: dict[str, list[TableEntry]] = {schema.name: [] for schema in definitions.schemas}
+    for relation in definitions.relations:
+        pattern = name_as_pattern(relation.schema, relation.name)
+        entry = TableEntry(name=relation.name, kind=relation.kind, pattern=pattern)
+        tables.setdefault(relation.schema, []).append(entry)
+    return [SchemaEntry(name=name, pattern=schema_as_pattern(name), tables=found) for name, found in tables.items()]
+
+
+@router.post("/explorer/columns")
+def list_columns(table: TableInSource, session: TheSession) -> TableDetail:
+    """Of one table or view."""
+    _, definitions = session.definitions(_opened(session, table.source))
+    relation = find_relation(definitions, table.schema_name, table.table_name)
+    columns = [ColumnInfo(name=column.name, type=column.type) for column in relation.columns]
+    return TableDetail(columns=columns, comment=relation.comment)
+
+
+@router.post("/explorer/rows")
+def list_rows(table: TableInSource, session: TheSession) -> Rows:
+    """The first rows of one table or view."""
+    name = _opened(session, table.source)
+    session.run(f"USE {quote_identifier(name)}")  # Or an error's hint would say to.
+    return session.first_rows(quote_identifier(name, table.schema_name, table.table_name))
+
+
+def _opened(session: ApiSession, source: Source) -> str:
+    if source.url is None:
+        return session.mounts.require(source.database or "").name
+    alias = "share"
+    while session.mounts.find(alias):
+        alias += "_"
+    who = source.view_as
+    preview = f" (AS {who.grantee.kind} {quote_identifier(who.name)})" if who else ""
+    session.run(f"ATTACH {quote_literal(source.url)} AS {quote_identifier(alias)}{preview}")
+    return alias

@@ -1,0 +1,37 @@
+"""What a supervisor, a load balancer or Prometheus asks. No login."""
+
+from typing import Literal
+
+from fastapi import APIRouter, status
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from server.http.middleware import TheConsole
+from server.http.models import Body, Problem
+
+router = APIRouter(tags=["Health"])
+
+
+class Health(Body):
+    status: Literal["ok"]
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """Answers while the server takes connections. It needs no login."""
+    return Health(status="ok")
+
+
+@router.get("/readyz", responses={status.HTTP_503_SERVICE_UNAVAILABLE: {"model": Problem}})
+def readiness(console: TheConsole) -> Health:
+    """The same, but 503 while the catalog cannot be read, since every statement is then refused."""
+    console.services.store.generation()
+    with console.services.store.read() as catalog:
+        catalog.state.get()
+    return Health(status="ok")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(console: TheConsole) -> PlainTextResponse:
+    """For Prometheus. They name no user, database or share."""
+    return PlainTextResponse(console.services.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,83 @@
+"""Logging a browser in and out."""
+
+from fastapi import APIRouter, Request, Response, status
+from pydantic import Field
+
+from server.http.logins import BROWSER_LOGIN_SECONDS
+from server.http.middleware import (
+    PREFIX,
+    Console,
+    LoginRoute,
+    Requester,
+    TheConsole,
+    TheRequester,
+    address_of,
+    cookie_name,
+    guarded_router,
+)
+from server.http.models import Body, Problem, Text
+
+login_router = APIRouter(
+    prefix=PREFIX,
+    tags=["Session"],
+    route_class=LoginRoute,
+    responses={"4XX": {"model": Problem, "description": "Refused"}},
+)
+router = guarded_router("Session")
+
+
+class Login(Body):
+    user_name: Text
+    password: Text = Field(repr=False, description="Or one of the user's tokens.")
+
+
+class Session(Body):
+    user_name: str
+    email: str | None
+    roles: list[str]
+    guest: bool
+    read_only: bool
+    csrf_token: str | None = Field(description="A browser sends it as `X-CSRF-Token` with all but a GET.")
+    postgres_port: int
+    postgres_tls: bool
+
+
+@login_router.post("/session")
+def log_in(login: Login, request: Request, response: Response, console: TheConsole) -> Session:
+    """For a browser, which gets a cookie. A program sends a token as bearer instead."""
+    cookie = console.logins.log_in(login.user_name, login.password, address_of(request))
+    console.logins.log_out(request.cookies.get(cookie_name(request), ""))
+    # The origin tells of TLS that ends at a proxy.
+    is_secure = request.url.scheme == "https" or request.headers.get("Origin", "").startswith("https:")
+    response.set_cookie(
+        cookie_name(request), cookie, BROWSER_LOGIN_SECONDS, secure=is_secure, httponly=True, samesite="strict"
+    )
+    browser, principal = console.logins.by_cookie(cookie)
+    return _describe(console, Requester(principal, browser.csrf_token))
+
+
+@router.get("/session")
+def get_session(console: TheConsole, requester: TheRequester) -> Session:
+    """Who the caller is."""
+    return _describe(console, requester)
+
+
+@router.delete("/session", status_code=status.HTTP_204_NO_CONTENT)
+def log_out(request: Request, response: Response, console: TheConsole) -> None:
+    """Ends a browser's login."""
+    console.logins.log_out(request.cookies.get(cookie_name(request), ""))
+    response.delete_cookie(cookie_name(request), secure=request.url.scheme == "https")
+
+
+def _describe(console: Console, requester: Requester) -> Session:
+    principal = requester.principal
+    return Session(
+        user_name=principal.user.name,
+        email=principal.user.email,
+        roles=list(principal.identity.roles),
+        guest=principal.user.guest,
+        read_only=principal.read_only,
+        csrf_token=requester.csrf_token,
+        postgres_port=console.wire_port,
+        postgres_tls=console.services.settings.tls_cert is not None,
+    )

@@ -1,0 +1,1 @@
+"""The messages between the front process and an engine, and the channel that carries them."""

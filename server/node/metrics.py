@@ -1,0 +1,50 @@
+"""Prometheus metrics. Anyone who reaches the HTTP port reads them, so no label holds a name or an id."""
+
+from collections.abc import Callable
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+from catalog.errors import SqlState
+from server.supervisor.supervisor import Supervisor
+
+_BUCKET_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300)
+# For want of a right, of a feature, of room or of the catalog.
+_REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION, "0A", "53", "54", "57P03")
+
+
+class Metrics:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self.connections = Gauge("duckshare_connections", "Logged-in connections.", registry=self._registry)
+        self._statements = Histogram(
+            "duckshare_statement_seconds",
+            "The time of each statement, with the wait for its client.",
+            ["outcome"],
+            buckets=_BUCKET_SECONDS,
+            registry=self._registry,
+        )
+        self._refusals = self.counter("refusals", "Refused connections and statements.", "of", "sqlstate")
+        self.gauge("engines", "Running engine processes.", lambda: len(supervisor.memory_bytes()))
+        self.gauge("engine_memory_bytes", "Resident memory of all engines.", lambda: sum(supervisor.memory_bytes()))
+        self.gauge("largest_engine_memory_bytes", "That of the largest.", lambda: max([0, *supervisor.memory_bytes()]))
+        self.gauge("engine_deaths", "Engines that crashed or were killed.", lambda: supervisor.death_count)
+
+    def gauge(self, name: str, description: str, read: Callable[[], float]) -> None:
+        Gauge(f"duckshare_{name}", description, registry=self._registry).set_function(read)
+
+    def counter(self, name: str, description: str, *labels: str) -> Counter:
+        return Counter(f"duckshare_{name}", description, labels, registry=self._registry)
+
+    def count_statement(self, seconds: float, sqlstate: SqlState | None) -> None:
+        is_refused = sqlstate is not None and sqlstate.startswith(_REFUSALS)
+        failure = "refused" if is_refused else "canceled" if sqlstate == SqlState.QUERY_CANCELED else "error"
+        self._statements.labels(failure if sqlstate else "ok").observe(seconds)
+        if is_refused:
+            self._refusals.labels("statement", sqlstate).inc()
+
+    def count_refused_connection(self, sqlstate: SqlState) -> None:
+        self._refusals.labels("connection", sqlstate).inc()
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)

@@ -1,0 +1,87 @@
+"""Opening a data folder, for a server or for a command that works on a stopped one."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from catalog.errors import SetupError
+from catalog.folder.layout import CATALOG_FILE, CATALOG_ID_FILE, DataFolder
+from catalog.folder.pairing import open_primarys_store, open_replicas_store
+from catalog.store.sqlite import is_outdated_file
+from catalog.store.store import Store
+from server.base.settings import Settings
+from server.commands.accounts.dispatch import create_first_admin
+from server.commands.accounts.effects import make_builders_folders
+from server.history.recorder import Recorder
+from server.services import Services
+from server.storage.files import UPLOAD_PREFIX, remove_unused_files
+from server.supervisor.supervisor import Supervisor
+
+
+@contextmanager
+def open_services(settings: Settings) -> Iterator[Services]:
+    if settings.replica and not (settings.catalog_url and settings.snapshot_url):
+        raise SetupError("--replica needs the primary's --catalog-url and --snapshot-url")
+    with (
+        open_folder(settings) as folder,
+        _open_store(folder, settings) as store,
+        closing(Supervisor(settings, folder, store)) as supervisor,
+        closing(Recorder(store, settings.history_days)) as recorder,
+    ):
+        yield Services(settings, folder, store, supervisor, recorder)
+
+
+def open_folder(settings: Settings) -> DataFolder:
+    os.umask(0o077)
+    catalog_file = settings.data_dir.expanduser() / CATALOG_FILE
+    if os.path.isfile(catalog_file):
+        is_outdated_file(catalog_file)  # Refuses a newer format before anything is made in the folder.
+    return DataFolder(settings.data_dir)
+
+
+def require_own_folder(folder: Path) -> None:
+    """For a command that writes there."""
+    for name in (CATALOG_FILE, CATALOG_ID_FILE):
+        file = folder.expanduser() / name
+        if os.path.exists(file) and file.stat().st_uid != os.geteuid():
+            raise SetupError(
+                f"{folder} is another system user's, who could not read the new files: run this as that user"
+            )
+
+
+def _open_store(folder: DataFolder, settings: Settings) -> Store:
+    url = settings.catalog_url
+    return open_replicas_store(folder, url) if url and settings.replica else open_primarys_store(folder, url)
+
+
+def prepare_folder(services: Services) -> str | None:
+    """Returns the first admin's password if it was generated just now: it cannot be had again."""
+    _tidy_up(services)
+    if services.settings.replica:
+        return None
+    secret = services.settings.admin_password
+    given = secret.get_secret_value() if secret else None
+    password = given or secrets.token_urlsafe(18)
+    is_new = create_first_admin(services.store, password)
+    make_builders_folders(services)
+    return password if is_new and not given else None
+
+
+def _tidy_up(services: Services) -> None:
+    """Remove what a crash left behind."""
+    root = services.folder.path
+    for scratch in (root / "scratch").iterdir():
+        shutil.rmtree(scratch, ignore_errors=True)
+    for upload in root.glob(f"files/*/{UPLOAD_PREFIX}*"):
+        if upload.is_file():
+            upload.unlink()
+    if services.settings.replica:
+        for cached in (root / "snapshots").iterdir():
+            shutil.rmtree(cached)
+    for owner_id in {
+        path.name for area in ("databases", "snapshots") for path in (root / area).iterdir() if path.is_dir()
+    }:
+        remove_unused_files(services, owner_id)

@@ -1,0 +1,63 @@
+"""What each type family provides: a Codec for results, and a Loader for parameters."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from server.pgtypes.arrow_buffers import cells_from_list
+
+Value = None | bool | int | float | str | bytes | list["Value"]
+
+
+class Codec(ABC):
+    """Writes values of one type, in two ways that must agree.
+
+    One at a time serves a few rows and values inside documents: `values` reads an array into whatever the family finds
+    handy, which `text`, `binary` and `json` take. A column at a time serves large results, and is never given an empty
+    array. Arrays arrive without their extension type.
+    """
+
+    def values(self, array: pa.Array) -> list[Any]:
+        return array.to_pylist()  # type: ignore[no-any-return]
+
+    @abstractmethod
+    def text(self, value: Any) -> bytes: ...
+
+    def binary(self, value: Any) -> bytes:
+        return self.text(value)
+
+    def json(self, value: Any) -> bytes:
+        """As PostgreSQL's `to_json` writes it."""
+        return json_string(self.text(value))
+
+    def text_column(self, array: pa.Array) -> pa.Array:
+        return self.text_one_by_one(array)
+
+    def binary_column(self, array: pa.Array) -> pa.Array:
+        return self.binary_one_by_one(array)
+
+    def text_one_by_one(self, array: pa.Array) -> pa.Array:
+        return cells_from_list([None if value is None else self.text(value) for value in self.values(array)])
+
+    def binary_one_by_one(self, array: pa.Array) -> pa.Array:
+        return cells_from_list([None if value is None else self.binary(value) for value in self.values(array)])
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Reads parameters of one PostgreSQL type into values that DuckDB casts to `duckdb_type` without loss.
+
+    Both functions raise ValueError or struct.error for malformed input, and OverflowError for a value out of range.
+    """
+
+    duckdb_type: str | None
+    from_text: Callable[[str], Value]
+    from_binary: Callable[[bytes], Value]
+
+
+def json_string(text: bytes) -> bytes:
+    return json.encoder.encode_basestring(text.decode()).encode()

@@ -1,0 +1,1 @@
+"""One file for each family of types, with its text and binary forms."""

@@ -1,0 +1,177 @@
+"""Dates, times and timestamps as results, in DateStyle ISO.
+
+Values are read as integers, since `datetime` has no infinity, no BC and no 24:00. DuckDB marks infinity with the
+largest integer and its negation, and PostgreSQL with the largest and the smallest. PostgreSQL has no nanoseconds, so
+they are rounded as DuckDB's own cast rounds them.
+"""
+
+import struct
+from collections.abc import Callable
+from datetime import tzinfo
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from catalog.errors import SqlState, StatementError
+from server.pgtypes import arrow_buffers as buffers
+from server.pgtypes.arrow_buffers import Mask, Numbers
+from server.pgtypes.calendar import DAY, PG_EPOCH_DAYS, SECOND, clock_text, date_text, days_from_date, offset_text
+from server.pgtypes.codec import Codec
+from server.pgtypes.zones import offset_at, offsets_at
+
+INFINITE_DATE = 2**31 - 1
+INFINITE_TIMESTAMP = 2**63 - 1
+MAX_OFFSET_SECONDS = 16 * 3600 - 1
+
+# Arrow prints four-digit years as PostgreSQL does. A day is spared at each end for the zone's offset.
+_FIRST_PLAIN_DAY = days_from_date(1, 1, 2)
+_LAST_PLAIN_DAY = days_from_date(9999, 12, 30)
+
+_Ticks = TypeVar("_Ticks", int, Numbers)
+
+
+class DateCodec(Codec):
+    def values(self, array: pa.Array) -> list[int | None]:
+        return super().values(array.view(pa.int32()))
+
+    def text(self, value: int) -> bytes:
+        if abs(value) >= INFINITE_DATE:
+            return _infinity_text(value)
+        day, before_christ = date_text(value)
+        return day + b" BC" if before_christ else day
+
+    def binary(self, value: int) -> bytes:
+        return _since_2000(value, abs(value) >= INFINITE_DATE, PG_EPOCH_DAYS, 4, "date")
+
+    def text_column(self, array: pa.Array) -> pa.Array:
+        days, unusual = _plain(buffers.numbers(array, np.int32), 1)
+        cells = buffers.through_table(days, lambda days: buffers.printed(buffers.from_numbers(days, pa.date32())))
+        return buffers.patched(buffers.with_nulls(cells, array), unusual, array, self.text_one_by_one)
+
+    def binary_column(self, array: pa.Array) -> pa.Array:
+        days, unusual = _plain(buffers.numbers(array, np.int32), 1)
+        cells = buffers.cells_from_records((days - PG_EPOCH_DAYS).astype(">i4"))
+        return buffers.patched(buffers.with_nulls(cells, array), unusual, array, self.binary_one_by_one)
+
+
+class TimestampCodec(Codec):
+    def __init__(self, ticks_per_second: int, zone: tzinfo | None) -> None:
+        self._ticks_per_second = ticks_per_second
+        self._zone = zone
+
+    def values(self, array: pa.Array) -> list[int | None]:
+        return super().values(array.view(pa.int64()))
+
+    def text(self, value: int) -> bytes:
+        return self._print(value, b" ", offset_with_minutes=False)
+
+    def json(self, value: int) -> bytes:
+        return b'"%b"' % self._print(value, b"T", offset_with_minutes=True)
+
+    def _print(self, value: int, separator: bytes, offset_with_minutes: bool) -> bytes:
+        if abs(value) >= INFINITE_TIMESTAMP:
+            return _infinity_text(value)
+        microseconds, suffix = _microseconds(value, self._ticks_per_second), b""
+        if self._zone:
+            offset = offset_at(self._zone, microseconds // SECOND)
+            microseconds += offset * SECOND
+            suffix = offset_text(offset, offset_with_minutes)
+        day, before_christ = date_text(microseconds // DAY)
+        return day + separator + clock_text(microseconds % DAY) + suffix + (b" BC" if before_christ else b"")
+
+    def binary(self, value: int) -> bytes:
+        microseconds = _microseconds(value, self._ticks_per_second)
+        return _since_2000(microseconds, abs(value) >= INFINITE_TIMESTAMP, PG_EPOCH_DAYS * DAY, 8, "timestamp")
+
+    def text_column(self, array: pa.Array) -> pa.Array:
+        microseconds, unusual = self._plain_microseconds(array)
+        if self._zone:
+            offsets, picks = offsets_at(self._zone, microseconds // SECOND)
+            local = clock_column(microseconds + offsets[picks] * SECOND, pa.timestamp)
+            cells = buffers.joined(local, buffers.chosen([offset_text(east) for east in offsets.tolist()], picks))
+        else:
+            cells = clock_column(microseconds, pa.timestamp)
+        return buffers.patched(buffers.with_nulls(cells, array), unusual, array, self.text_one_by_one)
+
+    def binary_column(self, array: pa.Array) -> pa.Array:
+        microseconds, unusual = self._plain_microseconds(array)
+        cells = buffers.cells_from_records((microseconds - PG_EPOCH_DAYS * DAY).astype(">i8"))
+        return buffers.patched(buffers.with_nulls(cells, array), unusual, array, self.binary_one_by_one)
+
+    def _plain_microseconds(self, array: pa.Array) -> tuple[Numbers, Mask]:
+        ticks, unusual = _plain(buffers.numbers(array, np.int64), 86_400 * self._ticks_per_second)
+        return _microseconds(ticks, self._ticks_per_second), unusual
+
+
+class TimeCodec(Codec):
+    def __init__(self, ticks_per_second: int) -> None:
+        self._ticks_per_second = ticks_per_second
+
+    def values(self, array: pa.Array) -> list[int | None]:
+        return super().values(array.view(pa.int64()))
+
+    def text(self, value: int) -> bytes:
+        return clock_text(_microseconds(value, self._ticks_per_second))
+
+    def binary(self, value: int) -> bytes:
+        return _microseconds(value, self._ticks_per_second).to_bytes(8)
+
+    def text_column(self, array: pa.Array) -> pa.Array:
+        microseconds = _microseconds(buffers.numbers(array, np.int64), self._ticks_per_second)
+        cells = clock_column(microseconds % DAY, pa.time64)
+        return buffers.patched(buffers.with_nulls(cells, array), microseconds == DAY, array, self.text_one_by_one)
+
+    def binary_column(self, array: pa.Array) -> pa.Array:
+        microseconds = _microseconds(buffers.numbers(array, np.int64), self._ticks_per_second)
+        return buffers.with_nulls(buffers.cells_from_records(microseconds.astype(">i8")), array)
+
+
+class TimeTzCodec(Codec):
+    """DuckDB packs the microseconds above 24 bits of offset, which count down from the easternmost one."""
+
+    def values(self, array: pa.Array) -> list[tuple[int, int] | None]:
+        packed = super().values(array.view(pa.uint64()))
+        return [None if bits is None else (bits >> 24, MAX_OFFSET_SECONDS - (bits & 0xFFFFFF)) for bits in packed]
+
+    def text(self, value: tuple[int, int]) -> bytes:
+        return clock_text(value[0]) + offset_text(value[1])
+
+    def binary(self, value: tuple[int, int]) -> bytes:
+        return struct.pack("!qi", value[0], -value[1])
+
+
+def _infinity_text(value: int) -> bytes:
+    return b"infinity" if value > 0 else b"-infinity"
+
+
+def _since_2000(value: int, infinite: bool, epoch: int, size: int, type_name: str) -> bytes:
+    largest = (1 << 8 * size - 1) - 1
+    if infinite:
+        return (largest if value > 0 else -largest - 1).to_bytes(size, signed=True)
+    if not -largest <= value - epoch < largest:
+        hint = "Ask for this column in text format."
+        raise StatementError(SqlState.DATETIME_FIELD_OVERFLOW, f"{type_name} out of range", hint=hint)
+    return (value - epoch).to_bytes(size, signed=True)
+
+
+def _plain(ticks: Numbers, ticks_per_day: int) -> tuple[Numbers, Mask]:
+    """The values with zero in place of the unusual ones, and which those are."""
+    # Nanoseconds run out of bits before they run out of years. Stay clear of infinity by enough to round.
+    limit = int(np.iinfo(ticks.dtype).max) - 1000
+    first, last = max(_FIRST_PLAIN_DAY * ticks_per_day, -limit), min(_LAST_PLAIN_DAY * ticks_per_day, limit)
+    unusual = (ticks < first) | (ticks > last)
+    return np.where(unusual, 0, ticks) if unusual.any() else ticks, unusual
+
+
+def _microseconds(ticks: _Ticks, ticks_per_second: int) -> _Ticks:
+    if ticks_per_second <= SECOND:
+        return ticks * (SECOND // ticks_per_second)
+    rounded: _Ticks = (ticks + 500 - (ticks < 0)) // 1000
+    return rounded
+
+
+def clock_column(microseconds: Numbers, arrow_type: Callable[[str], pa.DataType]) -> pa.Array:
+    """Times or timestamps, without the zeros that end their fractions."""
+    padded = buffers.printed(buffers.from_numbers(microseconds, arrow_type("us")))
+    return buffers.trim_end(buffers.trim_end(padded, "0"), ".")

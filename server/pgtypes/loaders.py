@@ -1,0 +1,55 @@
+"""Which loader reads each PostgreSQL type."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from server.pgtypes.codec import Loader
+from server.pgtypes.families import (
+    booleans,
+    bytestrings,
+    datetime_loaders,
+    floats,
+    integers,
+    intervals,
+    numerics,
+    strings,
+)
+
+# In text, a catalog object is given by name or by number.
+_OBJECT_REFERENCE = Loader(None, str, lambda data: str(integers.OID.from_binary(data)))
+
+LOADERS: Mapping[str, Loader] = MappingProxyType(
+    {
+        "bool": booleans.BOOL,
+        "int2": integers.INT2,
+        "int4": integers.INT4,
+        "int8": integers.INT8,
+        "oid": integers.OID,
+        "float4": floats.FLOAT4,
+        "float8": floats.FLOAT8,
+        "numeric": numerics.NUMERIC,
+        "text": strings.TEXT,
+        "varchar": strings.TEXT,
+        "bpchar": strings.TEXT,
+        "char": strings.TEXT,
+        "name": strings.TEXT,
+        "unknown": strings.UNKNOWN,
+        "json": strings.JSON,
+        "jsonb": strings.JSONB,
+        "bytea": bytestrings.BYTEA,
+        "bit": bytestrings.BIT,
+        "varbit": bytestrings.BIT,
+        "uuid": bytestrings.UUID,
+        "date": datetime_loaders.DATE,
+        "time": datetime_loaders.TIME,
+        "timetz": datetime_loaders.TIMETZ,
+        "timestamp": datetime_loaders.TIMESTAMP,
+        "timestamptz": datetime_loaders.TIMESTAMPTZ,
+        "interval": intervals.INTERVAL,
+        "regclass": _OBJECT_REFERENCE,
+        "regnamespace": _OBJECT_REFERENCE,
+        "regproc": _OBJECT_REFERENCE,
+        "regrole": _OBJECT_REFERENCE,
+        "regtype": _OBJECT_REFERENCE,
+    }
+)

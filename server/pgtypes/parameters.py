@@ -1,0 +1,146 @@
+"""The values of a Bind message, into values for DuckDB."""
+
+import re
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from catalog.errors import SqlState, StatementError
+from server.pgtypes.codec import Loader, Value
+from server.pgtypes.duck_type import DuckType, parse_type
+from server.pgtypes.families.arrays import array_from_binary, array_from_text, array_item_oid
+from server.pgtypes.families.document_loader import document_from_text, type_sql
+from server.pgtypes.families.numerics import NUMERIC, fitting_type
+from server.pgtypes.loaders import LOADERS
+from server.pgtypes.mapping import PG_TYPES_BY_NAME, PG_TYPES_BY_OID, TYPNAMES, PgType, is_pg_array, pg_type
+
+_UNKNOWN = PG_TYPES_BY_NAME["unknown"]
+# `[1, 2]` is how a DuckDB user writes a list. `[1:2]={1,2}` is an array with bounds.
+_JSON_ARRAY = re.compile(rb"\s*\[.*\]\s*\Z", re.DOTALL)
+_INTEGER_RANGES: tuple[tuple[str, int | Decimal, int | Decimal], ...] = (
+    ("TINYINT", -(2**7), 2**7),
+    ("UTINYINT", 0, 2**8),
+    ("USMALLINT", 0, 2**16),
+    ("UINTEGER", 0, 2**32),
+    ("UBIGINT", 0, 2**64),
+    ("HUGEINT", -(2**127), 2**127),
+    ("UHUGEINT", 0, 2**128),
+    ("BIGNUM", Decimal("-Infinity"), Decimal("Infinity")),
+)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    value: Value
+    type: str | None
+    """What to cast the placeholder to. It is safe to write into SQL."""
+
+
+def declared_type(oid: int) -> str | None:
+    declared = PG_TYPES_BY_OID.get(oid, _UNKNOWN)
+    loader = _loader(declared)
+    if loader is None or loader.duckdb_type is None:
+        return None
+    return loader.duckdb_type + ("[]" if _is_array(declared) else "")
+
+
+def decode_parameter(data: bytes | None, binary: bool, oid: int, inferred: str | None) -> Parameter:
+    """`inferred` is the type that the statement wants. It counts if `oid` is 0, or is what Describe gives for it."""
+    wanted = None if inferred is None else parse_type(inferred)
+    sent = PG_TYPES_BY_OID.get(oid) if oid else _UNKNOWN
+    if sent is None or _loader(sent) is None:
+        if binary and data is not None:
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, f"binary parameters of type {oid} are not supported")
+        sent = _UNKNOWN
+    if sent is _UNKNOWN and wanted is not None:
+        # Left without a cast, text takes the wanted type as a literal would, even if that is an enum.
+        sent = _UNKNOWN if pg_type(wanted).typname == "text" else pg_type(wanted)
+    try:
+        return _decode(data, binary, sent, wanted)
+    # These messages leave the value out, since it can be a secret.
+    except UnicodeError:
+        raise StatementError(
+            SqlState.CHARACTER_NOT_IN_REPERTOIRE, 'invalid byte sequence for encoding "UTF8"'
+        ) from None
+    except OverflowError:
+        is_time = _item_type(sent).category in "DT"
+        state = SqlState.DATETIME_FIELD_OVERFLOW if is_time else SqlState.NUMERIC_VALUE_OUT_OF_RANGE
+        raise StatementError(state, f"parameter is out of range for type {sent.sql_name}") from None
+    except (ValueError, struct.error):
+        name = inferred if wanted and wanted.is_nested and _is_json(sent) else sent.sql_name
+        if binary:
+            state, problem = SqlState.INVALID_BINARY_REPRESENTATION, "incorrect binary data format"
+        else:
+            state, problem = SqlState.INVALID_TEXT_REPRESENTATION, "invalid input syntax"
+        raise StatementError(state, f"{problem} for type {name} in a parameter") from None
+
+
+def _decode(data: bytes | None, binary: bool, sent: PgType, wanted: DuckType | None) -> Parameter:
+    loader = LOADERS[_item_type(sent).typname]
+    if data is not None and _is_array(sent):
+        return _decode_array(data, binary, sent, wanted if wanted and is_pg_array(wanted) else None)
+    if _is_array(sent):
+        return Parameter(None, declared_type(sent.oid))
+    if wanted and wanted.is_nested and _is_json(sent) and (sql := type_sql(wanted)):
+        if data is None:
+            return Parameter(None, sql)
+        return Parameter(document_from_text(str(loader.from_binary(data)) if binary else data.decode(), wanted), sql)
+    value = None if data is None else loader.from_binary(data) if binary else loader.from_text(data.decode())
+    values = [] if value is None else [value]
+    return Parameter(value, _choose_type(values, loader, wanted if wanted and pg_type(wanted) is sent else None))
+
+
+def _decode_array(data: bytes, binary: bool, sent: PgType, wanted: DuckType | None) -> Parameter:
+    loader = LOADERS[_item_type(sent).typname]
+    if binary:
+        # The array names its items' type, and that is how they are laid out.
+        item = PG_TYPES_BY_OID.get(array_item_oid(data), _UNKNOWN)
+        if LOADERS.get(item.typname) is not loader:
+            raise ValueError
+        value = array_from_binary(data, loader.from_binary)
+    elif wanted and _JSON_ARRAY.match(data) and (sql := type_sql(wanted)):
+        return Parameter(document_from_text(data.decode(), wanted), sql)
+    else:
+        value = array_from_text(data.decode(), loader.from_text)
+    depth, items = 1, [item for item in value if item is not None]
+    while any(isinstance(item, list) for item in items):
+        rows = [item for item in items if isinstance(item, list)]
+        if len(rows) < len(items):
+            raise ValueError
+        depth, items = depth + 1, [item for row in rows for item in row if item is not None]
+    wanted_item = wanted.children[0] if wanted and pg_type(wanted) is sent else None
+    return Parameter(value, (_choose_type(items, loader, wanted_item) or "VARCHAR") + "[]" * depth)
+
+
+def _choose_type(values: Sequence[Value], loader: Loader, wanted: DuckType | None) -> str | None:
+    """The wanted type where it holds the values as they are. Rounding `1.005` to it would change `price > $1`."""
+    if wanted is not None and wanted.name in TYPNAMES and _holds(wanted, values):
+        return type_sql(wanted)
+    if loader is NUMERIC and values:
+        return fitting_type([str(value) for value in values])
+    return loader.duckdb_type
+
+
+def _holds(wanted: DuckType, values: Sequence[Value]) -> bool:
+    for name, low, end in _INTEGER_RANGES:
+        if name == wanted.name:
+            numbers = [Decimal(str(value)) for value in values]
+            return all(n.is_finite() and low <= n < end and n == n.to_integral_value() for n in numbers)
+    return not values or wanted.name not in ("DECIMAL", "TIMESTAMP_S", "TIMESTAMP_MS")
+
+
+def _is_array(sent: PgType) -> bool:
+    return sent.typname.startswith("_")
+
+
+def _is_json(sent: PgType) -> bool:
+    return sent.typname in ("json", "jsonb")
+
+
+def _item_type(sent: PgType) -> PgType:
+    return PG_TYPES_BY_OID[sent.element_oid] if _is_array(sent) else sent
+
+
+def _loader(sent: PgType) -> Loader | None:
+    return LOADERS.get(_item_type(sent).typname)

@@ -1,0 +1,87 @@
+"""From a connection's first byte to a proven credential."""
+
+import logging
+from dataclasses import dataclass
+
+from catalog.errors import FatalError, SqlState
+from server.base.throttle import LoginThrottle
+from server.base.tls import Tls
+from server.pgwire import replies, scram
+from server.pgwire.client import WireClient
+from server.pgwire.contract import Backend
+from server.pgwire.messages import Code
+from server.pgwire.reader import Reader
+from server.pgwire.startup import CancelRequest, EncryptionRequest, Startup, read_startup_packet
+from server.pgwire.transport import Deadline
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LoginRules:
+    tls: Tls | None
+    plaintext_allowed: bool
+    throttle: LoginThrottle
+
+
+class LoginExchange:
+    def __init__(self, client: WireClient, rules: LoginRules, deadline: Deadline) -> None:
+        self._client = client
+        self._rules = rules
+        self._deadline = deadline
+        self._tls: Tls | None = None
+
+    def negotiate(self) -> Startup | CancelRequest:
+        """Settle encryption and the protocol's version."""
+        may_ask_for = set(EncryptionRequest)
+        while isinstance(packet := self._receive_packet(), EncryptionRequest):
+            if packet not in may_ask_for:
+                raise FatalError(SqlState.PROTOCOL_VIOLATION, "encryption was already negotiated")
+            may_ask_for.remove(packet)
+            if packet is EncryptionRequest.TLS and self._rules.tls is not None:
+                self._client.start_tls(self._rules.tls.context, self._deadline)
+                self._tls = self._rules.tls
+                may_ask_for.clear()
+            else:
+                self._client.write(replies.ENCRYPTION_DECLINED)
+        if isinstance(packet, CancelRequest):
+            return packet  # Taken without TLS too: psql sends it so, even for an encrypted connection.
+        if self._tls is None and not self._rules.plaintext_allowed:
+            raise FatalError(
+                SqlState.INVALID_AUTHORIZATION_SPECIFICATION,
+                "this server accepts only encrypted connections",
+                hint="Connect with sslmode=require, or better, sslmode=verify-full.",
+            )
+        if packet.minor_version or packet.extensions:
+            self._client.write(replies.negotiate_protocol_version(packet.extensions))
+        return packet
+
+    def authenticate(self, user_name: str, backend: Backend) -> scram.Proven:
+        channel_binding = self._tls.channel_binding if self._tls else None
+        self._client.write(replies.sasl_mechanisms(scram.mechanisms(channel_binding)))
+        initial = Reader(self._receive_sasl())
+        mechanism, client_first = initial.read_string(), initial.read_bytes(initial.read_int32())
+        initial.finish()
+        login = backend.find_login(user_name)
+        challenge = scram.challenge(mechanism, client_first, login, channel_binding)
+        self._client.write(replies.sasl_continue(challenge.server_first))
+        proven = scram.verify(challenge, self._receive_sasl())
+        self._rules.throttle.record(user_name, self._client.address, succeeded=proven is not None)
+        if proven is None:
+            # A name that is nobody's may be a password, typed into the wrong field.
+            shown = repr(user_name) if login.credentials else "a name that cannot log in"
+            logger.warning("failed login from %s as %s", self._client.address, shown)
+            raise FatalError(SqlState.INVALID_PASSWORD, f'password authentication failed for user "{user_name}"')
+        self._client.write(replies.sasl_final(proven.server_final) + replies.AUTHENTICATION_OK)
+        return proven
+
+    def _receive_packet(self) -> EncryptionRequest | CancelRequest | Startup:
+        return read_startup_packet(self._client.receive_startup_packet(self._deadline))
+
+    def _receive_sasl(self) -> bytes:
+        frame = self._client.receive(self._deadline)
+        if frame.code != Code.PASSWORD_MESSAGE:
+            raise FatalError(SqlState.PROTOCOL_VIOLATION, f"expected SASL response, got message type {frame.code[0]}")
+        if frame.body is None:
+            raise FatalError(SqlState.PROTOCOL_VIOLATION, "SASL response is too long")
+        return frame.body

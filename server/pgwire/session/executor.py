@@ -1,0 +1,272 @@
+"""Runs a portal, and writes what it gives to the client."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from catalog.errors import SqlState, StatementError
+from policy.sql.definitions import Column
+from policy.statements.copying import CopyToStdout
+from policy.statements.cursors import Declare, Fetch, Move, Prepare
+from policy.statements.databases import UploadDatabase
+from policy.statements.settings import Show
+from policy.statements.sql import Sql
+from policy.statements.transactions import TransactionStatement
+from server.commands.caller import Caller
+from server.commands.databases.copy_in import run_load
+from server.commands.dispatch import columns_of, commits_by_itself, run_command
+from server.commands.reply import Reply
+from server.engine.duck.cursor import formats_for
+from server.ipc import requests
+from server.ipc.loads import find_load
+from server.ipc.requests import Description, Fetched, Opened, Query, Rows
+from server.pgtypes.copy_out import CopyFormat
+from server.pgtypes.encoder import RowEncoder
+from server.pgtypes.mapping import wire_type
+from server.pgtypes.rows import batch_from_rows
+from server.pgwire.contract import BoundValue, Client, Field
+from server.pgwire.session.local_client import LocalClient
+from server.pgwire.session.peers import Peers
+from server.pgwire.session.portals import Portal, Portals, Prepared, moved
+from server.pgwire.session.session_statements import Chore, Housekeeping
+from server.pgwire.session.set_config import SetConfig
+from server.pgwire.session.signals import Signal, send_signals
+from server.pgwire.session.transaction import Transaction
+from server.pgwire.session.unwrap import EngineSql, QueryFinder
+from server.pgwire.session.variables import Variables, unrecognized
+from server.query.dispatcher import Engines, RemoteCursor
+
+Announce = Callable[[Sequence[Column] | None], None]
+"""Told of the columns before any row."""
+
+
+@dataclass(frozen=True)
+class Executor:
+    client: Client
+    caller: Caller
+    engines: Engines
+    variables: Variables
+    portals: Portals
+    transaction: Transaction
+    queries: QueryFinder
+    housekeeping: Housekeeping
+    peers: Peers
+
+    def describe(self, prepared: Prepared, values: tuple[BoundValue, ...] | None) -> Description:
+        statement = self.queries.meant_by(prepared)
+        if isinstance(statement, SetConfig):
+            return Description(statement.parameter_types(len(prepared.parameter_oids)), statement.columns)
+        if find_load(statement):
+            return Description((None,) * len(prepared.parameter_oids), None)
+        if sql := self.queries.find(statement):
+            returns_rows = not isinstance(statement, Declare | CopyToStdout)
+            if not (returns_rows or prepared.parameter_oids):
+                return Description((), None)
+            with _positions_in(sql, prepared):
+                description = self.engines.describe(_query(sql, prepared, values), sql.text)
+            if isinstance(statement, Signal):
+                return replace(description, columns=statement.columns)
+            return description if returns_rows else replace(description, columns=None)
+        if isinstance(statement, Fetch):
+            columns = self.describe_portal(self.portals.get(statement.name))
+        else:
+            columns = self.housekeeping.columns(statement) if isinstance(statement, Chore) else columns_of(statement)
+        return Description((None,) * len(prepared.parameter_oids), None if columns is None else tuple(columns))
+
+    def describe_portal(self, portal: Portal) -> Sequence[Column] | None:
+        if portal.cursor:
+            return portal.cursor.opened.columns
+        return portal.reply.columns if portal.reply else self.describe(portal.prepared, portal.values).columns
+
+    def execute(self, portal: Portal, max_rows: int, announce: Announce, is_alone: bool) -> str | None:
+        """The command's tag, or None if rows are left. One that `is_alone` may commit by itself."""
+        statement = self.queries.meant_by(portal.prepared)
+        if portal.cursor:
+            announce(portal.cursor.opened.columns)
+            return _tag(
+                portal.cursor.opened, self.engines.fetch(portal.cursor, max_rows, Rows(portal.binary), self.client.rows)
+            )
+        if portal.reply is None and (load := find_load(statement)):
+            announce(None)
+            portal.reply = run_load(self.caller, load, self._mode(is_alone))
+            return portal.reply.tag
+        if portal.reply is None and isinstance(statement, Signal):
+            portal.reply = self._signal(statement, portal, self._mode(is_alone))
+        if portal.reply is None:
+            if sql := self.queries.find(statement):
+                with _positions_in(sql, portal.prepared):
+                    return self._start(portal, sql, max_rows, announce, self._mode(is_alone))
+            if isinstance(statement, Fetch | Move):
+                return self._fetch(statement, portal, max_rows, announce)
+            if isinstance(statement, UploadDatabase):
+                announce(None)
+            portal.reply = self._run_here(statement, portal)
+            for notice in portal.reply.notices:
+                self.client.notice(notice)
+        if not isinstance(statement, UploadDatabase):
+            announce(portal.reply.columns)
+        return self._send_reply(portal, portal.reply, max_rows)
+
+    def _mode(self, is_alone: bool) -> requests.Transaction:
+        if self.transaction.status != "I":
+            return "explicit"
+        return "single" if is_alone and not self.engines.holds_transaction else "implicit"
+
+    def _start(
+        self, portal: Portal, sql: EngineSql, max_rows: int, announce: Announce, mode: requests.Transaction
+    ) -> str | None:
+        statement, query = portal.prepared.statement, _query(sql, portal.prepared, portal.values)
+        if isinstance(statement, Declare):
+            announce(None)
+            return self._declare(statement, query, sql, mode)
+        copy_format = CopyFormat.from_options(statement.options) if isinstance(statement, CopyToStdout) else None
+
+        def deliver(message: Opened | bytes) -> None:
+            if not isinstance(message, Opened):
+                self.client.rows(message)
+            elif copy_format:
+                announce(None)
+                self.client.begin_copy_out(len(message.columns or ()), copy_format.format == "binary")
+            else:
+                announce(message.columns)
+
+        fetch = (0, copy_format) if copy_format else (max_rows, Rows(portal.binary))
+        cursor, fetched = self.engines.open(query, sql.text, mode, deliver, fetch)
+        if copy_format:
+            self.client.end_copy_out()
+            portal.reply = Reply(f"COPY {fetched.row_count}")
+            return portal.reply.tag
+        portal.cursor = cursor
+        return _tag(cursor.opened, fetched)
+
+    def _signal(self, statement: Signal, portal: Portal, mode: requests.Transaction) -> Reply:
+        sql, found = self.queries.find(statement), LocalClient(self.client.notice)
+        assert sql
+
+        def deliver(message: Opened | bytes) -> None:
+            found.row_description(fields_of(message.columns)) if isinstance(message, Opened) else found.rows(message)
+
+        with _positions_in(sql, portal.prepared):
+            self.engines.open(_query(sql, portal.prepared, portal.values), sql.text, mode, deliver, (0, Rows(())))
+        process_ids = [None if row[0] is None else int(row[0]) for row in found.result.rows]
+        return send_signals(statement, process_ids, self.peers, self.caller.principal, self.client.notice)
+
+    def _declare(self, statement: Declare, query: Query, sql: EngineSql, mode: requests.Transaction) -> str:
+        if not (self.transaction.is_block or statement.hold):
+            raise StatementError(
+                SqlState.NO_ACTIVE_SQL_TRANSACTION, "DECLARE CURSOR can only be used in transaction blocks"
+            )
+        portal = Portal(Prepared.of(sql.text), binary=(statement.binary,), is_held=statement.hold)
+        self.portals.add(statement.name, portal)
+        try:
+            portal.cursor, _ = self.engines.open(query, sql.text, mode, lambda _: None, None)
+        except StatementError:
+            self.portals.close(statement.name)
+            raise
+        return "DECLARE CURSOR"
+
+    def _fetch(self, statement: Fetch | Move, portal: Portal, max_rows: int, announce: Announce) -> str | None:
+        source = self.portals.get(statement.name)
+        cursor = source.cursor or self._open_bound(statement.name, source)
+        if isinstance(statement, Move):
+            announce(None)
+            skipped = statement.count != 0 and self.engines.fetch(cursor, statement.count or 0, None, lambda _: None)
+            portal.reply = Reply(f"MOVE {skipped.row_count if skipped else 0}")
+            return portal.reply.tag
+        portal.binary = portal.binary or source.binary
+        announce(cursor.opened.columns)
+        left = statement.count - portal.fetched_rows if statement.count else 0
+        limit = min(left, max_rows) or left or max_rows
+        fetched = self.engines.fetch(cursor, limit, Rows(portal.binary), self.client.rows)
+        portal.fetched_rows += fetched.row_count
+        if not fetched.is_exhausted and portal.fetched_rows != statement.count:
+            return None
+        portal.reply = Reply("FETCH 0", cursor.opened.columns)
+        return f"FETCH {fetched.row_count}"
+
+    def _open_bound(self, name: str, portal: Portal) -> RemoteCursor:
+        """A portal that Bind made is a cursor too, though no Execute has started it."""
+        prepared = portal.prepared
+        sql = self.queries.find(prepared.statement) if isinstance(prepared.statement, Sql) else None
+        if sql is None or not sql.is_query:
+            raise StatementError(SqlState.INVALID_CURSOR_NAME, f'"{name}" is not an open cursor')
+        with _positions_in(replace(sql, offset=None), prepared):
+            query, mode = _query(sql, prepared, portal.values), self._mode(is_alone=False)
+            portal.cursor, _ = self.engines.open(query, sql.text, mode, lambda _: None, None)
+        return portal.cursor
+
+    def _prepare(self, statement: Prepare, holder: Prepared) -> Reply:
+        oids: list[int] = []
+        if statement.types:
+            nulls = self.queries.nulls_of(statement.types)
+            with _positions_in(nulls, holder):
+                columns = self.engines.describe(Query(nulls.text.text, is_query=True), nulls.text).columns
+            oids = [wire_type(column.type).oid for column in columns or ()]
+        try:
+            prepared = Prepared.of(statement.statement, oids)
+            self.describe(prepared, None)
+        except StatementError as error:
+            raise moved(error, holder.text.offset if holder.text else 0) from None
+        prepared.parameter_types = statement.types
+        self.portals.add_statement(statement.name, prepared)
+        return Reply("PREPARE")
+
+    def _run_here(self, statement: object, portal: Portal) -> Reply:
+        if isinstance(statement, SetConfig):
+            return self.housekeeping.set_config(statement, portal)
+        if isinstance(statement, Prepare):
+            return self._prepare(statement, portal.prepared)
+        if isinstance(statement, TransactionStatement):
+            return self.transaction.run(statement)
+        if isinstance(statement, Chore):
+            return self.housekeeping.run(statement)
+        notices = []
+        if commits_by_itself(statement):
+            if self.variables["transaction_read_only"] == "on":
+                raise StatementError(
+                    SqlState.READ_ONLY_SQL_TRANSACTION, "cannot execute this in a read-only transaction"
+                )
+            notices = self.transaction.step_outside()
+        reply = run_command(self.caller, statement)
+        return replace(reply, notices=[*notices, *reply.notices])
+
+    def _send_reply(self, portal: Portal, reply: Reply, max_rows: int) -> str | None:
+        rows, rest = (reply.rows[:max_rows], reply.rows[max_rows:]) if max_rows else (reply.rows, ())
+        if rows and reply.columns:
+            types = [column.type for column in reply.columns]
+            encoder = RowEncoder(types, formats_for(portal.binary, len(types)), self.variables["TimeZone"])
+            self.client.rows(encoder.encode(batch_from_rows(types, rows)))
+        portal.reply = replace(reply, rows=rest)
+        return None if rest else reply.tag
+
+
+def fields_of(columns: Sequence[Column] | None, binary: Sequence[bool] = ()) -> list[Field] | None:
+    if columns is None:
+        return None
+    types = (wire_type(column.type) for column in columns)
+    described = zip(columns, types, formats_for(binary, len(columns)), strict=True)
+    return [Field(column.name, kind.oid, kind.size, kind.modifier, is_binary) for column, kind, is_binary in described]
+
+
+def _query(sql: EngineSql, prepared: Prepared, values: tuple[BoundValue, ...] | None) -> Query:
+    inferred = None if values is None else prepared.inferred_types
+    return Query(sql.text.text, sql.is_query, prepared.parameter_oids, values, inferred, sql.explanation)
+
+
+def _tag(opened: Opened, fetched: Fetched) -> str | None:
+    if not fetched.is_exhausted:
+        return None
+    is_counted = opened.columns is not None and opened.command != "EXPLAIN"
+    return f"{opened.command} {fetched.row_count}" if is_counted else opened.command
+
+
+@contextmanager
+def _positions_in(sql: EngineSql, prepared: Prepared) -> Iterator[None]:
+    try:
+        yield
+    except StatementError as error:
+        if isinstance(prepared.statement, Show) and error.sqlstate == SqlState.UNDEFINED_TABLE:
+            raise unrecognized(prepared.statement.name or "") from None  # Tools probe for settings by this code.
+        if sql.offset is None or prepared.text is None:
+            raise replace(error, position=None) from None
+        raise moved(error, prepared.text.offset + sql.offset) from None

@@ -1,0 +1,16 @@
+"""The server's other sessions, as one of them reaches them."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from policy.enforce.identity import Principal
+from server.engine.pg_catalog.visible import Activity
+
+
+class Peers(Protocol):
+    def end_invalid_logins(self) -> None: ...
+
+    def activity(self, viewer: Principal) -> Sequence[Activity]: ...
+
+    def signal(self, sender: Principal, process_id: int, terminates: bool) -> bool:
+        """False for a connection that the sender may not know of, as for one that does not exist."""

@@ -1,0 +1,156 @@
+"""A session's prepared statements and portals. A cursor is a portal that SQL made."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from catalog.errors import SqlState, StatementError
+from policy.sql.definitions import Column
+from policy.statements.cursors import Prepare
+from policy.statements.parse import Statement, parse_statement
+from policy.statements.tokenizer import StatementText, TokenKind
+from server.base.settings import Settings
+from server.commands.reply import Reply
+from server.pgwire.contract import BoundValue
+from server.pgwire.session.set_config import SetConfig, find_set_config
+from server.pgwire.session.signals import Signal, find_signal
+from server.query.dispatcher import RemoteCursor
+
+# Measured: a token with its two offsets, or a bound value without its data.
+_OBJECT_BYTES = 160
+
+
+@dataclass
+class Prepared:
+    text: StatementText | None
+    """None for an empty query."""
+    statement: Statement | SetConfig | Signal | None
+    parameter_oids: tuple[int, ...] = ()
+    parameter_types: tuple[str, ...] = ()
+    """As written in a PREPARE."""
+    inferred_types: tuple[str | None, ...] | None = None
+    described: Sequence[Column] | None = None
+    """The columns that the client was last told of, and will decode the rows by."""
+
+    @property
+    def size_bytes(self) -> int:
+        """About. A text is held twice: whole, and as the values of its tokens."""
+        text_bytes = 2 * sys.getsizeof(self.text.text) + _OBJECT_BYTES * len(self.text.tokens) if self.text else 0
+        return text_bytes + _OBJECT_BYTES * len(self.parameter_oids)
+
+    @classmethod
+    def of(cls, text: StatementText | None, declared_oids: Sequence[int] = ()) -> "Prepared":
+        if text is None:
+            return cls(None, None, tuple(declared_oids))
+        try:
+            statement = parse_statement(text)
+        except StatementError as error:
+            raise moved(error, text.offset) from None
+        if isinstance(statement, Prepare):  # Its parameters are the inner statement's.
+            return cls(text, statement, tuple(declared_oids))
+        numbers = [t.value[1:] for t in text.tokens if t.kind is TokenKind.PARAMETER and t.value[1:].isdecimal()]
+        count = max((int(number[:9]) for number in numbers), default=0)
+        if count > 0xFFFF:  # A Bind message counts its values in 16 bits.
+            raise StatementError(SqlState.UNDEFINED_PARAMETER, f"there is no parameter ${count}")
+        return cls(
+            text,
+            find_set_config(text) or find_signal(text) or statement,
+            (*declared_oids, *[0] * (count - len(declared_oids))),
+        )
+
+
+@dataclass
+class Portal:
+    prepared: Prepared
+    values: tuple[BoundValue, ...] = field(default=(), repr=False)
+    binary: tuple[bool, ...] = ()
+    is_held: bool = False
+    """It outlives its transaction."""
+    is_committed: bool = False
+    cursor: RemoteCursor | None = None
+    reply: Reply | None = None
+    """Of a statement that the server ran itself, with the rows that are left."""
+    fetched_rows: int = 0
+    """By a FETCH that a row limit has suspended."""
+    number: int = 0
+    """Counts a session's portals in the order of their making."""
+
+
+class Portals:
+    def __init__(self, settings: Settings, close_cursor: Callable[[RemoteCursor], None]) -> None:
+        self._settings, self._close_cursor = settings, close_cursor
+        self._statements: dict[str, Prepared] = {}
+        self._portals: dict[str, Portal] = {}
+        self.made_count = 0
+        self._sizes: dict[tuple[type, str], int] = {}
+        """Of those with names. There is only one of each kind without, and the size of a message bounds it."""
+
+    def add_statement(self, name: str, prepared: Prepared) -> None:
+        if name and name in self._statements:
+            raise StatementError(SqlState.DUPLICATE_PREPARED_STATEMENT, f'prepared statement "{name}" already exists')
+        if len(prepared.parameter_oids) > self._settings.max_parameters:
+            raise _too_many("parameters in one statement", self._settings.max_parameters)
+        if name and len(self._statements.keys() - {""}) >= self._settings.max_prepared_statements:
+            raise _too_many("prepared statements on one connection", self._settings.max_prepared_statements)
+        self._charge(Prepared, name, prepared.size_bytes)
+        self._statements[name] = prepared
+
+    def statement(self, name: str) -> Prepared:
+        if name not in self._statements:
+            raise StatementError(SqlState.INVALID_SQL_STATEMENT_NAME, f'prepared statement "{name}" does not exist')
+        return self._statements[name]
+
+    def drop_statement(self, name: str | None) -> None:
+        """None for all."""
+        for dropped in list(self._statements) if name is None else [name]:
+            self._statements.pop(dropped, None)
+            self._sizes.pop((Prepared, dropped), None)
+
+    def add(self, name: str, portal: Portal) -> None:
+        if name and name in self._portals:
+            raise StatementError(SqlState.DUPLICATE_CURSOR, f'cursor "{name}" already exists')
+        if name and len(self._portals.keys() - {""}) >= self._settings.max_portals:
+            raise _too_many("open portals and cursors on one connection", self._settings.max_portals)
+        self.close(name)
+        self._charge(Portal, name, portal.prepared.size_bytes + sum(len(value.data or b"") for value in portal.values))
+        self.made_count += 1
+        portal.number, self._portals[name] = self.made_count, portal
+
+    def get(self, name: str) -> Portal:
+        if name not in self._portals:
+            raise StatementError(SqlState.INVALID_CURSOR_NAME, f'cursor "{name}" does not exist')
+        return self._portals[name]
+
+    def close(self, name: str | None) -> None:
+        """None for all."""
+        for closed in list(self._portals) if name is None else [name]:
+            self._sizes.pop((Portal, closed), None)
+            if (portal := self._portals.pop(closed, None)) and portal.cursor:
+                self._close_cursor(portal.cursor)
+
+    def end_transaction(self, commit: bool) -> None:
+        for name, portal in list(self._portals.items()):
+            portal.is_committed |= commit and portal.is_held
+            if not portal.is_committed:
+                self.close(name)
+
+    def close_after(self, made_count: int) -> None:
+        for name in [name for name, portal in self._portals.items() if portal.number > made_count]:
+            self.close(name)
+
+    def _charge(self, kind: type, name: str, size_bytes: int) -> None:
+        if name:
+            size_bytes += sys.getsizeof(name)
+            if sum(self._sizes.values()) + size_bytes > self._settings.max_prepared_bytes:
+                raise _too_many("bytes in prepared statements and portals", self._settings.max_prepared_bytes)
+            self._sizes[kind, name] = size_bytes
+
+
+def moved(error: StatementError, offset: int) -> StatementError:
+    """With its position in the text that holds the failed statement at `offset`."""
+    error.position = error.position and error.position + offset
+    return error
+
+
+def _too_many(what: str, limit: int) -> StatementError:
+    return StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"too many {what}: the limit is {limit}")

@@ -1,0 +1,155 @@
+"""Finds the SQL that a statement hands to an engine. However it is wrapped, it takes the same path from there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from catalog.errors import SqlState, StatementError
+from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.quoting import quote_identifier
+from policy.statements.copying import CopyTable, CopyToStdout
+from policy.statements.cursors import Declare, Execute
+from policy.statements.databases import ShowDatabases
+from policy.statements.parse import Statement, parse_statement
+from policy.statements.session import Explain, ShowAllTables, ShowSchemas, ShowTables
+from policy.statements.settings import Show
+from policy.statements.sql import Sql
+from policy.statements.tokenizer import StatementText, TokenKind, split_statements
+from server.base.settings import Settings
+from server.engine.pg_catalog import show
+from server.ipc.requests import Explanation
+from server.pgwire.session.portals import Portals, Prepared, moved
+from server.pgwire.session.set_config import SetConfig
+from server.pgwire.session.signals import Signal
+from server.pgwire.session.variables import Variables, schemas_in
+from server.query.attachments import NO_DATABASE, Mounts
+
+
+@dataclass(frozen=True)
+class EngineSql:
+    text: StatementText
+    is_query: bool
+    offset: int | None
+    """Within the statement that the client sent. None if the server wrote it."""
+    explanation: Explanation | None = None
+
+
+@dataclass(frozen=True)
+class QueryFinder:
+    mounts: Mounts
+    variables: Variables
+    portals: Portals
+    settings: Settings
+
+    def meant_by(self, prepared: Prepared) -> Statement | SetConfig | Signal | None:
+        """`SHOW a.b` describes a table, unless the session has a setting of that name."""
+        statement = prepared.statement
+        if isinstance(statement, Sql) and statement.statement.text[:4].upper() == "SHOW":
+            name = "".join(token.value for token in statement.statement.tokens[1:])
+            return Show(name) if name in self.variables else statement
+        return statement
+
+    def nulls_of(self, types: Sequence[str]) -> EngineSql:
+        return self._made(f"SELECT {', '.join(f'CAST(NULL AS {kind})' for kind in types)}")
+
+    def find(self, statement: Statement | SetConfig | Signal | None) -> EngineSql | None:
+        match statement:
+            case Sql(text, is_query):
+                inlined = self._with_listings(text) if is_query else None
+                return self._made(inlined) if inlined else EngineSql(text, is_query, 0)
+            case Signal(query=query):
+                return self._made(query)
+            case Explain(inner, analyze, explain_format):
+                found = self._inner(inner, "EXPLAIN")
+                return EngineSql(
+                    found.text, found.is_query, found.offset, Explanation(analyze, _is_json(explain_format))
+                )
+            case Declare(query=inner) | CopyToStdout(source=StatementText() as inner):
+                found = self._inner(inner, "a cursor or COPY")
+                if not found.is_query:
+                    raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "a cursor or COPY … TO STDOUT takes a query")
+                return found
+            case CopyToStdout(source=CopyTable(name, columns)):
+                return self._made(
+                    f"SELECT {', '.join(map(quote_identifier, columns)) or '*'} FROM {quote_identifier(*name)}"
+                )
+            case Execute(name, arguments):
+                return self._with_arguments(name, arguments)
+            case Show(str(name)) if name not in self.variables and "." not in name and self.mounts.current:
+                return self._made(f"DESCRIBE {quote_identifier(name)}")
+        listing = self._listing(statement)
+        return self._made(listing) if listing else None
+
+    def _listing(self, statement: Statement | SetConfig | Signal | None) -> str | None:
+        match statement:
+            case ShowDatabases():
+                return show.show_databases_sql()
+            case ShowSchemas():
+                return show.show_schemas_sql()
+            case ShowAllTables():
+                return show.show_all_tables_sql()
+            case ShowTables(source):
+                current = self.mounts.current or NO_DATABASE
+                if not source:
+                    return show.show_tables_sql(current, (*schemas_in(self.variables["search_path"]), DEFAULT_SCHEMA))
+                if len(source) == 1 and not self.mounts.find(source[0]):
+                    return show.show_tables_sql(current, source)
+                return show.show_tables_sql(self.mounts.require(source[0]).name, source[1:] or (DEFAULT_SCHEMA,))
+        return None
+
+    def _with_listings(self, text: StatementText) -> str | None:
+        """With the query that stands for each `(SHOW TABLES)` and its kin. None if there is none."""
+        if "show" not in text.text.lower():
+            return None
+        tokens, parts, at, growth = text.tokens, [], 0, 0
+        brackets = [index for index, t in enumerate(tokens) if t.kind is TokenKind.SYMBOL and t.value in ("(", ")")]
+        for opening, closing in pairwise(brackets):
+            first = tokens[opening + 1]
+            is_innermost = (tokens[opening].value, tokens[closing].value) == ("(", ")")
+            is_show = is_innermost and first.kind is TokenKind.WORD and first.value.upper() == "SHOW"
+            try:
+                listing = self._listing(parse_statement(text.part(opening + 1, closing))) if is_show else None
+            except StatementError as error:
+                raise moved(error, text.offset + first.start) from None
+            if listing:
+                parts += [text.text[at : first.start], listing]
+                at, growth = tokens[closing].start, growth + len(listing)
+            if growth > self.settings.max_statement_bytes:
+                raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "the statement has too many SHOW subqueries")
+        return "".join([*parts, text.text[at:]]) if parts else None
+
+    def _inner(self, text: StatementText, holder: str) -> EngineSql:
+        statement = parse_statement(text)
+        found = self.find(statement) if isinstance(statement, Sql | Execute | ShowTables) else None
+        if found is None:
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, f"{holder} cannot take this statement")
+        return EngineSql(found.text, found.is_query, None if found.offset is None else text.offset)
+
+    def _with_arguments(self, name: str, arguments: tuple[str, ...]) -> EngineSql:
+        prepared = self.portals.statement(name)
+        if not isinstance(prepared.statement, Sql):
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, f'EXECUTE cannot run prepared statement "{name}"')
+        if len(arguments) != len(prepared.parameter_oids):
+            raise StatementError(SqlState.SYNTAX_ERROR, f'wrong number of parameters for prepared statement "{name}"')
+        values = [
+            f"CAST({argument} AS {kind})" for argument, kind in zip(arguments, prepared.parameter_types, strict=False)
+        ]
+        values += [f"({argument})" for argument in arguments[len(values) :]]
+        source, parts, at = prepared.statement.statement, [], 0
+        for token in source.tokens:
+            if token.kind is TokenKind.PARAMETER and token.value[1:].isdecimal() and int(token.value[1:]):
+                parts += [source.text[at : token.start], values[int(token.value[1:]) - 1]]
+                at = token.end
+        if sum(map(len, parts)) + len(source.text) - at > self.settings.max_statement_bytes:
+            raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "the statement is too long with its arguments in it")
+        return self._made("".join([*parts, source.text[at:]]), prepared.statement.is_query)
+
+    def _made(self, sql: str, is_query: bool = True) -> EngineSql:
+        texts = split_statements(sql, self.settings.max_nesting_depth, self.settings.max_statement_tokens)
+        return EngineSql(texts[0], is_query, None)
+
+
+def _is_json(explain_format: str | None) -> bool:
+    if explain_format not in (None, "text", "json"):
+        raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, f'EXPLAIN format "{explain_format}" is not supported')
+    return explain_format == "json"

@@ -1,0 +1,1 @@
+"""Database files, as the front process makes, copies and removes them."""

@@ -1,0 +1,143 @@
+"""The front's end of one channel: it sends requests, and watches each until it ends."""
+
+import select
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, cast
+
+from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
+from server.ipc import requests
+from server.ipc.channel import ChannelClosedError
+from server.ipc.requests import Context, Done, Dying, Interrupt, Question, StaleError
+from server.supervisor.crash_quarantine import Blame
+from server.supervisor.engine_process import EngineHandle
+
+_POLL_MILLISECONDS = 50
+
+# DuckDB checks for an interrupt between vectors, within milliseconds. One that takes this long is stuck in its planner
+# or inside one function, and only killing the process stops it.
+_INTERRUPT_GRACE_SECONDS = 3
+# For a checkpoint or the copy of a file, which heed no interrupt but do end.
+_COMMIT_GRACE_SECONDS = 60
+
+_PLANS_SQL = (requests.Describe, requests.Open, requests.Fetch, requests.ReadDefinitions, requests.CheckPolicy)
+
+
+@dataclass(frozen=True)
+class Listener:
+    on_message: Callable[[Any], object] = lambda message: None
+    """Gets Opened and each chunk."""
+    answer: Callable[[Any, Callable[[object], None]], object] = lambda question, send: None
+    """Gets a question, and the way to send the parts of a long answer."""
+    reason_to_stop: Callable[[], DuckshareError | None] = lambda: None
+    user_id: str = ""
+
+
+class Link:
+    def __init__(self, engine: EngineHandle, blame: Blame) -> None:
+        self.engine = engine
+        self._blame = blame
+        self._channel_id, self._channel = engine.connect()
+        self._poll = select.poll()
+        self._poll.register(self._channel, select.POLLIN)
+        self._context: Context | None = None
+        self._request_number = 0
+        self.is_closed = False
+
+    @property
+    def is_usable(self) -> bool:
+        """An idle channel has nothing to read until its engine is gone."""
+        return not (self.is_closed or self.engine.is_dead or self._poll.poll(0))
+
+    def call(self, request: object, context: Context | None = None, listener: Listener = Listener()) -> Any:
+        user_id, is_sql = listener.user_id, isinstance(request, _PLANS_SQL)
+        with self._blame.admitting(user_id, listener.reason_to_stop) if user_id and is_sql else nullcontext():
+            return self._call(request, context, listener)
+
+    def close(self) -> None:
+        if not self.is_closed:
+            self.is_closed = True
+            self.engine.disconnect(self._channel_id)
+
+    def _call(self, request: object, context: Context | None, listener: Listener) -> Any:
+        if self.is_closed or self.engine.is_dead:
+            self.close()
+            raise self._lost()
+        self.engine.count_running(listener.user_id, 1)
+        try:
+            if context is not None and context is not self._context:
+                self._channel.send(context, flush=False)
+                self._context = context
+            self._request_number += 1
+            self._channel.send(request)
+            return self._await_reply(listener, isinstance(request, _PLANS_SQL))
+        except ChannelClosedError:
+            self._give_up("it crashed")
+            self.close()
+            raise self._lost() from None
+        except (DuckshareError, StaleError):
+            raise
+        except BaseException:
+            self.close()  # The rest of the reply is still on its way.
+            raise
+        finally:
+            self.engine.count_running(listener.user_id, -1)
+
+    def _await_reply(self, listener: Listener, is_sql: bool) -> Any:
+        """Reads the reply to its end whatever happens, so that the channel stays in step."""
+        failure: Exception | None = None
+        reason: Exception | None = None
+        heard_at = time.monotonic()
+        while True:
+            is_ready = self._channel.has_buffered_input or self._poll.poll(_POLL_MILLISECONDS)
+            message = self._channel.receive() if is_ready else None
+            if isinstance(message, Done) and failure is None:
+                return message.value  # Even with a reason to stop: that came too late, and it may have committed.
+            if isinstance(message, Done | Exception):
+                raise failure or reason or cast(Exception, message)
+            if isinstance(message, Dying):
+                self._give_up("DuckDB met an internal error")
+            elif isinstance(message, Question):
+                self._answer(message, listener)
+            elif message is not None and failure is None:
+                try:
+                    listener.on_message(message)
+                except DuckshareError as error:
+                    failure = error
+            if message is not None or reason is None:
+                heard_at = time.monotonic()
+            if reason := reason or failure or listener.reason_to_stop():
+                self.engine.signal(Interrupt(self._channel_id, self._request_number))
+                busy_at = max(heard_at, self.engine.last_seen_committing()) if is_sql else time.monotonic()
+                if time.monotonic() > min(busy_at + _INTERRUPT_GRACE_SECONDS, heard_at + _COMMIT_GRACE_SECONDS):
+                    self._give_up("a statement ignored its interrupt", listener.user_id)
+                    self.close()
+                    raise reason
+
+    def _give_up(self, cause: str, culprit: str | None = None) -> None:
+        if suspects := self.engine.take_suspects():
+            self._blame.record([culprit] if culprit else suspects)
+        if not self.engine.is_stopped:
+            self.engine.kill(cause)
+
+    def _answer(self, question: Question, listener: Listener) -> None:
+        try:
+            answer: object = Done(listener.answer(question, self._channel.send))
+        except (StatementError, StaleError) as error:
+            if self.engine.is_dead:
+                self.close()
+                raise
+            answer = error
+        except FatalError:
+            self.close()
+            raise
+        self._channel.send(answer)
+
+    def _lost(self) -> StatementError:
+        message = "the engine that ran this statement was restarted"
+        hint = "Nothing that was committed is lost. Run the statement, or its whole transaction, again."
+        if self.engine.has_outgrown_memory:
+            return StatementError(SqlState.OUT_OF_MEMORY, f"{message}, because it ran out of memory", hint)
+        return StatementError(SqlState.SYSTEM_ERROR, message, hint)

@@ -1,0 +1,124 @@
+"""One running engine, as the front process holds it."""
+
+import itertools
+import logging
+import multiprocessing
+import pickle
+import select
+import socket
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+
+from server.engine import main
+from server.ipc.channel import Channel
+from server.ipc.requests import EngineConfig, NewChannel, Stop
+
+log = logging.getLogger(__name__)
+
+# Checkpointing a large WAL can take this long. A killed engine replays it when it next starts.
+_STOP_SECONDS = 60
+
+
+class EngineHandle:
+    def __init__(self, config: EngineConfig) -> None:
+        self.config = config
+        self._control, theirs = socket.socketpair()
+        context = multiprocessing.get_context("forkserver")
+        self._process = context.Process(target=main.run_engine, args=(config, theirs), daemon=True)
+        with theirs:
+            self._process.start()
+        self._lock = threading.Lock()
+        self._control_lock = threading.Lock()  # Apart, or an engine that stops reading would hold up the watchdog.
+        self._channel_ids = itertools.count()
+        self._channels: dict[int, socket.socket] = {}
+        self._running: Counter[str] = Counter()
+        self.idle_since: float | None = time.monotonic()
+        self.is_stopped = False
+        """By us: it did not crash."""
+        self.is_dead = False
+        self.has_outgrown_memory = False
+        self._is_blamed = False
+        self._committing_at = 0.0
+
+    def connect(self) -> tuple[int, Channel]:
+        ours, theirs = socket.socketpair()
+        with self._lock:
+            channel_id = next(self._channel_ids)
+            self._channels[channel_id] = ours
+            self.idle_since = None
+        with theirs, self._control_lock:
+            self._send(NewChannel(channel_id), theirs)
+        return channel_id, Channel(ours)
+
+    def disconnect(self, channel_id: int) -> None:
+        with self._lock:
+            self._channels.pop(channel_id).close()
+            if not self._channels:
+                self.idle_since = time.monotonic()
+
+    def signal(self, message: object) -> None:
+        with self._control_lock:
+            self._send(message)
+
+    def last_seen_committing(self) -> float:
+        """An engine answers each interrupt with a byte while it is in a long commit, which nothing may interrupt."""
+        with self._control_lock, suppress(OSError, ValueError):  # It may have been stopped.
+            poll = select.poll()
+            poll.register(self._control, select.POLLIN)
+            if poll.poll(0) and self._control.recv(4096):
+                self._committing_at = time.monotonic()
+        return self._committing_at
+
+    def count_running(self, user_id: str, change: int) -> None:
+        with self._lock:
+            self._running[user_id] += change
+
+    def take_suspects(self) -> list[str]:
+        """Who was running when it died. Only the first to ask is told, so that a death counts once."""
+        with self._lock:
+            is_first, self._is_blamed = not (self._is_blamed or self.is_stopped), True
+            return list(+self._running) if is_first else []
+
+    @property
+    def is_alive(self) -> bool:
+        return not (self.is_dead or self.is_stopped) and self._process.is_alive()
+
+    def memory_bytes(self) -> int:
+        try:
+            return psutil.Process(self._process.pid).memory_info().rss
+        except psutil.Error:
+            return 0
+
+    def kill(self, cause: str) -> None:
+        if not self.is_dead:
+            log.warning("killing the engine of owner %s: %s", self.config.owner_id, cause)
+        self.is_dead = True
+        self._process.kill()
+
+    def stop(self) -> None:
+        """Returns when the process is gone, and its files with it."""
+        self.is_stopped = self.is_stopped or not self.is_dead
+        with self._lock:
+            for channel in self._channels.values():
+                with suppress(OSError):
+                    channel.shutdown(socket.SHUT_RDWR)
+        self.signal(Stop())
+        self._process.join(_STOP_SECONDS)
+        self._process.kill()
+        self._process.join()
+        with self._control_lock:
+            self._control.close()
+
+    def _send(self, message: object, descriptor: socket.socket | None = None) -> None:
+        data = pickle.dumps(message).ljust(main.CONTROL_MESSAGE_BYTES, b"\0")
+        try:
+            # An engine that no longer reads its control socket must not hang the front.
+            self._control.settimeout(5)
+            socket.send_fds(self._control, [data], [descriptor.fileno()] if descriptor else [])
+        except OSError:
+            if not self.is_stopped:
+                self.kill("it stopped answering")

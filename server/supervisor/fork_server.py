@@ -1,0 +1,28 @@
+"""The process that engines are forked from."""
+
+import multiprocessing
+import os
+import signal
+from multiprocessing import forkserver, resource_tracker
+
+from server.engine import main
+
+_PRIVATE_PREFIXES = ("DUCKSHARE_", "PG", "AWS_")
+
+
+def start_fork_server() -> None:
+    """Returns at once, while it loads DuckDB and the rest, so that the first statement need not wait for that."""
+    # It runs as `python -c`, which would otherwise import a `server.py` of the working folder in place of ours.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    multiprocessing.get_context("forkserver").set_forkserver_preload([main.__name__])
+    resource_tracker.ensure_running()  # First, because starting it unblocks the signals below.
+    # A terminal or a service manager signals the whole group, and the engines would die with their parent in
+    # mid-drain. It inherits this mask, and ends by itself once the front process and the engines have.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
+    # They hold passwords, which every engine would have in its memory.
+    secrets = {name: os.environ.pop(name) for name in list(os.environ) if name.upper().startswith(_PRIVATE_PREFIXES)}
+    try:
+        forkserver.ensure_running()
+    finally:
+        os.environ.update(secrets)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

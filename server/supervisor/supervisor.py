@@ -1,0 +1,204 @@
+"""Starts each owner's engine on demand, replaces one that dies, and stops one that is idle."""
+
+import logging
+import os
+import shutil
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+
+from catalog.errors import SqlState, StatementError
+from catalog.folder.layout import DataFolder
+from catalog.store.store import Store
+from server.base.settings import MIB, Settings
+from server.ipc.requests import DatabaseFile, EngineConfig, Hold, Holdings
+from server.supervisor.crash_quarantine import Blame
+from server.supervisor.engine_client import Link
+from server.supervisor.engine_process import EngineHandle
+
+log = logging.getLogger(__name__)
+
+# A runaway allocation grows by about 100 MB in this time.
+_WATCH_SECONDS = 0.1
+
+# DuckDB's limit covers its buffers only. An engine may go this far past it, for Python, Arrow and all the rest.
+_MEMORY_FACTOR = 1.5
+_MEMORY_ALLOWANCE_MIB = 512
+
+
+class Supervisor:
+    def __init__(self, settings: Settings, folder: DataFolder, store: Store) -> None:
+        self._settings, self._folder, self._store = settings, folder, store
+        self._engines: dict[str, EngineHandle] = {}
+        self._lock = threading.Lock()
+        self._turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+        self._blames: defaultdict[str, Blame] = defaultdict(Blame)
+        self._places: set[str] = set()
+        """The owners whose engines run, or are starting."""
+        self.death_count = 0
+        self.around_idle_stop: Callable[[str], AbstractContextManager[None]] = lambda owner_id: nullcontext()
+        """Inside it an owner's files are checkpointed, and their data does not change."""
+        self._closing = threading.Event()
+        self._watchdog = threading.Thread(target=self._watch, name="engine watchdog", daemon=True)
+        self._watchdog.start()
+
+    def connect(self, owner_id: str) -> Link:
+        with self._turn(owner_id):
+            if self._closing.is_set():
+                raise StatementError(SqlState.CANNOT_CONNECT_NOW, "the server is shutting down")
+            engine = self._engines.get(owner_id)
+            if engine is None or not engine.is_alive:
+                self._stop(owner_id)
+                engine = self._start(owner_id)
+            return self._link(engine)
+
+    def refresh(self, owner_id: str) -> None:
+        """Bring a running engine in line with the store. Call it after each change to the owner's holdings."""
+        with self._turn(owner_id):
+            engine = self._engines.get(owner_id)
+            if engine and engine.is_alive:
+                try:
+                    self._hold(engine, self._read(owner_id)[1])
+                except StatementError:  # The next one starts from the store.
+                    engine.kill("it could not take up a change")
+
+    def kill(self, owner_id: str, cause: str) -> None:
+        """It commits nothing more, and nobody is blamed. The next one starts from the store."""
+        if engine := self._engines.get(owner_id):
+            engine.take_suspects()
+            engine.kill(cause)
+
+    def holdings(self, owner_id: str) -> Holdings:
+        return self._read(owner_id)[1]
+
+    @contextmanager
+    def stopped(self, owner_id: str) -> Iterator[None]:
+        """No engine has the owner's files open inside this block."""
+        with self._turn(owner_id):
+            self._stop(owner_id)
+            yield
+
+    def memory_bytes(self) -> list[int]:
+        """Of each running engine."""
+        return [size for engine in list(self._engines.values()) if (size := engine.memory_bytes())]
+
+    def require_welcome(self, user_id: str, owner_id: str) -> None:
+        if blame := self._blames.get(owner_id):
+            blame.require_welcome(user_id)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._watchdog.join()
+        for owner_id in list(self._engines):
+            with self.stopped(owner_id):
+                pass
+
+    def _turn(self, owner_id: str) -> threading.RLock:
+        with self._lock:
+            return self._turns[owner_id]
+
+    def _start(self, owner_id: str) -> EngineHandle:
+        self._take_place(owner_id)
+        try:
+            config, holdings = self._read(owner_id)
+            engine = self._engines[owner_id] = EngineHandle(config)
+            self._hold(engine, holdings)
+        except BaseException as error:
+            self._stop(owner_id)
+            if isinstance(error, OSError):  # Out of processes, descriptors or disk.
+                raise StatementError(
+                    SqlState.INSUFFICIENT_RESOURCES, f"no engine can start: {error.strerror}"
+                ) from None
+            raise
+        return engine
+
+    def _take_place(self, owner_id: str) -> None:
+        """At the limit, the engine that has gone unused for longest makes room."""
+        limit = self._settings.max_engines
+        while True:
+            with self._lock:
+                if len(self._places) < limit:
+                    return self._places.add(owner_id)
+            unused = sorted((since, other) for other, e in list(self._engines.items()) if (since := e.idle_since))
+            if not any(self._stop_if_idle(other, 0) for _, other in unused):
+                message = f"too many engines are in use: the server runs {limit} at once"
+                raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Try again later.")
+
+    def _link(self, engine: EngineHandle) -> Link:
+        with self._lock:
+            blame = self._blames[engine.config.owner_id]
+        return Link(engine, blame)
+
+    def _stop(self, owner_id: str) -> None:
+        if engine := self._engines.pop(owner_id, None):
+            self.death_count += not engine.is_alive
+            with self.around_idle_stop(owner_id) if engine.is_alive and engine.idle_since else nullcontext():
+                engine.stop()
+            shutil.rmtree(engine.config.scratch, ignore_errors=True)
+        self._places.discard(owner_id)
+
+    def _hold(self, engine: EngineHandle, holdings: Holdings) -> None:
+        with closing(self._link(engine)) as link:
+            link.call(Hold(holdings))
+
+    def _read(self, owner_id: str) -> tuple[EngineConfig, Holdings]:
+        with self._store.read() as catalog:
+            owner = catalog.users.get(owner_id)
+            databases, shares = catalog.databases.owned_by(owner_id), catalog.shares.owned_by(owner_id)
+        if owner is None:
+            raise StatementError(SqlState.UNDEFINED_OBJECT, "the user has been dropped")
+        folder, settings = self._folder, self._settings
+        files = str(folder.claim_files(owner.name, owner.id))
+        config = EngineConfig(
+            owner_id,
+            files,
+            databases=str(folder.databases(owner_id)),
+            snapshots=str(folder.snapshots(owner_id)),
+            scratch=str(folder.scratch(owner_id)),
+            memory_mib=settings.engine_memory_mib,
+            spill_mib=settings.engine_spill_mib,
+            disk_mib=settings.max_disk_per_builder_mib,
+            max_tokens=settings.max_statement_tokens,
+            log_format=settings.log_format,
+        )
+        share_ids = frozenset(share.id for share in shares)
+        if settings.replica:
+            return config, Holdings((), share_ids, frozenset(os.listdir(config.snapshots)))
+        holdings = Holdings(
+            tuple(DatabaseFile(d.id, d.name, str(folder.databases(owner_id) / d.file_name)) for d in databases),
+            share_ids,
+            frozenset(share.snapshot_file for share in shares if share.snapshot_file),
+        )
+        return config, holdings
+
+    def _watch(self) -> None:
+        limit = (self._settings.engine_memory_mib * _MEMORY_FACTOR + _MEMORY_ALLOWANCE_MIB) * MIB
+        idle_seconds = self._settings.engine_idle_seconds
+        while not self._closing.wait(_WATCH_SECONDS):
+            for owner_id, engine in list(self._engines.items()):
+                if not engine.is_dead and engine.memory_bytes() > limit:
+                    engine.has_outgrown_memory = True
+                    engine.kill("it outgrew its memory")
+                elif _is_idle(engine, idle_seconds):
+                    with suppress(RuntimeError):  # Out of threads. The watchdog must live on.
+                        threading.Thread(target=self._stop_if_idle, args=(owner_id, idle_seconds), daemon=True).start()
+
+    def _stop_if_idle(self, owner_id: str, seconds: float) -> bool:
+        """Never waits for the owner's turn: its holder is using the engine, and may be waiting for the caller's."""
+        turn = self._turn(owner_id)
+        if not turn.acquire(blocking=False):
+            return False
+        try:
+            engine = self._engines.get(owner_id)
+            if is_idle := engine is not None and _is_idle(engine, seconds):
+                self._stop(owner_id)
+            return is_idle
+        finally:
+            turn.release()
+
+
+def _is_idle(engine: EngineHandle, seconds: float) -> bool:
+    since = engine.idle_since
+    return not engine.is_stopped and since is not None and time.monotonic() - since >= seconds
