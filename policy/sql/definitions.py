@@ -31,6 +31,8 @@ class Column:
     nullable: bool = True
     default: str | None = None
     comment: str | None = None
+    is_generated: bool = False
+    """True if `default` is the expression that computes the column whenever it is read."""
     collation: str | None = None
     """Known only for rows on their way to another engine."""
 

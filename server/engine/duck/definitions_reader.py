@@ -68,7 +68,7 @@ class _Reader:
 
     def _relations(self) -> Iterator[Relation]:
         columns, constraints, indexes = defaultdict(list), defaultdict(list), defaultdict(list)
-        fields = "table_oid, column_name, data_type, is_nullable, column_default, comment"
+        fields = "table_oid, column_name, data_type, is_nullable, column_default, comment, is_generated"
         for oid, *row in self._rows("duckdb_columns", fields, skip_internal=True):
             if row[0] is not None:  # A view that does not bind.
                 columns[oid].append(Column(*row))
