@@ -14,7 +14,7 @@ from psycopg.adapt import Transformer
 from catalog.errors import StatementError
 from server.pgtypes.encoder import FEW_ROWS, RowEncoder
 from server.pgtypes.mapping import wire_type
-from tests.server.types.type_samples import STRINGS, cells, data_rows, encode_both_ways, query, quick
+from tests.server.pgtypes.type_samples import STRINGS, cells, data_rows, encode_both_ways, query, quick
 
 MANY = FEW_ROWS + 1
 
@@ -158,9 +158,9 @@ def test_pandas_is_never_imported(tmp_path):
     (tmp_path / "pandas.py").write_text("import os, traceback; traceback.print_stack(); os._exit(1)")
     script = """
 import duckdb
-from server.types.copy import CopyEncoder, CopyFormat
-from server.types.encoder import ARROW_SETTINGS, RowEncoder
-from server.types.rows import batch_from_rows
+from server.pgtypes.copy_out import CopyEncoder, CopyFormat
+from server.pgtypes.encoder import ARROW_SETTINGS, RowEncoder
+from server.pgtypes.rows import batch_from_rows
 
 connection = duckdb.connect(config=dict(ARROW_SETTINGS))
 moments = "date, timestamp, timestamp_s, timestamp_ms, timestamp_tz"
