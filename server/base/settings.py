@@ -81,6 +81,9 @@ class Settings(BaseSettings):
     max_engines: int = Field(default=200, gt=0, description="Engine processes that run at once.")
     engine_memory_mib: int = Field(default=4096, ge=64, description="DuckDB's memory limit in one engine.")
     engine_spill_mib: int = Field(default=65536, ge=0, description="Temporary disk space of one engine.")
+    direct_path: bool = Field(
+        default=True, description="Let simple secure views be read in place. Off, each is first copied to a slice."
+    )
     engine_idle_seconds: float = Field(default=600, gt=0, description="Time after which an unused engine stops.")
     max_disk_per_builder_mib: int = Field(
         default=1024 * 1024, gt=0, description="A builder's databases, snapshots and files."

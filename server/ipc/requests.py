@@ -49,6 +49,7 @@ class EngineConfig:
     disk_mib: int
     max_tokens: int
     log_format: LogFormat
+    direct_path: bool
 
 
 @dataclass(frozen=True)

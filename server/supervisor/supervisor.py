@@ -162,6 +162,7 @@ class Supervisor:
             disk_mib=settings.max_disk_per_builder_mib,
             max_tokens=settings.max_statement_tokens,
             log_format=settings.log_format,
+            direct_path=settings.direct_path,
         )
         share_ids = frozenset(share.id for share in shares)
         if settings.replica:
