@@ -57,6 +57,12 @@ class Connection(psycopg.Connection):
     def column(self, sql, parameters=None):
         return [value for (value,) in self.rows(sql, parameters)]
 
+    def described(self, sql):
+        """The names of the columns that Parse and Describe give, or else the error's text."""
+        self.pgconn.prepare(b"", sql.encode())
+        result = self.pgconn.describe_prepared(b"")
+        return result.error_message.decode() or [result.fname(index).decode() for index in range(result.nfields)]
+
     def error(self, sql, parameters=None):
         try:
             self.execute(sql, parameters)
