@@ -3,6 +3,9 @@
 A test fails when DuckDB has a function that is on none of these lists. Until someone sorts it, the gate refuses it.
 """
 
+from policy.sql.duckdb_trees import Node, called_name, is_a
+from policy.sql.quoting import fold
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -103,6 +106,25 @@ TABLE = _names("""
 
 ALLOWED = IDENTITY | SCALAR | AGGREGATE | ROW_MULTIPLYING | VOLATILE
 
+# Given no zoned value, these give the same in every time zone. The common ones are enough: a secure view that calls
+# any other is read from a slice by whoever is not in UTC.
+ZONELESS = IDENTITY | _names("""
+    !~~ !~~* % * + - ->> / // abs any_value array_contains array_extract array_slice avg bool_and bool_or ceil concat
+    concat_ws contains count count_star date_diff date_part date_trunc day dense_rank ends_with first floor greatest
+    hash if instr json_extract json_extract_string least left len length like_escape list_contains list_extract
+    list_has_any list_value lower lpad ltrim max md5 min month nullif position prefix quarter rank regexp_extract
+    regexp_full_match regexp_matches regexp_replace repeat replace reverse right round row_number rpad rtrim sha1
+    sha256 split_part starts_with strftime string_split struct_extract struct_pack substr substring suffix sum to_days
+    to_hours to_months to_years trim trunc upper year || ~~ ~~*
+""")
+
+# These read the clock, as do the bare words in CLOCK_KEYWORDS.
+CLOCK = _names("""
+    age ago current_date current_localtime current_localtimestamp get_current_time get_current_timestamp now today
+    transaction_timestamp
+""")
+CLOCK_KEYWORDS = _names("current_date current_time current_timestamp localtime localtimestamp")
+
 # Their second argument names types, which DuckDB looks up in any catalog.
 TYPED_BY_STRING = _names("""
     from_json from_json_strict json_transform json_transform_strict
@@ -175,3 +197,8 @@ TYPES = _names("""
 
 def is_refused(name: str) -> bool:
     return name in SESSION or name in INTERNAL or name.startswith(INTERNAL_PREFIXES)
+
+
+def reads_clock(node: Node) -> bool:
+    is_keyword = is_a(node, "COLUMN_REF") and fold(node["column_names"][-1]) in CLOCK_KEYWORDS
+    return is_keyword or called_name(node) in CLOCK

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 _LITERAL = re.compile(
-    r"""(?<=[\s(,=<>]) \d{1,18} (?![\w.'"$])
+    r"""(?<=[\s(,=<>]) (?!(?<=\bLIMIT\ )0) \d{1,18} (?![\w.'"$])
     | (?: (?<=[=<>]) | (?<=[=<>]\ ) | (?<=\b(?:DATE|LIKE)\ ) ) '[\w\ %@.:/+-]*' (?!')""",
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )

@@ -1,4 +1,4 @@
-"""Which columns and rows of a table a statement can need, so that another engine sends no more.
+"""Which columns and rows of a table a statement can need, so that a slice, or another engine, gives no more.
 
 The statement still runs whole on what is sent. So a demand may be too wide, and must never be too narrow: whatever is
 not on a list here makes it wider.
@@ -53,14 +53,23 @@ class Demand:
         return needed or (columns[0].name,)
 
     def filter_on(self, columns: Sequence[Column], sql: str) -> str:
-        """Empty for all rows."""
-        by_name, parts, room = {fold(column.name): column for column in columns}, [], _MAX_CONDITION_CHARS
+        """A condition for a statement in the same time zone. It is empty for all rows."""
+        return " AND ".join(test for test, _ in self._tests(columns, sql))
+
+    def filter_in_utc(self, columns: Sequence[Column], sql: str) -> str:
+        """A condition that holds in any zone and never fails. The statement is left to report a bad constant."""
+        tests = self._tests([column for column in columns if "ZONE" not in column.type], sql)
+        return " AND ".join(f"CASE WHEN TRY({values}) IS NULL THEN true ELSE {test} END" for test, values in tests)
+
+    def _tests(self, columns: Sequence[Column], sql: str) -> Iterator[tuple[str, str]]:
+        """Each test, and an expression that converts its constants to the column's type."""
+        by_name, room = {fold(column.name): column for column in columns}, _MAX_CONDITION_CHARS
         for condition in self.conditions:
             column, (start, end) = by_name.get(condition.column), condition.values
             if column and re.fullmatch(condition.column_types, column.type) and end - start <= room:
-                parts.append(f"{quote_identifier(column.name)} {condition.template.format(sql[start:end])}")
-                room -= len(parts[-1])
-        return " AND ".join(parts)
+                test = f"{quote_identifier(column.name)} {condition.template.format(sql[start:end])}"
+                room -= len(test)
+                yield test, f"CAST([{sql[start:end]}] AS {column.type}[])"
 
 
 def find_demands(tables: Sequence[exp.Table], tokens: Sequence[Token], sql: str) -> Mapping[int, Demand]:

@@ -1,12 +1,7 @@
-"""Compiles a secure view's body into views that DuckDB can run for a consumer.
-
-The filter goes in a DuckDB SECURE VIEW, past which the optimizer moves nothing that can fail, and the masks in a view
-above it. In one view, a consumer's `WHERE masked = 1` would be pushed down with the mask inside it, and run on hidden
-rows. A body that cannot be split like this ends in OFFSET 0, past which nothing at all is pushed.
-"""
+"""Compiles a secure view's body into SQL that gives a reader's slice, and that may also be read in place."""
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -15,10 +10,14 @@ from catalog.records import SecureView
 from policy.enforce import functions
 from policy.enforce.gate import Admitted, check_sql
 from policy.secure_views import body_rules, macro_arguments
-from policy.secure_views.plan_facts import casts_hidden_rows, depends_on_time_zone
-from policy.secure_views.qualify import Binder, needs_a_name, render_macro
-from policy.secure_views.try_guards import Guard, Trust
-from policy.sql.definitions import Column, Definitions, Macro, Relation
+from policy.secure_views.barriers import Barriers
+from policy.secure_views.direct_path import DirectPath
+from policy.secure_views.generated_columns import read_table
+from policy.secure_views.known_types import note_types
+from policy.secure_views.output_names import name_outermost_items, readers_names
+from policy.secure_views.qualify import Binder, render_macro
+from policy.secure_views.try_guards import Guard
+from policy.sql.definitions import Column, Definitions, Macro, Relation, key_of
 from policy.sql.duckdb_trees import (
     GENERATED_PREFIX,
     Node,
@@ -28,7 +27,6 @@ from policy.sql.duckdb_trees import (
     is_a,
     kind,
     render_expression,
-    select_all,
     set_path,
     subquery,
     table,
@@ -42,11 +40,9 @@ MAX_INLINED_VIEWS = 1000
 
 
 class Workshop(Parser, Protocol):
-    """The facade under construction. What does not bind raises StatementError."""
+    """The share catalog under construction. What does not bind raises StatementError."""
 
     def columns(self, sql: str) -> tuple[Column, ...]: ...
-
-    def plan(self, sql: str) -> Node: ...
 
     def create_barrier(self, sql: str) -> tuple[str, str, str]:
         """Make a SECURE VIEW that no consumer can name, and give its path."""
@@ -72,8 +68,14 @@ class Source:
 class CompiledView:
     sql: str
     columns: tuple[Column, ...]
-    depends_on_time_zone: bool
+    saved_columns: tuple[str, ...]
+    """The names that the body itself gives to those columns, which are stored with it."""
     is_row_for_row: bool
+    allows_direct_path: bool
+    ignores_time_zone: bool
+    reads_clock: bool
+    inlined: frozenset[Relation | tuple[Macro, ...]]
+    """The source's views and macros whose text is part of it."""
 
 
 def compile_secure_view(
@@ -88,15 +90,6 @@ def compile_secure_view(
         if error.sqlstate in (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY):
             raise
         raise _cannot_be_evaluated(view.name, error) from None
-
-
-def broken_view_error(name: str) -> StatementError:
-    """All that a consumer learns, whatever the cause."""
-    message = (
-        f'Secure view "{name}" can no longer be evaluated against the shared database;'
-        " it must be updated by the share owner"
-    )
-    return StatementError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message)
 
 
 def _cannot_be_evaluated(name: str, error: StatementError) -> StatementError:
@@ -121,6 +114,8 @@ class _Compiler:
     """For each way of calling a macro: the copy's name, and whether a subquery in it could capture an argument."""
     _opaque_macros: dict[str, str] = field(default_factory=dict)
     _row_spanning_macros: set[str] = field(default_factory=set)
+    _macro_trees: dict[str, list[tuple[Macro, Node]]] = field(default_factory=dict)
+    _inlined: set[Relation | tuple[Macro, ...]] = field(default_factory=set)
     _barriers: set[tuple[str, ...]] = field(default_factory=set)
 
     def compile(self, source_rows: int | None) -> CompiledView:
@@ -130,20 +125,42 @@ class _Compiler:
             whole = body["from_table"]
             first = self.workshop.parse(f"FROM t LIMIT {source_rows:d}") | {"from_table": whole}
             body["from_table"] = subquery(self.workshop, first, whole["alias"] or whole["table_name"])
-        sql = self._checked(body)
-        columns = self.workshop.columns(sql)
+        columns = self.columns(body)
         names = [fold(column.name) for column in columns]
         if repeated := next((c.name for i, c in enumerate(columns) if fold(c.name) in names[:i]), None):
             raise StatementError(SqlState.DUPLICATE_COLUMN, f'the column "{repeated}" appears twice')
-        protected = self._split(body) or self._whole(body)
-        final = self._expose(protected, columns)
-        return CompiledView(
-            final, self.workshop.columns(final), depends_on_time_zone(self.workshop.plan(sql)), self._is_plain(body)
+        note_types(body, self._columns_of)
+        barriers, direct = (
+            Barriers(self.workshop, self, self._opaque_macros),
+            DirectPath(self._columns_of, self._macro_trees),
         )
+        saved = self.view.columns or tuple(column.name for column in columns)
+        exposed = dict(zip(saved, readers_names(self.workshop, body, saved), strict=True))
+        sql = self._expose(barriers.protect(body), columns, exposed)
+        is_direct = barriers.is_fully_guarded and direct.admits(body)
+        trees = (body, *(tree for overloads in self._macro_trees.values() for _, tree in overloads))
+        return CompiledView(
+            sql,
+            self.workshop.columns(sql),
+            saved,
+            self._is_plain(body),
+            is_direct,
+            is_direct and direct.ignores_time_zone(body),
+            any(map(functions.reads_clock, (node for tree in trees for node in walk(tree)))),
+            frozenset(self._inlined),
+        )
+
+    def columns(self, query: Node) -> tuple[Column, ...]:
+        return self.workshop.columns(self._checked(query))
+
+    def create_barrier(self, query: Node) -> Node:
+        path = self.workshop.create_barrier(self._checked(query))
+        self._barriers.add(tuple(map(fold, path)))
+        return table(self.workshop, *path)
 
     def relation(self, relation: Relation) -> Node:
         if relation.kind == "table":
-            return table(self.workshop, self.source.catalog, relation.schema, relation.name)
+            return read_table(self._binder(), self.source.catalog, relation)
         self._inlined_views += 1
         if self._inlined_views > MAX_INLINED_VIEWS:
             raise body_rules.BrokenRuleError(f"more than {MAX_INLINED_VIEWS} views", "each use of a view counts")
@@ -168,13 +185,14 @@ class _Compiler:
     def _binder(self) -> Binder:
         return Binder(self.workshop, self.source.definitions, self.source.search_path, self)
 
-    def _guard(self, trust: Trust, guards_columns: bool = True) -> Guard:
-        return Guard(self.workshop, trust, self._opaque_macros, guards_columns)
+    def _columns_of(self, path: tuple[str, ...]) -> tuple[Column, ...]:
+        return self.source.definitions.relations_by_key[key_of(*path[1:])].columns
 
-    def _enter(self, definition: object, name: str) -> None:
+    def _enter(self, definition: Relation | tuple[Macro, ...], name: str) -> None:
         if definition in self._under_way:
             raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, f'"{name}" refers to itself')
         self._under_way.append(definition)
+        self._inlined.add(definition)
 
     def _parse_body(self) -> Node:
         try:
@@ -185,17 +203,7 @@ class _Compiler:
         for node in walk(body):
             if (name := called_name(node) or "").startswith(GENERATED_PREFIX):
                 raise StatementError(SqlState.RESERVED_NAME, f'the name "{name}" is reserved')
-        first = body
-        while first["type"] == "SET_OPERATION_NODE":
-            first = (first["children"] or [first["left"]])[0]
-        # DuckDB would name a mask by its text, which is the policy.
-        taken: set[str] = set()
-        for position, item in enumerate(first.get("select_list", ()), 1):
-            if needs_a_name(item):
-                name = (called_name(item) or "").removesuffix("_star")
-                is_usable = name in functions.ALLOWED and name.isidentifier() and name not in taken
-                item["alias"] = name if is_usable else f"column{position}"
-                taken.add(name)
+        name_outermost_items(body)
         return body
 
     def _copy_macro(
@@ -204,7 +212,7 @@ class _Compiler:
         self._enter(overloads, overloads[0].name)
         queries = [self._binder().bind_macro(macro, callers_schema) for macro in overloads]
         self._under_way.pop()
-        guard = self._guard(Trust.JOINS)
+        guard = Guard(self.workshop, self._opaque_macros)
         is_opaque = any(guard.is_opaque(part) for query in queries for part in walk(query))
         for query in queries:
             body_rules.check_rules(query)
@@ -214,90 +222,28 @@ class _Compiler:
             definitions = []
             for macro, query, parameters in zip(overloads, copy.deepcopy(queries), computed, strict=True):
                 if is_opaque:  # No TRY can go around a call to it.
+                    note_types(query, self._columns_of, [(fold(p.name), None) for p in macro.parameters])
                     query["select_list"] = [guard.macro(query["select_list"][0], negated, parameters)]
                 definitions.append(render_macro(self.workshop, macro, query))
             return self.workshop.create_macro(definitions)
 
         name = create(negated=False)
+        self._macro_trees[name] = list(zip(overloads, queries, strict=True))
         if is_opaque:
             self._opaque_macros[name] = create(negated=True)
         if any(macro_arguments.spans_rows(query, self._row_spanning_macros) for query in queries):
             self._row_spanning_macros.add(name)
         return name, any(map(macro_arguments.captures_arguments, overloads, queries))
 
-    def _split(self, body: Node) -> Node | None:
-        """The masks, over a barrier that holds the filter. None unless the body reads one relation."""
-        if body["type"] != "SELECT_NODE" or body["having"] or body["qualify"] or _has_no_masks(body):
-            return None
-        source = body["from_table"]
-        if kind(source) not in ("BASE_TABLE", "SUBQUERY") or _is_distinct_on(body):
-            return None
-        rows = select_all(self.workshop, source) | {"where_clause": body["where_clause"], "cte_map": body["cte_map"]}
-        try:
-            if self._filters_on_an_alias(body, rows):
-                return None
-            barrier = self._barrier(rows, pushes_filters=True)
-            barrier["alias"] = source["alias"] or source.get("table_name", "")
-            masks = copy.deepcopy(body) | {"from_table": barrier, "where_clause": None}
-            if any(is_a(n, "SUBQUERY") or called_name(n) in self._opaque_macros for n in walk(masks)):
-                # A mask's subquery reads hidden rows of its own.
-                return select_all(self.workshop, self._barrier(masks, pushes_filters=True))
-            self.workshop.columns(self._checked(masks))
-        except StatementError:  # The filter uses an alias, or a mask uses rowid.
-            return None
-        return masks
-
-    def _filters_on_an_alias(self, body: Node, rows: Node) -> bool:
-        """Apart from the select list, most aliases fail to bind, but one called `user` would become the function."""
-        parts = walk(body["where_clause"] or {})
-        names = {fold(part["column_names"][0]) for part in parts if is_a(part, "COLUMN_REF")}
-        aliases = names & {fold(item["alias"]) for item in body["select_list"]}
-        return bool(aliases and aliases - {fold(c.name) for c in self.workshop.columns(self._checked(rows))})
-
-    def _whole(self, body: Node) -> Node:
-        return select_all(self.workshop, self._barrier(body, pushes_filters=_has_no_masks(body)))
-
-    def _barrier(self, query: Node, pushes_filters: bool) -> Node:
-        guarded, may_fail = self._guarded(query)
-        is_fenced = may_fail or not pushes_filters
-        if is_fenced:
-            guarded = self._fenced(subquery(self.workshop, guarded, "t"))
-        # Without a WHERE, DuckDB's barrier passes on the statistics of hidden values.
-        sealed = self.workshop.parse("FROM t WHERE true") | {"from_table": subquery(self.workshop, guarded, "t")}
-        path = self.workshop.create_barrier(self._checked(sealed))
-        self._barriers.add(tuple(map(fold, path)))
-        barrier = table(self.workshop, *path)
-        # A filter that got inside would meet the statistics of hidden rows, which would decide whether the body runs.
-        return subquery(self.workshop, self._fenced(barrier), "t") if is_fenced else barrier
-
-    def _fenced(self, source: Node) -> Node:
-        return self.workshop.parse("FROM t OFFSET 0") | {"from_table": source}
-
-    def _guarded(self, query: Node) -> tuple[Node, bool]:
-        """The form that leaves the optimizer the most, and whether a hidden row could still make it fail."""
-        fallback = None
-        for trust in Trust:
-            guarded = self._guard(trust).body(copy.deepcopy(query))
-            try:
-                plan = self.workshop.plan(self._checked(guarded))
-            except StatementError:
-                continue
-            if not casts_hidden_rows(plan):
-                return guarded, False
-            fallback = guarded if fallback is None or trust is Trust.JOINS else fallback
-        if fallback is None:
-            fallback = self._guard(Trust.JOINS, guards_columns=False).body(copy.deepcopy(query))
-        return fallback, True
-
-    def _expose(self, query: Node, columns: tuple[Column, ...]) -> str:
+    def _expose(self, query: Node, columns: tuple[Column, ...], exposed: Mapping[str, str]) -> str:
         """Only the columns that the body had when it was saved, so that `*` never shares one added since."""
         types = {fold(column.name): column.type for column in columns}
         items = []
-        for name in self.view.columns or [column.name for column in columns]:
+        for name, alias in exposed.items():
             if fold(name) not in types:
                 raise StatementError(SqlState.UNDEFINED_COLUMN, f'it no longer returns the column "{name}"')
             items.append(
-                f"{self._without_enums(quote_identifier(name), types[fold(name)])} AS {quote_identifier(name)}"
+                f"{self._without_enums(quote_identifier(name), types[fold(name)])} AS {quote_identifier(alias)}"
             )
         return f"SELECT {', '.join(items)} FROM ({self._checked(query)})"
 
@@ -330,13 +276,3 @@ class _Compiler:
         copies = {name for name, _ in self._macros.values()} | set(self._opaque_macros.values())
         check_sql(sql, self.workshop, Admitted(has_relation, copies.__contains__))
         return sql
-
-
-def _has_no_masks(query: Node) -> bool:
-    if query["type"] != "SELECT_NODE" or query["group_expressions"] or _is_distinct_on(query):
-        return False
-    return all(is_a(i, "COLUMN_REF") or (is_a(i, "STAR") and not i["replace_list"]) for i in query["select_list"])
-
-
-def _is_distinct_on(query: Node) -> bool:
-    return any(modifier.get("distinct_on_targets") for modifier in query["modifiers"])

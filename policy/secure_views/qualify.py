@@ -25,6 +25,9 @@ from policy.sql.duckdb_trees import (
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.search_path import SearchPath, is_builtin_qualifier
 
+TEXT_NAMES = "known_text_names"
+"""Under this key, the binder notes on a SELECT which of its items it named by their text."""
+
 
 class Target(Protocol):
     """Says what stands in the place of each object."""
@@ -99,6 +102,7 @@ class _Binding:
             # Taken now, these names show neither a generated name nor a guard.
             for item in filter(needs_a_name, node["select_list"]):
                 item["alias"] = render_expression(self.binder.parser, item)
+                node.setdefault(TEXT_NAMES, []).append(item["alias"])
         overloads = self._resolve_call(node, is_table_function) if is_a(node, "FUNCTION", "WINDOW") else None
         call = node["function"] if node_kind == "TABLE_FUNCTION" else None
         visit_scoped(node, ctes, lambda child, scope: self._visit(child, scope, child is call))

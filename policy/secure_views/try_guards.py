@@ -3,13 +3,16 @@
 That a query fails is a leak in itself: a consumer could ask for one id after another, and learn which hidden rows
 exist. So whatever is evaluated before the last filter goes inside TRY, and a row whose filter fails is not shared.
 TRY takes no subquery, aggregate or window; these opaque parts are computed outside it, and guarded on their own.
+
+What is known not to fail stays outside TRY, where DuckDB can use it to skip rows and to drive a hash join.
 """
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 
 from policy.enforce import functions
+from policy.secure_views.known_types import BOOLEAN, TEXT, ZONED_TIMESTAMP, meet_safely, type_of
 from policy.sql.duckdb_trees import (
     GENERATED_PREFIX,
     Node,
@@ -30,28 +33,27 @@ from policy.sql.duckdb_trees import (
 from policy.sql.quoting import fold
 
 _LEAVES = ("COLUMN_REF", "CONSTANT", "POSITIONAL_REFERENCE", "STAR")
-_TOTAL_CLASSES = ("BETWEEN", "CASE", "COLLATE", "COMPARISON", "CONJUNCTION")
-_TOTAL_OPERATORS = frozenset(
-    "COMPARE_IN COMPARE_NOT_IN OPERATOR_COALESCE OPERATOR_IS_NOT_NULL OPERATOR_IS_NULL OPERATOR_NOT".split()  # noqa: SIM905
-)
-_TOTAL_FUNCTIONS = functions.IDENTITY | frozenset(
-    "|| concat contains ends_with length list_value lower ltrim md5 rtrim starts_with trim upper".split()  # noqa: SIM905
-)
+_NULL_TESTS = ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL")
 _NULL_SAFE_COMPARISONS = ("COMPARE_DISTINCT_FROM", "COMPARE_NOT_DISTINCT_FROM")
-
-
-class Trust(Enum):
-    """What stays outside TRY, where the optimizer can use it. It can fail only by a cast that the binder adds."""
-
-    COMPARISONS = auto()
-    JOINS = auto()
-    NOTHING = auto()
+_NEVER_FAIL_ON_TEXT = functions.IDENTITY | {"||", "lower", "ltrim", "md5", "rtrim", "trim", "upper"}
+# For each type, those to which DuckDB converts it when the two are compared.
+_CONVERTED_TO = {
+    TEXT: ("SMALLINT", "INTEGER", "BIGINT", "BOOLEAN", "UUID", "DATE", "TIMESTAMP", ZONED_TIMESTAMP),
+    "DATE": ("TIMESTAMP", ZONED_TIMESTAMP),
+    "TIMESTAMP": (ZONED_TIMESTAMP,),
+}
+# Under NOT, a row that matches hides something, so one that fails counts as a match.
+_FAILURE_MATCHES = "coalesce(TRY($1::BOOLEAN), TRY($1::BOOLEAN IS NULL) IS NOT TRUE)"
+_INTEGERS = "('TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT')"
+# DuckDB folds this to a constant each time that it binds the body, with the reader's own identity.
+_NEEDS_NO_CAST = f"typeof($1) = typeof($2) OR (typeof($1) IN {_INTEGERS} AND typeof($2) IN {_INTEGERS})"
 
 
 @dataclass(frozen=True)
 class Guard:
+    """Rewrites a tree in place. It reads the types that `note_types` left there."""
+
     parser: Parser
-    trust: Trust
     opaque_macros: Mapping[str, str]
     """Each one's name, and that of the copy that is guarded for use under NOT."""
     guards_columns: bool = True
@@ -135,7 +137,9 @@ class Guard:
                 right = self._flipped() if table["join_type"] == "ANTI" else self
                 self._table(table["left"])
                 right._table(table["right"])
-                table["condition"] = table["condition"] and right._condition(table["condition"])
+                if condition := table["condition"]:
+                    is_outer = table["join_type"] != "INNER" and table["ref_type"] == "REGULAR"
+                    table["condition"] = right._condition(condition, needs_keys=is_outer)
             case "SUBQUERY":
                 self._query(table["subquery"]["node"])
             case "TABLE_FUNCTION":
@@ -157,21 +161,54 @@ class Guard:
         for column in pivot["pivots"]:
             column["pivot_expressions"] = [self._value(part) for part in column["pivot_expressions"]]
 
-    def _condition(self, condition: Node) -> Node | None:
-        return self._all([self._conjunct(conjunct) for conjunct in conjuncts(condition)])
+    def _condition(self, condition: Node, needs_keys: bool = False) -> Node | None:
+        return self._all([self._conjunct(conjunct, needs_keys) for conjunct in conjuncts(condition)])
 
-    def _conjunct(self, conjunct: Node) -> Node:
+    def _conjunct(self, conjunct: Node, needs_keys: bool) -> Node:
         if self._cannot_fail(conjunct):
-            return self._value(conjunct)
-        if self._negated:
-            # Here a row that matches hides something, so one that fails counts as a match.
-            return self._attempt("coalesce(TRY($1), TRY($1 IS NULL) IS NOT TRUE)", conjunct)
+            return self._truth(conjunct)
+        attempt = _FAILURE_MATCHES if self._negated else "TRY($1::BOOLEAN)"
+        sides = list(children(conjunct))
         is_comparison = is_a(conjunct, "COMPARISON") and conjunct["type"] not in _NULL_SAFE_COMPARISONS
-        if is_comparison and self.trust is Trust.COMPARISONS:
-            return map_children(conjunct, self._value)  # Inside TRY, it could not drive a hash join.
-        if is_comparison and self.trust is Trust.JOINS and all(is_a(s, "COLUMN_REF") for s in children(conjunct)):
+        if (is_comparison or is_a(conjunct, "BETWEEN")) and not self._negated and self._compare_by_side(sides):
             return conjunct
-        return self._value(conjunct)
+        is_plain = not any(self.is_opaque(part) and not is_a(part, "COLUMN_REF") for part in walk(conjunct))
+        if is_comparison and is_plain and not any(is_a(part, "STAR") for part in walk(conjunct)):
+            return self._compare_if_alike(conjunct, attempt, needs_keys)
+        return self._attempt(attempt, conjunct)
+
+    def _compare_by_side(self, sides: list[Node]) -> bool:
+        """Guards each side by itself, with DuckDB's cast written out, if the types are known well enough for that."""
+        types = [type_of(side) for side in sides]
+        targets = (t for t in types if all(t == other or t in _CONVERTED_TO.get(other or "", ()) for other in types))
+        target = None if meet_safely(types) else next(targets, None)
+        if target is None and not meet_safely(types):
+            return False
+        for side, side_type in zip(sides, types, strict=True):
+            guarded = self._value(copy.copy(side))
+            if target not in (None, side_type):
+                guarded = expression(self.parser, f"TRY_CAST($1 AS {target})", guarded)
+            side.clear()
+            side.update(guarded)
+        return True
+
+    def _compare_if_alike(self, comparison: Node, attempt: str, needs_keys: bool) -> Node:
+        """Lets DuckDB choose by the types. Inside TRY, a comparison could not drive a hash join."""
+        otherwise = self._attempt(attempt, copy.deepcopy(comparison))
+        if self._negated and not all(map(self._cannot_fail, children(comparison))):
+            return otherwise
+        sides = list(children(map_children(comparison, self._value)))
+        template = f"CASE WHEN {_NEEDS_NO_CAST} THEN $3 ELSE $4 END"
+        if needs_keys and comparison["type"] == "COMPARE_EQUAL":
+            # DuckDB picks an outer join's keys before it folds a CASE. If the types differ, these keys always match.
+            left, right = (f"(CASE WHEN {_NEEDS_NO_CAST} THEN {side} END)" for side in ("$1", "$2"))
+            template = f"{left} IS NOT DISTINCT FROM {right} AND {template}"
+        return expression(self.parser, template, *sides, comparison, otherwise)
+
+    def _truth(self, node: Node) -> Node:
+        """Guards a value that is used as a condition, which DuckDB would cast to a boolean outside any TRY."""
+        is_boolean, guarded = type_of(node) == BOOLEAN, self._value(node)
+        return guarded if is_boolean else expression(self.parser, "TRY_CAST($1 AS BOOLEAN)", guarded)
 
     def _value(self, node: Node) -> Node:
         """NULL where `node` would fail."""
@@ -187,13 +224,13 @@ class Guard:
     def _attempt(self, template: str, node: Node) -> Node:
         hoisted: list[Node] = []
 
-        def hoist(part: Node) -> Node:
+        def hoist(part: Node, guard: Guard) -> Node:
             if not self.is_opaque(part):
-                return map_children(part, hoist)
-            hoisted.append(self._opaque(part))
+                return map_children(part, lambda child: hoist(child, guard._under(part)))
+            hoisted.append(guard._opaque(part))
             return expression(self.parser, f'"{GENERATED_PREFIX}{len(hoisted)}"') | {"alias": part["alias"]}
 
-        attempt = expression(self.parser, template, map_children(node, hoist))
+        attempt = expression(self.parser, template, hoist(node, self))
         if hoisted:
             numbers = range(1, len(hoisted) + 1)
             names = ", ".join(f'"{GENERATED_PREFIX}{number}"' for number in numbers)
@@ -221,7 +258,9 @@ class Guard:
 
     def _inside(self, node: Node) -> Node:
         """Guard each expression under `node`, but not `node` itself."""
-        guard = self._flipped() if node.get("type") == "OPERATOR_NOT" else self
+        guard = self._under(node)
+        if is_a(node, "CONJUNCTION") or node.get("type") == "OPERATOR_NOT":
+            return map_children(node, guard._truth)
         if is_a(node, "STAR"):
             for entry in node["replace_list"]:
                 guard._inside(entry)
@@ -232,27 +271,19 @@ class Guard:
         return self._opaque(node) if is_a(node, "SUBQUERY") else map_children(node, self._subqueries_in)
 
     def _cannot_fail(self, node: Node) -> bool:
-        """But for its opaque parts."""
-        if is_a(node, "STAR") or is_a(node, *_LEAVES) or self.is_opaque(node):
+        """Whether it is known not to fail by itself. Its opaque parts are guarded apart."""
+        if is_a(node, *_LEAVES) or self.is_opaque(node):
             return True
-        if not any(
-            (is_a(part, *_LEAVES) and not is_a(part, "CONSTANT")) or self.is_opaque(part) for part in walk(node)
-        ):
-            return True  # It reads no row.
-        is_total = (
-            "class" not in node
-            or is_a(node, "CONJUNCTION")
-            or node["type"] == "OPERATOR_NOT"
-            or (
-                self.trust is Trust.COMPARISONS
-                and (
-                    is_a(node, *_TOTAL_CLASSES)
-                    or node["type"] in _TOTAL_OPERATORS
-                    or called_name(node) in _TOTAL_FUNCTIONS
-                )
+        operands = [part["expression"] for part in node["arguments"]] if is_a(node, "FUNCTION") else [*children(node)]
+        if is_a(node, "COMPARISON", "BETWEEN") or node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN"):
+            is_total = meet_safely(map(type_of, operands))
+        elif called_name(node) in _NEVER_FAIL_ON_TEXT:
+            is_total = all(type_of(operand) == TEXT for operand in operands)
+        else:
+            is_total = (
+                "class" not in node or is_a(node, "CONJUNCTION") or node["type"] in ("OPERATOR_NOT", *_NULL_TESTS)
             )
-        )
-        return is_total and all(map(self._cannot_fail, children(node)))
+        return is_total and all(map(self._cannot_fail, operands))
 
     def _feeds_a_filter(self, item: Node) -> bool:
         is_used = fold(item["alias"]) in self._filtered_names and not self._negated
@@ -267,6 +298,9 @@ class Guard:
             return None
         wanted = shape(node)
         return next((is_guarded for group, is_guarded in self._groups if group == wanted), None)
+
+    def _under(self, node: Node) -> "Guard":
+        return self._flipped() if node.get("type") == "OPERATOR_NOT" else self
 
     def _flipped(self) -> "Guard":
         return replace(self, _negated=not self._negated)

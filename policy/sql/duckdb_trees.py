@@ -12,6 +12,7 @@ GENERATED_PREFIX = "duckshare$"
 """Starts each name that the server makes up. No built-in has a `$` in its name, so none is ever replaced."""
 
 _NO_LOCATION = 2**64 - 1
+_NOT_OF_SHAPE = ("alias", "query_location", "known_")
 
 
 class Parser(Protocol):
@@ -91,7 +92,7 @@ def byte_offset(node: Node) -> int | None:
 def shape(value: Any) -> Any:
     """What two trees share when they are the same expression in different places."""
     if isinstance(value, dict):
-        return {key: shape(item) for key, item in value.items() if key != "alias" and "location" not in key}
+        return {key: shape(item) for key, item in value.items() if not key.startswith(_NOT_OF_SHAPE)}
     return [shape(item) for item in value] if isinstance(value, list) else value
 
 

@@ -4,27 +4,29 @@ Gated statements never share a connection with a builder's own, whose temporary 
 """
 
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import pyarrow as pa
 
 from catalog.errors import StatementError
 from policy.sql.definitions import Definitions
 from server.engine.duck import errors
-from server.engine.duck.connection import Connection
+from server.engine.duck.connection import TEMP, Connection, Stream
 from server.engine.duck.cursor import Cursor
 from server.engine.duck.definitions_reader import read_definitions
 from server.engine.engine import EngineState
 from server.engine.pooled_connection import Desk
 from server.engine.stoppable import Stoppable
 
-TEMP = "temp"
-
 
 class Workspace:
     def __init__(self, state: EngineState) -> None:
         self._state = state
         self._desks: list[Desk] = []
-        self._free: list[Desk] = []
+        self._free: dict[bool, list[Desk]] = {False: [], True: []}
+        """Those that no statement is using, by whether they serve the direct path."""
+        self._activated: set[Connection] = set()
         self._user_id = ""
         self._own: Desk | None = None
         self.own_cursor: Cursor | None = None
@@ -46,21 +48,32 @@ class Workspace:
 
     @property
     def is_invalidated(self) -> bool:
-        return self._state.sources.connection.is_invalidated or any(d.connection.is_invalidated for d in self._desks)
+        return any(connection.is_invalidated for connection in (self._state.sources.connection, *self._activated))
 
-    def lease(self, user_id: str) -> tuple[Desk, Callable[[], None]]:
-        """A connection for one gated statement, and the way to give it back. An open portal keeps its own."""
-        self._user_id = user_id
-        desk = self._free.pop() if self._free else self._new_desk(self._state.spare_desks.take(user_id))
-        desk.connection.rollback()
-        self.activate(desk.connection)
-        return desk, lambda: self._free.append(desk)
+    @contextmanager
+    def leasing(self, user_id: str, is_direct: bool) -> Iterator[Desk]:
+        """Lends a connection to one gated statement. An open portal keeps its own."""
+        self._user_id, free = user_id, self._free[is_direct]
+        desk = free.pop() if free else self._new_desk(self._state.spare_desks.take(user_id, is_direct))
+        try:
+            yield desk
+        finally:
+            free.append(desk)
 
     def tidy_up(self) -> None:
-        """End the transactions of finished statements. It waits until the reply is out, where it delays nobody."""
-        for desk in self._free:
+        """Ends the transactions of finished statements. Call it once the reply is out, where it delays nobody."""
+        self._activated.clear()
+        for desk in (*self._free[False], *self._free[True]):
             with suppress(StatementError):
                 desk.connection.rollback()
+
+    def batches(self, connection: Connection, stream: Stream) -> Iterator[pa.RecordBatch]:
+        """Reads a result so that a cancel reaches it, whatever else has run between two fetches."""
+        while True:
+            self.activate(connection)
+            if (batch := next(stream.batches, None)) is None:
+                return
+            yield batch
 
     def own(self) -> Desk:
         """The builder's connection, free for another statement."""
@@ -73,6 +86,8 @@ class Workspace:
 
     def activate(self, connection: Connection | None) -> None:
         self.active = connection
+        if connection:
+            self._activated.add(connection)
         self.check_interrupt()
 
     def check_interrupt(self) -> None:
@@ -111,12 +126,12 @@ class Workspace:
     def close(self) -> None:
         self.active = None
         self.tidy_up()
-        spare = self._free[0] if self._free else None
+        for is_direct, free in self._free.items():
+            for desk in free[:1]:
+                self._desks.remove(desk)
+                self._state.spare_desks.give(self._user_id, is_direct, desk)
         for desk in self._desks:
-            if desk is not spare:
-                desk.connection.close()
-        if spare:
-            self._state.spare_desks.give(self._user_id, spare)
+            desk.connection.close()
 
     def _new_desk(self, spare: Desk | None = None) -> Desk:
         self._desks.append(spare or Desk.on(self._state.instance, self._state.browse_cache))

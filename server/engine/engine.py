@@ -10,18 +10,19 @@ from catalog.records import SecureView
 from policy.enforce.exposure import Policy
 from policy.enforce.patterns import IncludePattern
 from policy.rewrite.analyze import read_references
-from policy.rewrite.references import References, Span
+from policy.rewrite.references import References
 from policy.secure_views.compiler import Source, compile_secure_view
 from policy.sql.definitions import Macro, Relation, key_of
 from policy.sql.quoting import fold
 from server.engine.duck.connection import Connection
-from server.engine.duck.long_intervals import IntervalQueries
 from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pooled_connection import SpareDesks
 from server.engine.sandbox.disk_quota import DiskQuota
-from server.engine.share.catalog_builder import CatalogWorkshop
-from server.engine.share.query_cache import RecentStatements
-from server.engine.share.share_catalog import Facade
+from server.engine.share.catalog_builder import CatalogBuilder
+from server.engine.share.compile import CompiledQuery, QueryKey
+from server.engine.share.query_cache import QueryCache
+from server.engine.share.share_catalog import ShareCatalog
+from server.engine.share.snapshot import HeldSnapshots
 from server.engine.sources.registry import Sources, Versioned
 from server.engine.stoppable import Stoppable
 from server.ipc.requests import CheckPolicy, Context, EngineConfig, Holdings, ShareKey
@@ -45,60 +46,61 @@ class EngineState:
         self.browse_cache = SharedCache()
         self.spare_desks = SpareDesks()
         self.health: dict[tuple[str, SecureView], Health] = {}
-        self._facades: dict[str, tuple[ShareKey, Facade]] = {}
-        self._references = RecentStatements[References]()
-        self.admitted = RecentStatements[None]()
-        """The texts that the gate has let through."""
-        self.interval_queries = IntervalQueries()
+        self._catalogs: dict[str, tuple[ShareKey, ShareCatalog]] = {}
+        self._references = QueryCache[tuple[str, bool, frozenset[str]], References]()
+        self.compiled_queries = QueryCache[QueryKey, CompiledQuery]()
+        self.held = HeldSnapshots()
 
     def references(
         self, sql: str, context: Context, stoppable: Stoppable, own_names: frozenset[str] = frozenset()
     ) -> References:
-        def study() -> tuple[References, frozenset[Span]]:
-            max_tokens = self.config.max_tokens
-            found = stoppable.run(lambda: read_references(sql, context.postgres_dialect, max_tokens, own_names))
-            if found.sql != sql or context.postgres_dialect:  # A translation may depend on a literal.
-                found = replace(found, literals=frozenset())
-            return found, found.literals
-
-        known = self._references.get((context.user_id, context.postgres_dialect, own_names), sql, study)
-        return replace(known, sql=sql) if known.literals and known.sql != sql else known
+        """Returns what sqlglot finds in a text. Builders' statements are read this way too, and so is the route."""
+        key, max_tokens = (context.user_id, context.postgres_dialect, own_names), self.config.max_tokens
+        if known := self._references.get(key, sql):
+            return replace(known, sql=sql) if known.literals and known.sql != sql else known
+        found = stoppable.run(lambda: read_references(sql, context.postgres_dialect, max_tokens, own_names))
+        if found.sql != sql or context.postgres_dialect:  # A translation may depend on a literal.
+            found = replace(found, literals=frozenset())
+        self._references.put(key, sql, found, found.literals)
+        return found
 
     def hold(self, holdings: Holdings) -> None:
         self.sources.hold(holdings)
         with self.sources.lock:
-            for share_id, (key, facade) in list(self._facades.items()):
+            for share_id, (key, catalog) in list(self._catalogs.items()):
                 if share_id not in holdings.share_ids or key.snapshot_file not in (None, *holdings.snapshot_files):
-                    del self._facades[share_id]
-                    facade.close()
+                    del self._catalogs[share_id]
+                    catalog.close()
 
-    def facade(self, key: ShareKey, load_policy: Callable[[], Policy]) -> Facade:
-        if facade := self._current_facade(key):
-            return facade
+    def share_catalog(self, key: ShareKey, load_policy: Callable[[], Policy]) -> ShareCatalog:
+        if catalog := self._current_catalog(key):
+            return catalog
         policy = load_policy()
         with self.sources.lock:
-            if facade := self._current_facade(key):
-                return facade
-            if outdated := self._facades.pop(key.share_id, None):
+            if catalog := self._current_catalog(key):
+                return catalog
+            if outdated := self._catalogs.pop(key.share_id, None):
                 outdated[1].close()
             versioned = self._source(key)
-            facade = Facade(policy, versioned, self.sources, lambda: self._source(key).version == versioned.version)
-            self._facades[key.share_id] = key, facade
-            return facade
+            catalog = ShareCatalog(
+                key.share_id, policy, versioned, self.sources, lambda: self._source(key).version == versioned.version
+            )
+            self._catalogs[key.share_id] = key, catalog
+            return catalog
 
     def check_policy(self, request: CheckPolicy) -> tuple[SecureView, ...]:
         with self.sources.lock:
             source = self.sources.live(request.database_id).source
             IncludePattern(request.include_pattern).validate(source.definitions)
-            workshop = CatalogWorkshop(self.sources)
+            builder = CatalogBuilder(self.sources)
             try:
-                return tuple(_checked_view(view, source, workshop) for view in request.secure_views)
+                return tuple(_checked_view(view, source, builder) for view in request.secure_views)
             finally:
-                workshop.close()
+                builder.close()
 
-    def _current_facade(self, key: ShareKey) -> Facade | None:
-        known_key, facade = self._facades.get(key.share_id, (None, None))
-        return facade if facade and known_key == key and facade.source_version == self._source(key).version else None
+    def _current_catalog(self, key: ShareKey) -> ShareCatalog | None:
+        known_key, catalog = self._catalogs.get(key.share_id, (None, None))
+        return catalog if catalog and known_key == key and catalog.source_version == self._source(key).version else None
 
     def _source(self, key: ShareKey) -> Versioned:
         if key.snapshot_file:
@@ -108,7 +110,7 @@ class EngineState:
         return self.sources.live(key.database_id)
 
 
-def _checked_view(view: SecureView, source: Source, workshop: CatalogWorkshop) -> SecureView:
+def _checked_view(view: SecureView, source: Source, builder: CatalogBuilder) -> SecureView:
     """The view as it is stored: with its columns, and spelled as the source spells it."""
     label, database = f'"{view.schema}.{view.name}"', source.database_name
     existing = source.definitions.relations_by_key.get(key_of(view.schema, view.name))
@@ -124,5 +126,5 @@ def _checked_view(view: SecureView, source: Source, workshop: CatalogWorkshop) -
     if schema is None:
         message = f'Secure view {label} needs the schema "{view.schema}", which does not exist in "{database}"'
         raise StatementError(SqlState.INVALID_SCHEMA_NAME, message)
-    columns = tuple(column.name for column in compile_secure_view(view, source, workshop).columns)
+    columns = compile_secure_view(view, source, builder).saved_columns
     return replace(view, schema=schema.name, name=existing.name if existing else view.name, columns=columns)

@@ -14,7 +14,7 @@ from server.engine.pg_catalog.installer import SystemCatalog
 from server.ipc.requests import Context
 
 # Each may hold a few MB of catalog tables.
-_MAX_SPARE = 16
+_MAX_SPARE = 32
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,16 @@ class SpareDesks:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._desks: list[tuple[str, Desk]] = []
+        self._desks: list[tuple[tuple[str, bool], Desk]] = []
 
-    def take(self, user_id: str) -> Desk | None:
+    def take(self, user_id: str, is_direct: bool) -> Desk | None:
         with self._lock:
-            found = [index for index, (holder, _) in enumerate(self._desks) if holder == user_id]
+            found = [index for index, (use, _) in enumerate(self._desks) if use == (user_id, is_direct)]
             return self._desks.pop(found[-1])[1] if found else None
 
-    def give(self, user_id: str, desk: Desk) -> None:
+    def give(self, user_id: str, is_direct: bool, desk: Desk) -> None:
         with self._lock:
-            self._desks.append((user_id, desk))
+            self._desks.append(((user_id, is_direct), desk))
             if len(self._desks) > _MAX_SPARE:
                 self._desks.pop(0)[1].connection.close()
 

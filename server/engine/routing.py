@@ -12,7 +12,7 @@ from policy.rewrite.references import Call, Path, References
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import fold
 from policy.sql.search_path import SearchPath
-from server.engine.connections import TEMP
+from server.engine.duck.connection import TEMP
 from server.engine.pg_catalog.installer import is_system_name
 from server.engine.statement_context import Scope
 from server.ipc.requests import Mount, Query
@@ -25,7 +25,7 @@ class Route:
     owner_id: str
     is_gated: bool
     share: Mount | None = None
-    """The one whose facade it runs on."""
+    """The one in whose catalog it runs."""
 
 
 def choose_route(query: Query, references: References, scope: Scope) -> Route:
@@ -49,7 +49,7 @@ def choose_route(query: Query, references: References, scope: Scope) -> Route:
             shares |= {named} if named.share else set()
             needs_own |= named.share is None
     needs_own |= any(_is_builders(call, in_share, scope) for call in references.calls)
-    if current and in_share and not shares:
+    if current and in_share and (not shares or (current not in shares and _calls_macro_of(current, references, scope))):
         shares.add(current)
     if context.is_builder and (needs_own or not shares):
         return Route(context.user_id, is_gated=False)
@@ -108,6 +108,12 @@ def _is_listing(path: Path, scope: Scope) -> bool:
     """These hold other shares' URLs and other statements, which must not enter this share's engine or spill files."""
     schema, name = split_system_path(path, scope)
     return schema == "md_information_schema" or (name == "pg_stat_activity" and schema in (None, "pg_catalog"))
+
+
+def _calls_macro_of(mount: Mount, references: References, scope: Scope) -> bool:
+    paths = [call.path for call in references.calls if fold(call.path[-1]) not in functions.ALLOWED]
+    find = scope.search_path_in(mount).find
+    return any(scope.locate(p) == mount and find(scope.read_definitions(mount)[1].macros_by_key, p) for p in paths)
 
 
 def _is_builders(call: Call, in_share: bool, scope: Scope) -> bool:

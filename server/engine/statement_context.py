@@ -6,11 +6,13 @@ from typing import Any
 from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold
 from policy.sql.search_path import SearchPath
-from server.engine.connections import TEMP, Workspace
+from server.engine.connections import Workspace
+from server.engine.duck.connection import TEMP
 from server.engine.engine import EngineState
 from server.engine.front_client import Front
 from server.engine.pg_catalog.visible import VisibleDatabase
-from server.engine.share.share_catalog import Facade
+from server.engine.pooled_connection import Desk
+from server.engine.share.share_catalog import ShareCatalog
 from server.ipc.requests import ConfirmAccess, Context, Mount, NeedListing, NeedPolicy, ReadDefinitions
 
 
@@ -25,7 +27,7 @@ class Scope:
     ) -> None:
         """`remote` keeps other engines' answers from one statement to the next."""
         self.context, self.state, self.workspace, self.front = context, state, workspace, front
-        self._remote = remote
+        self.sources, self.held, self._remote = state.sources, state.held, remote
         self._read: dict[str, tuple[str, Definitions]] = {}
         self._mounts = {fold(mount.name): mount for mount in context.mounts}
         self.current = self.mount(context.database)
@@ -44,21 +46,23 @@ class Scope:
     def is_local(self, mount: Mount) -> bool:
         return mount.owner_id == self.state.config.owner_id
 
-    def facade(self, mount: Mount) -> Facade:
+    def share_catalog(self, mount: Mount) -> ShareCatalog:
+        """The current one, which a held snapshot may be older than."""
         assert mount.share and self.is_local(mount)
-        return self.state.facade(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
+        return self.state.share_catalog(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
 
     def confirm_access(self, mount: Mount) -> None:
-        """Call it once the data has been pinned. An owner may tighten a policy and then add what it is to hide, and a
-        statement that was sent before both would read the new rows under the old policy.
-        """
+        """Asks the front, unless nothing has been committed since it was last asked."""
         state = (mount, self.context.identity, self.state.sources.commits)
         if self.workspace.confirmed_access != state:
             self.front.ask(ConfirmAccess(mount, self.context.identity))
             self.workspace.confirmed_access = state
 
+    def new_desk(self) -> Desk:
+        return Desk.on(self.state.instance, self.state.browse_cache)
+
     def read_definitions(self, mount: Mount) -> tuple[str, Definitions]:
-        """With a version."""
+        """Returns the version of the mount's definitions, and the definitions, cached for this statement."""
         if mount.name not in self._read:
             self._read[mount.name] = self._local(mount) if self.is_local(mount) else self._ask(mount)
         return self._read[mount.name]
@@ -111,9 +115,10 @@ class Scope:
 
     def _local(self, mount: Mount) -> tuple[str, Definitions]:
         if mount.share:
-            facade = self.facade(mount)
+            held = self.held.find(self.context, mount)
+            catalog = held.catalog if held else self.share_catalog(mount)
             self.confirm_access(mount)
-            return facade.catalog, facade.described
+            return catalog.version, catalog.described
         if self.workspace.has_changed_definitions:
             return self.workspace.read_own_definitions(mount.name)
         live = self.state.sources.live(mount.database_id)

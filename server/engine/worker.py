@@ -13,11 +13,11 @@ from server.engine.builder.share_health import Inspect, Watch, inspect, watch
 from server.engine.builder.statement import BuilderStatement
 from server.engine.connections import Workspace
 from server.engine.duck.cursor import Cursor
-from server.engine.duck.results import Started
 from server.engine.engine import EngineState
 from server.engine.front_client import Front
+from server.engine.reporting import Started
 from server.engine.routing import Route, choose_route, own_names
-from server.engine.share.execute import GatedStatement
+from server.engine.share.execute import ShareStatement
 from server.engine.statement_context import Scope
 from server.engine.transfer.requests import run_file_request
 from server.ipc import requests
@@ -34,6 +34,7 @@ class Worker:
         self._cursors: dict[int, Cursor] = {}
         self._remote_definitions: dict[Mount, tuple[str, Definitions]] = {}
         self._request_number = 0
+        self._holds = ExitStack()
 
     def serve(self) -> None:
         try:
@@ -58,6 +59,7 @@ class Worker:
             for cursor in self._cursors.values():
                 with suppress(StatementError):
                     cursor.close()
+            self._holds.close()
             self._workspace.close()
             self._channel.close()
 
@@ -97,8 +99,12 @@ class Worker:
                 scope = self._scope()
                 mount = scope.mount(name)
                 assert mount and scope.is_local(mount)
+                if mount.share and scope.context.snapshot_id:
+                    scope.held.take(scope, mount)
                 version, definitions = scope.read_definitions(mount)
                 return version, None if version == known else definitions
+            case requests.HoldSnapshots(snapshot_id):
+                self._holds.enter_context(self._state.held.holding(snapshot_id))
             case requests.Hold(holdings):
                 self._state.hold(holdings)
             case Inspect():
@@ -128,9 +134,11 @@ class Worker:
                 return requests.Redirect(route.owner_id)
             with ExitStack() as resources:
                 if route.is_gated:
-                    outcome = self._gated(request, GatedStatement(query, references, route, scope, resources), route)
+                    outcome = self._gated(
+                        request, ShareStatement(query, references, route.share, scope, resources), route
+                    )
                 else:
-                    own = BuilderStatement(query, references, route, scope, resources)
+                    own = BuilderStatement(query, references, scope, resources)
                     outcome = (
                         own.describe() if isinstance(request, requests.Describe) else own.start(request.transaction)
                     )
@@ -139,6 +147,9 @@ class Worker:
             raise
         if isinstance(outcome, requests.Description) or isinstance(request, requests.Describe):
             return outcome
+        is_read_whole = request.fetch is not None and not request.fetch.max_rows
+        if outcome.cursor and route.share and scope.context.snapshot_id and not is_read_whole:
+            outcome.cursor.spool(self._state.config)  # The transaction's next statement needs the same connection.
         self._front.send(outcome.opened)
         if outcome.cursor is None:
             return requests.Fetched(0, is_exhausted=True)
@@ -146,13 +157,13 @@ class Worker:
         return self._fetch(request.fetch) if request.fetch else requests.Fetched(0, is_exhausted=False)
 
     def _gated(
-        self, request: requests.Describe | requests.Open, statement: GatedStatement, route: Route
+        self, request: requests.Describe | requests.Open, statement: ShareStatement, route: Route
     ) -> requests.Description | Started:
         try:
             return statement.describe() if isinstance(request, requests.Describe) else statement.start()
         finally:
             if route.share:
-                self._front.send(requests.Touched(route.share.name, tuple(sorted(statement.relations))))
+                self._front.send(requests.Touched(route.share.name, statement.relations))
 
     def _fetch(self, request: requests.Fetch) -> requests.Fetched:
         assert self._context

@@ -7,7 +7,7 @@ The front sends a request. The engine answers with any number of raw chunks, `Op
 from dataclasses import dataclass, field
 from typing import Literal
 
-from catalog.errors import Notice
+from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import SecureView, ShareSummary, new_id
 from policy.enforce.identity import Identity
 from policy.sql.definitions import Column
@@ -60,8 +60,8 @@ class ShareKey:
     policy_version: int
     database_id: str
     snapshot_file: str | None
-    database_name: str | None = None
-    """On a replica, whose engines hold no databases."""
+    database_name: str = field(default="", compare=False)
+    """The name by which the share's views and macros know their database. Only a mount's key has it."""
 
     @classmethod
     def of(cls, share: ShareSummary) -> "ShareKey":
@@ -69,7 +69,7 @@ class ShareKey:
 
     @classmethod
     def of_draft(cls, database_id: str, snapshot_file: str | None = None) -> "ShareKey":
-        """For a policy that is not saved. No holdings name it, so its facade goes with the engine's next Hold."""
+        """For a policy that is not saved. No holdings name it, so its catalog goes with the engine's next Hold."""
         return cls(new_id(), 0, database_id, snapshot_file)
 
 
@@ -103,6 +103,8 @@ class Context:
     time_zone: str
     postgres_dialect: bool
     settings: tuple[tuple[str, str], ...]
+    snapshot_id: str | None
+    """Statements with the same id read one snapshot of each share. It must have been named in a HoldSnapshots."""
 
 
 @dataclass(frozen=True)
@@ -205,6 +207,13 @@ class Hold:
 
 
 @dataclass(frozen=True)
+class HoldSnapshots:
+    """The engine keeps the snapshots that statements take under this id, until this channel closes."""
+
+    snapshot_id: str
+
+
+@dataclass(frozen=True)
 class CheckPolicy:
     """Validates against the live database, and gives the views with their columns."""
 
@@ -273,6 +282,11 @@ class StaleError(Exception):
     """What the statement was planned on changed before it could start. Nothing has run, so it can be tried again."""
 
 
+def snapshot_lost(cause: str) -> StatementError:
+    message = f"this transaction cannot go on: {cause}"
+    return StatementError(SqlState.SERIALIZATION_FAILURE, message, "Run the whole transaction again.")
+
+
 # Questions.
 
 
@@ -299,6 +313,8 @@ class NeedRows(Question):
     columns: tuple[str, ...] = ()
     """Empty for all."""
     condition: str = field(default="", repr=False)
+    is_one_of_several: bool = False
+    """Whether the statement reads more of the share, all of which must come from one snapshot."""
 
 
 @dataclass(frozen=True)

@@ -231,10 +231,9 @@ class Mounts:
         return mounts
 
     def _key(self, catalog: Catalog, share: ShareSummary) -> ShareKey:
-        if self._replica is None:
-            return ShareKey.of(share)
-        database, file_name = catalog.databases.get(share.database_id), self._replica.choose(catalog, share)
-        return replace(ShareKey.of(share), snapshot_file=file_name, database_name=database.name if database else None)
+        database = catalog.databases.get(share.database_id)
+        file_name = self._replica.choose(catalog, share) if self._replica else share.snapshot_file
+        return replace(ShareKey.of(share), snapshot_file=file_name, database_name=database.name if database else "")
 
     def _readable_by_name(self, catalog: Catalog, name: str) -> list[ShareSummary]:
         grants = catalog.grants.held_by(self._user_id, self.principal.role_ids)

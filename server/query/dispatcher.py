@@ -7,9 +7,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from catalog.errors import DuckshareError, FatalError, Notice, SqlState, StatementError
+from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from policy.enforce.access import require_builder
-from policy.enforce.identity import Identity
 from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold, quote_identifier
 from policy.statements.tokenizer import StatementText, split_statements
@@ -22,6 +21,7 @@ from server.pgwire.session.peers import Peers
 from server.pgwire.session.variables import Variables, milliseconds, schemas_in
 from server.query.attachments import NO_DATABASE, Mounts
 from server.query.listings import listing_rows
+from server.query.share_access import ShareAccess, SnapshotHolds, require_unchanged
 from server.services import Services
 from server.supervisor.engine_client import Link, Listener
 
@@ -30,6 +30,8 @@ OnMessage = Callable[[Any], object]
 
 # Each change that races with a statement costs it an attempt. Together these wait for about a second.
 _MAX_ATTEMPTS = 20
+# A result counts as streaming once this much has gone out. A shorter one is as good as delivered when it is planned.
+_STREAMING_BYTES = 32 * 1024
 
 
 @dataclass
@@ -38,15 +40,23 @@ class RemoteCursor:
     id: int
     opened: Opened
     is_exhausted: bool
-    identity: Identity
-    policies: tuple[object, ...]
+    accesses: Sequence[ShareAccess]
     visit: Visit
     has_failed: bool = False
 
 
 class Engines:
-    def __init__(self, services: Services, mounts: Mounts, variables: Variables, client: Client, peers: Peers) -> None:
-        self._peers = peers
+    def __init__(
+        self,
+        services: Services,
+        mounts: Mounts,
+        variables: Variables,
+        client: Client,
+        peers: Peers,
+        is_in_block: Callable[[], bool],
+    ) -> None:
+        self._peers, self._is_in_block = peers, is_in_block
+        self._holds = SnapshotHolds(services.supervisor, mounts)
         self._services, self._mounts, self._variables, self._client = services, mounts, variables, client
         self._log = AccessLog(services.recorder, mounts, client.address)
         self._links: dict[str, Link] = {}
@@ -64,7 +74,6 @@ class Engines:
         """Since it first wrote. DuckDB has then given up on it."""
         self.has_queried = False
         """In the session's transaction."""
-        self._share_reads = 0
 
     @contextmanager
     def statement(self) -> Iterator[None]:
@@ -72,8 +81,16 @@ class Engines:
         own_limit = milliseconds(self._variables["statement_timeout"]) / 1000
         self._deadline, self.is_canceled = time.monotonic() + min(own_limit or limit, limit), False
         self._has_committed = False
-        with self._services.running_statement(self._user_id):
-            yield
+        self._renew_holds()
+        try:
+            with self._services.running_statement(self._user_id):
+                yield
+        finally:
+            self._renew_holds()
+
+    def hold_snapshots(self) -> None:
+        """From here on, the statement reads one snapshot of each share, whatever the isolation level."""
+        self._holds.begin()
 
     def describe(self, query: Query, text: StatementText) -> Description:
         with self._log.noting(visit := Visit(text), only_failures=True):
@@ -89,7 +106,9 @@ class Engines:
         fetch: tuple[int, Output] | None,
         copy_data: Callable[[requests.NeedCopyData], bytes] | None = None,
     ) -> tuple[RemoteCursor, Fetched]:
-        cursor_id, opened, held = next(self._cursor_ids), [], self.holds_transaction
+        cursor_id, held = next(self._cursor_ids), self.holds_transaction
+        opened: list[Opened] = []
+        accesses: list[ShareAccess] = []
 
         def note(message: object) -> None:
             if isinstance(message, Opened):
@@ -97,7 +116,7 @@ class Engines:
                 self.holds_transaction = held or message.holds_transaction
                 self.write_count += message.wrote and message.holds_transaction
                 self._has_committed = message.wrote and not message.holds_transaction
-                self._note_query(message)
+                self.has_queried = True
                 for notice in message.notices:
                     self._client.notice(notice)
             on_message(message)
@@ -110,10 +129,9 @@ class Engines:
         self.holds_transaction = held or (transaction != "single" and self._mounts.principal.is_builder)
         request = requests.Open(cursor_id, query, transaction, fetch and Fetch(cursor_id, *fetch))
         with self._log.noting(visit := Visit(text)):
-            link, fetched = self._route(request, visit, note, answer)
+            link, fetched = self._route(request, visit, note, answer, accesses)
             visit.row_count += fetched.row_count
-        identity, policies = self._mounts.principal.identity, self._policies(opened[0])
-        return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, identity, policies, visit), fetched
+        return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, accesses, visit), fetched
 
     def fetch(self, cursor: RemoteCursor, max_rows: int, output: Output, on_message: OnMessage) -> Fetched:
         with self._log.noting(cursor.visit):
@@ -122,19 +140,21 @@ class Engines:
         return fetched
 
     def _fetch(self, cursor: RemoteCursor, max_rows: int, output: Output, on_message: OnMessage) -> Fetched:
-        is_same_user = cursor.identity == self._mounts.principal.identity
-        if cursor.opened.shares and not (is_same_user and cursor.policies == self._policies(cursor.opened)):
+        try:
+            self._holds.confirm()
+            require_unchanged(cursor.accesses, self._mounts, "this cursor was opened")
+        except StatementError:
             self.close_cursor(cursor)
             cursor.has_failed = True
-            message = "your access to the share has changed since this cursor was opened"
-            raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, "Run the query again.")
+            raise
         if cursor.has_failed:  # Or its early end would pass for the end of the result.
             message = "the cursor cannot be read after an error"
             raise StatementError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message, "Run the query again.")
         if cursor.is_exhausted:
             return Fetched(0, is_exhausted=True)
         cursor.is_exhausted = cursor.has_failed = True
-        fetched: Fetched = self._call(cursor.link, Fetch(cursor.id, max_rows, output), on_message)
+        request = Fetch(cursor.id, max_rows, output)
+        fetched: Fetched = self._call(cursor.link, request, on_message, accesses=list(cursor.accesses))
         cursor.is_exhausted, cursor.has_failed = fetched.is_exhausted, False
         return fetched
 
@@ -155,7 +175,8 @@ class Engines:
 
     def forget_queries(self) -> None:
         """When the session's transaction ends."""
-        self.has_queried, self._share_reads = False, 0
+        self.has_queried = False
+        self._holds.end()
 
     def ask_own(self, request: object, answer: Callable[[Any, OnMessage], object] | None = None) -> Any:
         """A request to the user's own engine, on the channel that holds their transaction."""
@@ -187,6 +208,7 @@ class Engines:
         return errors.canceled() if self.is_canceled else None
 
     def close(self) -> None:
+        self._holds.end()
         for link in self._links.values():
             link.close()
 
@@ -194,13 +216,12 @@ class Engines:
     def _user_id(self) -> str:
         return self._mounts.principal.user.id
 
-    def _note_query(self, opened: Opened) -> None:
-        self.has_queried = True
-        if opened.shares and self._variables["transaction_isolation"] in ("repeatable read", "serializable"):
-            self._share_reads += 1
-            if self._share_reads == 2:
-                message = "each statement reads a share as of its own start, whatever the isolation level"
-                self._client.notice(Notice(message, hint="Read what must be consistent in one statement."))
+    def _renew_holds(self) -> None:
+        """Lets go of what a single statement held. A transaction that needs one snapshot keeps its own."""
+        if self._variables["transaction_isolation"] in ("repeatable read", "serializable") and self._is_in_block():
+            self._holds.begin()
+        else:
+            self._holds.end()
 
     def _route(
         self,
@@ -208,19 +229,22 @@ class Engines:
         visit: Visit,
         on_message: OnMessage,
         answer: Callable[[Any, OnMessage], object] | None = None,
+        accesses: list[ShareAccess] | None = None,
     ) -> tuple[Link, Any]:
         text, on_message = visit.text, visit.listening(on_message)
 
         def attempt() -> tuple[Link, Any]:
+            self._renew_holds()
+            self._holds.confirm()
             self._mounts.require_named(text.tokens)
             link = self._link(self._first_stop(text))
-            reply = self._call(link, request, on_message, answer)
+            reply = self._call(link, request, on_message, answer, accesses=accesses)
             if isinstance(reply, Redirect):
                 if reply.owner_id not in (self._user_id, *(mount.owner_id for mount in self._mounts.all)):
                     raise RuntimeError("an engine named an owner whose shares the session does not have")
                 visit.was_redirected = True
                 link = self._link(reply.owner_id)
-                reply = self._call(link, request, on_message)
+                reply = self._call(link, request, on_message, accesses=accesses)
             return link, reply
 
         return self.retrying(attempt)
@@ -268,6 +292,8 @@ class Engines:
                     if len(mounts) == 1:
                         raise
                     self._load_failure = error
+        if any(mount.share and mount.owner_id == owner_id for mount in mounts):
+            self._holds.hold_in(owner_id)
 
     def _call(
         self,
@@ -276,10 +302,31 @@ class Engines:
         on_message: OnMessage,
         answer: Callable[[Any, OnMessage], object] | None = None,
         context: Context | None = None,
+        accesses: list[ShareAccess] | None = None,
     ) -> Any:
-        listener = Listener(on_message, answer or self._answer, self._reason_to_stop, self._user_id)
+        """`accesses` are those that the result rests on. A new result adds its own."""
+        sent, relied_on, passed_bytes = context or self._current_context(), [] if accesses is None else accesses, 0
+
+        def watch(message: object) -> None:
+            nonlocal passed_bytes
+            if isinstance(message, requests.Touched):
+                self._holds.note_read(sent, message.mount_name)
+            elif isinstance(message, Opened) and not message.wrote:
+                relied_on.extend(ShareAccess.each(sent, message.shares))
+            elif isinstance(message, bytearray) and relied_on:
+                if passed_bytes > _STREAMING_BYTES:
+                    self._mounts.refresh()
+                    self._holds.confirm()
+                    require_unchanged(relied_on, self._mounts, "this statement began")
+                passed_bytes += len(message)
+            on_message(message)
+
+        if isinstance(request, requests.ReadDefinitions):
+            self._holds.note_read(sent, request.mount_name)
         try:
-            return link.call(request, context or self._current_context(), listener)
+            return link.call(
+                request, sent, Listener(watch, answer or self._answer, self._reason_to_stop, self._user_id)
+            )
         except StatementError:
             self.has_failed |= self.write_count > 0
             raise
@@ -302,7 +349,9 @@ class Engines:
                     return listing_rows(catalog, self._mounts.principal, name)
             case requests.ReadDefinitions(name):
                 return self._aside(name, question, lambda _: None)
-            case requests.NeedRows(name, path, columns_only, columns, condition):
+            case requests.NeedRows(name, path, columns_only, columns, condition, is_one_of_several):
+                if is_one_of_several:
+                    self.hold_snapshots()
                 sql = f"SELECT {', '.join(map(quote_identifier, columns)) or '*'} FROM {quote_identifier(*path)}"
                 sql += f" WHERE {condition}" * bool(condition) + " LIMIT 0" * columns_only
                 query = Query(sql, is_query=True, with_collations=True)
@@ -316,6 +365,7 @@ class Engines:
 
     def _aside(self, mount_name: str, request: object, on_message: OnMessage) -> Any:
         """On a channel of its own, since the session's may be the one that is asking."""
+        self._holds.confirm()
         mount, context = self._mounts.require(mount_name), self._current_context()
         is_current = fold(mount.name) == fold(context.database)
         alone = replace(
@@ -335,14 +385,10 @@ class Engines:
             return FatalError(SqlState.CONNECTION_FAILURE, "the client has disconnected")
         return self.interruption()
 
-    def _policies(self, opened: Opened) -> tuple[object, ...]:
-        mounts = map(self._mounts.find, opened.shares)
-        return tuple(m and m.share and (m.share.share_id, m.share.policy_version, m.preview) for m in mounts)
-
     def _current_context(self) -> Context:
         """The same object for as long as nothing in it changes, so that it is sent once."""
         mounts, variables, principal = self._mounts, self._variables, self._mounts.principal
-        basis = (principal, mounts.all, mounts.current, variables.state)
+        basis = (principal, mounts.all, mounts.current, variables.state, self._holds.id)
         if self._context is None or self._context[0] != basis:
             self._context = (
                 basis,
@@ -358,6 +404,7 @@ class Engines:
                     time_zone=variables["TimeZone"],
                     postgres_dialect=variables["dialect"] == "postgres",
                     settings=tuple(variables.all().items()),
+                    snapshot_id=self._holds.id,
                 ),
             )
         return self._context[1]

@@ -60,11 +60,11 @@ def import_database(caller: Caller, statement: ImportDatabase) -> Reply:
 
 
 def share_source(caller: Caller, alias: str) -> ShareSource:
+    """The share's definitions. The rest of the statement reads its tables from the same snapshot."""
     mount = caller.mounts.require(alias)
-    with caller.services.store.read() as catalog:
-        database = catalog.databases.get(mount.database_id)
-    # Had it just been dropped, reading the definitions fails.
-    return ShareSource(mount.name, database.name if database else mount.name, caller.engines.read_definitions(mount))
+    assert mount.share
+    caller.engines.hold_snapshots()
+    return ShareSource(mount.name, mount.share.database_name, caller.engines.read_definitions(mount))
 
 
 def _source(caller: Caller, name: str | None) -> OwnSource | ShareSource:

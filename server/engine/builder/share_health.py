@@ -14,8 +14,8 @@ from policy.secure_views.compiler import Source, compile_secure_view
 from policy.sql.definitions import Key, Macro, key_of
 from server.engine.duck.connection import Connection
 from server.engine.engine import EngineState, Health
-from server.engine.share.catalog_builder import CatalogWorkshop
-from server.engine.share.share_catalog import Facade
+from server.engine.share.catalog_builder import CatalogBuilder
+from server.engine.share.share_catalog import ShareCatalog
 from server.ipc.requests import ShareKey
 
 
@@ -46,10 +46,10 @@ class Change:
 
 
 def inspect(request: Inspect, state: EngineState) -> object:
-    facade = state.facade(request.key, lambda: request.policy)
-    broken = dict(_broken(facade, request.policy))
+    catalog = state.share_catalog(request.key, lambda: request.policy)
+    broken = dict(_broken(catalog, request.policy))
     with closing(Connection(state.instance)) as parser:
-        survey = Survey(request.share_name, request.policy, facade.source, facade.visible, parser, broken)
+        survey = Survey(request.share_name, request.policy, catalog.source, catalog.visible, parser, broken)
         return list(survey.exposure()) if request.roles is None else check_share(survey, request.roles)
 
 
@@ -70,11 +70,11 @@ def watch(request: Watch, state: EngineState) -> list[Change]:
         return changes
 
 
-def _broken(facade: Facade, policy: Policy) -> Iterator[tuple[Key, str]]:
-    for key, relation in facade.visible.relations_by_key.items():
+def _broken(catalog: ShareCatalog, policy: Policy) -> Iterator[tuple[Key, str]]:
+    for key, relation in catalog.visible.relations_by_key.items():
         if relation.kind == "view" or key in policy.secure_views_by_key:
             try:
-                facade.build_relation(relation, for_owner=True)
+                catalog.build_relation(relation, for_owner=True)
             except StatementError as error:
                 if error.sqlstate == SqlState.QUERY_CANCELED:
                     raise
@@ -82,13 +82,13 @@ def _broken(facade: Facade, policy: Policy) -> Iterator[tuple[Key, str]]:
 
 
 def _examine(view: SecureView, source: Source, state: EngineState) -> Health:
-    with closing(CatalogWorkshop(state.sources)) as workshop:
-        expansion, fault = Expansion(workshop, source), None
+    with closing(CatalogBuilder(state.sources)) as builder:
+        expansion, fault = Expansion(builder, source), None
         try:
             try:
                 expansion.body(view)  # First, so that the macros are known even if it does not compile.
             finally:
-                compile_secure_view(view, source, workshop)
+                compile_secure_view(view, source, builder)
         except StatementError as error:
             fault = error.message
     return Health(frozenset(expansion.relations), frozenset(expansion.macros), len(source.definitions.macros), fault)

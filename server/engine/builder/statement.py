@@ -1,8 +1,10 @@
 """A builder's own SQL, on their own databases, in their own engine."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
+
+import pyarrow as pa
 
 from catalog.errors import Notice, SqlState, StatementError
 from policy.rewrite.analyze import without_literals
@@ -16,13 +18,12 @@ from server.engine.duck.connection import Signature, Stream, no_batches
 from server.engine.duck.cursor import Cursor
 from server.engine.duck.long_intervals import with_interval_check
 from server.engine.duck.parameters import Arguments, Casts, bind_arguments
-from server.engine.duck.results import Started, name_columns, open_cursor, plan_columns
 from server.engine.loading.loader import Loader
 from server.engine.loading.read_csv.checks import check_csv_reads
-from server.engine.routing import Route
+from server.engine.remote_shares import RemoteShares
+from server.engine.reporting import Reporter, Started, plan_columns
+from server.engine.resolve import Resolver
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
-from server.engine.share.boundary import Boundary
-from server.engine.share.resolve import StatementResolver
 from server.engine.statement_context import Scope
 from server.ipc.requests import Description, Explanation, Opened, Query, Transaction
 
@@ -30,8 +31,8 @@ _COUNTED = ("INSERT 0", "UPDATE", "DELETE", "MERGE", "COPY")
 
 
 class BuilderStatement:
-    def __init__(self, query: Query, references: References, route: Route, scope: Scope, resources: ExitStack) -> None:
-        self._query, self._references, self._route, self._scope = query, references, route, scope
+    def __init__(self, query: Query, references: References, scope: Scope, resources: ExitStack) -> None:
+        self._query, self._references, self._scope = query, references, scope
         self._resources = resources
         self._desk = scope.workspace.own()
         self._connection = self._desk.connection
@@ -44,13 +45,13 @@ class BuilderStatement:
         columns = signature.columns
         is_harmless = self._query.is_query and not (signature.writes or self._statement.writes_file)
         if columns is None and signature.returns_rows and is_harmless:  # A PIVOT's columns are in its data.
-            with self._boundary.running():
+            with self._reporter.errors():
                 stream = self._connection.stream(sql, arguments.values)
             stream.batches.close()
             columns = stream.columns
         if columns is None or self._statement.command == "CHECKPOINT":
             return Description(arguments.inferred, None)
-        return Description(arguments.inferred, name_columns(columns, self._references, self._boundary))
+        return Description(arguments.inferred, self._reporter.columns(columns))
 
     def start(self, transaction: Transaction) -> Started:
         scope, workspace, statement, explanation = (
@@ -73,7 +74,7 @@ class BuilderStatement:
             sql = (
                 f"EXPLAIN (FORMAT {'json' if explanation.as_json else 'text'}{', ANALYZE' * explanation.analyze}) {sql}"
             )
-            self._boundary.rewritten = None
+            self._reporter.rewritten = None
         elif self._query.is_query and not writes:
             sql = with_interval_check(sql, signature.columns, self._query.with_collations)
         if statement.checkpoints:
@@ -90,7 +91,7 @@ class BuilderStatement:
             workspace.forget_temporary_definitions()
         try:
             with scope.state.disk.watching(self._connection, statement.only_removes) if takes_room else nullcontext():
-                with self._boundary.running(), self._explaining():
+                with self._reporter.errors(), self._explaining():
                     notices = self._check_files(arguments) if writes else ()
                     stream = self._run(sql, arguments)
                 cursor = self._cursor(stream, explanation)
@@ -123,19 +124,21 @@ class BuilderStatement:
         scope, connection = self._scope, self._connection
         self._use_current_database()
         self._desk.prepare(scope.context, self._references.sql)
-        self._resolver = StatementResolver(
-            scope, self._route, self._references, self._desk, self._resources, columns_only
-        )
-        self._boundary = boundary = Boundary(scope, self._resolver, connection)
-        with boundary.planning():
-            rewritten = rewrite(self._references, self._resolver)
+        remote = RemoteShares(scope, self._references, lambda: connection, self._resources, columns_only)
+        self._resolver = resolver = Resolver(scope, remote, self._references.is_definition)
+        self._reporter = reporter = Reporter(self._references, scope.current_database, resolver.visible_names)
+        with reporter.errors():
+            rewritten = rewrite(self._references, resolver)
+            with connection.errors():
+                for name in sorted(resolver.system_names):
+                    self._desk.system.install(name, scope)
 
             def sql_with(casts: Casts) -> str:
-                boundary.rewritten = rewritten.with_casts(self._references.parameters, casts)
-                return boundary.rewritten.sql
+                reporter.rewritten = rewritten.with_casts(self._references.parameters, casts)
+                return reporter.rewritten.sql
 
             with self._explaining():
-                arguments = bind_arguments(self._query, self._references, connection, sql_with)
+                arguments = bind_arguments(self._query, self._references, lambda casts: (connection, sql_with(casts)))
                 sql = sql_with(arguments.casts)
                 # DuckDB takes as long to bind a bulk INSERT as to run it, and a few of its rows tell as much as all.
                 enough = without_literals(sql)[0] if self._statement.command == "INSERT 0" else sql
@@ -168,7 +171,7 @@ class BuilderStatement:
     def _checkpoint(self, sql: str, transaction: Transaction) -> Started:
         if transaction != "explicit":
             commit(self._scope)
-        with self._scope.state.sources.committing(changes_definitions=False), self._boundary.running():
+        with self._scope.state.sources.committing(changes_definitions=False), self._reporter.errors():
             self._connection.run(sql)
         workspace = self._scope.workspace
         return Started(Opened(None, "CHECKPOINT", (), workspace.in_transaction), None)
@@ -177,13 +180,18 @@ class BuilderStatement:
         if stream.columns is None:
             return None
         if explanation is None:
-            return open_cursor(stream, self._references, self._boundary, self._resources)
-        with self._boundary.running():
-            plan = self._boundary.visible(
+            self._resources.enter_context(closing(stream.batches))
+            return Cursor(self._reporter.columns(stream.columns), self._batches(stream), self._resources.pop_all())
+        with self._reporter.errors():
+            plan = self._reporter.visible(
                 "\n".join(text for batch in stream.batches for text in batch.column(1).to_pylist())
             )
         rows = [plan] if explanation.as_json else plan.splitlines()
         return Cursor.of_rows(plan_columns(explanation.as_json), [[row] for row in rows])
+
+    def _batches(self, stream: Stream) -> Iterator[pa.RecordBatch]:
+        with self._reporter.errors():
+            yield from self._scope.workspace.batches(self._connection, stream)
 
     def _tag(self, stream: Stream) -> str:
         command = "EXPLAIN" if self._query.explanation else self._statement.command

@@ -45,6 +45,5 @@ def _undo(scope: Scope) -> None:
     desk.connection.rollback()
     workspace.has_written = workspace.has_changed_definitions = False
     # Temporary objects are undone with the rest.
-    desk.connection.forget("identity", "keywords")
     desk.system.forget()
     workspace.forget_temporary_definitions()

@@ -5,7 +5,7 @@ is one more reason why DuckDB is pinned; no other file uses it.
 """
 
 import json
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, timezone
@@ -18,13 +18,20 @@ from duckdb import _seam
 from catalog.errors import SqlState, StatementError
 from policy.enforce.identity import Identity
 from policy.sql.definitions import Column
-from policy.sql.duckdb_trees import Node
+from policy.sql.duckdb_trees import GENERATED_PREFIX, Node
 from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.duck import errors
 from server.engine.sandbox.duckdb_config import SERVER_TIME_ZONE
 from server.pgtypes.zones import find_zone
 
 Values = Mapping[str, object]
+
+TEMP = "temp"
+"""The catalog of a connection's temporary objects."""
+
+# A rollback undoes temporary objects, and leaves these.
+_SETTINGS = ("search path", "time zone")
+_INCOMING = f"{GENERATED_PREFIX}incoming"
 
 # Large enough that the encoder's fixed cost for a batch vanishes, small enough that a batch of wide rows is a few MB.
 BATCH_ROWS = 16 * 1024
@@ -50,10 +57,13 @@ class Stream:
 class Connection:
     def __init__(self, instance: duckdb.DuckDBPyConnection) -> None:
         self.raw = instance.cursor()
-        self.in_transaction = False
+        self.in_transaction = self.is_read_only = False
+        self.is_aborted = False
+        """A statement failed in the open transaction, so DuckDB refuses all others until it ends."""
         self.is_invalidated = False
         """DuckDB met an internal error, and refuses all work from now on."""
         self._applied: dict[str, object] = {"time zone": SERVER_TIME_ZONE}
+        self._applied_at_begin = self._applied
         self.run("SET errors_as_json = true; SET enable_progress_bar = false")
 
     def run(self, sql: str, values: Values | None = None) -> list[tuple[Any, ...]]:
@@ -62,10 +72,12 @@ class Connection:
             return self.raw.execute(sql, values).fetchall()
 
     def bind(self, sql: str, values: Values | None = None) -> Signature:
+        was_aborted = self.is_aborted
         try:
             with self.errors(sql):
                 bound = _seam.bind(self.raw, sql, values=dict(values) if values else None)
         except StatementError as error:
+            self.is_aborted = was_aborted  # Unlike running, binding leaves a transaction as it was.
             raise self._with_position(error, sql) from None
         returns_rows = bound.return_type == "query_result"
         columns = tuple(Column(name, str(kind)) for name, kind in zip(bound.names, bound.types, strict=True))
@@ -101,17 +113,38 @@ class Connection:
     def plan(self, sql: str) -> Node:
         return self._serialized("json_serialize_plan", sql)
 
+    def collations(self, sql: str) -> list[str | None]:
+        """Those of a plain SELECT's columns. DuckDB leaves them out of a type's text."""
+        node = self.plan(sql)["plans"][0]
+        while node["type"] != "LOGICAL_PROJECTION":
+            node = node["children"][0]
+        return [(item["return_type"].get("type_info") or {}).get("collation") or None for item in node["expressions"]]
+
+    def check_syntax(self, sql: str) -> None:
+        with self.errors(sql):
+            self.raw.extract_statements(sql)
+
+    def insert(self, target: str, batch: pa.RecordBatch) -> None:
+        """`target` is a table, as SQL, with or without a list of columns."""
+        numbered = batch.rename_columns([f"c{index}" for index in range(batch.num_columns)])
+        with self.errors():
+            self.raw.register(_INCOMING, pa.Table.from_batches([numbered]))
+            self.run(f"INSERT INTO {target} FROM temp.main.{quote_identifier(_INCOMING)}")
+            self.raw.unregister(_INCOMING)
+
     def begin(self, read_only: bool) -> None:
         self.run("BEGIN READ ONLY" if read_only else "BEGIN")
-        self.in_transaction = True
+        self.in_transaction, self.is_read_only, self._applied_at_begin = True, read_only, dict(self._applied)
 
     def commit(self) -> None:
-        self.in_transaction = False  # One that fails to commit is rolled back.
+        applied = self._applied
+        self._end()  # One that fails to commit is rolled back.
         self.run("COMMIT")
+        self._applied = applied
 
     def rollback(self) -> None:
         if self.in_transaction:
-            self.in_transaction = False
+            self._end()
             self.run("ROLLBACK")
 
     def use(self, catalog: str) -> None:
@@ -122,7 +155,7 @@ class Connection:
 
     def set_identity(self, identity: Identity) -> None:
         """As macros, which fold to constants. Temporary ones are found first, and are this connection's alone."""
-        if self._applied.get("identity") == identity:
+        if self.has_applied("identity", identity):
             return
         name = quote_literal(identity.name)
         roles = f"CAST([{', '.join(map(quote_literal, identity.roles))}] AS VARCHAR[])"
@@ -141,15 +174,14 @@ class Connection:
         self.apply("identity", identity, define_macros(macros))
 
     def apply(self, setting: str, value: object, sql: str) -> None:
-        """Run `sql`, unless it has already set `setting` to `value`."""
-        if self._applied.get(setting) != value:
-            self.forget(setting)
+        """Runs `sql`, unless it has already set `setting`, or made the temporary object of that name, for `value`."""
+        if not self.has_applied(setting, value):
+            self._applied.pop(setting, None)
             self.run(sql)
             self._applied[setting] = value
 
-    def forget(self, *settings: str) -> None:
-        for setting in settings:
-            self._applied.pop(setting, None)
+    def has_applied(self, setting: str, value: object) -> bool:
+        return self._applied.get(setting) == value
 
     def close(self) -> None:
         self.raw.close()
@@ -161,7 +193,13 @@ class Connection:
         except (duckdb.Error, OSError, pa.ArrowException) as error:  # Arrow's reader wraps DuckDB's errors in its own.
             explained = errors.from_duckdb(error, sql)
             self.is_invalidated |= explained.sqlstate == SqlState.INTERNAL_ERROR or "FATAL Error" in str(error)[:12]
+            self.is_aborted = self.in_transaction
             raise explained from None
+
+    def _end(self) -> None:
+        self.in_transaction = self.is_read_only = self.is_aborted = False
+        objects = {name: value for name, value in self._applied_at_begin.items() if name not in _SETTINGS}
+        self._applied = objects | {name: value for name, value in self._applied.items() if name in _SETTINGS}
 
     def _with_position(self, error: StatementError, sql: str) -> StatementError:
         """The client's `bind` drops it. Planning meets the same error, and keeps it."""
@@ -194,6 +232,12 @@ def _icu_name(time_zone: str) -> str:
     """A fixed POSIX zone counts westwards, and ICU's eastwards."""
     zone = find_zone(time_zone)
     return zone.tzname(None).replace("UTC", "GMT", 1) if isinstance(zone, timezone) and zone is not UTC else time_zone
+
+
+def only_columns(columns: Sequence[Column], present: Collection[str]) -> str:
+    """A select list for a table that lacks some columns. They stay for "Did you mean", and reading one is our bug."""
+    missing = "system.main.error('internal error: a column was not fetched') AS "
+    return ", ".join(missing * (column.name not in present) + quote_identifier(column.name) for column in columns)
 
 
 def define_macros(macros: Mapping[str, str]) -> str:

@@ -29,7 +29,11 @@ class Cursor:
 
     @classmethod
     def of_rows(cls, columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> "Cursor":
-        return cls(columns, iter([batch_from_rows([column.type for column in columns], rows)]), ExitStack())
+        return cls(columns, cls.batches_of(columns, rows), ExitStack())
+
+    @staticmethod
+    def batches_of(columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> Iterator[pa.RecordBatch]:
+        return iter([batch_from_rows([column.type for column in columns], rows)])
 
     def fetch(self, request: Fetch, time_zone: str, send: Callable[[Chunk], None]) -> Fetched:
         encode, header, trailer = self._encoder(request.output, time_zone)

@@ -4,10 +4,8 @@ DuckDB turns the clock part into 64 bits of nanoseconds for Arrow, and does not 
 the batch shows it afterwards, so the query itself has to check.
 """
 
-from collections import deque
 from collections.abc import Sequence
 
-from policy.enforce.query_shapes import mask_literals
 from policy.sql.definitions import Column
 from policy.sql.quoting import quote_identifier, quote_literal
 from server.pgtypes.duck_type import DuckType, parse_type
@@ -16,21 +14,6 @@ from server.pgtypes.duck_type import DuckType, parse_type
 _MAX_HOURS = 2**60 // 3_600_000_000
 # About 292 years: another engine reads the nanoseconds as they are.
 _MAX_HOURS_BETWEEN_ENGINES = 2**63 // 3_600_000_000_000
-# Few enough to search one by one.
-_MAX_REMEMBERED = 256
-
-
-class IntervalQueries:
-    """The recent queries that gave intervals. Any other starts unchecked, and starts again if it turns out to."""
-
-    def __init__(self) -> None:
-        self._shapes: deque[int] = deque(maxlen=_MAX_REMEMBERED)
-
-    def __contains__(self, sql: str) -> bool:
-        return bool(self._shapes) and hash(mask_literals(sql).text) in self._shapes
-
-    def add(self, sql: str) -> None:
-        self._shapes.append(hash(mask_literals(sql).text))
 
 
 def has_intervals(columns: Sequence[Column] | None) -> bool:

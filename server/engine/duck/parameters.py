@@ -28,9 +28,9 @@ class Arguments:
 
 
 def bind_arguments(
-    query: Query, references: References, connection: Connection, sql_with: Callable[[Casts], str]
+    query: Query, references: References, to_infer_from: Callable[[Casts], tuple[Connection, str]]
 ) -> Arguments:
-    """`sql_with` gives the checked text, with each of the given parameters cast."""
+    """`to_infer_from` gives the text with each of the given parameters cast, and a connection on which it binds."""
     used = {number for number, _ in references.parameters}
     if not used and not query.parameter_oids:
         return Arguments((), {}, {})
@@ -41,7 +41,7 @@ def bind_arguments(
     inferred = query.inferred_types
     if inferred is None:
         needs_types = _needs_types(query, references, declared)
-        found = infer_types(connection, sql_with(declared), used - declared.keys()) if needs_types else {}
+        found = infer_types(*to_infer_from(declared), used - declared.keys()) if needs_types else {}
         if references.is_catalog_query:
             found = {number: catalog_query_type(kind) for number, kind in found.items()}
         inferred = tuple(found.get(number) for number in range(1, count + 1))

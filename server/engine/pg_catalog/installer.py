@@ -20,22 +20,22 @@ from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA,
 from server.engine.pg_catalog.visible import Viewpoint
 from server.pgtypes.rows import batch_from_rows
 
-__all__ = ["SharedCache", "SystemCatalog", "is_system_name"]
+__all__ = ["SharedCache", "SystemCatalog", "find_function", "find_relation", "is_system_name"]
 
 _INCOMING = objects.table_name("incoming")
 _OTHER_NAMES = {"sqlite_schema": "sqlite_master"}
+_LISTINGS = {objects.table_name(f"md_information_schema${name}"): name for name in LISTINGS}
 
 
 def is_system_name(schema: str | None, name: str) -> bool:
     """Whether a relation or a table function is the system's."""
-    return bool(_is_listing(schema, name) or _relation_name(schema, name) or _macro_name(schema, name, table=True))
+    return bool(find_relation(schema, name) or find_function(schema, name, table=True))
 
 
-def _is_listing(schema: str | None, name: str) -> bool:
-    return schema == "md_information_schema" and name in LISTINGS
-
-
-def _relation_name(schema: str | None, name: str) -> str | None:
+def find_relation(schema: str | None, name: str) -> str | None:
+    """Takes folded names, and returns the name that `SystemCatalog.install` takes."""
+    if schema == "md_information_schema" and name in LISTINGS:
+        return objects.table_name(f"{schema}${name}")
     if schema == "information_schema":
         return objects.standard_table_name(name) if name in INFORMATION_SCHEMA else None
     name = _OTHER_NAMES.get(name, name)
@@ -44,7 +44,7 @@ def _relation_name(schema: str | None, name: str) -> str | None:
     return None
 
 
-def _macro_name(schema: str | None, name: str, table: bool) -> str | None:
+def find_function(schema: str | None, name: str, table: bool) -> str | None:
     if schema not in (None, "information_schema" if name.startswith("_pg_") else "pg_catalog"):
         return None
     generated = objects.table_macro_name(name) if table else objects.macro_name(name)
@@ -53,32 +53,23 @@ def _macro_name(schema: str | None, name: str, table: bool) -> str | None:
 
 
 class SystemCatalog:
-    """Each method takes folded names, and gives the name of a current object in `temp.main`, or `None`."""
+    """Keeps the system's objects in one connection's `temp.main` up to date."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, cache: SharedCache) -> None:
         self._connection = connection
         self._cache = cache
         self._installed: dict[str, Hashable] = {}
 
-    def relation(self, schema: str | None, name: str, viewpoint: Viewpoint) -> str | None:
-        if _is_listing(schema, name):
-            return self._install_listing(name, viewpoint)
-        return self._provide(_relation_name(schema, name), viewpoint)
-
-    def table_function(self, schema: str | None, name: str, viewpoint: Viewpoint) -> str | None:
-        return self._provide(_macro_name(schema, name, table=True), viewpoint)
-
-    def function(self, schema: str | None, name: str, viewpoint: Viewpoint) -> str | None:
-        return self._provide(_macro_name(schema, name, table=False), viewpoint)
+    def install(self, name: str, viewpoint: Viewpoint) -> None:
+        if listing := _LISTINGS.get(name):  # Its rows have no version, so they are read again each time.
+            columns = {column.name: column.type for column in LISTINGS[listing]}
+            self._create_table(name, columns, _batch(columns, viewpoint.listing(listing)), {})
+        else:
+            self._install(name, Facts(viewpoint))
 
     def forget(self) -> None:
         """Call this after a rollback, which may have undone what was installed."""
         self._installed.clear()
-
-    def _provide(self, name: str | None, viewpoint: Viewpoint) -> str | None:
-        if name is not None:
-            self._install(name, Facts(viewpoint))
-        return name
 
     def _install(self, name: str, facts: Facts) -> None:
         wanted = OBJECTS[name]
@@ -98,13 +89,6 @@ class SystemCatalog:
             rows = self._cache.get((name, scene.key), lambda: _build(wanted, scene), lambda built: int(built.nbytes))
             self._create_table(name, wanted.columns, rows, wanted.content.constants)
         self._installed[name] = scene.key
-
-    def _install_listing(self, listing: str, viewpoint: Viewpoint) -> str:
-        """Its rows have no version, so they are read again each time."""
-        name = objects.table_name(f"md_information_schema${listing}")
-        columns = {column.name: column.type for column in LISTINGS[listing]}
-        self._create_table(name, columns, _batch(columns, viewpoint.listing(listing)), {})
-        return name
 
     def _create_table(self, name: str, columns: Mapping[str, str], rows: pa.RecordBatch, constants: Row) -> None:
         present = set(rows.schema.names)

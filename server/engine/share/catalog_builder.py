@@ -15,14 +15,18 @@ from server.engine.duck.connection import Connection, define_macros
 from server.engine.sources.registry import Sources
 
 
-class CatalogWorkshop:
-    def __init__(self, sources: Sources) -> None:
-        self.catalog = f"{GENERATED_PREFIX}{uuid.uuid4().hex}"
+class CatalogBuilder:
+    def __init__(self, sources: Sources, name: str | None = None) -> None:
+        self.catalog = f"{GENERATED_PREFIX}{name or uuid.uuid4().hex}"
         self._sources = sources
         self._numbers = itertools.count(1)
         self._temporary_views: list[str] = []
         sources.attach(":memory:", self.catalog)
-        sources.connection.run("; ".join(map(self._on_copied_lists, functions.READ_HIDDEN_ITEMS)))
+        try:
+            sources.connection.run("; ".join(map(self._on_copied_lists, functions.READ_HIDDEN_ITEMS)))
+        except BaseException:
+            self.close()
+            raise
         sources.connection.set_identity(Identity("", None, ()))
         # With a parameter that no caller supplies, a use of the bare keyword fails to bind.
         traps = {f"{quote_identifier(keyword)}(unsupported)": "NULL" for keyword in SESSION_KEYWORDS}
@@ -33,9 +37,6 @@ class CatalogWorkshop:
 
     def render(self, query: Node) -> str:
         return self._connection().render(query)
-
-    def plan(self, sql: str) -> Node:
-        return self._connection().plan(sql)
 
     def columns(self, sql: str) -> tuple[Column, ...]:
         columns = self._connection().bind(sql).columns
@@ -59,17 +60,17 @@ class CatalogWorkshop:
         self._connection().run(f"CREATE OR REPLACE MACRO {path} {', '.join(overloads)}")
         return name
 
-    def create_placeholder(self, sql: str) -> str:
-        """A temporary view for other views to bind against. Each reader puts its own under the same name."""
-        name = f"{self.catalog}{next(self._numbers)}"
-        self._connection().run(f"CREATE TEMP VIEW {quote_identifier(name)} AS {sql}")
+    def create_placeholder(self, suffix: str, sql: str) -> str:
+        """Makes a temporary view for other views to bind against. Each reader defines its own under the same name."""
+        name = f"{self.catalog}{suffix}"
+        self._connection().run(f"CREATE OR REPLACE TEMP VIEW {quote_identifier(name)} AS {sql}")
         self._temporary_views.append(name)
         return name
 
     def close(self) -> None:
         self._sources.detach(self.catalog)
         for name in self._temporary_views:
-            self._sources.connection.run(f"DROP VIEW temp.main.{quote_identifier(name)}")
+            self._sources.connection.run(f"DROP VIEW IF EXISTS temp.main.{quote_identifier(name)}")
 
     def _on_copied_lists(self, name: str) -> str:
         """Replaces a built-in wherever this catalog is the search path. A copy holds no other row's items."""

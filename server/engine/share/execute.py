@@ -1,140 +1,171 @@
-"""The consumer's path: the rewriter, the gate, and then a read-only transaction on the facade."""
+"""Runs a reader's statement.
+
+A statement means what it gives on slices, where nothing hidden is in its plan. Its errors, its description and its
+EXPLAIN come only from there.
+
+The direct path is an optimisation that gives rows or nothing. It has a connection of its own, and no error from that
+connection is raised, except that the statement was canceled. When it fails, the statement runs on slices.
+"""
 
 import json
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import cache
+
+import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce.explain import Outliner
-from policy.enforce.gate import check_sql, free_literals
+from policy.enforce.redact import broken_view_error, without_engine_details
 from policy.rewrite.references import References
-from policy.rewrite.rewriter import Rewritten, rewrite
-from policy.secure_views.plan_facts import collations
 from policy.sql.definitions import DEFAULT_SCHEMA, Column
-from policy.sql.quoting import fold, quote_identifier
-from policy.statements.tokenizer import tokens_of
-from server.engine.duck.connection import Stream
+from policy.sql.duckdb_trees import GENERATED_PREFIX
+from policy.sql.quoting import fold
+from policy.statements.tokenizer import TokenKind, tokens_of
+from server.engine.duck.connection import Connection, Stream
 from server.engine.duck.cursor import Cursor
-from server.engine.duck.long_intervals import has_intervals, with_interval_check
-from server.engine.duck.parameters import Arguments, Casts, bind_arguments
-from server.engine.duck.results import Started, name_columns, open_cursor, plan_columns
-from server.engine.routing import Route
-from server.engine.sandbox.duckdb_config import EMPTY_CATALOG, SERVER_TIME_ZONE
-from server.engine.share.boundary import Boundary
-from server.engine.share.resolve import StatementResolver
+from server.engine.pooled_connection import Desk
+from server.engine.reporting import Started, plan_columns
+from server.engine.share.planning import Plan
+from server.engine.share.snapshot import ShareSnapshot, plan_on_snapshot
 from server.engine.statement_context import Scope
-from server.ipc.requests import Description, Explanation, Fetch, Opened, Query, StaleError
+from server.ipc.requests import Description, Explanation, Mount, Opened, Query, StaleError
 
-_UTC_NAMES = ("utc", "etc/utc", "gmt", "etc/gmt")
-
-# Resolving the names of a text this long takes a tenth of a second at worst.
+# Planning a text this long takes a tenth of a second at worst.
 _MAX_CHARS_UNDER_LOCK = 16 * 1024
 
-
-@dataclass(frozen=True)
-class _Plan:
-    sql: str
-    arguments: Arguments
+_Result = tuple[tuple[Column, ...], Iterator[pa.RecordBatch]]
 
 
-class GatedStatement:
-    def __init__(self, query: Query, references: References, route: Route, scope: Scope, resources: ExitStack) -> None:
-        self._query, self._references, self._route, self._scope = query, references, route, scope
-        self._resources = resources
-        self._desk, release = scope.workspace.lease(scope.context.user_id)
-        resources.callback(release)
-        self._connection = self._desk.connection
-        self.relations: set[str] = set()
+class ShareStatement:
+    def __init__(
+        self, query: Query, references: References, share: Mount | None, scope: Scope, resources: ExitStack
+    ) -> None:
+        """Without a `share`, the statement reads only `pg_catalog`, and rows that other engines send."""
+        self._query, self._references, self._share, self._scope = query, references, share, scope
+        self._handed_on, self._resources = resources, resources.enter_context(ExitStack())
+        self._lease = cache(self._lease_desk)
+        self._latest: Plan | None = None
+
+    @property
+    def relations(self) -> tuple[str, ...]:
+        """Those of the share that the statement names. If the gate refused it, those that were resolved until then."""
+        if (plan := self._latest) is None or plan.compiled:
+            return plan.query.relations if plan else ()
+        return tuple(sorted(f"{relation.schema}.{relation.name}" for relation in plan.resolver.demands))
 
     def describe(self) -> Description:
-        plan, explanation = self._plan(columns_only=True), self._query.explanation
-        columns = self._columns(plan)
+        plan, explanation = self._plan(will_run=False), self._query.explanation
+        columns = plan.describe_for_reader()
         return Description(plan.arguments.inferred, plan_columns(explanation.as_json) if explanation else columns)
 
     def start(self) -> Started:
         explanation = self._query.explanation
-        plan = self._plan(columns_only=explanation is not None and not explanation.analyze)
-        collated = self._collated(plan) if self._query.with_collations else None
-        cursor = self._explain(plan, explanation) if explanation else self._run(plan)
-        command = "EXPLAIN" if explanation else "SELECT"
-        return Started(Opened(collated or cursor.columns, command, tuple(self._resolver.shares)), cursor)
+        columns, batches = self._explain(explanation) if explanation else self._run()
+        assert self._latest
+        opened = Opened(columns, "EXPLAIN" if explanation else "SELECT", tuple(self._latest.resolver.shares))
+        return Started(opened, Cursor(columns, batches, self._handed_on.pop_all()))
 
-    def _collated(self, plan: _Plan) -> tuple[Column, ...]:
-        """Without them, a join in another engine would silently compare text differently."""
-        columns = self._columns(plan)
-        if all(column.type != "VARCHAR" for column in columns):
-            return columns
-        with self._boundary.planning():
-            found = collations(self._connection.plan(plan.sql))
-        return tuple(replace(column, collation=collation) for column, collation in zip(columns, found, strict=True))
+    def _run(self) -> _Result:
+        plan = self._plan(will_run=True, allows_direct=True)
+        if not plan.direct_views:
+            return self._run_on_slices(plan)
+        return self._run_directly(plan) or self._run_on_slices(self._plan(will_run=True))
 
-    def _run(self, plan: _Plan) -> Cursor:
-        boundary = self._boundary
+    def _run_on_slices(self, plan: Plan) -> _Result:
+        def start() -> tuple[Connection, Stream]:
+            connection = plan.on_slices()
+            with plan.reporting(has_position=False):
+                return connection, self._kept(plan.start(connection))
+
+        def batches(started: tuple[Connection, Stream] | None) -> Iterator[pa.RecordBatch]:
+            connection, stream = started or start()
+            with plan.reporting(has_position=False):
+                yield from self._scope.workspace.batches(connection, stream)
+
+        if plan.query.uses.secure_views or plan.query.pivots or self._query.with_collations:
+            # It starts at the first fetch, so that an error comes at the same point whichever path met it first.
+            return plan.describe_for_reader(), batches(None)
+        started = start()
+        return plan.reporter.columns(started[1].columns or ()), batches(started)
+
+    def _run_directly(self, plan: Plan) -> _Result | None:
+        """Returns None if the direct path fails to start, or would not give the columns that slices give."""
         try:
-            stream = self._stream(plan)
+            connection = plan.on_direct_path()
+            stream = self._kept(plan.start(connection))
+            found = plan.reporter.columns(stream.columns or ())
+            columns = plan.reporter.columns(plan.query.columns or ())
+            if columns != found or self._query.with_collations:
+                columns = plan.describe_for_reader()
         except StatementError as error:
-            if error.sqlstate not in (SqlState.QUERY_CANCELED, SqlState.INTERNAL_ERROR):
-                # Binding by itself tells a mistake in the query from a failure on a row. Only errors pay for that.
-                self._connection.rollback()
-                self.describe()
-            with boundary.running():
-                raise
-        return open_cursor(stream, self._references, boundary, self._resources)
+            _raise_if_stopped(error)
+            return None
+        if tuple(replace(column, collation=None) for column in columns) == found:
+            return columns, self._direct_batches(plan, connection, stream, columns)
+        stream.batches.close()
+        return None
 
-    def _stream(self, plan: _Plan) -> Stream:
-        connection, values, known = self._connection, plan.arguments.values, self._scope.state.interval_queries
-        if self._references.sql in known:
-            columns = connection.bind(plan.sql, values).columns
-        else:
-            stream = connection.stream(plan.sql, values)
-            if not has_intervals(columns := stream.columns):
-                return stream
-            stream.batches.close()
-            known.add(self._references.sql)
-        return connection.stream(with_interval_check(plan.sql, columns, self._query.with_collations), values)
+    def _direct_batches(
+        self, plan: Plan, connection: Connection, stream: Stream, columns: tuple[Column, ...]
+    ) -> Iterator[pa.RecordBatch]:
+        has_given_rows = False
+        try:
+            for batch in self._scope.workspace.batches(connection, stream):
+                has_given_rows = True
+                yield batch
+            return
+        except StatementError as error:
+            _raise_if_stopped(error)
+        with suppress(StaleError):
+            columns_now, batches = self._run_on_slices(self._plan(will_run=True))
+            if has_given_rows:  # It cannot start again, so all that is left to find is the error.
+                for _ in batches:
+                    pass
+                raise broken_view_error(min(view.relation.name for view in plan.direct_views))
+            if columns_now == columns:
+                yield from batches
+                return
+        raise StatementError(SqlState.SERIALIZATION_FAILURE, "the share changed while it was read", "Run it again.")
 
-    def _plan(self, columns_only: bool) -> _Plan:
-        """Leaves a transaction open, in which the definitions are the ones that the facade was compiled from."""
+    def _explain(self, explanation: Explanation) -> _Result:
+        def visible_name(path: tuple[str, ...]) -> str:
+            return plan.reporter.visible(".".join(path[2:] if path[1:2] == (DEFAULT_SCHEMA,) else path[-2:]))
+
+        plan = self._plan(will_run=False)
+        plan.describe()
+        outline = Outliner(visible_name).query(plan.parser().parse(plan.query.sql))
+        document, lines = {"Plan": outline.as_json()}, list(outline.lines())
+        if explanation.analyze:
+            row_count = document["Plan"]["Actual Rows"] = sum(batch.num_rows for batch in self._run()[1])
+            lines.append(f"Rows returned: {row_count}")
+        columns, rows = (
+            plan_columns(explanation.as_json),
+            [json.dumps([document], indent=2)] if explanation.as_json else lines,
+        )
+        return columns, Cursor.batches_of(columns, [[row] for row in rows])
+
+    def _plan(self, will_run: bool, allows_direct: bool = False) -> Plan:
+        def prepare(snapshot: ShareSnapshot) -> Plan:
+            query, references, resources = self._query, self._references, self._resources
+            plan = self._latest = Plan(query, references, self._scope, self._share, snapshot, resources, not will_run)
+            plan.prepare(will_run, allows_direct)
+            return plan
+
         self._refuse_all_but_queries()
-        sources = self._scope.state.sources
-        # The second attempt keeps definitions from changing, so that a busy owner cannot starve a reader.
-        for lock in (nullcontext(), sources.lock if self._may_hold_definitions() else nullcontext()):
-            with lock:
-                epoch = sources.epoch
-                try:
-                    rewritten = self._resolve(columns_only)
-                    self._pin()
-                    if self._is_current(epoch):
-                        break
-                except (StatementError, StaleError) as error:
-                    is_canceled = isinstance(error, StatementError) and error.sqlstate == SqlState.QUERY_CANCELED
-                    if is_canceled:
-                        raise
-                    if isinstance(error, StatementError) and self._is_current(epoch):
-                        self._confirm_access()  # Its hint may name what is new.
-                        raise
-                self._connection.rollback()
-        else:
-            raise StaleError
-        self._confirm_access()
-        self._stage_zoned_views(columns_only)
-        return self._check(rewritten)
-
-    def _confirm_access(self) -> None:
-        if self._route.share:
-            self._scope.confirm_access(self._route.share)
-
-    def _may_hold_definitions(self) -> bool:
-        """The owner's DDL and other consumers would wait, so not for another engine's rows or for a huge statement."""
-        return self._route.share is not None and len(self._references.sql) <= _MAX_CHARS_UNDER_LOCK
+        _refuse_generated_names(self._query.sql)
+        is_short = len(self._references.sql) <= _MAX_CHARS_UNDER_LOCK
+        plan = plan_on_snapshot(self._scope, self._share, prepare, self._lease, self._resources, is_short)
+        plan.finish()
+        return plan
 
     def _refuse_all_but_queries(self) -> None:
         query = self._query
         if query.is_query and self._references.problem is None:
             return
-        sql = query.sql if query.is_query else self._references.sql
-        with self._connection.errors(sql):
-            self._connection.raw.extract_statements(sql)  # For DuckDB's own syntax error, if it has one.
+        # DuckDB's own syntax error comes first, if it has one.
+        self._lease(False).connection.check_syntax(query.sql if query.is_query else self._references.sql)
         if query.is_query:
             message = f"this query cannot run on a share: {self._references.problem}"
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
@@ -142,94 +173,23 @@ class GatedStatement:
         message = f'cannot execute {command}: user "{user}" has read-only access'
         raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
 
-    def _resolve(self, columns_only: bool) -> Rewritten:
-        self._facade = None
-        resolver = StatementResolver(
-            self._scope, self._route, self._references, self._desk, self._resources, columns_only
-        )
-        self._resolver, self._facade = resolver, resolver.facade
-        self._boundary = Boundary(self._scope, resolver, self._connection)
-        self._connection.use(resolver.facade.catalog if resolver.facade else EMPTY_CATALOG)
-        context, share, self.relations = self._scope.context, self._route.share, resolver.relations
-        self._desk.prepare(
-            replace(context, identity=share.preview) if share and share.preview else context, self._references.sql
-        )
-        with self._boundary.planning():
-            return rewrite(self._references, resolver)
+    def _lease_desk(self, is_direct: bool) -> Desk:
+        return self._resources.enter_context(self._scope.workspace.leasing(self._scope.context.user_id, is_direct))
 
-    def _pin(self) -> None:
-        self._boundary.commits_at_start = self._scope.state.sources.commits
-        self._connection.begin(read_only=True)
-        if self._facade:
-            try:
-                self._connection.bind(self._facade.pin_sql)
-            except StatementError:  # Its text names one of the source's tables, hidden or not.
-                raise StaleError from None
+    def _kept(self, stream: Stream) -> Stream:
+        self._resources.enter_context(closing(stream.batches))
+        return stream
 
-    def _is_current(self, epoch: int) -> bool:
-        if self._route.share is None:
-            return True
-        return epoch == self._scope.state.sources.epoch and not (self._facade and self._facade.is_closed)
 
-    def _stage_zoned_views(self, columns_only: bool) -> None:
-        """A secure view must not follow the consumer's time zone, which would slide its filter over hidden rows."""
-        zone = self._scope.context.time_zone
-        can_inline = columns_only or fold(zone) in _UTC_NAMES
-        for view in self._resolver.secured:
-            if view.placeholder:
-                self._connection.set_time_zone(SERVER_TIME_ZONE)
-                kind = "VIEW" if can_inline else "TABLE"
-                with self._boundary.running():
-                    self._connection.run(f"CREATE TEMP {kind} {quote_identifier(view.placeholder)} AS {view.sql}")
-        self._connection.set_time_zone(zone)
+def _raise_if_stopped(error: StatementError) -> None:
+    """After these two, nothing can run on slices either. Neither keeps any of DuckDB's text."""
+    if error.sqlstate in (SqlState.QUERY_CANCELED, SqlState.INTERNAL_ERROR):
+        raise without_engine_details(error) from None
 
-    def _check(self, rewritten: Rewritten) -> _Plan:
-        connection, boundary, pivots = self._connection, self._boundary, dict(rewritten.pivot_queries())
-        admitted = self._resolver.admitted(frozenset(pivots))
-        for enum, sql in pivots.items():
-            with boundary.planning():
-                try:
-                    check_sql(sql, connection, admitted)
-                    connection.bind(sql)
-                except StatementError as error:
-                    error.position = None
-                    raise
-            with boundary.running():
-                connection.run(f"CREATE TEMP TYPE {quote_identifier(enum)} AS ENUM ({sql}\n)")
 
-        def checked(casts: Casts) -> str:
-            boundary.rewritten = rewritten.with_casts(self._references.parameters, casts)
-            sql, asker = boundary.rewritten.sql, (self._scope.context.user_id, self._resolver.admitted_names)
-            self._scope.state.admitted.get(
-                asker, sql, lambda: (None, free_literals(check_sql(sql, connection, admitted)))
-            )
-            return sql
-
-        with boundary.planning():
-            arguments = bind_arguments(self._query, self._references, connection, checked)
-            return _Plan(checked(arguments.casts), arguments)
-
-    def _columns(self, plan: _Plan) -> tuple[Column, ...]:
-        with self._boundary.planning():
-            signature = self._connection.bind(plan.sql, plan.arguments.values)
-        if signature.writes or signature.columns is None:
-            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "this query cannot run on a share")
-        return name_columns(signature.columns, self._references, self._boundary)
-
-    def _explain(self, plan: _Plan, explanation: Explanation) -> Cursor:
-        def visible_name(path: tuple[str, ...]) -> str:
-            return self._boundary.visible(".".join(path[2:] if path[1:2] == (DEFAULT_SCHEMA,) else path[-2:]))
-
-        self._columns(plan)
-        outline = Outliner(visible_name).query(self._connection.parse(plan.sql))
-        document, lines = {"Plan": outline.as_json()}, list(outline.lines())
-        if explanation.analyze:
-            cursor = self._run(plan)
-            try:
-                row_count = cursor.fetch(Fetch(0, 0, None), SERVER_TIME_ZONE, lambda _: None).row_count
-            finally:
-                cursor.close()
-            document["Plan"]["Actual Rows"] = row_count
-            lines.append(f"Rows returned: {row_count}")
-        rows = [json.dumps([document], indent=2)] if explanation.as_json else lines
-        return Cursor.of_rows(plan_columns(explanation.as_json), [[row] for row in rows])
+def _refuse_generated_names(sql: str) -> None:
+    """Only the rewriter puts such a name in a statement, so a reader reaches an object only by its visible name."""
+    for token in tokens_of(sql).tokens if GENERATED_PREFIX in fold(sql) else ():
+        if token.kind in (TokenKind.WORD, TokenKind.QUOTED_NAME) and fold(token.value).startswith(GENERATED_PREFIX):
+            message = f'names that start with "{GENERATED_PREFIX}" are reserved'
+            raise StatementError(SqlState.RESERVED_NAME, message, position=token.start + 1)

@@ -1,42 +1,85 @@
-"""A share, compiled: an in-memory catalog that holds just what the share exposes, each object made on first use."""
+"""A share, compiled: an in-memory DuckDB catalog with just what the share exposes, each object made on first use."""
 
 import hashlib
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+import uuid
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import SecureView
+from policy.enforce import functions
 from policy.enforce.exposure import Policy
 from policy.enforce.gate import Admitted, check_sql
-from policy.secure_views.compiler import broken_view_error, compile_secure_view
+from policy.enforce.redact import broken_view_error
+from policy.secure_views.compiler import CompiledView, compile_secure_view
+from policy.secure_views.generated_columns import read_table
 from policy.secure_views.qualify import Binder, render_macro
 from policy.sql.definitions import DEFAULT_SCHEMA, Column, Definitions, Macro, Relation, key_of
-from policy.sql.duckdb_trees import GENERATED_PREFIX, Node, select_all, set_path, table
+from policy.sql.duckdb_trees import (
+    GENERATED_PREFIX,
+    Node,
+    called_name,
+    kind,
+    path_of,
+    select_all,
+    set_path,
+    table,
+    walk,
+)
 from policy.sql.quoting import fold, quote_identifier
-from server.engine.share.catalog_builder import CatalogWorkshop
+from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.sources.registry import Sources, Versioned
 from server.ipc.requests import StaleError
 
+# These say nothing about the object that met them, so it is not remembered as broken.
 _PASSING = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.INTERNAL_ERROR)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Secured:
-    """A compiled secure view."""
+    """A secure view in one version of a share's catalog."""
 
-    name: str
-    sql: str
-    is_row_for_row: bool
-    placeholder: str | None
-    """If its result depends on the time zone: the temporary relation that each statement must fill from `sql`."""
+    relation: Relation
+    compiled: CompiledView
+    input_name: str
+    """The temporary view that it reads, which each connection defines for itself."""
+
+
+@dataclass(frozen=True)
+class Uses:
+    """What a query, a view or a macro reaches, with all that lies under it."""
+
+    secure_views: frozenset[Secured] = frozenset()
+    reads_clock: bool = False
+    is_volatile: bool = False
+    describes: bool = False
+    """Whether it holds a DESCRIBE, which answers from the plan and not from rows."""
+
+    @classmethod
+    def of_builtins(cls, nodes: Sequence[Node]) -> "Uses":
+        return cls(
+            reads_clock=any(map(functions.reads_clock, nodes)),
+            is_volatile=any(called_name(node) in functions.VOLATILE for node in nodes),
+            describes=any(node.get("show_type") == "DESCRIBE" for node in nodes),
+        )
+
+    @classmethod
+    def together(cls, parts: Iterable["Uses"]) -> "Uses":
+        every = list(parts)
+        return cls(
+            frozenset().union(*(part.secure_views for part in every)),
+            any(part.reads_clock for part in every),
+            any(part.is_volatile for part in every),
+            any(part.describes for part in every),
+        )
 
 
 @dataclass(frozen=True)
 class Built:
-    columns: tuple[Column, ...] = ()
-    secured: frozenset[Secured] = frozenset()
-    """The secure views that it reads, itself included."""
+    columns: tuple[Column, ...]
+    uses: Uses
 
 
 @dataclass(frozen=True)
@@ -46,45 +89,69 @@ class _Broken:
     """For the owner alone."""
 
 
-@dataclass
-class _Dependencies:
-    """Binds a visible view or macro to the facade's own objects."""
+@dataclass(frozen=True)
+class _InCatalog:
+    """Binds the names in a visible view or macro to the share catalog's own objects."""
 
-    facade: "Facade"
-    workshop: CatalogWorkshop
+    catalog: "ShareCatalog"
+    builder: CatalogBuilder
     schema: str
-    """Of the view, on whose search path the macros that it calls find their names."""
-    secured: set[Secured] = field(default_factory=set)
+    """That of the view, on whose search path the macros that it calls find their names."""
 
     def relation(self, relation: Relation) -> Node:
-        self.secured |= self.facade.build_relation(relation).secured
-        return table(self.workshop, self.facade.catalog, relation.schema, relation.name)
+        self.catalog.build_relation(relation)
+        return table(self.builder, self.catalog.name, relation.schema, relation.name)
 
     def call(self, overloads: tuple[Macro, ...], call: Node) -> Node:
-        self.secured |= self.facade.build_macro(overloads, self.schema).secured
+        self.catalog.build_macro(overloads, self.schema)
         return set_path(call, macro_name(overloads[0], self.schema))
 
 
-class Facade:
-    """Made, and closed, under the lock of `sources`."""
+class ShareCatalog:
+    """Serves one version of the policy and of the source's definitions. Make and close it under `sources.lock`."""
 
-    def __init__(self, policy: Policy, versioned: Versioned, sources: Sources, is_current: Callable[[], bool]) -> None:
-        self.source_version = versioned.version
+    def __init__(
+        self, share_id: str, policy: Policy, versioned: Versioned, sources: Sources, is_current: Callable[[], bool]
+    ) -> None:
+        self.source_version, self.version = versioned.version, uuid.uuid4().hex
         self.visible = policy.expose(versioned.source.definitions)
         self.is_closed = False
         self._policy, self.source, self._sources, self._is_current = policy, versioned.source, sources, is_current
-        self._workshop = CatalogWorkshop(sources)
-        self.catalog = self._workshop.catalog
+        # DESCRIBE can show the name to a reader. One that changed with each version would tell of hidden changes.
+        self._builder = CatalogBuilder(sources, share_id.replace("-", ""))
+        self.name = self._builder.catalog
         self._built: dict[Hashable, Built | _Broken] = {}
+        self._inlined: set[Relation | tuple[Macro, ...]] = set()
         self.macro_names = {macro_name(macro): macro.name for macro in self.visible.macros}
         tables = (relation for relation in self.source.definitions.relations if relation.kind == "table")
         anchor = next((self._in_source(relation) for relation in tables), "(VALUES (1))")
-        pin = self._workshop.create_view(DEFAULT_SCHEMA, f"{GENERATED_PREFIX}pin", f"SELECT 1 FROM {anchor}")
+        try:
+            pin = self._builder.create_view(DEFAULT_SCHEMA, f"{GENERATED_PREFIX}pin", f"SELECT 1 FROM {anchor}")
+        except BaseException:
+            self.close()  # The next version needs the name.
+            raise
         self.pin_sql = f"FROM {quote_identifier(*pin)}"
-        """Binding it fixes a transaction's view of the facade and of its source."""
+        """Binding it fixes a transaction's view of this catalog and of its source."""
 
     def admits_relation(self, path: tuple[str, ...]) -> bool:
-        return path[0] == self.catalog and (path[1], path[2]) in self.visible.relations_by_key
+        return path[0] == self.name and (path[1], path[2]) in self.visible.relations_by_key
+
+    def relation_at(self, node: Node) -> Relation | None:
+        """The relation that a node of a gated tree names in this catalog."""
+        path = tuple(map(fold, path_of(node))) if kind(node) == "BASE_TABLE" else ()
+        return self.visible.relations_by_key[path[1], path[2]] if len(path) == 3 and path[0] == self.name else None
+
+    def uses_of(self, nodes: Sequence[Node]) -> Uses:
+        """What these nodes of a gated tree reach."""
+        parts = [Uses.of_builtins(nodes)]
+        for node in nodes:
+            if relation := self.relation_at(node):
+                parts.append(self.build_relation(relation).uses)
+            elif (name := called_name(node) or "") in self.macro_names or name in self._built:
+                if not isinstance(built := self._built.get(name), Built):  # The rewriter did not put the name there.
+                    raise StatementError(SqlState.RESERVED_NAME, f'the name "{name}" is reserved')
+                parts.append(built.uses)
+        return Uses.together(parts)
 
     def build_relation(self, relation: Relation, for_owner: bool = False) -> Built:
         key = key_of(relation.schema, relation.name)
@@ -94,6 +161,30 @@ class Facade:
         key = macro_name(overloads[0], callers_schema)
         return self._build(key, overloads[0].name, lambda: self._make_macro(overloads, callers_schema), False)
 
+    def build_all(self) -> None:
+        """Makes each object now. One that is broken is remembered as such."""
+        for relation in self.visible.relations:
+            with _unless_broken():
+                self.build_relation(relation)
+        for group in self.visible.macros_by_key.values():
+            for each in {macro.kind for macro in group}:
+                with _unless_broken():
+                    self.build_macro(tuple(macro for macro in group if macro.kind == each))
+
+    def is_policy_edited(self, now: Versioned) -> bool:
+        """Whether the text of a view or a macro under one of the compiled secure views is no longer the same."""
+        if now.version == self.source_version:
+            return False
+        views, macros = now.source.definitions.relations_by_key, now.source.definitions.macros_by_key
+        for old in self._inlined:
+            if isinstance(old, Relation):
+                new = views.get(key_of(old.schema, old.name))
+                if new is None or (new.query, new.aliases) != (old.query, old.aliases):
+                    return True
+            elif not _texts(old) <= _texts(macros.get(key_of(old[0].schema, old[0].name), ())):
+                return True
+        return False
+
     @cached_property
     def described(self) -> Definitions:
         """`visible`, with the columns of each view. One that does not bind has none."""
@@ -101,7 +192,7 @@ class Facade:
 
     def close(self) -> None:
         self.is_closed = True
-        self._workshop.close()
+        self._builder.close()
 
     def _build(self, key: Hashable, name: str, make: Callable[[], Built | _Broken], for_owner: bool) -> Built:
         outcome = self._built.get(key)
@@ -130,51 +221,52 @@ class Facade:
 
     def _make_relation(self, relation: Relation) -> Built | _Broken:
         if view := self._policy.secure_views_by_key.get(key_of(relation.schema, relation.name)):
-            return self._make_secure_view(view)
-        if relation.kind == "table":
-            self._workshop.create_view(relation.schema, relation.name, f"FROM {self._in_source(relation)}")
-            return Built(relation.columns)
-        dependencies = _Dependencies(self, self._workshop, relation.schema)
-        sql = self._checked(select_all(self._workshop, self._binder(dependencies).bind_view(relation)))
+            return self._make_secure_view(relation, view)
+        if relation.kind == "table" and not any(column.is_generated for column in relation.columns):
+            self._builder.create_view(relation.schema, relation.name, f"FROM {self._in_source(relation)}")
+            return Built(relation.columns, Uses())
+        binder, is_table = self._binder(relation.schema), relation.kind == "table"
+        source = read_table(binder, self.source.catalog, relation) if is_table else binder.bind_view(relation)
+        sql, uses = self._checked(select_all(self._builder, source), relation if is_table else None)
         body = sql
         if len(self.visible.schemas) > 1:
             # DuckDB takes a view's own catalog out of its names, but not a macro's. Without it, a schema that is called
             # like one of the owner's databases is ambiguous, and the error would tell of that database.
-            body = f"FROM {quote_identifier(self._workshop.create_macro([f'() AS TABLE ({sql})']))}()"
-        self._workshop.create_view(relation.schema, relation.name, body)
-        return Built(self._workshop.columns(sql), frozenset(dependencies.secured))
+            body = f"FROM {quote_identifier(self._builder.create_macro([f'() AS TABLE ({sql})']))}()"
+        self._builder.create_view(relation.schema, relation.name, body)
+        return Built(relation.columns if is_table else self._builder.columns(sql), uses)
 
-    def _make_secure_view(self, view: SecureView) -> Built | _Broken:
+    def _make_secure_view(self, relation: Relation, view: SecureView) -> Built | _Broken:
         try:
-            compiled = compile_secure_view(view, self.source, self._workshop, self._policy.source_rows)
+            compiled = compile_secure_view(view, self.source, self._builder, self._policy.source_rows)
         except StatementError as error:
             if error.sqlstate in _PASSING:
                 raise
             return _Broken(broken_view_error(view.name), error.message)
-        placeholder = self._workshop.create_placeholder(compiled.sql) if compiled.depends_on_time_zone else None
-        sql = f"FROM temp.main.{quote_identifier(placeholder)}" if placeholder else compiled.sql
-        self._workshop.create_view(view.schema, view.name, sql)
-        return Built(
-            compiled.columns, frozenset({Secured(view.name, compiled.sql, compiled.is_row_for_row, placeholder)})
-        )
+        self._inlined |= compiled.inlined
+        # Statements make their slices in the order of these names, which is that of the visible ones.
+        number = sorted(self._policy.secure_views_by_key).index(key_of(view.schema, view.name))
+        input_name = self._builder.create_placeholder(f"input{number:03}", compiled.sql)
+        self._builder.create_view(view.schema, view.name, f"FROM temp.main.{quote_identifier(input_name)}")
+        return Built(compiled.columns, Uses(frozenset({Secured(relation, compiled, input_name)}), compiled.reads_clock))
 
     def _make_macro(self, overloads: tuple[Macro, ...], callers_schema: str) -> Built:
-        dependencies = _Dependencies(self, self._workshop, callers_schema)
-        definitions = []
-        for macro in overloads:
-            query = self._binder(dependencies).bind_macro(macro, callers_schema)
-            self._checked(query)
-            definitions.append(render_macro(self._workshop, macro, query))
-        self._workshop.create_macro(definitions, macro_name(overloads[0], callers_schema))
-        return Built(secured=frozenset(dependencies.secured))
+        queries = [self._binder(callers_schema).bind_macro(macro, callers_schema) for macro in overloads]
+        uses = Uses.together(self._checked(query)[1] for query in queries)
+        definitions = [render_macro(self._builder, *pair) for pair in zip(overloads, queries, strict=True)]
+        self._builder.create_macro(definitions, macro_name(overloads[0], callers_schema))
+        return Built((), uses)
 
-    def _binder(self, dependencies: _Dependencies) -> Binder:
-        return Binder(self._workshop, self.visible, self.source.search_path, dependencies, hides_schemas=True)
+    def _binder(self, schema: str) -> Binder:
+        target = _InCatalog(self, self._builder, schema)
+        return Binder(self._builder, self.visible, self.source.search_path, target, hides_schemas=True)
 
-    def _checked(self, query: Node) -> str:
-        sql = self._workshop.render(query)
-        check_sql(sql, self._workshop, Admitted(self.admits_relation, self._built.__contains__))
-        return sql
+    def _checked(self, query: Node, own_table: Relation | None = None) -> tuple[str, Uses]:
+        """Passes a definition through the gate. Only that of a table may name the table itself, in the source."""
+        own = own_table and (fold(self.source.catalog), *key_of(own_table.schema, own_table.name))
+        admitted = Admitted(lambda path: path == own or self.admits_relation(path), self._built.__contains__)
+        sql = self._builder.render(query)
+        return sql, self.uses_of(list(walk(check_sql(sql, self._builder, admitted))))
 
     def _in_source(self, relation: Relation) -> str:
         return quote_identifier(self.source.catalog, relation.schema, relation.name)
@@ -182,12 +274,9 @@ class Facade:
     def _with_columns(self, relation: Relation) -> Relation:
         if relation.columns:
             return relation
-        try:
+        columns: tuple[Column, ...] = ()
+        with _unless_broken():
             columns = self.build_relation(relation).columns
-        except StatementError as error:
-            if error.sqlstate in _PASSING:
-                raise
-            return relation
         original = self.source.definitions.relations_by_key.get(key_of(relation.schema, relation.name))
         comments = {fold(c.name): c.comment for c in original.columns} if original and relation.kind == "view" else {}
         return replace(relation, columns=tuple(replace(c, comment=comments.get(fold(c.name))) for c in columns))
@@ -197,3 +286,16 @@ def macro_name(macro: Macro, callers_schema: str = DEFAULT_SCHEMA) -> str:
     """Under its own name, a macro called `lower` or `+` would replace the built-in inside the secure views."""
     identity = quote_identifier(macro.kind, fold(callers_schema), *key_of(macro.schema, macro.name))
     return f"{GENERATED_PREFIX}macro{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
+
+
+@contextmanager
+def _unless_broken() -> Iterator[None]:
+    try:
+        yield
+    except StatementError as error:
+        if error.sqlstate in _PASSING:
+            raise
+
+
+def _texts(overloads: tuple[Macro, ...]) -> set[Macro]:
+    return {replace(macro, comment=None) for macro in overloads}

@@ -95,6 +95,18 @@ class Sources:
                 self._snapshots[file_name] = Versioned(self._read(catalog, name), version, self.epoch)
             return self._snapshots[file_name]
 
+    @property
+    def settled_commits(self) -> int | None:
+        """A count that moves with each commit, or None while one is under way."""
+        commits = self.commits
+        return commits if self.committing_since is None else None
+
+    @contextmanager
+    def pausing(self) -> Iterator[None]:
+        """Holds back every commit, and so every change of definitions."""
+        with self._commit_lock, self.lock:
+            yield
+
     @contextmanager
     def committing(self, changes_definitions: bool) -> Iterator[None]:
         """Around all that writes to a database's file. Holding it pauses every other commit, and no reader."""

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
-import pyarrow as pa
-
 from catalog.errors import Notice, SqlState, StatementError
 from policy.sql.definitions import Definitions, Relation
 from policy.sql.duckdb_trees import GENERATED_PREFIX
@@ -34,7 +32,6 @@ from server.engine.transfer.ddl_of_database import read_blueprint
 from server.engine.transfer.ddl_of_share import share_blueprint
 from server.ipc.requests import NeedRows, Opened
 
-_BATCH = f"{GENERATED_PREFIX}batch"
 _RECEIVED = quote_identifier("temp", "main", f"{GENERATED_PREFIX}received")
 
 
@@ -212,19 +209,12 @@ class _Copy:
 
     def _receive(self, source: ShareSource, table: Entry, target: str) -> None:
         """The front runs `SELECT *` on the share as it does for any statement of this user's."""
-        connection = self._connection
-        insert = f"INSERT INTO {target} ({column_list(table.columns)}) FROM temp.main.{quote_identifier(_BATCH)}"
         with closing(self._front.converse(NeedRows(source.mount_name, _in_share(source, table.path), False))) as answer:
             for message in answer:
                 if isinstance(message, Opened) and tuple(c.name for c in message.columns or ()) != table.columns:
                     raise _share_changed()
                 if isinstance(message, bytearray):
-                    batch = deserialize(message)
-                    numbered = batch.rename_columns([f"c{index}" for index in range(batch.num_columns)])
-                    with connection.errors():
-                        connection.raw.register(_BATCH, pa.Table.from_batches([numbered]))
-                        connection.run(insert)
-                        connection.raw.unregister(_BATCH)
+                    self._connection.insert(f"{target} ({column_list(table.columns)})", deserialize(message))
 
 
 def _in_share(source: ShareSource, path: Path) -> Path:

@@ -16,7 +16,7 @@ from server.engine.duck.definitions_reader import read_definitions
 from server.engine.engine import EngineState
 from server.engine.front_client import Front
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
-from server.engine.share.catalog_builder import CatalogWorkshop
+from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.sources.registry import Sources
 from server.engine.transfer.apply_ddl import (
     MAX_CULPRITS,
@@ -120,7 +120,7 @@ def _check_shares(request: SwapFile, sources: Sources, new: Source) -> None:
 
 
 def _why_broken(view: SecureView, source: Source, sources: Sources) -> str | None:
-    with sources.lock, closing(CatalogWorkshop(sources)) as workshop:
+    with sources.lock, closing(CatalogBuilder(sources)) as workshop:
         try:
             compile_secure_view(view, source, workshop)
         except StatementError as error:

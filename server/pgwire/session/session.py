@@ -56,9 +56,12 @@ class ClientSession:
             self._variables = variables = Variables(user.name, {**user.settings, **initial})
         except StatementError as error:
             raise FatalError(error.sqlstate, error.message) from None
-        self._engines = engines = Engines(services, mounts, variables, client, peers)
+        self._engines = engines = Engines(
+            services, mounts, variables, client, peers, lambda: self._transaction.is_block
+        )
         self._portals = portals = Portals(settings, engines.close_cursor)
-        self._transaction = transaction = Transaction(engines, variables, portals)
+        transaction = Transaction(engines, variables, portals)
+        self._transaction: Transaction = transaction
         self._caller = caller = Caller(
             services, mounts, engines, client, lambda: transaction.status != "I", peers.end_invalid_logins
         )

@@ -21,7 +21,7 @@ from policy.sql.definitions import (
     UserType,
 )
 from policy.sql.quoting import quote_literal
-from server.engine.pg_catalog.installer import SharedCache, SystemCatalog
+from server.engine.pg_catalog.installer import SharedCache, SystemCatalog, find_function, find_relation
 from server.engine.pg_catalog.visible import Activity, VisibleDatabase
 
 SYSTEM_SCHEMAS = ("pg_catalog", "information_schema", "md_information_schema")
@@ -156,13 +156,14 @@ class Embedded:
             is_call = tokens[at + 1 : at + 2] and tokens[at + 1].token_type == TokenType.L_PAREN
             source, after = in_from.get(token.start), ""
             if source:
-                ask = self.system.table_function if is_call else self.system.relation
+                generated = find_function(schema, name, table=True) if is_call else find_relation(schema, name)
                 after = "" if is_call or source.alias else f' AS "{name}"'
             elif is_call or (name in BARE_FUNCTIONS and token.token_type != TokenType.IDENTIFIER):
-                ask, after = self.system.function, "" if is_call else "()"
+                generated, after = find_function(schema, name, table=False), "" if is_call else "()"
             else:
                 continue
-            if generated := ask(schema, name, self.viewpoint):
+            if generated:
+                self.system.install(generated, self.viewpoint)
                 start = tokens[at - 2].start if qualified else token.start
                 sql = f'{sql[:start]}temp.main."{generated}"{after}{sql[token.end + 1 :]}'
         return sql

@@ -11,7 +11,7 @@ from policy.enforce import functions
 from policy.postgres.catalog_names import PG_CATALOG_RELATIONS
 from policy.sql.definitions import Column, Definitions, Relation, Schema
 from server.engine.pg_catalog import database, show
-from server.engine.pg_catalog.installer import SharedCache, is_system_name
+from server.engine.pg_catalog.installer import SharedCache, find_function, find_relation, is_system_name
 from server.engine.pg_catalog.objects import OBJECTS, PREFIX, Definition
 from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
 from server.engine.pg_catalog.visible import VisibleDatabase
@@ -51,9 +51,8 @@ def test_every_relation_has_its_columns_and_nothing_of_the_engine():
     shapes += [("information_schema", name, shape.columns) for name, shape in INFORMATION_SCHEMA.items()]
     shapes += [(None, name, columns) for name, columns in DUCKDB_COLUMNS.items()]
     for schema, name, columns in shapes:
-        result = embedded.connection.execute(
-            f'FROM temp.main."{embedded.system.relation(schema, name, embedded.viewpoint)}"'
-        )
+        embedded.system.install(find_relation(schema, name), embedded.viewpoint)
+        result = embedded.connection.execute(f'FROM temp.main."{find_relation(schema, name)}"')
         assert [column[0] for column in result.description] == list(columns)
         assert not re.search(rf"secret|{re.escape(PREFIX)}", str(result.fetchall()))
 
@@ -109,9 +108,9 @@ def test_system_names(schema, name, expected):
 
 
 def test_other_names_cost_no_question_to_the_viewpoint(shop):
-    assert shop.system.relation(None, "orders", viewpoint=None) is None
-    assert shop.system.table_function(None, "range", viewpoint=None) is None
-    assert [shop.system.function(None, name, viewpoint=None) for name in ("lower", "settings", "fold")] == [None] * 3
+    assert find_relation(None, "orders") is None
+    assert find_function(None, "range", table=True) is None
+    assert [find_function(None, name, table=False) for name in ("lower", "settings", "fold")] == [None] * 3
 
 
 def test_cte_cannot_stand_in_for_a_lookup(shop):

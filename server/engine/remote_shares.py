@@ -1,0 +1,141 @@
+"""Brings a share's tables and macros into the user's own engine, for one statement that mixes them with other data.
+
+The front reads each table with an ordinary SELECT in the share's engine, so nothing hidden ever arrives here.
+"""
+
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+
+from catalog.errors import SqlState, StatementError
+from policy.enforce import functions
+from policy.enforce.gate import Admitted, check_sql
+from policy.rewrite.pushdown import Demand
+from policy.rewrite.references import Path, References
+from policy.secure_views.qualify import Binder, render_macro
+from policy.sql.definitions import DEFAULT_SCHEMA, Column, Macro, Relation
+from policy.sql.duckdb_trees import GENERATED_PREFIX, Node, set_path, table
+from policy.sql.quoting import fold, quote_identifier
+from policy.sql.search_path import SearchPath
+from server.engine.duck.connection import TEMP, Connection, only_columns
+from server.engine.duck.cursor import deserialize
+from server.engine.statement_context import Scope
+from server.ipc.requests import Mount, NeedRows, Opened
+
+
+@dataclass
+class RemoteShares:
+    scope: Scope
+    references: References
+    connection: Callable[[], Connection]
+    resources: ExitStack
+    """Closing it drops all that was made here."""
+    columns_only: bool
+
+    def __post_init__(self) -> None:
+        self._made: dict[tuple[Mount, object], str | None] = {}
+        self.columns_only &= not self.references.pivots  # A PIVOT's columns are in the rows.
+        # A macro may read other tables, and columns that the statement does not name.
+        builtins = functions.ALLOWED | functions.TABLE
+        self._may_call_macro = any(fold(call.path[-1]) not in builtins for call in self.references.calls)
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(filter(None, self._made.values()))
+
+    def table(self, mount: Mount, path: Path, demand: Demand | None) -> str:
+        """Returns the name of a temporary view with the relation's rows."""
+        key = (mount, tuple(map(fold, path)))
+        name = self._made[key] = self._made.get(key) or self._receive(mount, path, demand)
+        return name
+
+    def macro(self, mount: Mount, overloads: tuple[Macro, ...]) -> str:
+        """Returns the name of a temporary copy. Its text is another user's, so it must pass the gate."""
+        if (key := (mount, overloads)) not in self._made:
+            self._made[key] = None
+            connection, name = self.connection(), _new_name()
+            definitions = ", ".join(self._overload(mount, macro) for macro in overloads)
+            connection.run(f"CREATE TEMP MACRO {quote_identifier(name)} {definitions}")
+            self._drop_later("MACRO TABLE" if overloads[0].kind == "table" else "MACRO", name)
+            self._made[key] = name
+        if made := self._made[key]:
+            return made
+        raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, f'"{overloads[0].name}" refers to itself')
+
+    def _overload(self, mount: Mount, macro: Macro) -> str:
+        connection, visible = self.connection(), self.scope.read_definitions(mount)[1]
+        search_path = SearchPath({fold(mount.share.database_name)} if mount.share else ())
+        query = Binder(connection, visible, search_path, _Copies(self, mount), hides_schemas=True).bind_macro(macro)
+        admitted = Admitted(lambda path: path[0] == TEMP and path[2] in self.names, self.names.__contains__)
+        signature = (f"CAST({p.default or 'NULL'} AS {p.type or 'TEXT'})" for p in macro.parameters)
+        for sql in (connection.render(query), f"SELECT {', '.join((*signature, 'NULL'))}"):
+            check_sql(sql, connection, admitted)
+        return render_macro(connection, macro, query)
+
+    def _receive(self, mount: Mount, path: Path, demand: Demand | None) -> str:
+        """The rows go in a table, since an Arrow stream can be read only once, and loses enums unless declared."""
+        connection, name = self.connection(), _new_name()
+        rows = quote_identifier(TEMP, DEFAULT_SCHEMA, f"{name}_rows")
+        named = sum(self.scope.locate(table.path) == mount for table in self.references.tables)
+        is_one_of_several = not self.columns_only and (named > 1 or self._may_call_macro)
+        request = NeedRows(mount.name, path, self.columns_only, is_one_of_several=is_one_of_several)
+        request, all_columns = self._narrowed(request, demand)
+        with closing(self.scope.front.converse(request)) as answer:
+            for message in answer:
+                if isinstance(message, Opened):
+                    connection.run(f"CREATE TEMP TABLE {rows} ({', '.join(map(_declared, message.columns or ()))})")
+                    self._drop_later("TABLE", f"{name}_rows")
+                    items = only_columns(all_columns, request.columns) or "*"
+                    # Unlike the table, a view has no rowid.
+                    connection.run(f"CREATE TEMP VIEW {quote_identifier(name)} AS SELECT {items} FROM {rows}")
+                    self._drop_later("VIEW", name)
+                elif isinstance(message, bytearray):
+                    connection.insert(rows, deserialize(message))
+        return name
+
+    def _narrowed(self, request: NeedRows, demand: Demand | None) -> tuple[NeedRows, Sequence[Column]]:
+        """Also returns all the relation's columns, if the request is for fewer."""
+        if demand is None or request.columns_only or self._may_call_macro:
+            return request, ()
+        answer = list(self.scope.front.converse(replace(request, columns_only=True)))
+        columns = next(message.columns for message in answer if isinstance(message, Opened)) or ()
+        request = replace(request, condition=demand.filter_on(columns, self.references.sql))
+        needed = demand.columns_among(columns)
+        return (replace(request, columns=needed), columns) if len(needed) < len(columns) else (request, ())
+
+    def _drop_later(self, kind: str, name: str) -> None:
+        connection = self.connection()
+
+        def drop() -> None:
+            with suppress(StatementError):  # In a failed transaction, whose rollback removes it.
+                if connection.is_read_only:  # Or the rollback that ends the statement would bring it back.
+                    connection.rollback()
+                connection.run(f"DROP {kind} IF EXISTS {quote_identifier(TEMP, DEFAULT_SCHEMA, name)}")
+
+        self.resources.callback(drop)
+
+
+@dataclass(frozen=True)
+class _Copies:
+    """Binds the names in a share's macro to temporary copies."""
+
+    remote: RemoteShares
+    mount: Mount
+
+    def relation(self, relation: Relation) -> Node:
+        name = self.remote.table(self.mount, (self.mount.name, relation.schema, relation.name), None)
+        return table(self.remote.connection(), TEMP, DEFAULT_SCHEMA, name) | {"alias": relation.name}
+
+    def call(self, overloads: tuple[Macro, ...], call: Node) -> Node:
+        return set_path(call, self.remote.macro(self.mount, overloads))
+
+
+def _new_name() -> str:
+    return f"{GENERATED_PREFIX}{uuid.uuid4().hex}"
+
+
+def _declared(column: Column) -> str:
+    column_type = "INTEGER" if column.type == '"NULL"' else column.type
+    collation = f" COLLATE {quote_identifier(*column.collation.split('.'))}" if column.collation else ""
+    return f"{quote_identifier(column.name)} {column_type}{collation}"

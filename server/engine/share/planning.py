@@ -1,0 +1,196 @@
+"""Takes a reader's statement from its text to a CompiledQuery on a pinned snapshot, and readies its connections."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from catalog.errors import SqlState, StatementError
+from policy.enforce.redact import explain_rowid, without_engine_details
+from policy.rewrite.references import References
+from policy.rewrite.rewriter import rewrite
+from policy.sql.definitions import Column
+from policy.sql.quoting import fold, quote_identifier
+from server.engine.duck.connection import Connection, Stream
+from server.engine.duck.long_intervals import has_intervals, with_interval_check
+from server.engine.duck.parameters import Casts, bind_arguments
+from server.engine.remote_shares import RemoteShares
+from server.engine.reporting import Reporter
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.share.compile import CompiledQuery, Compiler, QueryKey
+from server.engine.share.resolve import ShareResolver
+from server.engine.share.share_catalog import Secured
+from server.engine.share.slices import Slices
+from server.engine.share.snapshot import ShareSnapshot
+from server.engine.statement_context import Scope
+from server.ipc.requests import Mount, Query
+
+_UTC_NAMES = ("utc", "etc/utc", "gmt", "etc/gmt")
+
+
+class Plan:
+    """One attempt at a statement, on one snapshot."""
+
+    def __init__(
+        self,
+        query: Query,
+        references: References,
+        scope: Scope,
+        share: Mount | None,
+        snapshot: ShareSnapshot,
+        resources: ExitStack,
+        columns_only: bool,
+    ) -> None:
+        self._query, self._references, self._scope, self._snapshot = query, references, scope, snapshot
+        context = scope.context
+        self._context = replace(context, identity=share.preview) if share and share.preview else context
+        self._is_owner = share is not None and share.owner_id == context.user_id
+        self._remote = RemoteShares(scope, references, self._connection, resources, columns_only)
+        self.resolver = ShareResolver(scope, self._remote, share, snapshot.catalog)
+        self.reporter = Reporter(references, scope.current_database, self.resolver.visible_names)
+        self.compiled: CompiledQuery | None = None
+        self.direct_views: frozenset[Secured] = frozenset()
+        """The secure views that this attempt reads in place. If there are none, it runs on slices."""
+        self._installed: set[tuple[Connection, str]] = set()
+
+    @property
+    def query(self) -> CompiledQuery:
+        assert self.compiled
+        return self.compiled
+
+    def prepare(self, will_run: bool, allows_direct: bool) -> None:
+        """Compiles the statement, and pins the connection that it will run on. It reads no rows of this engine's."""
+        with self.reporting():
+            rewritten = rewrite(self._references, self.resolver)
+            catalog, names = self._snapshot.catalog, self._remote.names.union(self.resolver.system_names)
+            key = QueryKey(self._context.user_id, self._context.identity, catalog.version if catalog else None, names)
+            self._compiler = Compiler(key, catalog, self._scope.state.compiled_queries, self._connection)
+
+            def compile_with(casts: Casts) -> str:
+                self.reporter.rewritten = rewritten.with_casts(self._references.parameters, casts)
+                self.compiled = self._compiler.compile(self.reporter.rewritten.sql, dict(rewritten.pivot_queries()))
+                return self.compiled.sql
+
+            self._compile_with = compile_with
+            if self._references.pivots:  # Their columns are in the rows, which `finish` reads.
+                compile_with({})
+            else:
+                self._bind_arguments()
+        if will_run and self.query.columns is None and not self.query.pivots:
+            self.describe()
+        if allows_direct and self._snapshot.has_direct_path and self._scope.state.config.direct_path:
+            self.direct_views = frozenset(filter(self._may_read_in_place, self.query.read_views))
+        with self.reporting():
+            self._on_direct_path(lambda slices, view: None) if self.direct_views else self._on_empty_slices()
+            self._snapshot.pin(self._snapshot.desk(bool(self.direct_views)))
+
+    def finish(self) -> None:
+        """Reads the columns of each PIVOT from slices. Call it once the snapshot and the access are confirmed."""
+        if not self.query.pivots:
+            return
+        for enum, sql in self.query.pivots:
+            connection = self.on_slices()
+            with self.reporting(has_position=False):
+                connection.bind(sql)
+                connection.run(f"CREATE OR REPLACE TEMP TYPE {quote_identifier(enum)} AS ENUM ({sql}\n)")
+        with self.reporting():
+            self._bind_arguments()
+
+    def describe(self) -> tuple[Column, ...]:
+        """Binds the statement against empty slices, and returns its columns as DuckDB names them."""
+        with self.reporting():
+            signature = self._on_empty_slices().bind(self.query.sql, self.arguments.values)
+        if signature.writes or signature.columns is None:
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "this query cannot run on a share")
+        if signature.columns != self.query.columns:
+            self.compiled = self._compiler.remember(replace(self.query, columns=signature.columns))
+        return signature.columns
+
+    def describe_for_reader(self) -> tuple[Column, ...]:
+        columns = self.reporter.columns(self.describe())
+        if not self._query.with_collations or all(column.type != "VARCHAR" for column in columns):
+            return columns
+        with self.reporting():  # Without collations, a join in another engine would silently compare text differently.
+            found = self._connection().collations(self.query.sql)
+        return tuple(replace(column, collation=collation) for column, collation in zip(columns, found, strict=True))
+
+    def on_slices(self) -> Connection:
+        """Returns the reader's connection, with the slices made."""
+        return self._provide(False, self._make_slice)
+
+    def on_direct_path(self) -> Connection:
+        """Returns the connection of the direct path, with slices of the secure views that cannot be read in place."""
+        return self._on_direct_path(self._make_slice)
+
+    def start(self, connection: Connection) -> Stream:
+        sql, values, columns = self.query.sql, self.arguments.values, self.query.columns
+        if not has_intervals(columns):
+            stream = connection.stream(sql, values)
+            if not has_intervals(stream.columns):
+                return stream
+            stream.batches.close()
+        checked = with_interval_check(sql, connection.bind(sql, values).columns, self._query.with_collations)
+        return connection.stream(self._compiler.compile(checked, dict(self.query.pivots)).sql, values)
+
+    def parser(self) -> Connection:
+        return self._connection()
+
+    @contextmanager
+    def reporting(self, has_position: bool = True) -> Iterator[None]:
+        """Around work on slices. An error there comes from the reader's text and from what the reader may see."""
+        with self.reporter.errors():
+            try:
+                yield
+            except StatementError as error:
+                views = self.compiled.uses.secure_views if self.compiled else ()
+                is_row_for_row = bool(self._snapshot.catalog) and all(view.compiled.is_row_for_row for view in views)
+                error = explain_rowid(without_engine_details(error), is_row_for_row)
+                raise error if has_position else replace(error, position=None) from None
+
+    def _bind_arguments(self) -> None:
+        def to_infer_from(casts: Casts) -> tuple[Connection, str]:
+            sql = self._compile_with(casts)
+            return self._on_empty_slices(), sql
+
+        self.arguments = bind_arguments(self._query, self._references, to_infer_from)
+        self._compile_with(self.arguments.casts)
+
+    def _may_read_in_place(self, view: Secured) -> bool:
+        if self.query.pivots or self.query.uses.describes:
+            return False
+        is_in_utc = fold(self._context.time_zone) in _UTC_NAMES
+        return view.compiled.allows_direct_path and (is_in_utc or view.compiled.ignores_time_zone)
+
+    def _make_slice(self, slices: Slices, view: Secured) -> None:
+        if view not in self.query.read_views:
+            return slices.make_empty(view)
+        demand = self.resolver.demands.get(view.relation) if view in self.query.read_once else None
+        return slices.make(view, demand, self._references.sql)
+
+    def _on_empty_slices(self) -> Connection:
+        return self._provide(False, Slices.make_empty)
+
+    def _on_direct_path(self, otherwise: Callable[[Slices, Secured], None]) -> Connection:
+        def provide(slices: Slices, view: Secured) -> None:
+            return slices.point_to_body(view) if view in self.direct_views else otherwise(slices, view)
+
+        return self._provide(True, provide)
+
+    def _provide(self, is_direct: bool, provide: Callable[[Slices, Secured], None]) -> Connection:
+        """Defines on a connection each temporary object that the gate found in the statement."""
+        desk, connection = self._snapshot.desk(is_direct), self._connection(is_direct)
+        for name in sorted(self.query.temporary_names & self.resolver.system_names):
+            if (connection, name) not in self._installed:
+                with connection.errors():
+                    desk.system.install(name, self._scope)
+                self._installed.add((connection, name))
+        for view in sorted(self.query.uses.secure_views, key=lambda view: view.input_name):
+            provide(Slices(connection, self._context.identity, self._is_owner), view)
+        connection.set_time_zone(self._context.time_zone)
+        return connection
+
+    def _connection(self, is_direct: bool = False) -> Connection:
+        desk, catalog = self._snapshot.desk(is_direct), self._snapshot.catalog
+        self._scope.workspace.activate(desk.connection)
+        desk.connection.use(catalog.name if catalog else EMPTY_CATALOG)
+        desk.prepare(self._context, self._references.sql)
+        return desk.connection

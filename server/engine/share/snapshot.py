@@ -1,0 +1,202 @@
+"""One consistent view of a share: its compiled definitions, its data, and the reader's access to both.
+
+Three things must hold before a statement may read:
+
+1. The data is pinned. A DuckDB transaction fixes its view of a catalog when it first touches it.
+2. The definitions did not change between compiling and pinning. Each commit that changes them moves `Sources.epoch`.
+3. The reader's access still held after the pin. An owner may tighten a policy and then add what it is to hide, and a
+   statement that was sent before both would otherwise read the new rows under the old policy.
+
+A lone statement takes a snapshot of its own. A transaction that must see one state of the data holds one, and checks
+the third point again for each statement.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Protocol, TypeVar
+
+from catalog.errors import SqlState, StatementError
+from server.engine.pooled_connection import Desk
+from server.engine.share.share_catalog import ShareCatalog
+from server.engine.sources.registry import Sources
+from server.ipc.requests import Context, Mount, ShareKey, StaleError, snapshot_lost
+
+T = TypeVar("T")
+
+# An error at run time aborts a DuckDB transaction, and its snapshot cannot be handed on. So a held snapshot begins
+# with spare connections, and survives two such errors that the reader undoes with ROLLBACK TO SAVEPOINT.
+_HELD_SLICE_CONNECTIONS = 3
+
+
+class Reader(Protocol):
+    """The session that a statement belongs to."""
+
+    context: Context
+    sources: Sources
+    held: "HeldSnapshots"
+
+    def share_catalog(self, mount: Mount) -> ShareCatalog: ...
+
+    def confirm_access(self, mount: Mount) -> None:
+        """Raises StaleError if the front no longer gives the session this very mount and identity."""
+
+    def new_desk(self) -> Desk: ...
+
+
+class ShareSnapshot:
+    """That of a lone statement. Without a catalog, the statement reads no share in this engine."""
+
+    def __init__(self, catalog: ShareCatalog | None, sources: Sources, epoch: int, lease: Callable[[bool], Desk]):
+        self.catalog, self._sources, self._epoch, self._lease = catalog, sources, epoch, lease
+        self._desks: dict[bool, Desk] = {}
+
+    @property
+    def has_direct_path(self) -> bool:
+        return True
+
+    @property
+    def is_current(self) -> bool:
+        return self.catalog is None or (self._epoch == self._sources.epoch and not self.catalog.is_closed)
+
+    def desk(self, is_direct: bool) -> Desk:
+        """The connection for the direct path, or the one that never reads anything but slices."""
+        if is_direct not in self._desks:
+            self._desks[is_direct] = self._lease(is_direct)
+            self._desks[is_direct].connection.rollback()
+        return self._desks[is_direct]
+
+    def pin(self, desk: Desk) -> None:
+        if desk.connection.in_transaction:
+            return
+        desk.connection.begin(read_only=True)
+        if self.catalog:
+            try:
+                desk.connection.bind(self.catalog.pin_sql)
+            except StatementError:  # Its text names one of the source's tables, hidden or not.
+                raise StaleError from None
+
+
+class HeldSnapshot(ShareSnapshot):
+    """That of a transaction. Its connections were all pinned with no commit between, and are its own."""
+
+    catalog: ShareCatalog
+
+    def __init__(self, reader: Reader, mount: Mount, key: ShareKey) -> None:
+        epoch = reader.sources.epoch
+        super().__init__(reader.share_catalog(mount), reader.sources, epoch, lambda _: reader.new_desk())
+        self.lock = threading.RLock()
+        """A statement holds it for as long as it uses the connections."""
+        self._key, self._pinned = key, list[Desk]()
+        self.catalog.build_all()  # Once pinned, a transaction sees no object that is added to the catalog.
+        try:
+            self._pinned += (reader.new_desk() for _ in range(1 + _HELD_SLICE_CONNECTIONS))
+            commits = reader.sources.settled_commits
+            for desk in self._pinned:
+                self.pin(desk)
+            is_same_data = key.snapshot_file or (commits is not None and commits == reader.sources.settled_commits)
+            if not (is_same_data and super().is_current):
+                raise StaleError
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def has_direct_path(self) -> bool:
+        return not self._pinned[0].connection.is_aborted
+
+    @property
+    def is_current(self) -> bool:
+        return True
+
+    def desk(self, is_direct: bool) -> Desk:
+        for desk in self._pinned[:1] if is_direct else self._pinned[1:]:
+            if not desk.connection.is_aborted:
+                return desk
+        raise snapshot_lost("its snapshot of the share was lost after repeated errors")
+
+    def confirm_policy(self, key: ShareKey) -> None:
+        """The views and macros under a secure view are part of the policy, so an edit of one counts too."""
+        is_edited = not self._key.snapshot_file and self.catalog.is_policy_edited(self._sources.live(key.database_id))
+        if is_edited or key.policy_version != self._key.policy_version or not self._pinned:
+            raise snapshot_lost("the share's policy has changed")
+
+    def close(self) -> None:
+        with self.lock:
+            while self._pinned:
+                self._pinned.pop().connection.close()
+
+
+class HeldSnapshots:
+    """An engine's held snapshots, by the id of the transaction and then of the share."""
+
+    def __init__(self) -> None:
+        self._transactions: dict[str, dict[str, HeldSnapshot]] = {}
+
+    @contextmanager
+    def holding(self, snapshot_id: str) -> Iterator[None]:
+        """Statements may name this id until the block ends. A restarted engine does not know it, and refuses them."""
+        self._transactions[snapshot_id] = {}
+        try:
+            yield
+        finally:
+            for snapshot in list(self._transactions.pop(snapshot_id).values()):
+                snapshot.close()
+
+    def find(self, context: Context, mount: Mount) -> HeldSnapshot | None:
+        assert mount.share
+        return self._transactions.get(context.snapshot_id or "", {}).get(mount.share.share_id)
+
+    def take(self, reader: Reader, mount: Mount) -> HeldSnapshot:
+        """Returns the transaction's snapshot of the share, which begins now if this is its first use."""
+        assert mount.share
+        if (snapshots := self._transactions.get(reader.context.snapshot_id or "")) is None:
+            raise snapshot_lost("its snapshot of the share was lost when an engine was restarted")
+        if (snapshot := snapshots.get(mount.share.share_id)) is None:
+            try:
+                snapshot = HeldSnapshot(reader, mount, mount.share)
+            except StaleError:  # Commits wait during the second attempt, so that a busy owner cannot starve a reader.
+                with reader.sources.pausing():
+                    snapshot = HeldSnapshot(reader, mount, mount.share)
+            snapshots[mount.share.share_id] = snapshot
+        snapshot.confirm_policy(mount.share)
+        reader.confirm_access(mount)
+        return snapshot
+
+
+def plan_on_snapshot(
+    reader: Reader,
+    mount: Mount | None,
+    plan: Callable[[ShareSnapshot], T],
+    lease: Callable[[bool], Desk],
+    resources: ExitStack,
+    is_short: bool,
+) -> T:
+    """Calls `plan`, which must pin the connection that it will run on, and returns once all three points hold."""
+    if mount and reader.context.snapshot_id:
+        held = reader.held.take(reader, mount)
+        resources.enter_context(held.lock)
+        return plan(held)
+    sources = reader.sources
+    # Definitions cannot change during the second attempt. The owner would wait for it, so a long statement has none.
+    for lock in (nullcontext(), sources.lock if mount and is_short else nullcontext()):
+        outcome: T | StatementError
+        with lock:
+            epoch = sources.epoch
+            snapshot = ShareSnapshot(reader.share_catalog(mount) if mount else None, sources, epoch, lease)
+            try:
+                outcome = plan(snapshot)
+            except StaleError:
+                continue
+            except StatementError as error:
+                if error.sqlstate == SqlState.QUERY_CANCELED:
+                    raise
+                outcome = error
+            if not snapshot.is_current:
+                continue
+        if mount:  # Before an error too, since its hint may name an object that a newer policy hides.
+            reader.confirm_access(mount)
+        if isinstance(outcome, StatementError):
+            raise outcome
+        return outcome
+    raise StaleError

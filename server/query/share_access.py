@@ -1,0 +1,77 @@
+"""Notices when the access under which something began to read a share no longer holds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from catalog.errors import SqlState, StatementError
+from catalog.records import new_id
+from policy.enforce.identity import Identity
+from policy.sql.quoting import fold
+from server.ipc.requests import Context, HoldSnapshots, Mount, snapshot_lost
+from server.query.attachments import Mounts
+from server.supervisor.engine_client import Link
+from server.supervisor.supervisor import Supervisor
+
+
+@dataclass(frozen=True)
+class ShareAccess:
+    """All that decides what one reader gets from one share, apart from the data."""
+
+    mount_name: str
+    identity: Identity
+    policy: tuple[str, int, Identity | None] | None
+
+    @classmethod
+    def each(cls, context: Context, mount_names: Iterable[str]) -> list["ShareAccess"]:
+        """As it was when the request with this context was sent."""
+        names = set(map(fold, mount_names))
+        return [cls(m.name, context.identity, _policy(m)) for m in context.mounts if m.share and fold(m.name) in names]
+
+    def holds(self, mounts: Mounts) -> bool:
+        return (self.identity, self.policy) == (mounts.principal.identity, _policy(mounts.find(self.mount_name)))
+
+
+def require_unchanged(accesses: Sequence[ShareAccess], mounts: Mounts, since: str) -> None:
+    if not all(access.holds(mounts) for access in accesses):
+        message = f"your access to the share has changed since {since}"
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, "Run the query again.")
+
+
+class SnapshotHolds:
+    """The snapshots of shares that a session's transaction, or one of its statements, holds in the engines."""
+
+    def __init__(self, supervisor: Supervisor, mounts: Mounts) -> None:
+        self._supervisor, self._mounts = supervisor, mounts
+        self.id: str | None = None
+        """None while each statement takes its own."""
+        self._links: dict[str, Link] = {}
+        self._accesses: set[ShareAccess] = set()
+
+    def begin(self) -> None:
+        self.id = self.id or new_id()
+
+    def hold_in(self, owner_id: str) -> None:
+        """An engine keeps them for as long as this link is open. One that has been restarted is not asked again."""
+        if self.id and owner_id not in self._links:
+            link = self._links[owner_id] = self._supervisor.connect(owner_id)
+            link.call(HoldSnapshots(self.id))
+
+    def note_read(self, context: Context, mount_name: str) -> None:
+        if context.snapshot_id:
+            self._accesses.update(ShareAccess.each(context, [mount_name]))
+
+    def confirm(self) -> None:
+        """A snapshot holds the data alone. A revoke or a new policy ends the transaction."""
+        attached = (access for access in self._accesses if self._mounts.is_attached(access.mount_name))
+        if not all(access.holds(self._mounts) for access in attached):
+            raise snapshot_lost("your access to the share has changed")
+
+    def end(self) -> None:
+        self.id = None
+        self._accesses.clear()
+        while self._links:
+            self._links.popitem()[1].close()
+
+
+def _policy(mount: Mount | None) -> tuple[str, int, Identity | None] | None:
+    return (mount.share.share_id, mount.share.policy_version, mount.preview) if mount and mount.share else None
