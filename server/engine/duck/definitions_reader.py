@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from catalog.errors import StatementError
+from policy.sql.arrow_lambdas import with_keyword_lambdas
 from policy.sql.definitions import (
     Column,
     Constraint,
@@ -44,10 +45,12 @@ class _Reader:
         sequences = self._objects(
             "duckdb_sequences", "sequence_name, min_value, max_value, increment_by, cycle, comment"
         )
+        macros = tuple(self._macros())
+        names = {fold(macro.name) for macro in macros}
         return Definitions(
             tuple(sorted(self._schemas.values(), key=lambda schema: fold(schema.name))),
-            tuple(sorted(self._relations(), key=lambda relation: key_of(relation.schema, relation.name))),
-            tuple(self._macros()),
+            tuple(sorted(self._relations(names), key=lambda relation: key_of(relation.schema, relation.name))),
+            tuple(replace(macro, definition=with_keyword_lambdas(macro.definition, names)) for macro in macros),
             tuple(Sequence(*row) for row in sequences),
             tuple(self._type(*row) for row in self._objects("duckdb_types", "type_name, labels, comment", True)),
         )
@@ -66,7 +69,7 @@ class _Reader:
         ]
         return sorted(rows, key=lambda row: key_of(row[0], row[1]))
 
-    def _relations(self) -> Iterator[Relation]:
+    def _relations(self, macro_names: set[str]) -> Iterator[Relation]:
         columns, constraints, indexes = defaultdict(list), defaultdict(list), defaultdict(list)
         fields = "table_oid, column_name, data_type, is_nullable, column_default, comment, is_generated"
         for oid, *row in self._rows("duckdb_columns", fields, skip_internal=True):
@@ -86,7 +89,8 @@ class _Reader:
             own_indexes = tuple(sorted(indexes[oid], key=lambda index: fold(index.name)))
             yield Relation(schema, name, "table", tuple(columns[oid]), tuple(constraints[oid]), own_indexes, comment)
         for schema, name, oid, comment, sql in self._objects("duckdb_views", "view_name, view_oid, comment, sql", True):
-            yield _with_query(Relation(schema, name, "view", tuple(columns[oid]), comment=comment, sql=sql))
+            text = with_keyword_lambdas(sql or "", macro_names)
+            yield _with_query(Relation(schema, name, "view", tuple(columns[oid]), comment=comment, sql=text))
 
     def _type(self, schema: str, name: str, labels: list[str] | None, comment: str | None) -> UserType:
         bound = self._connection.bind(f"SELECT CAST(NULL AS {quote_identifier(self._catalog, schema, name)})")

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from policy.sql.arrow_lambdas import with_keyword_lambdas
 from policy.sql.duckdb_trees import Node, expression, render_expression
-from policy.sql.quoting import quote_identifier
+from policy.sql.quoting import fold, quote_identifier
 from policy.statements.tokenizer import TokenKind, tokens_of
 from server.engine.duck.connection import Connection
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
@@ -14,7 +16,9 @@ from server.engine.transfer.ddl import Blueprint, Entry, Kind
 
 
 def read_blueprint(connection: Connection, catalog: str) -> Blueprint:
-    return Blueprint(catalog, tuple(_Reader(connection, catalog).entries()))
+    entries = list(_Reader(connection, catalog).entries())
+    macro_names = {fold(entry.path[-1]) for entry in entries if entry.head == "MACRO"}
+    return Blueprint(catalog, tuple(replace(e, tail=with_keyword_lambdas(e.tail, macro_names)) for e in entries))
 
 
 class _Reader:
