@@ -15,6 +15,7 @@ def check_share(survey: Survey, roles: Collection[str]) -> list[Finding]:
         *share_checks.mapping_tables(survey),
         *share_checks.policy_macros(survey),
         *share_checks.columns_elsewhere(survey),
+        *share_checks.enum_labels(survey),
         *share_checks.stale_patterns(survey),
         *share_checks.hidden_names(survey),
     ]

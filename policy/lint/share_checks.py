@@ -1,5 +1,6 @@
 """The checks of a share as a whole: what one part of it hides and another shows."""
 
+import re
 from collections.abc import Iterator
 
 from catalog.errors import StatementError
@@ -12,6 +13,8 @@ from policy.sql.definitions import DEFAULT_SCHEMA, Key, Macro, Relation, key_of
 from policy.sql.duckdb_trees import called_name, is_a, kind, path_of, walk
 from policy.sql.quoting import fold
 from policy.sql.search_path import SearchPath
+
+_ENUM = re.compile(r"ENUM\((?:'[^']*'|, )*\)")
 
 
 def broken_views(survey: Survey) -> Iterator[Finding]:
@@ -58,6 +61,27 @@ def columns_elsewhere(survey: Survey) -> Iterator[Finding]:
                 label = f"{_label(survey, table)}.{column}"
                 message = f"secure view {body.label} hides or masks {label}, and {other.label} hands it out"
                 yield Finding("warning", "column_exposed_elsewhere", label, message)
+
+
+def enum_labels(survey: Survey) -> Iterator[Finding]:
+    """A secure view gives an enum as text, but the same enum elsewhere in the share lists all its labels."""
+    types = [(f"type {kind.schema}.{kind.name}", kind.definition) for kind in survey.visible.types]
+    for key in filter(survey.is_raw, survey.visible.relations_by_key):
+        relation = survey.visible.relations_by_key[key]
+        types += ((f"the type of {label_of(relation)}.{column.name}", column.type) for column in relation.columns)
+    shown_by = {enum: place for place, text in reversed(types) for enum in _ENUM.findall(text)}
+    for body in survey.bodies:
+        tables = body.lineage.main_tables | {table for output in body.lineage.outputs for table, _ in output.sources}
+        for key in (key for key in tables if not survey.is_raw(key)):
+            for column in survey.source.definitions.relations_by_key[key].columns:
+                is_withheld = body.lineage.is_filtered or (key, fold(column.name)) not in body.raw
+                for enum in shown_by.keys() & _ENUM.findall(column.type) if is_withheld else ():
+                    label = f"{_label(survey, key)}.{column.name}"
+                    message = (
+                        f"secure view {body.label} withholds values of {label}, and {shown_by[enum]} shows every"
+                        " label of its enum, even one that occurs only in hidden rows"
+                    )
+                    yield Finding("warning", "enum_labels_exposed", label, message)
 
 
 def stale_patterns(survey: Survey) -> Iterator[Finding]:
