@@ -11,7 +11,18 @@ from dataclasses import dataclass
 from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
 from policy.enforce.not_found import missing_function, missing_table, missing_type
-from policy.sql.duckdb_trees import Node, Parser, byte_offset, called_name, is_a, kind, path_of, visit_scoped, walk
+from policy.sql.duckdb_trees import (
+    Node,
+    Parser,
+    byte_offset,
+    called_name,
+    is_a,
+    kind,
+    names_a_cte,
+    path_of,
+    visit_scoped,
+    walk,
+)
 from policy.sql.quoting import fold
 
 _COMMON_FIELDS = "type class alias query_location query_location_length"
@@ -133,7 +144,7 @@ class _Gate:
 
     def _check_relation(self, written: tuple[str, ...], ctes: frozenset[str]) -> None:
         path = tuple(map(fold, written))
-        if not (path[0] in ctes if len(path) == 1 else len(path) == 3 and self.admitted.has_relation(path)):
+        if not (names_a_cte(path, ctes) or (len(path) == 3 and self.admitted.has_relation(path))):
             raise missing_table(written)
 
     def _check_call(self, call: Node, is_table: bool) -> None:

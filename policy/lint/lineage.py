@@ -113,8 +113,8 @@ class _Tracer:
         return [(fold(table["alias"] or table.get("table_name", "")), found.outputs)], found
 
     def _base_table(self, path: tuple[str, ...]) -> Lineage:
-        if len(path) == 1:
-            return self.ctes.get(fold(path[0]), Lineage())
+        if len(path) < 3:  # A CTE, by its name or as `recurring.name`.
+            return self.ctes.get(fold(path[-1]), Lineage())
         key = key_of(*path[1:])
         columns = self.source.relations_by_key[key].columns
         return Lineage(tuple(Output(c.name, frozenset({(key, fold(c.name))})) for c in columns), frozenset({key}))

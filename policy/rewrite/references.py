@@ -139,7 +139,7 @@ class _Finder:
         if not parts or not all(isinstance(part, exp.Identifier) for part in parts):
             return None
         start = self._start_of(parts[0])
-        if start is None or (len(parts) == 1 and _is_cte(table)):
+        if start is None or _is_cte(table):
             return None
         name = self._dotted(start)
         follows_keyword = self._tokens[self._index_at[start] - 1].token_type == TokenType.TABLE
@@ -222,7 +222,16 @@ def _visible_ctes(node: exp.Expr) -> Iterator[exp.CTE]:
 
 
 def _is_cte(table: exp.Table) -> bool:
-    return any(fold(cte.alias) == fold(table.name) for cte in _visible_ctes(table))
+    namesakes = (cte for cte in _visible_ctes(table) if fold(cte.alias) == fold(table.name))
+    if len(table.parts) == 2 and fold(table.db) == "recurring":  # Only a recursive CTE is visible inside itself.
+        return any(_is_inside(table, cte) for cte in namesakes)
+    return len(table.parts) == 1 and any(True for _ in namesakes)
+
+
+def _is_inside(node: exp.Expr | None, outer: exp.Expr) -> bool:
+    while node is not None and node is not outer:
+        node = node.parent
+    return node is outer
 
 
 def _open_pivots(pivot: exp.Pivot) -> Iterator[OpenPivot]:

@@ -4,10 +4,12 @@ The rewriter edits the text in place and never writes a tree back out, so whatev
 it was written.
 """
 
+from itertools import zip_longest
 from typing import Any, ClassVar, TypeVar
 
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import ParseError
 from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -17,6 +19,14 @@ SPAN = "span"
 """In `meta`: the offsets of a node's first character and of the one after its last."""
 
 _SPECIAL_FORMS = ("CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
+_QUERY_STARTS = (TokenType.SELECT, TokenType.FROM, TokenType.WITH, TokenType.L_PAREN)
+# DuckDB takes these as the names of columns, and sqlglot does not everywhere.
+_UNRESERVED = frozenset(
+    {"alter", "cube", "drop", "force", "grant", "insert", "install", "interval", "lock", "map", "partitioned_by"}
+    | {"regexp", "revoke", "rlike", "rollback", "rollup", "uncache", "values", "xor"}
+)
+_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+_STRINGS = (TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
 
 
 class _Parser(DuckDBParser):
@@ -32,6 +42,22 @@ class _Parser(DuckDBParser):
             return None  # `range < 5` is a comparison. sqlglot would read the start of another dialect's `RANGE<INT>`.
         start = self._curr.start
         return self._spanning(super()._parse_types(*args, **kwargs), start)
+
+    def _parse_type(self, parse_interval: bool = True, fallback_to_identifier: bool = False) -> exp.Expr | None:
+        """Reads `my_enum 'x'` too. sqlglot takes only the types that it knows before a string."""
+        tokens, start, after = self._tokens, self._curr.start, self._index + 1
+        while after + 2 < len(tokens) and tokens[after].token_type == TokenType.DOT:
+            after += 2
+        if self._curr.token_type not in _NAMES or after >= len(tokens) or tokens[after].token_type not in _STRINGS:
+            return super()._parse_type(parse_interval, fallback_to_identifier)
+        self._advance(after - self._index)
+        user_type = self._spanning(exp.DataType(this=exp.DataType.Type.USERDEFINED), start)
+        return self._parse_column_ops(exp.Cast(this=self._parse_primary(), to=user_type))
+
+    def _parse_wrapped_id_vars(self, optional: bool = False) -> list[exp.Expr]:
+        if self._prev.text.upper() == "KEY" and self._tokens[self._index - 2].token_type == TokenType.USING:
+            return self._parse_wrapped_csv(self._parse_expression)  # USING KEY takes aggregates too.
+        return super()._parse_wrapped_id_vars(optional)
 
     def _parse_cte(self) -> Any:
         start = self._curr.start
@@ -77,4 +103,19 @@ def tokenize(sql: str) -> list[Token]:
 
 
 def parse(sql: str, tokens: list[Token]) -> list[exp.Expr | None]:
+    """If sqlglot fails, it tries again with the keywords that DuckDB does not reserve read as names."""
+    try:
+        return _Parser(dialect=DuckDB()).parse(tokens, sql)
+    except ParseError:
+        names = [token for token, after in zip_longest(tokens, tokens[1:]) if _may_be_a_name(token, after, sql)]
+        if not names or tokens[0].token_type not in _QUERY_STARTS:
+            raise
+    for token in names:
+        token.token_type = TokenType.IDENTIFIER
     return _Parser(dialect=DuckDB()).parse(tokens, sql)
+
+
+def _may_be_a_name(token: Token, after: Token | None, sql: str) -> bool:
+    if sql[token.start : token.end + 1].lower() not in _UNRESERVED:
+        return False
+    return after is None or after.token_type not in (TokenType.L_PAREN, TokenType.L_BRACE, TokenType.NUMBER, *_STRINGS)

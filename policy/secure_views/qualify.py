@@ -11,11 +11,13 @@ from policy.enforce import functions
 from policy.enforce.not_found import missing_catalog, missing_function, missing_table, missing_type
 from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Macro, Relation
 from policy.sql.duckdb_trees import (
+    GENERATED_PREFIX,
     Node,
     Parser,
     expression,
     is_a,
     kind,
+    names_a_cte,
     path_of,
     render_expression,
     set_path,
@@ -87,6 +89,10 @@ class _Binding:
     binder: Binder
     _relations: set[Relation] = field(default_factory=set)
     _columns: list[Node] = field(default_factory=list)
+    _inlined: list[tuple[Relation, Node]] = field(default_factory=list)
+    """The views that became subqueries, and that were given no alias."""
+    _bare_names: set[str] = field(default_factory=set)
+    """The folded names that may mean a table without its schema, as `v` does in `v.c` and `v.*`."""
 
     def run(self, query: Node) -> Node:
         query = self._visit(query, frozenset())
@@ -104,12 +110,15 @@ class _Binding:
         visit_scoped(node, ctes, lambda child, scope: self._visit(child, scope, child is call))
         if overloads:
             return self.binder.target.call(overloads, node) | {"alias": node["alias"]}
-        if node_kind == "BASE_TABLE" and not (len(path_of(node)) == 1 and fold(node["table_name"]) in ctes):
+        if node_kind == "BASE_TABLE" and not names_a_cte(path_of(node), ctes):
             return self._relation(node)
         if is_a(node, "TYPE"):
             return self._type(node)
-        if is_a(node, "COLUMN_REF") and len(node["column_names"]) > 2:
-            self._columns.append(node)
+        if is_a(node, "COLUMN_REF", "STAR"):
+            names = node.get("column_names") or [node["relation_name"]]
+            self._bare_names.add(fold(names[0]))
+            if len(names) > 2:
+                self._columns.append(node)
         return node
 
     def _relation(self, node: Node) -> Node:
@@ -123,6 +132,8 @@ class _Binding:
         source.update(sample=node["sample"], column_name_alias=aliases + source["column_name_alias"][len(aliases) :])
         if node["at_clause"]:
             source["at_clause"] = node["at_clause"]
+        if kind(source) == "SUBQUERY" and not node["alias"]:
+            self._inlined.append((relation, source))
         return source | {"alias": node["alias"]} if node["alias"] else source
 
     def _is_elsewhere(self, path: tuple[str, ...]) -> bool:
@@ -172,6 +183,19 @@ class _Binding:
             for length in (3, 2):
                 found = self.binder.search_path.find(self.binder.definitions.relations_by_key, names[:length])
                 if found in self._relations and found and len(names) > length:
-                    schema = [found.schema] if uses[fold(found.name)] > 1 else []
-                    column["column_names"] = [*schema, found.name, *names[length:]]
+                    qualifier = self._told_apart(found) if uses[fold(found.name)] > 1 else [found.name]
+                    column["column_names"] = [*qualifier, *names[length:]]
                     break
+
+    def _told_apart(self, relation: Relation) -> list[str]:
+        """The qualifier of a relation that has a namesake. A subquery has no schema, so its alias takes the schema in.
+
+        It keeps its alias if the bare name is used too, since that name could then find the namesake instead.
+        """
+        subqueries = [source for inlined, source in self._inlined if inlined == relation]
+        if not subqueries or fold(relation.name) in self._bare_names:
+            return [relation.schema, relation.name]
+        alias = GENERATED_PREFIX + quote_identifier(relation.schema, relation.name)
+        for source in subqueries:
+            source["alias"] = alias
+        return [alias]

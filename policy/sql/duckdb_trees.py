@@ -132,11 +132,23 @@ def select_all(parser: Parser, source: Node) -> Node:
     return parser.parse("FROM t") | {"from_table": source}
 
 
+def names_a_cte(path: tuple[str, ...], ctes: frozenset[str]) -> bool:
+    """Whether a table's name means one of the CTEs that `visit_scoped` gave."""
+    if len(path) == 2 and fold(path[0]) == "recurring":
+        return _recurring(path[1]) in ctes
+    return len(path) == 1 and fold(path[0]) in ctes
+
+
+def _recurring(cte_name: str) -> str:
+    """Stands for `recurring.name` among the CTEs. No folded name has capitals, so no CTE can pass for it."""
+    return f"RECURRING.{fold(cte_name)}"
+
+
 def visit_scoped(node: Node, ctes: frozenset[str], visit: Callable[[Node, frozenset[str]], Node]) -> Node:
     """Replace each child by `visit(child, the folded names of the CTEs that it can see)`.
 
     A CTE sees the ones before it. It sees itself only in the second half of a recursive union; anywhere else, its own
-    name still means the table.
+    name still means the table. The same holds for `recurring.name`, which no inner CTE shadows.
     """
     if "cte_map" not in node:
         return map_children(node, lambda child: visit(child, ctes))
@@ -149,6 +161,8 @@ def visit_scoped(node: Node, ctes: frozenset[str], visit: Callable[[Node, frozen
     def scoped(child: Node) -> Node:
         if child is cte_map:
             return child
-        return visit(child, ctes | {fold(node["cte_name"])} if child is recursive else ctes)
+        if child is recursive:
+            return visit(child, ctes | {fold(node["cte_name"]), _recurring(node["cte_name"])})
+        return visit(child, ctes)
 
     return map_children(node, scoped)
