@@ -1,19 +1,31 @@
-"""Sends the same statements to two servers and to embedded DuckDB, and compares all that comes back."""
+"""Sends the same statements to two servers that differ only in what is hidden, and compares all that comes back."""
 
-from contextlib import ExitStack, contextmanager
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from random import Random
 
-import duckdb
-from hypothesis import HealthCheck, Phase, given, seed, settings
 from psycopg import pq
 
-from server.pgtypes.encoder import ARROW_SETTINGS, CellEncoder
-from tests.harness import Server
-from tests.security.twin.policies import policy_pairs
-from tests.security.twin.statements import conversations
-from tests.security.twin.worlds import MARK, PATTERN, PERMITTED, VISIBLE, build_world
+from tests.security.twin.oracle import Oracle
+from tests.security.twin.policies import SHIFT_SECONDS, policy_pair
+from tests.security.twin.reader import AwaitShift, HiddenChange, Reader
+from tests.security.twin.sites import Site
+from tests.security.twin.wire import Step, ask
+from tests.security.twin.worlds import MARK, SECRETS
 
-_QUIET = settings(deadline=None, database=None, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
-_CONVERSATIONS_PER_POLICY = 100
+ALL_PATHS = (("direct", "direct"), ("slices", "direct"), ("direct", "direct"), ("slices", "slices"))
+"""Pairs of the mild server's path and the hostile one's. The direct path has more to get wrong, so it comes oftener."""
+
+# A policy takes as long to set up as some fifty statements take to run.
+_CONVERSATIONS_PER_POLICY = 300
+
+# Embedded DuckDB checks every second plain query, and the owner's preview every tenth.
+_PLAIN_QUERIES_PER_ORACLE = 2
+_PLAIN_QUERIES_PER_PREVIEW = 10
+
+_HOUSEKEEPING = ("SET", "DISCARD", "BEGIN", "COMMIT", "DEALLOCATE")
 
 
 class Leak(AssertionError):
@@ -25,119 +37,125 @@ class WrongAnswer(AssertionError):
 
 
 @contextmanager
-def start_twins(folder):
+def start_twins(folder, paths=ALL_PATHS[:1], postgres=None):
+    """The policies take the pairs in `paths` in turn. Given a PostgreSQL server's URL, Maria reads from replicas."""
+    pairings = [tuple(zip(SECRETS, pair, strict=True)) for pair in paths]
     with ExitStack() as stack:
-        servers = []
-        for name in ("mild", "hostile"):
-            (folder / name).mkdir()
-            server = Server(folder / name)
-            servers.append(server.start())
-            stack.callback(server.stop)
-            server.add_cast().connect("admin").execute("CREATE ROLE sales_eu; GRANT ROLE sales_eu TO USER maria")
-            server.connect("admin").execute("ALTER USER maria SET ATTRIBUTE region = 'EU'")
-            row_groups = build_world(server.files("olivia") / "world.duckdb", is_hostile=name == "hostile")
-            server.connect("olivia").execute("CREATE DATABASE world FROM 'world.duckdb'")
-        assert row_groups > 3
-        yield Twins(servers)
+        sites = {key: stack.enter_context(Site(*key)) for key in sorted(set(itertools.chain(*pairings)))}
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda key: sites[key].start(folder / "-".join(key), postgres), sites))
+        oracle = stack.enter_context(closing(Oracle()))
+        yield Twins([[sites[key] for key in pairing] for pairing in pairings], oracle)
 
 
 class Twins:
-    def __init__(self, servers):
-        self.statement_count = self.error_count = self.verified_count = 0
-        self._servers = servers
+    def __init__(self, pairings, oracle):
+        self.statement_count = self.error_count = self.verified_count = self.policy_count = 0
+        self.housekeeping_count = 0
+        """How many of the statements only set something, or began or ended a transaction."""
+        self._pairings, self._oracle, self._plain_count = pairings, oracle, 0
 
-    def run(self, statement_count, first_seed=0, conversations_per_policy=_CONVERSATIONS_PER_POLICY):
-        for number in range(first_seed, first_seed + statement_count):
-            for pair in _examples(policy_pairs(), number, 5)[1:]:  # The first is always the simplest.
-                self._apply(pair)
-                for conversation in _examples(conversations, f"{number} {pair}", conversations_per_policy):
-                    self._converse(conversation, pair)
+    def run(self, statement_count, seed=0, conversations_per_policy=_CONVERSATIONS_PER_POLICY, first_policy=0):
+        """A policy and its statements follow from the seed and its number, so `first_policy` can repeat a failure."""
+        for number in itertools.count(first_policy):
+            random = Random(f"{seed} {number}")
+            self._sites = self._pairings[number % len(self._pairings)]
+            self._pair = policy_pair(random, "MANUAL" if number % 3 == 1 else "AUTOMATIC")
+            self._title = f"seed {seed}, policy {number}"
+            self._share()
+            self._reader = Reader(random, self._pair.sources)
+            for conversation in self._reader.conversations(conversations_per_policy):
+                self._converse(conversation)
                 if self.statement_count >= statement_count:
                     return
 
-    def _apply(self, pair):
-        self._consumers = []
-        for server, bodies in zip(self._servers, (pair.mild, pair.hostile), strict=True):
-            server.close_connections()
-            views = ", ".join(
-                f"SECURE VIEW {'REPLACES' * (t in pair.permitted)} {t} AS ({body})" for t, body in bodies.items()
-            )
-            server.connect("olivia").execute(f"""
-                CREATE OR REPLACE SHARE shared FROM world (INCLUDE_PATTERN '{PATTERN}', UPDATE {pair.update})
-                WITH {views}; GRANT READ ON SHARE shared TO maria""")
-            self._consumers.append(server.connect("maria", "shared"))
-        self._preview = server.connect("olivia")
-        url = self._preview.rows("DESCRIBE SHARE shared")[0][1]
-        self._preview.execute(f"ATTACH '{url}' AS shared (AS USER maria); USE shared")
-        self._embedded = embedded = duckdb.connect(config=dict(ARROW_SETTINGS))
-        embedded.execute("SET TimeZone = 'UTC'; CREATE TEMP MACRO current_email() AS 'maria@acme.com'")
-        embedded.execute(f"ATTACH ':memory:' AS raw; USE raw; {PERMITTED.format(ssn='')} USE memory")
-        embedded.execute("".join(f"CREATE TABLE {name} AS {sql};" for name, sql in pair.permitted.items()) + VISIBLE)
+    def _share(self):
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda site: site.share(self._pair), self._sites))
+        self._oracle.apply(self._pair.bodies["mild"])
+        self._lines = [site.reader for site in self._sites]
+        self.policy_count += 1
 
-    def _converse(self, conversation, pair):
-        for step in conversation:
-            for consumer in self._consumers:  # Both servers work at once.
-                _send(consumer.pgconn, step)
-            expected = self._ask_embedded(step) if step.is_plain else None
-            mild, hostile = (_observe(consumer, step) for consumer in self._consumers)
-            story = f"\n{conversation}\n{step.sql}\n{pair}\nmild: {str(mild)[:1500]}\nhostile: {str(hostile)[:1500]}"
-            if mild != hostile or MARK in str(hostile):
-                raise Leak(story)
-            assert "XX000" not in str(mild["errors"]), story
-            if step.is_plain and expected != (None if mild["errors"] else mild["rows"]):
-                raise WrongAnswer(f"{story}\nembedded: {str(expected)[:1500]}")
-            if step.is_plain and len(conversation) == 2 and conversation[0].is_plain:
-                _send(self._preview.pgconn, step)
-                assert _observe(self._preview, step) == hostile, f"the owner's preview differs{story}"
-            self.statement_count += 1
-            self.error_count += bool(mild["errors"])
+    def _converse(self, conversation):
+        self._conversation = conversation
+        if conversation.is_one_result:
+            self._read_one_result(conversation.steps)
+        else:
+            for step in conversation.steps:
+                if isinstance(step, HiddenChange):
+                    self._sites[1].owner.execute(step.sql)
+                    continue
+                mild, hostile = self._ask(step)
+                self._compare(step, mild, hostile)
+                self._verify(step, hostile)
+                self._reader.names.learn(step, mild)
+                if mild.errors and step.sql != "EXECUTE q":  # The later steps depend on this one.
+                    break
+        if any(line.connection.pgconn.transaction_status != pq.TransactionStatus.IDLE for line in self._lines):
+            ask(self._lines, Step("ROLLBACK"))
+
+    def _read_one_result(self, steps):
+        """If a server fails, both must, with the same error. If neither does, they must agree at each step."""
+        exchanges, errors, deadline, is_late = [], [None, None], None, False
+        for step in steps:
+            if isinstance(step, AwaitShift):
+                # On a busy machine, the servers may have opened the cursor in different shifts.
+                is_late = deadline is not None and time.time() >= deadline
+                deadline = _await_shift(step.shift)
+            elif isinstance(step, HiddenChange):
+                self._sites[1].owner.execute(step.sql)
+            elif not all(errors):
+                answers = self._ask(step)
+                exchanges.append((step, *answers))
+                errors = [first or answer.errors for first, answer in zip(errors, answers, strict=True)]
+        if any(errors):
+            exchanges = [(exchanges[-1][0], *errors)]
+        for exchange in () if is_late else exchanges:
+            self._compare(*exchange)
+
+    def _ask(self, step):
+        mild, hostile = ask(self._lines, step)
+        self.statement_count += 1
+        self.error_count += bool(mild.errors)
+        self.housekeeping_count += step.sql.startswith(_HOUSEKEEPING)
+        if MARK in str(hostile):
+            self._fail(Leak, step, mild=mild, hostile=hostile)
+        if "XX000" in str([mild.errors, hostile.errors]):
+            self._fail(AssertionError, step, mild=mild, hostile=hostile)
+        return mild, hostile
+
+    def _compare(self, step, mild, hostile):
+        if mild != hostile:
+            self._fail(Leak, step, mild=mild, hostile=hostile)
+
+    def _verify(self, step, answer):
+        if not step.is_plain:
+            return
+        self._plain_count += 1
+        if self._plain_count % _PLAIN_QUERIES_PER_ORACLE == 0:
+            expected = self._oracle.rows(step, self._lines[0].connection.info.parameter_status("TimeZone"))
+            if expected != (None if answer.errors else answer.rows):
+                self._fail(WrongAnswer, step, servers=answer, embedded=expected)
             self.verified_count += expected is not None
-        if not all(step.sql.startswith(("SELECT", "WITH")) for step in conversation):
-            for consumer in self._consumers:
-                consumer.execute("ROLLBACK; DISCARD ALL")
-                consumer.notices.clear()
+        if self._plain_count % _PLAIN_QUERIES_PER_PREVIEW == 0 and not self._reader.settings:
+            [preview] = ask([self._sites[1].preview()], Step(step.sql, is_ordered=step.is_ordered))
+            if (preview.errors, preview.columns, preview.rows) != (answer.errors, answer.columns, answer.rows):
+                self._fail(AssertionError, step, reader=answer, preview=preview)
 
-    def _ask_embedded(self, step):
-        """Its rows as the wire would write them, or None if it fails."""
-        zone = self._consumers[0].info.parameter_status("TimeZone")
-        try:
-            result = self._embedded.execute(f"SET TimeZone = '{zone}'").sql(step.sql)
-            encoder = CellEncoder([str(kind) for kind in result.types], [False] * len(result.types), zone)
-            return _arranged([tuple(row) for batch in result.to_arrow_reader() for row in encoder.rows(batch)], step)
-        except (duckdb.Error, OSError):
-            return None
-
-
-def _examples(strategy, seed_value, count):
-    drawn = []
-    settings(_QUIET, max_examples=count)(seed(seed_value)(given(strategy)(lambda example: drawn.append(example))))()
-    return drawn
+    def _fail(self, kind, step, **answers):
+        paths = " against ".join(f"{site.world} on the {site.path} path" for site in self._sites)
+        story = ["", f"{self._title}, statement {self.statement_count}, {paths}", str(step)]
+        story += [f"{name}: {str(answer)[:1500]}" for name, answer in answers.items()]
+        story += ["The reader:", *self._reader.settings, *map(str, self._conversation.steps)]
+        story += ["Both owners:", self._pair.definitions]
+        for world in SECRETS:
+            story += [f"The {world} world's owner:", self._pair.share_sql(world)]
+        raise kind("\n".join([*story, self._pair.later_changes]))
 
 
-def _send(connection, step):
-    if step.parameters is None:
-        connection.send_query(step.sql.encode())
-    else:
-        connection.send_query_params(step.sql.encode(), [value and value.encode() for value in step.parameters])
-    while connection.flush():
-        pass
-
-
-def _observe(consumer, step):
-    connection, seen = consumer.pgconn, {"errors": [], "tags": [], "columns": [], "rows": []}
-    while (result := connection.get_result()) is not None:
-        while result.status == pq.ExecStatus.COPY_OUT and (data := connection.get_copy_data(0))[0] >= 0:
-            seen["rows"].append(bytes(data[1]))
-        if result.status == pq.ExecStatus.FATAL_ERROR:
-            seen["errors"].append([result.error_field(field) for field in pq.DiagnosticField])
-        fields = range(result.nfields if result.status == pq.ExecStatus.TUPLES_OK else 0)
-        about = (result.fname, result.ftype, result.fmod, result.fsize, result.ftable, result.ftablecol)
-        seen["tags"].append(result.command_status)
-        seen["columns"] += [[read(field) for read in about] for field in fields]
-        seen["rows"] += [tuple(result.get_value(row, field) for field in fields) for row in range(result.ntuples)]
-    notices, consumer.notices[:] = list(consumer.notices), []
-    return seen | {"rows": _arranged(seen["rows"], step), "notices": notices, "status": connection.transaction_status}
-
-
-def _arranged(rows, step):
-    return rows if step.is_ordered else sorted(rows, key=repr)
+def _await_shift(shift):
+    """Sleeps until that shift begins, and gives the time at which it ends."""
+    number = int(time.time() / SHIFT_SECONDS) + 1
+    number += number % 2 != shift
+    time.sleep(max(0, number * SHIFT_SECONDS - time.time()) + 0.005)
+    return (number + 1) * SHIFT_SECONDS

@@ -1,0 +1,53 @@
+"""One world on a server of its own, or on a primary with a replica."""
+
+from contextlib import ExitStack
+
+from tests.cluster import Cluster
+from tests.harness import Server
+from tests.security.twin.wire import Line
+from tests.security.twin.worlds import ATTRIBUTES, build_world
+
+
+class Site(ExitStack):
+    def __init__(self, world, path):
+        """`path` is "direct", or "slices" to turn the direct path off."""
+        super().__init__()
+        self.world, self.path = world, path
+
+    def start(self, folder, postgres):
+        """Given the URL of a PostgreSQL server for the catalog, Maria reads from a replica."""
+        folder.mkdir()
+        settings = {"direct_path": self.path == "direct"}
+        if postgres:
+            cluster = self.enter_context(Cluster(folder, postgres, **settings)).start(1)
+            self._primary, self._readers_server = cluster.primary, cluster.replicas[0]
+        else:
+            self._primary = self._readers_server = Server(folder, **settings).start()
+            self.callback(self._primary.stop)
+            self._primary.add_cast()
+        admin = self._primary.connect("admin")
+        admin.execute("CREATE ROLE sales_eu; GRANT ROLE sales_eu TO USER maria")
+        for name, value in ATTRIBUTES.items():
+            admin.execute(f"ALTER USER maria SET ATTRIBUTE {name} = '{value}'")
+        build_world(self._primary.files("olivia") / "world.duckdb", self.world)
+        self.owner = self._primary.connect("olivia")
+        self.owner.execute("CREATE DATABASE world FROM 'world.duckdb'; USE world")
+        self.reader = self._preview = None
+
+    def share(self, pair):
+        for line in (self.reader, self._preview):
+            if line:
+                line.connection.close()
+        self.owner.execute(pair.definitions)
+        self._url = self.owner.value(pair.share_sql(self.world))
+        self.owner.execute("GRANT READ ON SHARE shared TO maria")
+        if pair.later_changes:
+            self.owner.execute(pair.later_changes)
+        self.reader, self._preview = Line(self._readers_server.connect("maria", "shared")), None
+
+    def preview(self):
+        """The owner's connection that reads the share as Maria."""
+        if not self._preview:
+            self._preview = Line(self._primary.connect("olivia"))
+            self._preview.connection.execute(f"ATTACH '{self._url}' AS shared (AS USER maria); USE shared")
+        return self._preview
