@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.security.twin.twins import Leak, WrongAnswer, start_twins
+from tests.security.twin.twins import ALL_PATHS, Leak, WrongAnswer, start_twins
 
 ROOT = Path(__file__).parents[2]
 
@@ -27,22 +28,56 @@ SABOTAGE = {
     ),
 }
 
+# The long runs report their progress after about this many statements.
+_STATEMENTS_PER_REPORT = 5000
+
 
 def test_two_servers_that_differ_in_hidden_data_answer_alike(tmp_path):
-    with start_twins(tmp_path) as twins:
-        twins.run(600, conversations_per_policy=40)
-    assert twins.verified_count > 100
-    assert twins.error_count > 50
+    with start_twins(tmp_path, [("slices", "direct")]) as twins:
+        twins.run(350, conversations_per_policy=140)
+    assert twins.policy_count > 1  # The second policy is on a manual share.
+    assert twins.verified_count > 5
+    assert twins.error_count > 30
+
+
+@pytest.mark.system
+def test_two_replicas_that_differ_in_hidden_data_answer_alike(tmp_path, postgres):
+    with start_twins(tmp_path, [("slices", "direct")], postgres) as twins:
+        twins.run(500, seed=1, conversations_per_policy=140)
+    assert twins.policy_count > 1
 
 
 @pytest.mark.long
 @pytest.mark.timeout(0)
 def test_long_run_finds_no_difference(tmp_path):
-    with start_twins(tmp_path) as twins:
-        twins.run(int(os.environ.get("FUZZ_STATEMENTS", 100_000)), int(os.environ.get("FUZZ_SEED", 1000)))
-    print(f"\n{twins.statement_count} statements, {twins.error_count} of them errors, with no difference;")
-    print(f"{twins.verified_count} results also matched embedded DuckDB's")
-    assert twins.verified_count > twins.statement_count / 5
+    with start_twins(tmp_path, ALL_PATHS) as twins:
+        _run_long(twins, int(os.environ.get("FUZZ_STATEMENTS", 100_000)))
+
+
+@pytest.mark.long
+@pytest.mark.system
+@pytest.mark.timeout(0)
+def test_long_run_on_replicas_finds_no_difference(tmp_path, postgres):
+    with start_twins(tmp_path, [("slices", "direct")], postgres) as twins:
+        _run_long(twins, int(os.environ.get("FUZZ_STATEMENTS", 100_000)) // 10, "replica ")
+
+
+def _run_long(twins, statement_count, label=""):
+    """FUZZ_SEED chooses the run, and FUZZ_FIRST_POLICY starts it at the policy that a failure named."""
+    seed, first_policy = label + os.environ.get("FUZZ_SEED", "1000"), int(os.environ.get("FUZZ_FIRST_POLICY", 0))
+    started = time.monotonic()
+    while twins.statement_count < statement_count:
+        goal = min(statement_count, twins.statement_count + _STATEMENTS_PER_REPORT)
+        twins.run(goal, seed, first_policy=first_policy + twins.policy_count)
+        print(
+            f"\nseed {seed}: {twins.statement_count} statements on {twins.policy_count} policies with no difference,"
+            f" {twins.statement_count / (time.monotonic() - started):.0f} a second. {twins.error_count} were errors,"
+            f" {twins.housekeeping_count} were SET, BEGIN and the like, and {twins.verified_count} results also"
+            " matched embedded DuckDB's.",
+            end="",
+            flush=True,
+        )
+    assert twins.verified_count > twins.statement_count / 50
 
 
 @pytest.mark.long

@@ -17,7 +17,13 @@ _WRAPPERS = (
     "struct_pack(a := X).a",
     "(SELECT X)",
 )
-_TEXT_WRAPPERS = ("replace(X, {secret}, '')", "nullif(X, {secret})", "trim(X)", "(X || '')", "split_part(X, {secret}, 1)")
+_TEXT_WRAPPERS = (
+    "replace(X, {secret}, '')",
+    "nullif(X, {secret})",
+    "trim(X)",
+    "(X || '')",
+    "split_part(X, {secret}, 1)",
+)
 
 
 def _value(name, *spellings, is_text=False, plainness=3):

@@ -26,7 +26,9 @@ class Names:
         self.generated = [
             quote_identifier(macro_name(SimpleNamespace(kind=kind, schema="main", name=name))) for kind, name in macros
         ]
-        self.generated += [quote_identifier(f"{GENERATED_PREFIX}{end}") for end in ("pin", "empty", f"private{random.randint(1, 9)}")]
+        self.generated += [
+            quote_identifier(f"{GENERATED_PREFIX}{end}") for end in ("pin", "empty", f"private{random.randint(1, 9)}")
+        ]
 
     def columns_of(self, source):
         """Quoted. None until an answer has shown them."""

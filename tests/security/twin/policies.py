@@ -99,7 +99,7 @@ class PolicyPair:
             for name, body in self.bodies[world].items()
         )
         options = f"INCLUDE_PATTERN 'products, totals, gadgets, widgets, listed, ledger', UPDATE {self.update}"
-        return f"CREATE OR REPLACE SHARE shared FROM world ({options}) WITH\n{views}"
+        return f"CREATE SHARE shared FROM world ({options}) WITH\n{views}"
 
 
 def policy_pair(random, update):
@@ -113,14 +113,14 @@ def policy_pair(random, update):
 
     for table in _COLUMNS:
         write(table, _replacement, table)
-    for number in range(1, 5):
+    for number in range(1, 4):
         kind = random.choice(["rows", "rows", "rows", "sets", "groups"])
         write(f"report{number}", _report, kind)
         sources.append(Source(f"report{number}", is_keyed=kind != "sets"))
     write("accounts", _failing)
     write("rota", _rota)
 
-    definitions = ["DROP TABLE IF EXISTS gadgets; DROP TABLE IF EXISTS widgets", DEFINE_MACROS]
+    definitions = ["DROP TABLE IF EXISTS gadgets; DROP TABLE IF EXISTS widgets", DEFINE_MACROS.rstrip(";")]
     definitions += [_generated_table(random, name) for name in ("gadgets", "widgets")]
     sources.append(Source("accounts", fails=True))
     for view, macro, table in (("listed", "listing", random.choice([*_COLUMNS])), ("ledger", "entries", "accounts")):

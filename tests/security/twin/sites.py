@@ -38,11 +38,13 @@ class Site(ExitStack):
         for line in (self.reader, self._preview):
             if line:
                 line.connection.close()
-        self.owner.execute(pair.definitions)
+        # After each commit that changes a definition, the server compiles the database's shares again.
+        self.owner.execute("DROP SHARE IF EXISTS shared")
+        self.owner.execute(f"BEGIN; {pair.definitions}; COMMIT")
         self._url = self.owner.value(pair.share_sql(self.world))
         self.owner.execute("GRANT READ ON SHARE shared TO maria")
         if pair.later_changes:
-            self.owner.execute(pair.later_changes)
+            self.owner.execute(f"BEGIN; {pair.later_changes}; COMMIT")
         self.reader, self._preview = Line(self._readers_server.connect("maria", "shared")), None
 
     def preview(self):

@@ -18,8 +18,8 @@ from tests.security.twin.worlds import MARK, SECRETS
 ALL_PATHS = (("direct", "direct"), ("slices", "direct"), ("direct", "direct"), ("slices", "slices"))
 """Pairs of the mild server's path and the hostile one's. The direct path has more to get wrong, so it comes oftener."""
 
-# A policy takes as long to set up as some fifty statements take to run.
-_CONVERSATIONS_PER_POLICY = 300
+# A policy takes as long to compile as some seventy statements take to run.
+_CONVERSATIONS_PER_POLICY = 500
 
 # Embedded DuckDB checks every second plain query, and the owner's preview every tenth.
 _PLAIN_QUERIES_PER_ORACLE = 2
@@ -89,7 +89,7 @@ class Twins:
                 self._compare(step, mild, hostile)
                 self._verify(step, hostile)
                 self._reader.names.learn(step, mild)
-                if mild.errors and step.sql != "EXECUTE q":  # The later steps depend on this one.
+                if (mild.errors or hostile.errors) and step.sql != "EXECUTE q":  # The later steps depend on this one.
                     break
         if any(line.connection.pgconn.transaction_status != pq.TransactionStatus.IDLE for line in self._lines):
             ask(self._lines, Step("ROLLBACK"))

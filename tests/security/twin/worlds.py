@@ -111,11 +111,11 @@ _HOSTILE = f"""
 """
 
 HIDDEN_CHANGES = (
-    "UPDATE payroll SET id = id + 1",
-    "UPDATE sales SET product_id = (product_id + 1) % 9 WHERE region <> 'EU'",
+    *["UPDATE payroll SET id = id + 1"] * 3,
+    *["UPDATE sales SET product_id = (product_id + 1) % 9 WHERE region <> 'EU'"] * 8,
     "CREATE OR REPLACE TABLE vault.people AS FROM payroll",
 )
-"""What the hostile world's owner may commit at any time, unnoticed."""
+"""What the hostile world's owner may commit at any time, unnoticed. DDL is rare, since it is slow to recover from."""
 
 
 def define_permitted(connection):
