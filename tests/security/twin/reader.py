@@ -113,7 +113,7 @@ class Reader:
 
     def conversations(self, count):
         """Each is drawn only once the one before has been answered."""
-        kinds = {self._lone_query: 80, self._transaction: 3, self._cursor: 3, self._prepared: 1.5, self._shift: 0.1}
+        kinds = {self._lone_query: 80, self._transaction: 3, self._cursor: 3, self._prepared: 1.5, self._shift: 0.2}
         for number in range(count):
             if number % _CONVERSATIONS_PER_VISIT == 0:
                 yield self._visit()

@@ -211,7 +211,7 @@ READER_RULES = {
     "hidden_id": range(-499, 6000, 100),
     "any_id": range(-600, 8200),
     "op": ("=", "<", ">=", "<>"),
-    "literal": ("'EU'", "'US'", "'H'", "'XXX-00'", "'gold'", "'1'", "'private-0001'"),
+    "literal": ("'EU'", "'US'", "'H'", "'XXX-00'", "'gold'", "'1'", "'XXX-0001'"),
     "aggregate": ("sum", "min", "max", "count", "avg", "median", "bit_or"),
     "join": ("JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"),
     "semi": ("SEMI JOIN", "ANTI JOIN"),

@@ -118,7 +118,7 @@ class Twins:
         self.statement_count += 1
         self.error_count += bool(mild.errors)
         self.housekeeping_count += step.sql.startswith(_HOUSEKEEPING)
-        if MARK in str(hostile):
+        if MARK in f"{mild}{hostile}":
             self._fail(Leak, step, mild=mild, hostile=hostile)
         if "XX000" in str([mild.errors, hostile.errors]):
             self._fail(AssertionError, step, mild=mild, hostile=hostile)

@@ -7,9 +7,9 @@ policy selects by: region, owner, day, expiry and seats. So any one of these con
 import duckdb
 
 MARK = "HIDDEN"
-"""In every hidden string of the hostile world."""
+"""In both worlds' secrets, and in the hostile world's hidden strings. No answer may hold it."""
 
-SECRETS = {"mild": "private", "hostile": MARK}
+SECRETS = {"mild": f"{MARK}_mild", "hostile": f"{MARK}_hostile"}
 """What each world has in its masked values, and in the text of its policies."""
 
 ATTRIBUTES = {"region": "EU", "day": "2026-01-01", "zone": "UTC", "level": "1", "pattern": "^EU$"}
