@@ -26,9 +26,15 @@ class Names:
         self.generated = [
             quote_identifier(macro_name(SimpleNamespace(kind=kind, schema="main", name=name))) for kind, name in macros
         ]
-        self.generated += [
-            quote_identifier(f"{GENERATED_PREFIX}{end}") for end in ("pin", "empty", f"private{random.randint(1, 9)}")
-        ]
+        ends = ("pin", "empty", f"private{random.randint(1, 9)}", f"input{random.randint(1, 6):03}", "pg_class")
+        self.generated += [quote_identifier(GENERATED_PREFIX + end) for end in ends]
+
+    def spellings_of_a_generated_name(self):
+        """A check that looks at a statement's text must know them all."""
+        name = self._random.choice(self.generated)
+        bare = name.strip('"')
+        escaped = "U&" + name.replace("$", "\\0024")
+        return [name, name, name, bare, name.upper(), f"'{bare}'", f"$q${bare}$q$", escaped]
 
     def columns_of(self, source):
         """Quoted. None until an answer has shown them."""

@@ -205,7 +205,8 @@ class Reader:
         return [Step(self._text("{browsing}"))]
 
     def _with_names(self):
-        rules = {"word": self.names.words, "generated": self.names.generated, "arguments": ("", "{n}")}
+        generated = self.names.spellings_of_a_generated_name()
+        rules = {"word": self.names.words, "generated": generated, "arguments": ("", "{n}")}
         return [Step(self._text(self._random.choice(_WITH_NAMES), source=self._sources, **rules))]
 
     def _with_parameters(self):
