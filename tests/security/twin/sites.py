@@ -19,6 +19,7 @@ class Site(ExitStack):
         folder.mkdir()
         settings = {"direct_path": self.path == "direct"}
         if postgres:
+            settings["primary_address"] = "the-primary:5433"  # A hint names it, and the real ports differ.
             cluster = self.enter_context(Cluster(folder, postgres, **settings)).start(1)
             self._primary, self._readers_server = cluster.primary, cluster.replicas[0]
         else:
