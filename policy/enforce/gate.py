@@ -5,7 +5,7 @@ function, type and relation must be on a list.
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
@@ -21,7 +21,6 @@ from policy.sql.duckdb_trees import (
     names_a_cte,
     path_of,
     visit_scoped,
-    walk,
 )
 from policy.sql.quoting import fold
 
@@ -97,9 +96,8 @@ def check_sql(sql: str, parser: Parser, admitted: Admitted) -> Node:
     return tree
 
 
-def free_literals(tree: Node) -> set[tuple[int, int]]:
-    """The byte spans of the literals whose values the gate did not look at."""
-    nodes = list(walk(tree))
+def free_literals(nodes: Sequence[Node]) -> set[tuple[int, int]]:
+    """The byte spans of the literals whose values the gate did not look at, given all the nodes of a tree."""
     if any(called_name(node) in functions.TYPED_BY_STRING for node in nodes):
         return set()
     constants = (node for node in nodes if is_a(node, "CONSTANT"))

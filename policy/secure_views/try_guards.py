@@ -168,7 +168,7 @@ class Guard:
         if self._cannot_fail(conjunct):
             return self._truth(conjunct)
         attempt = _FAILURE_MATCHES if self._negated else "TRY($1::BOOLEAN)"
-        sides = list(children(conjunct))
+        sides = children(conjunct)
         is_comparison = is_a(conjunct, "COMPARISON") and conjunct["type"] not in _NULL_SAFE_COMPARISONS
         if (is_comparison or is_a(conjunct, "BETWEEN")) and not self._negated and self._compare_by_side(sides):
             return conjunct
@@ -197,7 +197,7 @@ class Guard:
         otherwise = self._attempt(attempt, copy.deepcopy(comparison))
         if self._negated and not all(map(self._cannot_fail, children(comparison))):
             return otherwise
-        sides = list(children(map_children(comparison, self._value)))
+        sides = children(map_children(comparison, self._value))
         template = f"CASE WHEN {_NEEDS_NO_CAST} THEN $3 ELSE $4 END"
         if needs_keys and comparison["type"] == "COMPARE_EQUAL":
             # DuckDB picks an outer join's keys before it folds a CASE. If the types differ, these keys always match.
@@ -274,7 +274,7 @@ class Guard:
         """Whether it is known not to fail by itself. Its opaque parts are guarded apart."""
         if is_a(node, *_LEAVES) or self.is_opaque(node):
             return True
-        operands = [part["expression"] for part in node["arguments"]] if is_a(node, "FUNCTION") else [*children(node)]
+        operands = [part["expression"] for part in node["arguments"]] if is_a(node, "FUNCTION") else children(node)
         if is_a(node, "COMPARISON", "BETWEEN") or node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN"):
             is_total = meet_safely(map(type_of, operands))
         elif called_name(node) in _NEVER_FAIL_ON_TEXT:

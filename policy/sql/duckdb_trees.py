@@ -1,7 +1,7 @@
 """DuckDB's own syntax trees, as `json_serialize_sql` gives them."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 from policy.sql.quoting import fold
@@ -22,14 +22,18 @@ class Parser(Protocol):
     def render(self, query: Node) -> str: ...
 
 
-def children(node: Node) -> Iterator[Node]:
-    pending = list(reversed(node.values()))
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            yield value
-        elif isinstance(value, list):
-            pending.extend(reversed(value))
+def children(node: Node) -> list[Node]:
+    found: list[Node] = []
+    _gather(node.values(), found)
+    return found
+
+
+def _gather(values: Iterable[Any], found: list[Node]) -> None:
+    for value in values:
+        if type(value) is dict:
+            found.append(value)
+        elif value and type(value) is list:
+            _gather(value, found)
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -37,19 +41,20 @@ def walk(node: Node) -> Iterator[Node]:
     pending = [node]
     while pending:
         yield (current := pending.pop())
-        pending.extend(reversed(list(children(current))))
+        pending += reversed(children(current))
 
 
 def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
     """Replace each child in place."""
 
     def visit(value: Any) -> Any:
-        if isinstance(value, dict):
+        if type(value) is dict:
             return change(value)
-        return [visit(item) for item in value] if isinstance(value, list) else value
+        return [visit(item) for item in value] if type(value) is list else value
 
     for key, value in node.items():
-        node[key] = visit(value)
+        if type(value) in (dict, list):
+            node[key] = visit(value)
     return node
 
 

@@ -45,7 +45,7 @@ def test_second_server_is_refused_until_the_first_closes(tmp_path):
 def test_children_of_a_dead_server_do_not_keep_the_lock(tmp_path):
     script = """
 import os, subprocess, sys
-from catalog.folder import DataFolder
+from catalog.folder.layout import DataFolder
 folder = DataFolder(sys.argv[1])
 subprocess.Popen([sys.executable, "-c", "import sys; print(flush=True); sys.stdin.read()"], close_fds=False)
 if os.fork() == 0:
@@ -94,7 +94,7 @@ def test_unwritable_folder_is_one_clear_error(tmp_path):
     # Root writes anywhere, so the child gives that up.
     script = """
 import os, sys
-from catalog.folder import DataFolder
+from catalog.folder.layout import DataFolder
 if os.geteuid() == 0:
     os.setuid(65534)
 DataFolder(sys.argv[1])

@@ -118,7 +118,7 @@ def test_full_disk_fails_the_write_alone(sqlite_store):
 def test_killed_server_keeps_whole_writes_only(catalog_location):
     script = """
 import os, pathlib, signal, sys
-from catalog.store import Store
+from catalog.store.store import Store
 store = Store(sys.argv[1] if "://" in sys.argv[1] else pathlib.Path(sys.argv[1]))
 with store.write() as catalog:
     catalog.users.create("ana")

@@ -238,7 +238,7 @@ def test_being_an_admin_opens_no_share_and_no_database(server, olivia):
 
 CONFINED = """
 import os, socket, subprocess, sys
-from server.engine.landlock import confine
+from server.engine.sandbox.landlock import confine
 
 own, other, port = sys.argv[1:]
 confine([], [own])
@@ -271,7 +271,7 @@ def test_landlock_denies_all_that_this_kernel_can(server, tmp_path):
 
 RECLAIMED = """
 import os, signal, subprocess, sys, duckdb
-from server.engine.landlock import confine
+from server.engine.sandbox.landlock import confine
 
 if engine := os.fork():
     os.waitpid(engine, os.WUNTRACED)

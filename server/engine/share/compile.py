@@ -8,7 +8,7 @@ from catalog.errors import StatementError
 from policy.enforce.gate import Admitted, check_sql, free_literals
 from policy.enforce.identity import Identity
 from policy.sql.definitions import DEFAULT_SCHEMA, Column
-from policy.sql.duckdb_trees import Node, Parser, called_name, children, is_a, kind, path_of, walk
+from policy.sql.duckdb_trees import Node, Parser, called_name, children, kind, path_of, walk
 from policy.sql.quoting import fold
 from server.engine.duck.connection import TEMP
 from server.engine.share.query_cache import QueryCache
@@ -74,27 +74,27 @@ class Compiler:
         except StatementError as error:
             raise replace(error, position=None) from None
         tree = check_sql(sql, parser, admitted)
-        nodes = [node for each in (tree, *pivot_trees) for node in walk(each)]
-        zero = _limit_of_zero(tree)
-        read = [node for each in (*(() if zero else (tree,)), *pivot_trees) for node in _outside_describe(each)]
-        names = {called_name(node) or fold(path_of(node)[-1]) for node in nodes if _is_named(node)}
-        catalog = self.catalog
-        relations = [found for node in nodes if (found := catalog.relation_at(node))] if catalog else []
-        macros = frozenset(names.intersection(catalog.macro_names)) if catalog else frozenset()
+        catalog, zero = self.catalog, _limit_of_zero(tree)
         uses_of = catalog.uses_of if catalog else Uses.of_builtins
-        counts = Counter(view for node in nodes for view in uses_of([node]).secure_views)
-        named = {view for view in counts if any(view.relation == relation for relation in relations)}
+        nodes, pivot_nodes = list(walk(tree)), [node for each in pivot_trees for node in walk(each)]
+        named = [node for node in (*nodes, *pivot_nodes) if kind(node) == "BASE_TABLE" or called_name(node)]
+        names = {called_name(node) or fold(path_of(node)[-1]) for node in named}
+        relations = set(filter(None, map(catalog.relation_at, named))) if catalog else set()
+        macros = frozenset(names.intersection(catalog.macro_names if catalog else ()))
+        uses = uses_of([*nodes, *pivot_nodes])
+        read = () if zero else list(_outside_describe(tree)) if uses.describes else named
+        counts = Counter(view for node in named for view in uses_of([node]).secure_views)
         return CompiledQuery(
             sql,
             tuple(pivots.items()),
-            tuple(sorted({f"{relation.schema}.{relation.name}" for relation in relations})),
+            tuple(sorted(f"{relation.schema}.{relation.name}" for relation in relations)),
             macros,
             self.key.temporary_names & names,
-            uses_of(nodes),
-            uses_of(read).secure_views,
+            uses,
+            uses_of([*read, *pivot_nodes]).secure_views,
             # A macro's subquery can read a column that the statement does not name.
-            frozenset(view for view in named if counts[view] == 1 and not macros),
-            frozenset(span for span in free_literals(tree) if not zero or span[0] != zero["query_location"]),
+            frozenset(view for view in counts if counts[view] == 1 and view.relation in relations and not macros),
+            frozenset(span for span in free_literals(nodes) if not zero or span[0] != zero["query_location"]),
         )
 
     def _admitted(self, pivots: frozenset[str]) -> Admitted:
@@ -106,10 +106,6 @@ class Compiler:
 
         macros = catalog.macro_names if catalog else {}
         return Admitted(has_relation, lambda n: n in macros or n in temporary or n in pivots, macros.values())
-
-
-def _is_named(node: Node) -> bool:
-    return kind(node) == "BASE_TABLE" or is_a(node, "FUNCTION", "WINDOW")
 
 
 def _limit_of_zero(query: Node) -> Node | None:

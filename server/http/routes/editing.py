@@ -207,7 +207,7 @@ def preview_table(database: PathName, request: PreviewRequest, session: TheSessi
         except StatementError as error:
             if error.sqlstate != SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE:
                 raise
-            fault = f"Readers would get an error, since a mask or the filter fails on a row: {error.detail}"
+            fault = f"Readers would get an error, since a mask fails on a row: {error.detail}"
             return Preview(faults=Faults(row_filter=None, masks={}, table=fault))
 
 

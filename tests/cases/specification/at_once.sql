@@ -14,7 +14,7 @@ PREPARE ids AS SELECT id FROM t;
 EXECUTE ids;  --> 1; 2
 
 -- case: a share that is taken away cannot be read, and one that is given back can
-BEGIN ISOLATION LEVEL REPEATABLE READ;
+BEGIN;
 SELECT count(*) FROM t;  --> 2
 -- as olivia
 REVOKE READ ON SHARE s FROM ROLE analysts;
@@ -53,7 +53,7 @@ DROP SHARE s;
 FROM t;  --! 42501 no longer exists
 
 -- case: edits of the policy and of the user reach an open transaction
-BEGIN ISOLATION LEVEL REPEATABLE READ;
+BEGIN;
 FROM by_role, by_email;  --> 1 | 1; 2 | 1
 -- as olivia
 GRANT READ ON SHARE s TO nia;

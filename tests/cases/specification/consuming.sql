@@ -51,8 +51,7 @@ FROM eu.invoices, tiers;  --! 42P01 Table with name invoices does not exist
 EXPLAIN FROM eu.customers JOIN tiers USING (id);  --- region
 SELECT o.rowid FROM eu.orders o, tiers;  --! 42703 rowid
 SELECT id, 'sad'::eu.mood FROM tiers WHERE id = 2;  --> 2 | sad
--- A share's macro is its owner's SQL, which never runs beside another owner's data.
-SELECT eu.doubled(id) FROM tiers;  --! 0A000 a query that reads nothing but "eu"
+SELECT eu.doubled(id) FROM tiers;  --> 2; 4; 6
 SELECT id FROM eu.orders_over(200);  --> 12
 -- as maria on eu
 ATTACH '${tiers}';

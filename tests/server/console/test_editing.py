@@ -106,7 +106,7 @@ def test_each_fault_is_given_to_its_own_box(olivia):
     assert faults["masks"].keys() == {"name", "email", "ssn"}
     assert "random" in faults["masks"]["name"]
     assert "keep at least one" in preview(olivia, settings(columns=()))["faults"]["table"]
-    assert "the filter fails" in preview(olivia, settings("name"))["faults"]["table"]
+    assert preview(olivia, settings("name"))["shared_row_count"] == 0  # A row whose filter fails is not shared.
     assert "123-45-6789" in preview(olivia, settings("id = 1", ssn="ssn::INTEGER"))["faults"]["table"]
 
 

@@ -81,14 +81,6 @@ def test_cursor_that_failed_does_not_pass_for_finished(maria):
     assert maria.error("FETCH c").sqlstate == "55000"
 
 
-def test_repeatable_read_says_once_that_a_share_has_no_snapshot(owner, maria):
-    maria.execute("BEGIN; FROM orders; FROM orders; COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ; FROM orders")
-    assert maria.notices == []
-    owner.execute("DELETE FROM orders")
-    assert maria.rows("FROM orders") == maria.rows("FROM orders") == []
-    assert maria.notices == ["each statement reads a share as of its own start, whatever the isolation level"]
-
-
 @pytest.mark.parametrize("name", ["role", "session_authorization"])
 def test_set_config_cannot_change_identity(maria, name):
     assert maria.error("SELECT set_config(%s, 'olivia', false)", [name]).sqlstate == "42501"

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from psycopg.adapt import Transformer
-from tests.server.pgtypes.type_samples import STRINGS, cells, data_rows, encode_both_ways, query, quick
+from tests.server.types.type_samples import STRINGS, cells, data_rows, encode_both_ways, query, quick
 
 from catalog.errors import StatementError
 from server.pgtypes.encoder import FEW_ROWS, RowEncoder
