@@ -18,8 +18,8 @@ from tests.security.twin.worlds import MARK, SECRETS
 ALL_PATHS = (("direct", "direct"), ("slices", "direct"), ("direct", "direct"), ("slices", "slices"))
 """Pairs of the mild server's path and the hostile one's. The direct path has more to get wrong, so it comes oftener."""
 
-# A policy takes as long to compile as some seventy statements take to run.
-_CONVERSATIONS_PER_POLICY = 500
+# A policy takes as long to compile as about a hundred statements take to run.
+_CONVERSATIONS_PER_POLICY = 800
 
 # Embedded DuckDB checks every second plain query, and the owner's preview every tenth.
 _PLAIN_QUERIES_PER_ORACLE = 2
