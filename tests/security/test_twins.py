@@ -1,32 +1,13 @@
 """What a consumer observes depends only on what the share exposes."""
 
 import os
-import shutil
 import time
 from pathlib import Path
 
 import pytest
 
+from tests.security.twin.sabotage import sitecustomize
 from tests.security.twin.twins import ALL_PATHS, Leak, WrongAnswer, start_twins
-
-ROOT = Path(__file__).parents[2]
-
-# Each takes one defence out of a copy of the source.
-SABOTAGE = {
-    "gate": ("policy/enforce/gate.py", "    _Gate(sql, parser, admitted).check(tree, frozenset())\n", ""),
-    "barrier": ("server/engine/share/catalog_builder.py", "'SECURE ' * secure", "''"),
-    "guards": (
-        "policy/secure_views/compiler.py",
-        "guarded, may_fail = self._guarded(query)",
-        "guarded, may_fail = query, False",
-    ),
-    "time zone": ("server/engine/share/share_catalog.py", "if compiled.depends_on_time_zone else", "if False else"),
-    "error boundary": (
-        "server/engine/share/boundary.py",
-        "if not self.resolver.is_gated or error.sqlstate ==",
-        "if True or",
-    ),
-}
 
 # The long runs report their progress after about this many statements.
 _STATEMENTS_PER_REPORT = 5000
@@ -82,18 +63,12 @@ def _run_long(twins, statement_count, label=""):
 
 @pytest.mark.long
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("defence", SABOTAGE)
+@pytest.mark.parametrize("defence", sitecustomize.DEFENCES)
 def test_twins_find_the_leak_when_a_defence_is_removed(tmp_path, monkeypatch, defence):
-    source = tmp_path / "source"
-    for package in ("catalog", "policy", "server"):
-        shutil.copytree(ROOT / package, source / package)
-    path, old, new = SABOTAGE[defence]
-    text = (source / path).read_text()
-    assert text.count(old) == 1
-    (source / path).write_text(text.replace(old, new))
-    monkeypatch.setenv("PYTHONPATH", str(source))  # Unlike sys.path, this reaches the engines.
+    monkeypatch.setenv("PYTHONPATH", str(Path(sitecustomize.__file__).parent))
+    monkeypatch.setenv("SABOTAGED_DEFENCE", defence)
     # A reader's zone that reaches a mask changes both servers' answers alike.
-    finding = (Leak, WrongAnswer) if defence == "time zone" else Leak
-    with start_twins(tmp_path) as twins, pytest.raises(finding) as leak:
-        twins.run(10_000, conversations_per_policy=40)
-    print(f"\nwithout the {defence}, statement {twins.statement_count + 1} leaked: {str(leak.value).splitlines()[2]}")
+    finding = (Leak, WrongAnswer) if defence == "time zone rule" else Leak
+    with start_twins(tmp_path, [("slices", "direct")]) as twins, pytest.raises(finding) as leak:
+        twins.run(10_000, conversations_per_policy=150)
+    print(f"\nwithout the {defence}, statement {twins.statement_count} leaked: {str(leak.value).splitlines()[2]}")

@@ -1,0 +1,110 @@
+-- Each case is the body of a secure view over this database, followed by what the compiler must make of it:
+--   path     "direct" if any reader may read it in place, "direct in UTC" if only one in UTC may, or else "slices"
+--   barrier  the SQL of the SECURE VIEW that holds the filter
+--   above    the SQL that reads that view
+--   columns  the names that readers see
+--   rows     what it gives
+CREATE TABLE t (id INT, region TEXT, ssn TEXT, tags TEXT[]);
+INSERT INTO t VALUES (1, 'EU', '111', ['a']), (2, 'US', 'SECRET', []);
+CREATE TABLE events (id INT, ts TIMESTAMPTZ);
+INSERT INTO events VALUES (1, '2026-01-01 12:00+00');
+CREATE TABLE access (member TEXT, region TEXT, ssn INT);
+INSERT INTO access VALUES ('maria', 'EU', 111);
+CREATE MACRO last_two(x) AS right(x, 2);
+CREATE MACRO typed(x INT) AS x + 1;
+CREATE MACRO day_of(x) AS x::DATE;
+CREATE VIEW europe AS FROM t WHERE region = 'EU';
+
+-- case: the filter goes in the barrier, and the masks above it
+SELECT id, md5(ssn) AS ssn FROM t WHERE region = 'EU'
+--> barrier: SELECT * FROM (SELECT * FROM db.main.t WHERE (region = 'EU')) AS t WHERE true
+--> above: SELECT "id" AS "id", "ssn" AS "ssn" FROM (SELECT id, md5(ssn) AS ssn FROM barrier AS t)
+--> path: direct
+
+-- case: a comparison that needs a cast gets one that cannot fail
+SELECT id FROM t WHERE ssn = 111
+--> barrier: SELECT * FROM (SELECT id FROM db.main.t WHERE (TRY_CAST(ssn AS INTEGER) = 111)) AS t WHERE true
+--> rows: 1
+
+-- case: a call that may fail goes inside TRY
+SELECT id FROM t WHERE isfinite(sqrt(1 - id))
+--> barrier: SELECT * FROM (SELECT id FROM db.main.t WHERE TRY(CAST(isfinite(sqrt((1 - id))) AS BOOLEAN))) AS t WHERE true
+--> rows: 1
+
+-- case: a view under the body is inlined
+SELECT id FROM europe
+--> barrier: SELECT * FROM (SELECT id FROM (SELECT * FROM db.main.t WHERE (region = 'EU')) AS europe) AS t WHERE true
+--> path: direct
+
+-- case: a mapping table may be read in place
+SELECT id FROM t WHERE region IN (SELECT region FROM access WHERE member = 'maria')
+--> path: direct
+--> rows: 1
+
+-- case: so may a join
+SELECT id FROM t JOIN access USING (region)
+--> path: direct
+
+-- case: so may an aggregate of the permitted rows
+SELECT region, sum(id) AS total FROM t WHERE region = 'EU' GROUP BY region
+--> path: direct
+--> rows: EU | 1
+
+-- case: so may a macro
+SELECT last_two(ssn) AS ssn FROM t WHERE id = 1
+--> path: direct
+--> rows: 11
+
+-- case: a set-returning function needs slices
+SELECT id, unnest(tags) AS tag FROM t
+--> path: slices
+--> rows: 1 | a
+
+-- case: so does an aggregate that may overflow before the filter
+FROM (SELECT region, sum(id) AS total FROM t GROUP BY region) WHERE region = 'EU'
+--> path: slices
+
+-- case: so does a join that casts its keys
+SELECT id FROM (FROM t WHERE id = 1) JOIN access USING (ssn)
+--> path: slices
+
+-- case: so does a macro that casts its argument
+SELECT id FROM t WHERE typed(id) = 2
+--> path: slices
+--> rows: 1
+
+-- case: so does a set operation that casts
+SELECT id FROM t WHERE id = 1 UNION SELECT member FROM access
+--> path: slices
+
+-- case: a zoned value may be passed on, or compared with the clock, in any zone
+SELECT id, ts FROM events WHERE ts < now()
+--> path: direct
+
+-- case: a cast of a zoned value depends on the zone
+SELECT id FROM events WHERE ts::DATE = DATE '2026-01-01'
+--> path: direct in UTC
+
+-- case: so does a cast inside a macro
+SELECT day_of(ts) AS day FROM events
+--> path: direct in UTC
+
+-- case: so does a comparison with text
+SELECT id FROM events WHERE ts > '2026-01-01'
+--> path: direct in UTC
+
+-- case: so does a whole row that holds a zoned value
+SELECT e::TEXT AS line FROM events e
+--> path: direct in UTC
+
+-- case: so does today's date, even on a table with no zoned column
+SELECT id FROM t WHERE current_date > DATE '2020-01-01'
+--> path: direct in UTC
+
+-- case: so does a function that is not known to ignore the zone
+SELECT id, to_timestamp(id)::TEXT AS moment FROM t
+--> path: direct in UTC
+
+-- case: no column is named by the text of its expression
+SELECT id + 1, * FROM (SELECT id, md5(ssn || 'PEPPER') FROM t)
+--> columns: column1, id, md5
