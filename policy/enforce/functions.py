@@ -118,6 +118,24 @@ ZONELESS = IDENTITY | _names("""
     to_hours to_months to_years trim trunc upper year || ~~ ~~*
 """)
 
+# TRY catches only conversion, range and input errors, and these raise no other kind. `timezone` and `like_escape`, for
+# two, do. The common ones are enough: a secure view that calls any other before its last filter is read from a slice.
+CAUGHT_BY_TRY = IDENTITY | _names("""
+    !~~ !~~* % & * + - ->> / // ^@ abs array_contains array_extract array_has array_has_any array_slice
+    ceil concat concat_ws contains current_date day ends_with epoch floor greatest hash hour if instr isfinite
+    json_extract json_extract_string least left len length list_contains list_extract list_filter list_has list_has_all
+    list_has_any list_transform list_value lower ltrim map_extract_value md5 minute month now nullif position prefix
+    quarter regexp_extract regexp_full_match regexp_matches regexp_replace replace reverse right round row rtrim sha1
+    sha256 split_part starts_with str_split strftime string_split string_to_array strlen strpos struct_extract
+    struct_pack substr substring suffix to_days to_hours to_minutes to_months to_seconds to_weeks to_years today trim
+    trunc try_strptime upper year | || ~~ ~~*
+""")
+# The same holds for these, given dates or timestamps and one of these units as a literal.
+CAUGHT_ON_DATES = _names("date_diff date_part date_trunc datediff datepart datetrunc dayofweek isodow week")
+CAUGHT_UNITS = _names("day hour minute month quarter second week year")
+# A cast to one of these raises errors that TRY does not catch.
+UNCAUGHT_TYPES = _names("bignum bit bitstring varint")
+
 # These read the clock, as do the bare words in CLOCK_KEYWORDS.
 CLOCK = _names("""
     age ago current_date current_localtime current_localtimestamp get_current_time get_current_timestamp now today

@@ -21,13 +21,19 @@ Span = tuple[int, int]
 # Each reaches columns without naming them.
 _WILDCARDS = frozenset({"columns", "natural", "pivot", "unpivot", "pivot_wider", "pivot_longer", "#"})
 _OPERATORS: Mapping[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_DATES = {exp.DataType.Type.DATE: "DATE", exp.DataType.Type.TIMESTAMPNTZ: "TIMESTAMP"}
+# For each typed literal, its keyword and the columns that need no cast to be compared with it.
+_DATES = {
+    exp.DataType.Type.DATE: ("DATE", r"DATE|TIMESTAMP( WITH TIME ZONE)?"),
+    exp.DataType.Type.TIMESTAMPNTZ: ("TIMESTAMP", r"TIMESTAMP( WITH TIME ZONE)?"),
+}
 _JOIN_KINDS = ("", "INNER", "OUTER", "CROSS")
 _PLAIN_VALUE = r"'(?:[^']++|'')*+'|[0-9]+(?:\.[0-9]+)?"
 # The columns that each kind of value compares with, and never fails on a row.
 _TEXT_TYPES = r"VARCHAR|UUID|DATE|TIMESTAMP( WITH TIME ZONE)?"
 _NUMBER_TYPES = r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DOUBLE|DECIMAL\(\d+,\d+\)"
-_DATE_TYPES = r"DATE|TIMESTAMP( WITH TIME ZONE)?"
+# To be compared with a fraction or a long number, a column is cast to a decimal type that may be too narrow for it.
+_WIDE_DECIMAL = r"DECIMAL\((19|[23]\d),\d+\)"
+_LONG_NUMBER = r"[\d.]{19}"
 # Each is checked by the gate, in an engine that others depend on.
 _MAX_CONDITION_CHARS = 16 * 1024
 
@@ -39,6 +45,11 @@ class _Condition:
     template: str
     values: Span
     """A remembered statement has other values of the same length there."""
+
+    def never_fails_on(self, column: Column, values: str) -> bool:
+        may_overflow = re.search(_LONG_NUMBER, values) or ("." in values and re.fullmatch(_WIDE_DECIMAL, column.type))
+        is_risky = self.column_types == _NUMBER_TYPES and may_overflow
+        return not is_risky and re.fullmatch(self.column_types, column.type) is not None
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,7 @@ class Demand:
         by_name, room = {fold(column.name): column for column in columns}, _MAX_CONDITION_CHARS
         for condition in self.conditions:
             column, (start, end) = by_name.get(condition.column), condition.values
-            if column and re.fullmatch(condition.column_types, column.type) and end - start <= room:
+            if column and end - start <= room and condition.never_fails_on(column, sql[start:end]):
                 test = f"{quote_identifier(column.name)} {condition.template.format(sql[start:end])}"
                 room -= len(test)
                 yield test, f"CAST([{sql[start:end]}] AS {column.type}[])"
@@ -142,7 +153,8 @@ def _condition(column: str, template: str, values: Sequence[exp.Expr], sql: str)
     if len(values) == 1 and type(first) is exp.Cast and first.to.this in _DATES and first.this.is_string:
         if first.to.expressions or not _has_only(first, "this", "to"):
             return None
-        values, types, template = [first.this], _DATE_TYPES, template.format(f"{_DATES[first.to.this]} {{}}")
+        keyword, types = _DATES[first.to.this]
+        values, template = [first.this], template.format(f"{keyword} {{}}")
     if not all(type(v) is exp.Literal and "start" in v.meta and v.is_string == values[0].is_string for v in values):
         return None
     span = values[0].meta["start"], values[-1].meta["end"] + 1

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from catalog.errors import SqlState, StatementError
@@ -14,7 +14,7 @@ from policy.secure_views.barriers import Barriers
 from policy.secure_views.direct_path import DirectPath
 from policy.secure_views.generated_columns import read_table
 from policy.secure_views.known_types import note_types
-from policy.secure_views.output_names import name_outermost_items, readers_names
+from policy.secure_views.output_names import name_outermost_items, readers_names, rename_inner_items
 from policy.secure_views.qualify import Binder, render_macro
 from policy.secure_views.try_guards import Guard
 from policy.sql.definitions import Column, Definitions, Macro, Relation, key_of
@@ -77,6 +77,21 @@ class CompiledView:
     inlined: frozenset[Relation | tuple[Macro, ...]]
     """The source's views and macros whose text is part of it."""
 
+    def is_edited_in(self, now: Definitions) -> bool:
+        """Whether one of those views or macros has another text by now, or is gone."""
+        for old in self.inlined:
+            if isinstance(old, Relation):
+                new = now.relations_by_key.get(key_of(old.schema, old.name))
+                if new is None or (new.query, new.aliases) != (old.query, old.aliases):
+                    return True
+            elif not _texts(old) <= _texts(now.macros_by_key.get(key_of(old[0].schema, old[0].name), ())):
+                return True
+        return False
+
+
+def _texts(overloads: tuple[Macro, ...]) -> set[Macro]:
+    return {replace(macro, comment=None) for macro in overloads}
+
 
 def compile_secure_view(
     view: SecureView, source: Source, workshop: Workshop, source_rows: int | None = None
@@ -129,14 +144,15 @@ class _Compiler:
         names = [fold(column.name) for column in columns]
         if repeated := next((c.name for i, c in enumerate(columns) if fold(c.name) in names[:i]), None):
             raise StatementError(SqlState.DUPLICATE_COLUMN, f'the column "{repeated}" appears twice')
-        note_types(body, self._columns_of)
-        barriers, direct = (
-            Barriers(self.workshop, self, self._opaque_macros),
-            DirectPath(self._columns_of, self._macro_trees),
-        )
+        barriers = Barriers(self.workshop, self, self._opaque_macros)
+        direct = DirectPath(self._columns_of, self._macro_trees)
         saved = self.view.columns or tuple(column.name for column in columns)
         exposed = dict(zip(saved, readers_names(self.workshop, body, saved), strict=True))
-        sql = self._expose(barriers.protect(body), columns, exposed)
+        renamed = self.columns(body) if rename_inner_items(self.workshop, body) else columns
+        if len(renamed) != len(columns):
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "it picks a column by its text, which needs an alias")
+        note_types(body, self._columns_of)
+        sql = self._expose(barriers.protect(body), dict(zip(names, renamed, strict=True)), exposed)
         is_direct = barriers.is_fully_guarded and direct.admits(body)
         trees = (body, *(tree for overloads in self._macro_trees.values() for _, tree in overloads))
         return CompiledView(
@@ -216,6 +232,7 @@ class _Compiler:
         is_opaque = any(guard.is_opaque(part) for query in queries for part in walk(query))
         for query in queries:
             body_rules.check_rules(query)
+            rename_inner_items(self.workshop, query)
             self._checked(query)
 
         def create(negated: bool) -> str:
@@ -235,16 +252,17 @@ class _Compiler:
             self._row_spanning_macros.add(name)
         return name, any(map(macro_arguments.captures_arguments, overloads, queries))
 
-    def _expose(self, query: Node, columns: tuple[Column, ...], exposed: Mapping[str, str]) -> str:
-        """Only the columns that the body had when it was saved, so that `*` never shares one added since."""
-        types = {fold(column.name): column.type for column in columns}
+    def _expose(self, query: Node, columns: Mapping[str, Column], exposed: Mapping[str, str]) -> str:
+        """Selects only the columns that the body had when it was saved, so that `*` never shares one added since.
+
+        Both mappings are by the saved names: `columns` gives the query's column, and `exposed` the reader's name.
+        """
         items = []
         for name, alias in exposed.items():
-            if fold(name) not in types:
+            if (column := columns.get(fold(name))) is None:
                 raise StatementError(SqlState.UNDEFINED_COLUMN, f'it no longer returns the column "{name}"')
-            items.append(
-                f"{self._without_enums(quote_identifier(name), types[fold(name)])} AS {quote_identifier(alias)}"
-            )
+            value = self._without_enums(quote_identifier(column.name), column.type)
+            items.append(f"{value} AS {quote_identifier(alias)}")
         return f"SELECT {', '.join(items)} FROM ({self._checked(query)})"
 
     def _without_enums(self, column: str, column_type: str) -> str:

@@ -6,11 +6,18 @@ the body's syntax and on declared types, and never on a plan or on who is readin
 """
 
 import copy
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from policy.enforce import functions
-from policy.secure_views.known_types import ZONED_TIMESTAMP, casts_safely, note_types, type_of
+from policy.secure_views.known_types import (
+    ZONED_TIMESTAMP,
+    casts_safely,
+    filters_after_select_list,
+    note_types,
+    type_of,
+)
 from policy.sql.definitions import Column, Macro
 from policy.sql.duckdb_trees import Node, called_name, children, is_a, kind, path_of, walk
 from policy.sql.quoting import fold
@@ -33,10 +40,9 @@ class DirectPath:
 
     def admits(self, body: Node) -> bool:
         """Whether no hidden row can make the guarded body fail. Its types must have been noted."""
-        has_late_filter = body["type"] != "SELECT_NODE" or body["having"] or body["qualify"]
-        masks = () if has_late_filter else (*body["select_list"], *body["modifiers"])
-        after_filter = {id(part) for mask in masks for part in _outside_subqueries(mask)}
-        return all(self._is_listed(part, id(part) in after_filter) for part, _ in self._parts(body))
+        has_late_filter = body["type"] != "SELECT_NODE" or filters_after_select_list(body)
+        masks = set() if has_late_filter else set(map(id, (*body["select_list"], *body["modifiers"])))
+        return self._is_listed(body, False) and all(self._admits(part, id(part) in masks) for part in children(body))
 
     def ignores_time_zone(self, body: Node) -> bool:
         """Whether the body gives the same in every zone: it may pass zoned values on, or compare two, and no more."""
@@ -58,10 +64,20 @@ class DirectPath:
             elif is_a(node, "COMPARISON") and {type_of(side) for side in children(node)} == {ZONED_TIMESTAMP}:
                 untouched.update(map(id, children(node)))
             yield node, id(node) in untouched
-            for macro, tree in self.macros.get(called_name(node) or "", ()):
-                typed = copy.deepcopy(tree)
-                note_types(typed, self.columns_of, _argument_types(macro, node))
-                yield from self._parts(typed, is_macro=True)
+            for tree in self._called_macros(node):
+                yield from self._parts(tree, is_macro=True)
+
+    def _called_macros(self, call: Node) -> Iterator[Node]:
+        """The definition of each overload, with the types that this call's arguments give it."""
+        for macro, tree in self.macros.get(called_name(call) or "", ()):
+            typed = copy.deepcopy(tree)
+            note_types(typed, self.columns_of, _argument_types(macro, call))
+            yield typed
+
+    def _admits(self, node: Node, is_after_filter: bool) -> bool:
+        sees_shared_rows_only = is_after_filter and not is_a(node, "SUBQUERY")
+        parts = (*children(node), *self._called_macros(node))
+        return self._is_listed(node, is_after_filter) and all(self._admits(p, sees_shared_rows_only) for p in parts)
 
     def _is_listed(self, node: Node, is_after_filter: bool) -> bool:
         name = called_name(node) or ""
@@ -75,7 +91,14 @@ class DirectPath:
             return casts_safely(node)
         if kind(node) == "JOIN":
             return node["ref_type"] in ("REGULAR", "CROSS") and casts_safely(node)
-        return name not in functions.ROW_MULTIPLYING if "class" in node else kind(node) in _QUERY_PARTS
+        if kind(node) == "BASE_TABLE" and len(path_of(node)) > 1:  # DuckDB may cast another value to a column's type.
+            words = (re.findall(r"\w+", fold(column.type)) for column in self.columns_of(path_of(node)))
+            return all(map(functions.UNCAUGHT_TYPES.isdisjoint, words))
+        if is_a(node, "TYPE"):
+            return is_after_filter or fold(node["type_name"]) not in functions.UNCAUGHT_TYPES
+        if is_a(node, "FUNCTION"):
+            return name not in functions.ROW_MULTIPLYING if is_after_filter else _is_caught_by_try(node)
+        return "class" in node or kind(node) in _QUERY_PARTS
 
     def _makes_no_zoned_value(self, node: Node) -> bool:
         name = _name(node)
@@ -103,10 +126,14 @@ def _is_zoned(type_text: str) -> bool:
     return any(word in type_text.upper() for word in ("TIME ZONE", "TZ", "VARIANT"))
 
 
-def _outside_subqueries(node: Node) -> Iterator[Node]:
-    yield node
-    for child in () if is_a(node, "SUBQUERY") else children(node):
-        yield from _outside_subqueries(child)
+def _is_caught_by_try(call: Node) -> bool:
+    if called_name(call) not in functions.CAUGHT_ON_DATES:
+        return called_name(call) in functions.CAUGHT_BY_TRY
+    return all(
+        type_of(value) in ("DATE", "TIMESTAMP", ZONED_TIMESTAMP)
+        or fold(value.get("literal", {}).get("text", "")) in functions.CAUGHT_UNITS
+        for value in (argument["expression"] for argument in call["arguments"])
+    )
 
 
 def _argument_types(macro: Macro, call: Node) -> list[tuple[str, str | None]]:

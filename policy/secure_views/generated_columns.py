@@ -33,7 +33,10 @@ def read_table(binder: Binder, catalog: str, relation: Relation) -> Node:
 
 
 def _bound(binder: Binder, relation: Relation, column: Column) -> Node:
-    query = binder.parser.parse(f"SELECT {column.default} AS value")
+    # DuckDB prints a cast around the expression, whose type it cannot parse again if that has a collation.
+    head, _, cast_type = (column.default or "").rpartition(" AS ")
+    sql = f"{head} AS {column.type})" if " COLLATE " in cast_type else column.default
+    query = binder.parser.parse(f"SELECT {sql} AS value")
     computed: Node = query["select_list"][0]
     if is_a(computed, "CAST"):  # As declared, the column's type may be named in a schema that readers cannot see.
         computed["type_expr"] = expression(binder.parser, f"CAST(NULL AS {column.type})")["type_expr"]

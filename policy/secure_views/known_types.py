@@ -5,16 +5,16 @@ therefore ask which types meet. Whatever this file cannot be sure of has no type
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from policy.sql.definitions import Column
-from policy.sql.duckdb_trees import Node, called_name, children, is_a, kind, path_of
+from policy.sql.duckdb_trees import Node, called_name, children, is_a, kind, path_of, walk
 from policy.sql.quoting import fold
 
 TEXT, BOOLEAN, ZONED_TIMESTAMP, NULL = "VARCHAR", "BOOLEAN", "TIMESTAMP WITH TIME ZONE", '"NULL"'
 
-_TYPE, _CASTS_SAFELY = "known_type", "known_casts_safely"
+_TYPE, _CASTS_SAFELY, _FILTERS_ON_ALIAS = "known_type", "known_casts_safely", "known_filters_on_alias"
 
 # Any two of these fit a common type: 20 digits before the point and 18 after it make DuckDB's limit of 38.
 _NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE|DECIMAL\((\d|1[0-8]),\d+\)")
@@ -25,7 +25,11 @@ _BY_WRITTEN_NAME = {
     "timestamp": "TIMESTAMP",
     **dict.fromkeys(("timestamptz", "timestamp with time zone"), ZONED_TIMESTAMP),
 }
-_BY_KEYWORD = {"current_user": TEXT, "session_user": TEXT, "user": TEXT, "current_timestamp": ZONED_TIMESTAMP}
+_BY_KEYWORD = {
+    **dict.fromkeys(("current_user", "session_user", "user"), TEXT),
+    "current_date": "DATE",
+    "current_timestamp": ZONED_TIMESTAMP,
+}
 _BY_FUNCTION = _BY_KEYWORD | {
     **dict.fromkeys(("current_attribute", "current_email", "md5", "sha256", "strftime"), TEXT),
     **dict.fromkeys(("count", "count_star", "row_number", "rank", "dense_rank"), "BIGINT"),
@@ -46,6 +50,12 @@ def type_of(node: Node) -> str | None:
 def casts_safely(node: Node) -> bool:
     """Whether an `IN (SELECT …)`, a `USING` or a set operation is known to need no cast that can fail."""
     return bool(node.get(_CASTS_SAFELY))
+
+
+def filters_after_select_list(query: Node) -> bool:
+    """Whether a SELECT may compute its select list for rows that it then drops."""
+    is_distinct_on = any(modifier.get("distinct_on_targets") for modifier in query["modifiers"])
+    return bool(query["having"] or query["qualify"] or is_distinct_on or query.get(_FILTERS_ON_ALIAS))
 
 
 def meet_safely(types: Iterable[str | None]) -> bool:
@@ -92,6 +102,9 @@ class _Scope:
         # A column wins over an alias of the same name, except in the clauses that follow the grouping.
         taken = {name for _, columns in sources for name, _ in columns or ()}
         early = rows._with(("", [(alias, None) for alias in aliases if alias not in taken]))
+        computed = {fold(item["alias"]) for item in items if item["alias"] and not _is_column(item, taken)} - taken
+        named = (node["column_names"] for node in walk(select["where_clause"] or {}) if is_a(node, "COLUMN_REF"))
+        select[_FILTERS_ON_ALIAS] = any(fold(names[0]) in computed for names in named)
         late = rows._with(("", [(alias, None) for alias in aliases]))
         for part in filter(None, (*items, select["where_clause"], *select["group_expressions"])):
             early._visit(part)
@@ -161,7 +174,8 @@ class _Scope:
         if is_a(node, "CONSTANT"):
             return _literal_type(node["literal"])
         if is_a(node, "CAST"):
-            return _BY_WRITTEN_NAME.get(fold(node["type_expr"]["type_name"]))
+            written = node["type_expr"]  # A modifier can make another type, as in TIMESTAMP(9).
+            return None if written["children"] else _BY_WRITTEN_NAME.get(fold(written["type_name"]))
         if is_a(node, "COMPARISON", "CONJUNCTION", "BETWEEN") or node["type"].endswith(("_NOT", "_NULL", "_IN")):
             return BOOLEAN
         if node["type"] in ("OPERATOR_COALESCE", "OPERATOR_TRY"):
@@ -180,6 +194,10 @@ class _Scope:
             elif columns and qualifier in ([], [alias]):
                 found += (column_type for column, column_type in columns if column == name)
         return found
+
+
+def _is_column(item: Node, columns: Collection[str]) -> bool:
+    return is_a(item, "COLUMN_REF") and fold(item["column_names"][-1]) in columns
 
 
 def _family(column_type: str | None) -> str | None:

@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from policy.enforce import functions
 from policy.secure_views.qualify import TEXT_NAMES, needs_a_name
-from policy.sql.duckdb_trees import Node, Parser, called_name, children, is_a, kind, render_expression
+from policy.sql.duckdb_trees import Node, Parser, called_name, children, is_a, kind, render_expression, walk
 from policy.sql.quoting import fold
+
+# The fields in which a query names a column.
+_NAMING_KEYS = ("column_names", "exclude_list", "using_columns", "groups", "key", "column")
 
 
 def name_outermost_items(body: Node) -> None:
@@ -28,6 +31,30 @@ def readers_names(parser: Parser, body: Node, names: Sequence[str]) -> list[str]
         is_text = fold(name) not in written and re.fullmatch(rf"({patterns})([_:]\d+)*", name, re.DOTALL)
         renamed.append(_plain_name(name.partition("(")[0].strip('"'), position, taken) if is_text else name)
     return renamed
+
+
+def rename_inner_items(parser: Parser, query: Node) -> bool:
+    """Replaces each name that is an expression's text, unless the query uses it. Returns whether there was any.
+
+    Such a name would reach the reader as the field of a whole row, or as a value of UNPIVOT.
+    """
+    nodes, new_names = list(walk(query)), dict[str, str]()
+    used = {fold(name) for node in nodes for key in _NAMING_KEYS for name in _strings(node.get(key))}
+    taken = used | {fold(node.get("alias", "")) for node in nodes}
+    for node in nodes:
+        unnamed = node["aggregates"] if kind(node) == "PIVOT" and len(node["aggregates"]) > 1 else ()
+        for position, item in enumerate(node.get("select_list", unnamed), 1):
+            is_text = not item["alias"] if unnamed else item["alias"] in node.get(TEXT_NAMES, ())
+            text = is_text and fold(item["alias"] or render_expression(parser, item))
+            if text and not any(text in name for name in used):
+                if text not in new_names:  # One text gets one name, for UNION BY NAME.
+                    new_names[text] = _plain_name(called_name(item) or "", position, taken)
+                item["alias"] = new_names[text]
+    return bool(new_names)
+
+
+def _strings(value: object) -> list[str]:
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
 
 
 def _outermost_items(query: Node) -> Sequence[Node]:

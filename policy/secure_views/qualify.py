@@ -14,6 +14,7 @@ from policy.sql.duckdb_trees import (
     GENERATED_PREFIX,
     Node,
     Parser,
+    children,
     expression,
     is_a,
     kind,
@@ -22,7 +23,6 @@ from policy.sql.duckdb_trees import (
     render_expression,
     set_path,
     visit_scoped,
-    walk,
 )
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.search_path import SearchPath, is_builtin_qualifier
@@ -84,7 +84,13 @@ def needs_a_name(item: Node) -> bool:
     """Whether DuckDB would name a select item by its text. `*` and COLUMNS name what they expand to."""
     if item["alias"] or is_a(item, "COLUMN_REF", "POSITIONAL_REFERENCE", "STAR"):
         return False
-    return not any(is_a(node, "STAR") and node["columns"] for node in walk(item))
+    return not _expands_columns(item)
+
+
+def _expands_columns(node: Node) -> bool:
+    if is_a(node, "SUBQUERY") or node.get("type") == "OPERATOR_UNPACK":
+        return False
+    return bool(is_a(node, "STAR") and node["columns"]) or any(map(_expands_columns, children(node)))
 
 
 @dataclass

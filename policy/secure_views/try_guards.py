@@ -12,7 +12,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from policy.enforce import functions
-from policy.secure_views.known_types import BOOLEAN, TEXT, ZONED_TIMESTAMP, meet_safely, type_of
+from policy.secure_views.known_types import (
+    BOOLEAN,
+    TEXT,
+    ZONED_TIMESTAMP,
+    filters_after_select_list,
+    meet_safely,
+    type_of,
+)
 from policy.sql.duckdb_trees import (
     GENERATED_PREFIX,
     Node,
@@ -93,7 +100,7 @@ class Guard:
         for entry in query["cte_map"]["map"]:
             guard._query(entry["value"]["query_node"])
         if query["type"] == "SELECT_NODE":
-            return guard._select(query, outermost and not (query["having"] or query["qualify"]))
+            return guard._select(query, outermost and not filters_after_select_list(query))
         operands = query.get("children") or [query["left"], query["right"]]
         operation = query.get("setop_type", "")
         for index, operand in enumerate(operands):
@@ -214,7 +221,8 @@ class Guard:
         """NULL where `node` would fail."""
         if self.is_opaque(node):
             return self._opaque(node)
-        if self._cannot_fail(node):
+        # Inside TRY, `(a, b)` would be compared as one struct, in which NULL equals NULL.
+        if self._cannot_fail(node) or called_name(node) == "row":
             return self._inside(node)
         if is_a(node, "CAST") and self._cannot_fail(node["child"]) and not _is_nested(node["type_expr"]):
             # The same as TRY, which would go through a vector row by row, an exception each, when a value fails.

@@ -88,7 +88,7 @@ class Worker:
             case requests.Describe() | requests.Open():
                 return self._statement(request)
             case requests.Fetch():
-                return self._fetch(request)
+                return self._fetch(request, is_resumed=True)
             case requests.Close(cursor_id):
                 self._close(cursor_id)
             case requests.EndTransaction(commit):
@@ -165,10 +165,13 @@ class Worker:
             if route.share:
                 self._front.send(requests.Touched(route.share.name, statement.relations))
 
-    def _fetch(self, request: requests.Fetch) -> requests.Fetched:
+    def _fetch(self, request: requests.Fetch, is_resumed: bool = False) -> requests.Fetched:
         assert self._context
         is_over, cursor = True, self._cursors[request.cursor_id]
         try:
+            if is_resumed:
+                cursor.fetched_count = 0
+                cursor.confirm()
             fetched = cursor.fetch(request, self._context.time_zone, self._front.send)
             is_over = fetched.is_exhausted
             return fetched

@@ -10,6 +10,9 @@ CREATE TABLE events (id INT, ts TIMESTAMPTZ);
 INSERT INTO events VALUES (1, '2026-01-01 12:00+00');
 CREATE TABLE access (member TEXT, region TEXT, ssn INT);
 INSERT INTO access VALUES ('maria', 'EU', 111);
+CREATE TABLE pairs (id INT, a TEXT, b TEXT);
+INSERT INTO pairs VALUES (1, 'x', 'x'), (2, 'x', NULL), (3, 'y', 'x'), (4, NULL, NULL), (5, NULL, 'y');
+CREATE MACRO padded(x) AS lpad(x, 9, '*');
 CREATE MACRO last_two(x) AS right(x, 2);
 CREATE MACRO typed(x INT) AS x + 1;
 CREATE MACRO day_of(x) AS x::DATE;
@@ -55,7 +58,27 @@ SELECT last_two(ssn) AS ssn FROM t WHERE id = 1
 --> path: direct
 --> rows: 11
 
--- case: a set-returning function needs slices
+-- case: so may any function that sees only the shared rows
+SELECT padded(ssn) AS ssn, timezone(region, now()) AS local FROM t WHERE id = 0
+--> path: direct in UTC
+
+-- case: so may a date function with a known unit
+SELECT id FROM events WHERE ts >= date_trunc('year', now())
+--> path: direct in UTC
+
+-- case: a function whose errors TRY may not catch needs slices
+SELECT id FROM t WHERE padded(ssn) <> ''
+--> path: slices
+
+-- case: so does one that a filter reaches through an alias
+SELECT padded(ssn) AS long FROM t WHERE long <> ''
+--> path: slices
+
+-- case: so does a cast whose modifier changes its type
+SELECT id FROM events WHERE ts::TIMESTAMP IN (SELECT ts::TIMESTAMP(9) FROM events)
+--> path: slices
+
+-- case: so does a set-returning function
 SELECT id, unnest(tags) AS tag FROM t
 --> path: slices
 --> rows: 1 | a

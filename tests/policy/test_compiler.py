@@ -1,6 +1,7 @@
 """The secure-view compiler by itself, on the cases in `cases/compiler.sql`."""
 
 import re
+from random import Random
 
 import duckdb
 import pytest
@@ -15,8 +16,28 @@ from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.sources.registry import Sources
 from tests.harness import CASES
+from tests.security.twin.grammar import expand
 
 SOURCE, *BLOCKS = (CASES / "compiler.sql").read_text().split("\n-- case: ")
+
+FILTERS = {
+    "condition": ("{test}", "{test}", "NOT ({test})", "{test} OR {test}", "({test}) IS NULL", "({test}) IS NOT TRUE"),
+    "test": (
+        "{row} {among} (SELECT {value}, {value} FROM pairs WHERE id {some})",
+        "{value} {among} (SELECT {value} FROM pairs WHERE id {some})",
+        "{row} {compared} {row}",
+        "{value} {compared} {value}",
+        "{row} IN ({row}, {row})",
+        "{value} BETWEEN {value} AND {value}",
+        "EXISTS (FROM pairs o WHERE o.id {some} AND (o.a, o.b) {compared} (pairs.a, upper(pairs.b)))",
+        "{value} {compared} (SELECT max({value}) FROM pairs WHERE id {some})",
+    ),
+    "row": ("({value}, {value})", "(a, b)"),
+    "value": ("a", "b", "a", "b", "'x'", "NULL::TEXT", "left(a, 1)", "coalesce(b, 'x')"),
+    "among": ("IN", "NOT IN", "= ANY", "<> ALL"),
+    "compared": ("=", "<>", "<", "IS DISTINCT FROM"),
+    "some": ("= 1", "< 3", "> 3", "> 9"),
+}
 
 
 class RecordingBuilder(CatalogBuilder):
@@ -61,6 +82,14 @@ def test_case_holds(compile_body, block):
     assert {key: re.sub(r'"duckshare\$share"\S+"', "barrier", found[key]) for key in expected} == expected
 
 
+def test_guards_do_not_change_what_a_filter_gives_when_nothing_fails(compile_body):
+    plain, random = duckdb.connect(), Random(0)
+    plain.execute(SOURCE)
+    for _ in range(150):
+        body = "SELECT id FROM pairs WHERE " + expand(random, FILTERS, "{condition}")
+        assert compile_body(body)[2] == plain.execute(f"{body} ORDER BY id").fetchall(), body
+
+
 def test_view_that_was_saved_with_a_column_named_by_its_text_still_opens(compile_body):
     saved = ("id", "md5((ssn || 'PEPPER'))")
     compiled, _, rows = compile_body("FROM (SELECT id, md5(ssn || 'PEPPER') FROM t WHERE id = 1)", saved)
@@ -70,6 +99,7 @@ def test_view_that_was_saved_with_a_column_named_by_its_text_still_opens(compile
 def test_no_zoneless_function_makes_a_zoned_value_from_unzoned_ones():
     making = duckdb.sql("""
         SELECT DISTINCT function_name FROM duckdb_functions()
-        WHERE return_type LIKE '%TIME ZONE%' AND NOT regexp_matches(parameter_types::VARCHAR, 'TIME ZONE|TZ')""").fetchall()
+        WHERE return_type LIKE '%TIME ZONE%'
+            AND NOT regexp_matches(parameter_types::VARCHAR, 'TIME ZONE|TZ')""").fetchall()
     names = {name for (name,) in making}
     assert {"to_timestamp", "make_timestamptz"} <= names and names.isdisjoint(functions.ZONELESS)

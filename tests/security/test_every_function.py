@@ -151,6 +151,43 @@ def test_no_overload_fails_on_a_hidden_value_in_any_argument(sides):
     assert dangerous > 500
 
 
+def escapes_try(connection, expression, types):
+    """Whether the expression fails inside TRY on some mix of hostile values, which it names v0, v1 and so on."""
+    tables = [
+        f"(SELECT {COLUMNS[t]} AS v{i} FROM t{' UNION FROM odd' * (t == 'VARCHAR')})" for i, t in enumerate(types)
+    ]
+    sql = f"SELECT count(TRY({expression})) FROM {', '.join([*tables, '(SELECT 1)'])}"
+    try:
+        connection.execute(f"DESCRIBE {sql}")
+    except duckdb.Error:  # It fails when it is bound, whatever the rows.
+        return None
+    try:
+        connection.execute(sql).fetchall()
+    except duckdb.Error as error:
+        return str(error)
+    return None
+
+
+@pytest.mark.slow
+def test_try_catches_every_error_of_what_the_direct_path_lists():
+    raw = duckdb.connect()
+    raw.execute(f"{FILL}; CREATE TABLE odd AS SELECT unnest(['\\', '(', '$[', '$.*', '%q', 'Mars/Base', 'timezone'])")
+    dates = ("DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE")
+    calls = [
+        (f"CAST(v0 AS {to})", [kind]) for kind in VALUES for to in VALUES if to.lower() not in functions.UNCAUGHT_TYPES
+    ]
+    for name, types in overloads():
+        arguments = [f"v{index}" for index in range(len(types))]
+        if name in functions.CAUGHT_BY_TRY:
+            calls.append((f'"{name}"({", ".join(arguments)})', types))
+        elif name in functions.CAUGHT_ON_DATES and set(types) <= {"VARCHAR", *dates}:
+            for unit in functions.CAUGHT_UNITS:
+                given = (f"'{unit}'" if kind == "VARCHAR" else v for v, kind in zip(arguments, types, strict=True))
+                calls.append((f"{name}({', '.join(given)})", types))
+    assert [(*each, error) for each in calls if (error := escapes_try(raw, *each))] == []
+    assert escapes_try(raw, "timezone(v0, v1)", ["VARCHAR", "TIMESTAMP"]) and escapes_try(raw, "v0::BIT", ["JSON"])
+
+
 def test_every_function_of_duckdb_is_allowed_or_refused():
     listed = duckdb.execute("SELECT DISTINCT lower(function_name), function_type FROM duckdb_functions()").fetchall()
     tables = {name for name, kind in listed if kind in ("table", "table_macro")}

@@ -91,6 +91,33 @@ def test_hidden_row_and_absent_row_look_alike(share, condition, shared):
     assert [maria.column(f"FROM s WHERE id = {wanted}") for wanted in (1, 2, 9)] == [shared, [], []]
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "(ts AT TIME ZONE if(id = 1, 'UTC', note))::DATE = DATE '2026-01-01'",
+        "ts AT TIME ZONE current_attribute('word') IS NULL",
+        "region LIKE if(id = 1, 'EU', '\\') ESCAPE '\\'",
+        "date_trunc(if(id = 1, 'day', 'timezone'), ts::DATE) IS NULL",
+        "to_json(ssn)::BIT IS NULL",
+    ],
+)
+def test_error_that_try_does_not_catch_cannot_be_aimed_at_a_row(share, condition):
+    maria = share(f"SELECT id FROM t WHERE {condition}")
+    assert len({str(maria.error(f"FROM s WHERE id = {wanted}")) for wanted in (1, 2, 9)}) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "SELECT id, ssn::INT AS n FROM t WHERE n > 0",
+        "SELECT id, ssn::INT AS m, m AS n FROM t WHERE n IS NOT NULL",
+        "SELECT DISTINCT ON (id > 0) id, ssn::INT AS n FROM t ORDER BY id",
+    ],
+)
+def test_mask_does_not_fail_on_a_row_that_the_body_drops_after_its_select_list(share, body):
+    assert share(body).rows("SELECT id, n FROM s") == [(1, 111)]
+
+
 def test_pivot_takes_its_columns_from_the_slice(share):
     maria = share("SELECT id, note FROM t WHERE ts::DATE = DATE '2026-01-01'")
     maria.execute(LOS_ANGELES)
@@ -167,6 +194,36 @@ def test_column_is_not_named_by_the_text_of_an_inner_expression(share, olivia, b
     maria = share(body)
     assert [column.name for column in maria.execute("FROM s").description] == (names or ["column1", "EU_n"])
     assert "PEPPER" not in str(maria.rows("SELECT column_name FROM duckdb_columns()"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "SELECT x FROM (SELECT id, md5(ssn || 'PEPPER') FROM t) x",
+        "FROM (UNPIVOT (SELECT id, md5(ssn || 'PEPPER') FROM t) ON COLUMNS(* EXCLUDE id))",
+        "SELECT x FROM (PIVOT (SELECT region, ssn FROM t) ON region IN ('EU') USING max(ssn < 'PEPPER'), count(*)) x",
+        "SELECT id, md5(concat(*COLUMNS(['ssn', 'note']), 'PEPPER')) FROM t",
+    ],
+)
+def test_text_of_an_inner_expression_does_not_become_a_field_or_a_value(share, body):
+    maria = share(body)
+    assert "PEPPER" not in str([maria.rows("FROM s"), maria.rows("DESCRIBE s")])
+
+
+def test_table_with_a_collated_generated_column_can_be_read(share, olivia):
+    olivia.execute("CREATE TABLE folks (name TEXT COLLATE NOCASE, u AS (upper(name))); INSERT INTO folks VALUES ('a')")
+    assert share("FROM folks", pattern="folks").rows("FROM folks, s WHERE s.u = 'a'") == [("a", "A", "a", "A")]
+    olivia.execute("DROP TABLE folks")
+
+
+@pytest.mark.parametrize(
+    "condition", ["day > TIMESTAMP '5000000-01-01'", "wide > 0.5", "big > 0.0000000000000000000000000000001"]
+)
+def test_readers_comparison_that_overflows_is_their_own_error(share, olivia, condition):
+    olivia.execute(f"""
+        CREATE OR REPLACE TABLE extremes AS
+        SELECT DATE '5000000-01-01' AS day, {"9" * 38}::DECIMAL(38, 0) AS wide, 9000000000000000000 AS big""")
+    assert share("FROM extremes").error(f"FROM s WHERE {condition}").sqlstate.startswith("22")
 
 
 def test_generated_name_in_an_answer_does_not_move_with_hidden_changes(share, olivia):

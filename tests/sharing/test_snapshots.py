@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 TOTAL = "SELECT sum(n) FROM seen"
+REVOKE, EDIT_MACRO = "REVOKE READ ON SHARE shared FROM maria", "CREATE OR REPLACE MACRO policy.is_open(n) AS false"
 
 
 @pytest.fixture
@@ -157,14 +158,15 @@ def test_copies_and_mixed_statements_are_consistent_across_tables(server, olivia
 
 
 @pytest.mark.parametrize(
-    ("before", "sql", "sqlstate"),
+    ("before", "sql", "change", "sqlstate"),
     [
-        ("", "{}", "42501"),
-        ("", "COPY ({}) TO STDOUT", "42501"),
-        ("BEGIN ISOLATION LEVEL SERIALIZABLE", "{}", "40001"),
+        ("", "{}", REVOKE, "42501"),
+        ("", "COPY ({}) TO STDOUT", REVOKE, "42501"),
+        ("", "COPY ({}) TO STDOUT", EDIT_MACRO, "42501"),
+        ("BEGIN ISOLATION LEVEL SERIALIZABLE", "{}", REVOKE, "40001"),
     ],
 )
-def test_revoke_stops_a_result_that_is_streaming(server, olivia, before, sql, sqlstate):
+def test_revoke_or_policy_change_stops_a_result_that_is_streaming(server, olivia, before, sql, change, sqlstate):
     maria, count = server.connect("maria", "shared"), 0
     maria.execute(before)
     sql = sql.format("SELECT md5(range::TEXT) FROM seen, range(3_000_000)")
@@ -172,6 +174,16 @@ def test_revoke_stops_a_result_that_is_streaming(server, olivia, before, sql, sq
     with pytest.raises(psycopg.Error) as raised, reading as rows:
         for count, _ in enumerate(rows):
             if count == 0:
-                olivia.execute("REVOKE READ ON SHARE shared FROM maria")
+                olivia.execute(change)
     assert raised.value.sqlstate == sqlstate
     assert count < 1_000_000
+
+
+@pytest.mark.parametrize(("level", "sqlstate"), [("READ COMMITTED", "42501"), ("REPEATABLE READ", "40001")])
+def test_edit_of_a_policys_macro_stops_a_cursor_and_other_changes_do_not(server, olivia, level, sqlstate):
+    maria = server.connect("maria", "shared")
+    maria.execute(f"BEGIN ISOLATION LEVEL {level}; DECLARE c CURSOR FOR FROM seen, range(9)")
+    olivia.execute("CREATE MACRO policy.other() AS 1")
+    assert len(maria.rows("FETCH 1 c")) == 1
+    olivia.execute(EDIT_MACRO)
+    assert maria.error("FETCH 1 c").sqlstate == sqlstate

@@ -26,6 +26,8 @@ class Cursor:
         self._rest: pa.RecordBatch | None = None
         self.fetched_count = 0
         """By the latest fetch."""
+        self.confirm: Callable[[], None] = lambda: None
+        """Raises if the rows may no longer be given out. A fetch calls it between two batches."""
 
     @classmethod
     def of_rows(cls, columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> "Cursor":
@@ -45,6 +47,8 @@ class Cursor:
                 self.close()
                 send(trailer())
                 return Fetched(self.fetched_count, is_exhausted=True)
+            if self.fetched_count:
+                self.confirm()
             wanted = request.max_rows - self.fetched_count if request.max_rows else batch.num_rows
             self._rest = batch.slice(wanted) if wanted < batch.num_rows else None
             send(encode(batch if self._rest is None else batch.slice(0, wanted)))

@@ -30,7 +30,7 @@ from server.engine.reporting import Started, plan_columns
 from server.engine.share.planning import Plan
 from server.engine.share.snapshot import ShareSnapshot, plan_on_snapshot
 from server.engine.statement_context import Scope
-from server.ipc.requests import Description, Explanation, Mount, Opened, Query, StaleError
+from server.ipc.requests import Description, Explanation, Mount, Opened, Query, StaleError, snapshot_lost
 
 # Planning a text this long takes a tenth of a second at worst.
 _MAX_CHARS_UNDER_LOCK = 16 * 1024
@@ -65,7 +65,24 @@ class ShareStatement:
         columns, batches = self._explain(explanation) if explanation else self._run()
         assert self._latest
         opened = Opened(columns, "EXPLAIN" if explanation else "SELECT", tuple(self._latest.resolver.shares))
-        return Started(opened, Cursor(columns, batches, self._handed_on.pop_all()))
+        cursor = Cursor(columns, batches, self._handed_on.pop_all())
+        cursor.confirm = self._confirm_policy
+        return Started(opened, cursor)
+
+    def _confirm_policy(self) -> None:
+        """The front notices a revoke or a new policy. Only the engine can notice an edit of what lies under one."""
+        assert self._latest
+        key, views = self._share and self._share.share, self._latest.query.uses.secure_views
+        if not key or key.snapshot_file or not any(view.compiled.inlined for view in views):
+            return
+        with suppress(StaleError):  # The database is gone.
+            live = self._scope.sources.live(key.database_id).source.definitions
+            if not any(view.compiled.is_edited_in(live) for view in views):
+                return
+        if self._scope.context.snapshot_id:
+            raise snapshot_lost("the share's policy has changed")
+        message = "your access to the share has changed since this statement began"
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, "Run the query again.")
 
     def _run(self) -> _Result:
         plan = self._plan(will_run=True, allows_direct=True)

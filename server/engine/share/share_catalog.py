@@ -121,7 +121,7 @@ class ShareCatalog:
         self._builder = CatalogBuilder(sources, share_id.replace("-", ""))
         self.name = self._builder.catalog
         self._built: dict[Hashable, Built | _Broken] = {}
-        self._inlined: set[Relation | tuple[Macro, ...]] = set()
+        self._compiled: list[CompiledView] = []
         self.macro_names = {macro_name(macro): macro.name for macro in self.visible.macros}
         tables = (relation for relation in self.source.definitions.relations if relation.kind == "table")
         anchor = next((self._in_source(relation) for relation in tables), "(VALUES (1))")
@@ -173,17 +173,8 @@ class ShareCatalog:
 
     def is_policy_edited(self, now: Versioned) -> bool:
         """Whether the text of a view or a macro under one of the compiled secure views is no longer the same."""
-        if now.version == self.source_version:
-            return False
-        views, macros = now.source.definitions.relations_by_key, now.source.definitions.macros_by_key
-        for old in self._inlined:
-            if isinstance(old, Relation):
-                new = views.get(key_of(old.schema, old.name))
-                if new is None or (new.query, new.aliases) != (old.query, old.aliases):
-                    return True
-            elif not _texts(old) <= _texts(macros.get(key_of(old[0].schema, old[0].name), ())):
-                return True
-        return False
+        views = self._compiled if now.version != self.source_version else ()
+        return any(view.is_edited_in(now.source.definitions) for view in views)
 
     @cached_property
     def described(self) -> Definitions:
@@ -243,7 +234,7 @@ class ShareCatalog:
             if error.sqlstate in _PASSING:
                 raise
             return _Broken(broken_view_error(view.name), error.message)
-        self._inlined |= compiled.inlined
+        self._compiled.append(compiled)
         # Statements make their slices in the order of these names, which is that of the visible ones.
         number = sorted(self._policy.secure_views_by_key).index(key_of(view.schema, view.name))
         input_name = self._builder.create_placeholder(f"input{number:03}", compiled.sql)
@@ -295,7 +286,3 @@ def _unless_broken() -> Iterator[None]:
     except StatementError as error:
         if error.sqlstate in _PASSING:
             raise
-
-
-def _texts(overloads: tuple[Macro, ...]) -> set[Macro]:
-    return {replace(macro, comment=None) for macro in overloads}

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from psycopg.adapt import Transformer
-from tests.server.types.type_samples import STRINGS, cells, data_rows, encode_both_ways, query, quick
 
 from catalog.errors import StatementError
 from server.pgtypes.encoder import FEW_ROWS, RowEncoder
 from server.pgtypes.mapping import wire_type
+from tests.server.types.type_samples import STRINGS, cells, data_rows, encode_both_ways, query, quick
 
 MANY = FEW_ROWS + 1
 

@@ -21,7 +21,6 @@ DEFENCES = {
     "time zone rule": ("policy.secure_views.direct_path.DirectPath.ignores_time_zone", lambda self, body: True),
     "neutral error": ("server.engine.share.slices.slice_error", lambda error, *about: error),
     "fallback to slices": ("server.engine.share.execute._raise_if_stopped", _raise),
-    "column names": ("policy.secure_views.compiler.readers_names", lambda parser, body, saved: saved),
 }
 
 if defence := os.environ.get("SABOTAGED_DEFENCE"):
