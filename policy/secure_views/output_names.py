@@ -43,7 +43,7 @@ def rename_inner_items(parser: Parser, query: Node) -> bool:
     taken = used | {fold(node.get("alias", "")) for node in nodes}
     for node in nodes:
         unnamed = node["aggregates"] if kind(node) == "PIVOT" and len(node["aggregates"]) > 1 else ()
-        for position, item in enumerate(node.get("select_list", unnamed), 1):
+        for position, item in enumerate(node.get("select_list") or unnamed, 1):
             is_text = not item["alias"] if unnamed else item["alias"] in node.get(TEXT_NAMES, ())
             text = is_text and fold(item["alias"] or render_expression(parser, item))
             if text and not any(text in name for name in used):
