@@ -10,10 +10,10 @@ from catalog.errors import SqlState, StatementError
 from catalog.folder.layout import DataFolder
 from catalog.store.store import Store
 from policy.enforce.identity import Principal
-from policy.statements.tokenizer import StatementText, split_statements
+from policy.sql.tokenizer import StatementText, split_statements
+from server.base.metrics import Metrics
 from server.base.settings import MIB, Settings
 from server.history.recorder import Recorder
-from server.node.metrics import Metrics
 from server.replication.snapshot_cache import SnapshotCache
 from server.supervisor.supervisor import Supervisor
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from policy.statements.tokenizer import split_statements
+from policy.sql.tokenizer import split_statements
 
 ROOT = Path(__file__).parents[1]
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```sql" in page.read_text()]

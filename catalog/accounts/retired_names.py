@@ -5,7 +5,7 @@ from typing import Literal
 from sqlalchemy import Connection, insert, select
 
 from catalog.names import name_key
-from catalog.store.schema import retired_names
+from catalog.schema import retired_names
 
 NameKind = Literal["user", "role", "email"]
 

@@ -8,7 +8,7 @@ from catalog.accounts.retired_names import RetiredNames
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, lower_case
 from catalog.records import PRESET_ROLES, Role, User, new_id, now
-from catalog.store.schema import role_roles, roles, user_roles
+from catalog.schema import role_roles, roles, user_roles
 
 
 class Roles:

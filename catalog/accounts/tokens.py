@@ -10,7 +10,7 @@ from catalog.credentials import Credential, Verifier, new_secret, token_id_in
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, name_key
 from catalog.records import Token, new_id, now
-from catalog.store.schema import tokens
+from catalog.schema import tokens
 
 # Every login attempt, from anyone, is tried against each of the user's tokens. This keeps that to milliseconds.
 MAX_TOKENS_PER_USER = 500

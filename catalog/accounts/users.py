@@ -10,8 +10,8 @@ from catalog.credentials import ITERATIONS, SALT_BYTES, Credential, Login, Verif
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_user_name, folder_key, name_key, normalize_email
 from catalog.records import User, UserKind, new_id, now
+from catalog.schema import server_secrets, users
 from catalog.sharing.databases import Databases
-from catalog.store.schema import server_secrets, users
 
 
 class Users:

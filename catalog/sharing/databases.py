@@ -5,8 +5,8 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, 
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, name_key
 from catalog.records import Database, new_id, now
+from catalog.schema import databases
 from catalog.sharing.shares import Shares
-from catalog.store.schema import databases
 
 
 class Databases:

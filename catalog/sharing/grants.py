@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select
 
 from catalog.names import name_key
 from catalog.records import Grant, GranteeType, Role, User, now
-from catalog.store.schema import role_grants, roles, shares, user_grants, users
+from catalog.schema import role_grants, roles, shares, user_grants, users
 
 _KINDS: tuple[tuple[GranteeType, Table, Table], ...] = (("role", role_grants, roles), ("user", user_grants, users))
 

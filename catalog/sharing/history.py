@@ -10,7 +10,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
 
 from catalog.records import ShareSummary, new_id, now
-from catalog.store.schema import access_history, policy_history
+from catalog.schema import access_history, policy_history
 
 
 @dataclass(kw_only=True)

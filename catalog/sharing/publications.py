@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
 
-from catalog.store.schema import publications
+from catalog.schema import publications
 
 
 @dataclass(frozen=True)

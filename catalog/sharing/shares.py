@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, 
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, name_key
 from catalog.records import Access, Database, SecureView, Share, ShareSummary, Update, Visibility, new_id, now
-from catalog.store.schema import databases, shares
-from catalog.store.schema import secure_views as views
+from catalog.schema import databases, shares
+from catalog.schema import secure_views as views
 
 
 class Shares:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select, update
 
-from catalog.store.schema import catalog_state
+from catalog.schema import catalog_state
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from sqlalchemy.exc import DBAPIError
 
 from catalog.errors import SetupError
 from catalog.records import new_id
+from catalog.schema import catalog_state, databases, metadata, publications, shares
 from catalog.store import sqlite
-from catalog.store.schema import catalog_state, databases, metadata, publications, shares
 from catalog.store.store import Store
 
 _BATCH_ROWS = 5000

@@ -8,8 +8,8 @@ from typing import Literal
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column, Relation, key_of
 from policy.sql.quoting import fold, quote_identifier
+from policy.sql.tokenizer import BLANKS, StatementText, Token, TokenKind, split_statements, top_level
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import BLANKS, StatementText, Token, TokenKind, split_statements, top_level
 
 Setting = Literal["visible", "hidden", "null", "custom"]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Key, key_of
 from policy.sql.quoting import fold
-from policy.statements.tokenizer import BLANKS
+from policy.sql.tokenizer import BLANKS
 
 # MotherDuck's limit, so that a list that works there works here.
 MAX_PATTERN_CHARS = 16_384

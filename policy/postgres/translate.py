@@ -9,11 +9,6 @@ from sqlglot.errors import SqlglotError
 
 from policy.postgres import dialect
 from policy.postgres.catalog_names import PG_CATALOG_RELATIONS, SYSTEM_SCHEMAS
-from policy.postgres.rules.call_set_functions import (
-    SET_FUNCTIONS,
-    call_missing_set_functions,
-    call_unlike_set_functions,
-)
 from policy.postgres.rules.compile_templates import (
     TEMPLATE_FUNCTIONS,
     compile_input_templates,
@@ -24,17 +19,15 @@ from policy.postgres.rules.divide_integers import divide_integers
 from policy.postgres.rules.drop_collations import drop_collations
 from policy.postgres.rules.escape_patterns import escape_patterns
 from policy.postgres.rules.expand_quantifiers import expand_quantifiers
-from policy.postgres.rules.name_columns import name_columns
 from policy.postgres.rules.name_zones import name_zones
-from policy.postgres.rules.order_columns import order_columns
-from policy.postgres.rules.order_nulls import order_nulls
 from policy.postgres.rules.pass_rows import pass_rows
+from policy.postgres.rules.pg_catalog.read_table_oids import read_table_oids
+from policy.postgres.rules.pg_catalog.read_vectors import read_vectors
+from policy.postgres.rules.pg_catalog.resolve_reg_types import REG_TYPES, resolve_reg_types
 from policy.postgres.rules.read_array_literals import read_array_literals
 from policy.postgres.rules.read_json_keys import read_json_keys
 from policy.postgres.rules.read_literals import read_hex_bytea, read_literals
 from policy.postgres.rules.read_regexes import read_regexes
-from policy.postgres.rules.read_table_oids import read_table_oids
-from policy.postgres.rules.read_vectors import read_vectors
 from policy.postgres.rules.rename_functions import (
     MISSING_FORMS,
     MISSING_FUNCTIONS,
@@ -42,12 +35,19 @@ from policy.postgres.rules.rename_functions import (
     rename_unlike_functions,
 )
 from policy.postgres.rules.rename_types import MISSING_TYPES, rename_missing_types, rename_unlike_types
-from policy.postgres.rules.resolve_reg_types import REG_TYPES, resolve_reg_types
 from policy.postgres.rules.round_numbers import divide_before_flooring, round_numbers
-from policy.postgres.rules.select_from_functions import SCALARS_IN_FROM, select_from_scalars, select_from_sets
-from policy.postgres.rules.simplify_selects import simplify_selects
-from policy.postgres.rules.unnest_side_by_side import unnest_side_by_side
-from policy.postgres.rules.unqualify_columns import unqualify_columns
+from policy.postgres.rules.selects.call_set_functions import (
+    SET_FUNCTIONS,
+    call_missing_set_functions,
+    call_unlike_set_functions,
+)
+from policy.postgres.rules.selects.name_columns import name_columns
+from policy.postgres.rules.selects.order_columns import order_columns
+from policy.postgres.rules.selects.order_nulls import order_nulls
+from policy.postgres.rules.selects.select_from_functions import SCALARS_IN_FROM, select_from_scalars, select_from_sets
+from policy.postgres.rules.selects.simplify_selects import simplify_selects
+from policy.postgres.rules.selects.unnest_side_by_side import unnest_side_by_side
+from policy.postgres.rules.selects.unqualify_columns import unqualify_columns
 from policy.postgres.rules.widen_sums import widen_sums
 from policy.postgres.rules.write_text import write_text
 from policy.postgres.rules.zone_dates import start_centuries, zone_dates

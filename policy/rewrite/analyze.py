@@ -5,7 +5,7 @@ from dataclasses import replace
 from catalog.errors import SqlState, StatementError
 from policy.postgres.translate import translate
 from policy.rewrite.references import References, find_references
-from policy.statements.tokenizer import tokens_of
+from policy.sql.tokenizer import tokens_of
 
 # sqlglot reads this many in a fifth of a second, so fewer are not worth leaving out.
 _FEW_TOKENS = 10_000

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Sequence
 from catalog.errors import StatementError
 from policy.sql.quoting import fold
 from policy.sql.search_path import is_builtin_qualifier
-from policy.statements.tokenizer import Token, TokenKind, tokens_of, top_level
+from policy.sql.tokenizer import Token, TokenKind, tokens_of, top_level
 
 _TAKE_A_LAMBDA = frozenset(
     f"{prefix}{name}" for prefix in ("", "list_", "array_") for name in ("apply", "filter", "reduce", "transform")

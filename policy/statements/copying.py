@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from policy.sql.quoting import fold
+from policy.sql.tokenizer import StatementText
 from policy.statements.options import Options, OptionValue, read_options
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import StatementText
 
 
 @dataclass(frozen=True)

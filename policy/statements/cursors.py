@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from catalog.errors import SqlState
+from policy.sql.tokenizer import StatementText, TokenKind
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import StatementText, TokenKind
 
 # PostgreSQL's row counts are 64-bit, which is 19 digits.
 _MAX_COUNT_DIGITS = 19

@@ -5,10 +5,10 @@ from typing import Literal, get_args
 
 from catalog.errors import SqlState
 from policy.sql.quoting import fold
+from policy.sql.tokenizer import TokenKind
 from policy.statements.accounts import Grantee
 from policy.statements.options import Options, read_options
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import TokenKind
 
 Part = Literal["SCHEMA", "DATA"]
 

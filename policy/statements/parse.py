@@ -1,12 +1,12 @@
 """Decides which statement a text is."""
 
+from policy.sql.tokenizer import StatementText
 from policy.statements.accounts import AccountStatement, parse_account_statement
 from policy.statements.databases import DatabaseStatement, parse_database_statement
 from policy.statements.reader import Reader
 from policy.statements.session import SessionStatement, parse_session_statement
 from policy.statements.shares import ShareStatement, parse_share_statement
 from policy.statements.sql import Sql, starts_query
-from policy.statements.tokenizer import StatementText
 
 Statement = AccountStatement | DatabaseStatement | ShareStatement | SessionStatement | Sql
 

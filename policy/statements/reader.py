@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import fold
-from policy.statements.tokenizer import StatementText, Token, TokenKind
+from policy.sql.tokenizer import StatementText, Token, TokenKind
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from catalog.errors import SqlState, StatementError
+from policy.sql.tokenizer import StatementText
 from policy.statements.copying import CopyStatement, parse_copy_statement
 from policy.statements.cursors import CursorStatement, parse_cursor_statement
 from policy.statements.options import Options, read_options
 from policy.statements.reader import Reader
 from policy.statements.settings import SettingStatement, parse_setting_statement
 from policy.statements.sql import starts_query
-from policy.statements.tokenizer import StatementText
 from policy.statements.transactions import TransactionStatement, parse_transaction_statement
 
 _EXPLAIN_FLAGS = ("analyze", "analyse", "verbose", "costs", "settings", "buffers", "wal", "timing", "summary")

@@ -5,9 +5,9 @@ from typing import Literal, get_args
 
 from policy.enforce.patterns import parse_include_pattern
 from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.tokenizer import BLANKS, TokenKind
 from policy.statements.accounts import Grantee, read_grantee
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import BLANKS, TokenKind
 
 Access = Literal["RESTRICTED", "ORGANIZATION", "UNRESTRICTED"]
 Visibility = Literal["DISCOVERABLE", "HIDDEN"]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from policy.sql.tokenizer import StatementText
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import StatementText
 
 _QUERY_STARTS = frozenset(
     "SELECT WITH FROM VALUES TABLE ( PIVOT PIVOT_WIDER UNPIVOT PIVOT_LONGER DESCRIBE DESC SUMMARIZE SHOW".split()  # noqa: SIM905

@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 from catalog.errors import SetupError, SqlState, StatementError
 from catalog.folder.layout import FILE_MODE
 from server.base.bug_reports import presentable
-from server.engine.transfer.requests import PauseCommits
+from server.engine.transfer.dispatch import PauseCommits
 from server.services import Services
 from server.supervisor.engine_client import Listener
 

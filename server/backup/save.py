@@ -7,7 +7,7 @@ from pathlib import Path
 
 from catalog.errors import FolderInUseError, SetupError
 from catalog.folder.layout import CATALOG_FILE, FOLDER_MODE, DataFolder
-from catalog.folder.pairing import open_beside_server
+from catalog.store.pairing import open_beside_server
 from catalog.store.sqlite import is_outdated_file
 from catalog.store.store import Store
 from catalog.store.transfer import OwnerFiles, copy_catalog

@@ -186,7 +186,7 @@ def reset_password_(
 @app.command("move-catalog")
 def move_catalog_(data_dir: _DataDir, catalog_url: _CatalogUrl = None) -> None:
     """Move a stopped server's catalog from its folder to an empty PostgreSQL database."""
-    from catalog.folder.pairing import MOVED_FILE, move_catalog, require_data_folder
+    from catalog.store.pairing import MOVED_FILE, move_catalog, require_data_folder
     from server.node.startup import open_folder, require_own_folder
 
     settings = load_settings({"data_dir": data_dir, "catalog_url": catalog_url})

@@ -18,9 +18,9 @@ from server.cli.source_file import open_upload
 from server.cli.terminal import report
 from server.commands.accounts.dispatch import FIRST_ADMIN
 from server.node.startup import open_services, prepare_folder, require_own_folder
-from server.pgwire.session.local_client import LocalClient
-from server.pgwire.session.sessions import Sessions
-from server.query.attachments import NO_DATABASE
+from server.query.access.mounts import NO_DATABASE
+from server.session.local_client import LocalClient
+from server.session.sessions import Sessions
 from server.supervisor.fork_server import start_fork_server
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from catalog.errors import FolderInUseError, SetupError
-from catalog.folder.pairing import open_beside_server, open_primarys_store, require_data_folder
+from catalog.store.pairing import open_beside_server, open_primarys_store, require_data_folder
 from catalog.store.store import Store
 from policy.enforce.identity import principal_of
 from policy.statements.accounts import AlterUser

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from catalog.errors import SetupError, StatementError
 from catalog.records import SHARE_URL_PREFIX
-from policy.statements.tokenizer import StatementText, split_statements
+from policy.sql.tokenizer import StatementText, split_statements
 from server.cli.terminal import visible
 
 # Of a long line, this much is shown on each side of the fault: both together fit a terminal.

@@ -13,7 +13,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from catalog.errors import SetupError, StatementError
-from policy.statements.tokenizer import StatementText
+from policy.sql.tokenizer import StatementText
 from server.cli.connection import connect, one_line, report_diagnostic
 from server.cli.exchange import run_statement
 from server.cli.results import CsvPrinter, Printer, TablePrinter

@@ -8,7 +8,7 @@ from catalog.records import Database, Share, ShareSummary
 from catalog.store.store import Catalog
 from policy.enforce.identity import Principal
 from server.pgwire.contract import Client
-from server.query.attachments import Mounts
+from server.query.access.mounts import Mounts
 from server.query.dispatcher import Engines
 from server.services import Services
 

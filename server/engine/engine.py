@@ -17,12 +17,12 @@ from policy.sql.quoting import fold
 from server.engine.duck.connection import Connection
 from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pooled_connection import SpareDesks
-from server.engine.sandbox.disk_quota import DiskQuota
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.share.compile import CompiledQuery, QueryKey
 from server.engine.share.query_cache import QueryCache
 from server.engine.share.share_catalog import ShareCatalog
 from server.engine.share.snapshot import HeldSnapshots
+from server.engine.sources.disk_quota import DiskQuota
 from server.engine.sources.registry import Sources, Versioned
 from server.engine.stoppable import Stoppable
 from server.ipc.requests import CheckPolicy, Context, EngineConfig, Holdings, ShareKey

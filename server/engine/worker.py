@@ -9,17 +9,17 @@ from policy.sql.definitions import Definitions
 from server.base.bug_reports import log_bug
 from server.base.logs import connection_id
 from server.engine.builder import transactions
-from server.engine.builder.share_health import Inspect, Watch, inspect, watch
 from server.engine.builder.statement import BuilderStatement
 from server.engine.connections import Workspace
 from server.engine.duck.cursor import Cursor
 from server.engine.engine import EngineState
 from server.engine.front_client import Front
+from server.engine.policy_checks import Inspect, Watch, inspect, watch
+from server.engine.reader.execute import ShareStatement
 from server.engine.reporting import Started
 from server.engine.routing import Route, choose_route, own_names
-from server.engine.share.execute import ShareStatement
 from server.engine.statement_context import Scope
-from server.engine.transfer.requests import run_file_request
+from server.engine.transfer.dispatch import run_file_request
 from server.ipc import requests
 from server.ipc.channel import Channel, ChannelClosedError
 from server.ipc.requests import Context, Done, Mount, StaleError

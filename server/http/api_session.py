@@ -18,7 +18,7 @@ from server.http.middleware import Console, TheConsole, TheRequester, address_of
 from server.http.models import Done, Rows, check_text
 from server.ipc.requests import Mount
 from server.pgtypes.mapping import PG_TYPES_BY_OID
-from server.pgwire.session.local_client import LocalClient
+from server.session.local_client import LocalClient
 
 SHOWN_ROWS = 100
 _SHOWN_CHARS = 500

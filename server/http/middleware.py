@@ -16,8 +16,8 @@ from fastapi.security.utils import get_authorization_scheme_param
 from policy.enforce.identity import Principal
 from server.http.logins import Logins, not_logged_in
 from server.http.models import Problem
-from server.pgwire.session.sessions import Sessions
 from server.services import Services
+from server.session.sessions import Sessions
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 

@@ -8,7 +8,7 @@ from policy.statements.copying import CopyFromStdin, CopyTable, read_copy_option
 from policy.statements.options import Options
 from policy.statements.reader import Reader
 from policy.statements.sql import Sql
-from server.engine.loading.options import NAMES, LoadOptions, read_load_options
+from server.ipc.load_options import NAMES, LoadOptions, read_load_options
 
 _OTHER_FORMAT = re.compile(r"\.(parquet|json|jsonl|ndjson)(\.gz|\.zst)?$", re.IGNORECASE)
 

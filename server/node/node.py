@@ -13,7 +13,7 @@ from server.http.middleware import Console
 from server.node.replication import record_primary, replication
 from server.node.startup import open_services, prepare_folder
 from server.pgwire.listener import WireListener
-from server.pgwire.session.sessions import Sessions
+from server.session.sessions import Sessions
 from server.supervisor.fork_server import start_fork_server
 
 # Under the ten seconds that container runtimes wait by default before they kill.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from catalog.errors import SetupError
 from catalog.folder.layout import CATALOG_FILE, CATALOG_ID_FILE, DataFolder
-from catalog.folder.pairing import open_primarys_store, open_replicas_store
+from catalog.store.pairing import open_primarys_store, open_replicas_store
 from catalog.store.sqlite import is_outdated_file
 from catalog.store.store import Store
 from server.base.settings import Settings

@@ -8,9 +8,9 @@ from decimal import Decimal
 
 from catalog.errors import SqlState, StatementError
 from server.pgtypes.codec import Loader, Value
+from server.pgtypes.document_loader import document_from_text, type_sql
 from server.pgtypes.duck_type import DuckType, parse_type
 from server.pgtypes.families.arrays import array_from_binary, array_from_text, array_item_oid
-from server.pgtypes.families.document_loader import document_from_text, type_sql
 from server.pgtypes.families.numerics import NUMERIC, fitting_type
 from server.pgtypes.loaders import LOADERS
 from server.pgtypes.mapping import PG_TYPES_BY_NAME, PG_TYPES_BY_OID, TYPNAMES, PgType, is_pg_array, pg_type

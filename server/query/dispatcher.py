@@ -11,18 +11,18 @@ from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from policy.enforce.access import require_builder
 from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold, quote_identifier
-from policy.statements.tokenizer import StatementText, split_statements
+from policy.sql.tokenizer import StatementText, split_statements
 from server.engine.duck import errors
-from server.history.access_log import AccessLog, Visit
 from server.ipc import requests
 from server.ipc.requests import Context, Description, Fetch, Fetched, Mount, Opened, Output, Query, Redirect, StaleError
 from server.pgwire.contract import Client
-from server.pgwire.session.peers import Peers
-from server.pgwire.session.variables import Variables, milliseconds, schemas_in
-from server.query.attachments import NO_DATABASE, Mounts
+from server.query.access.mounts import NO_DATABASE, Mounts
+from server.query.access.share_access import ShareAccess, SnapshotHolds, require_unchanged
+from server.query.access_log import AccessLog, Visit
 from server.query.listings import listing_rows
-from server.query.share_access import ShareAccess, SnapshotHolds, require_unchanged
+from server.query.variables import Variables, milliseconds, schemas_in
 from server.services import Services
+from server.session.peers import Peers
 from server.supervisor.engine_client import Link, Listener
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from policy.enforce.access import is_listed, may_read
 from policy.enforce.identity import Principal
 from policy.sql.quoting import fold
 from server.commands.accounts.rules import visible_roles, visible_users
-from server.engine.pg_catalog.listings import LISTINGS
+from server.ipc.listings import LISTINGS
 
 Rows = Sequence[Sequence[object]]
 

@@ -20,8 +20,8 @@ from catalog.records import Database, new_id, now
 from catalog.sharing.publications import Publication
 from catalog.store.store import Catalog
 from server.base.bug_reports import log_bug
-from server.engine.sandbox.disk_quota import OUTGOING_PREFIX
-from server.engine.transfer.requests import PauseCommits, SettleFile
+from server.engine.sources.disk_quota import OUTGOING_PREFIX
+from server.engine.transfer.dispatch import PauseCommits, SettleFile
 from server.replication.bucket import Bucket, BucketError
 from server.replication.sweeper import Sweeper
 from server.services import Services

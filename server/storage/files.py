@@ -15,7 +15,7 @@ from typing import Any
 from catalog.errors import SqlState, StatementError
 from catalog.folder.layout import sync
 from catalog.records import Database, User
-from server.engine.transfer.requests import PauseCommits, SettleFile
+from server.engine.transfer.dispatch import PauseCommits, SettleFile
 from server.services import Services
 
 Ask = Callable[..., Any]

@@ -8,8 +8,8 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine, inspect
 
 from catalog.errors import SetupError
+from catalog.schema import metadata
 from catalog.store import migrations
-from catalog.store.schema import metadata
 from catalog.store.store import Store
 
 

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
+from policy.sql.tokenizer import StatementText, TokenKind, split_statements
 from policy.statements import accounts, copying, cursors, databases, session, shares, transactions
 from policy.statements.parse import Statement, parse_statement
 from policy.statements.settings import Reset, Set, Show
 from policy.statements.sql import Sql
-from policy.statements.tokenizer import StatementText, TokenKind, split_statements
 from policy.statements.transactions import TransactionModes
 
 ANN, HR = accounts.Grantee("USER", "ann"), accounts.Grantee("ROLE", "hr")

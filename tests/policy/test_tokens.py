@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
-from policy.statements.tokenizer import TokenKind, split_statements
+from policy.sql.tokenizer import TokenKind, split_statements
 
 
 def split(sql):

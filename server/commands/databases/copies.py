@@ -6,10 +6,10 @@ from dataclasses import replace
 from catalog.errors import SqlState, StatementError
 from policy.enforce.access import require_builder
 from policy.sql.quoting import quote_literal
+from policy.sql.tokenizer import StatementText, TokenKind, split_statements, top_level
 from policy.statements.databases import CopyFromDatabase, ExportDatabase, ImportDatabase
 from policy.statements.parse import parse_statement
 from policy.statements.sql import Sql
-from policy.statements.tokenizer import StatementText, TokenKind, split_statements, top_level
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.engine.transfer.copies import CopyToDatabase, CopyToFolder, OwnSource, ShareSource

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import quote_identifier
-from policy.statements.tokenizer import split_statements
+from policy.sql.tokenizer import split_statements
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.engine.loading.inputs import BLOCK_BYTES

@@ -14,7 +14,7 @@ from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.engine.transfer.swap import SwapFile
 from server.ipc.requests import Holdings
-from server.query.attachments import check_not_reserved
+from server.query.access.mounts import check_not_reserved
 from server.storage.files import changing_holdings, flush, new_file
 
 Make = Callable[[Path, str], Sequence[Notice]]

@@ -16,8 +16,8 @@ from server.commands.databases.copies import share_source
 from server.commands.databases.install import find_existing, install, skipped
 from server.commands.reply import Reply
 from server.engine.transfer.copies import CopyToFile
+from server.engine.transfer.dispatch import SettleFile
 from server.engine.transfer.import_file import AdoptFile
-from server.engine.transfer.requests import SettleFile
 from server.storage.files import changing_holdings, copy_live_database, file_errors, files_of, new_file, with_wal
 from server.storage.intake import Reserve, copy_database_file, require_database_file
 

@@ -15,7 +15,7 @@ from policy.statements.shares import CheckCreateShare, CheckShare, ShowExposure
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.commands.shares.drafts import draft_share
-from server.engine.builder.share_health import Inspect
+from server.engine.policy_checks import Inspect
 from server.ipc.requests import ShareKey
 from server.storage.files import changing_holdings
 

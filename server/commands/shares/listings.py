@@ -15,8 +15,8 @@ from policy.statements.shares import (
 )
 from server.commands.caller import Caller
 from server.commands.reply import Reply
-from server.engine.pg_catalog.listings import LISTINGS
-from server.query.attachments import readable_share
+from server.ipc.listings import LISTINGS
+from server.query.access.mounts import readable_share
 from server.query.listings import Rows, describe_share, owned_shares
 
 ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews | ShowCreateShare | ShowVersion

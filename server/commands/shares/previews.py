@@ -15,7 +15,7 @@ from policy.statements.accounts import Grantee
 from policy.statements.shares import CreateShare
 from server.commands.caller import Caller
 from server.commands.shares.drafts import checked_views, draft_share
-from server.engine.builder.share_health import Inspect
+from server.engine.policy_checks import Inspect
 from server.ipc.requests import Mount, ShareKey
 from server.storage.files import changing_holdings
 

@@ -10,7 +10,7 @@ from catalog.errors import SqlState, StatementError
 from policy.rewrite.analyze import without_literals
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold
-from policy.statements.tokenizer import TokenKind, tokens_of, top_level
+from policy.sql.tokenizer import TokenKind, tokens_of, top_level
 from server.engine.builder.copy_targets import check_copy_targets
 from server.engine.duck.connection import Connection
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import quote_literal
-from policy.statements.tokenizer import Token, TokenKind
+from policy.sql.tokenizer import Token, TokenKind
 
 _PATH_OPTIONS = ("FILENAME_PATTERN", "FILE_EXTENSION")
 _ENDINGS = tuple((TokenKind.SYMBOL, symbol) for symbol in "(),")

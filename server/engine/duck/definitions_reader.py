@@ -26,7 +26,7 @@ from policy.sql.definitions import (
 )
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold, quote_identifier
-from policy.statements.tokenizer import StatementText, TokenKind, tokens_of, top_level
+from policy.sql.tokenizer import StatementText, TokenKind, tokens_of, top_level
 from server.engine.duck.connection import Connection
 
 

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator, Mapping, Set
 
 from catalog.errors import SqlState, StatementError
-from policy.statements.tokenizer import TokenKind, tokens_of
+from policy.sql.tokenizer import TokenKind, tokens_of
 from server.engine.duck.connection import Connection, Signature
+from server.pgtypes.document_loader import type_sql
 from server.pgtypes.duck_type import DuckType, parse_type
-from server.pgtypes.families.document_loader import type_sql
 
 # Together these keep the probes of one statement to about a second. What is unknown by then is taken for text.
 _MAX_PROBES = 256

@@ -13,9 +13,9 @@ from catalog.errors import Notice, SqlState, StatementError
 from policy.sql.definitions import Column
 from policy.sql.quoting import quote_literal
 from server.engine.loading.errors import shown
-from server.engine.loading.options import LoadOptions
 from server.engine.loading.splitting import Indexes, mask_of
 from server.engine.loading.values import FRACTIONS, INTEGERS, from_text, is_cast_from_json, is_moment
+from server.ipc.load_options import LoadOptions
 from server.pgtypes.duck_type import DuckType, parse_type
 from server.pgtypes.mapping import pg_type
 

@@ -20,10 +20,10 @@ from server.engine.loading.columns import BadValueError, TextColumn, bad_value, 
 from server.engine.loading.errors import at_line, shown
 from server.engine.loading.inputs import find_files, naming_file, read_file
 from server.engine.loading.layout import Layout
-from server.engine.loading.options import Columns
 from server.engine.loading.splitting import Indexes, Records
 from server.engine.loading.values import FRACTIONS
 from server.engine.statement_context import Scope
+from server.ipc.load_options import Columns
 from server.ipc.loads import Load, Loaded
 from server.ipc.requests import NeedCopyData
 from server.pgtypes.duck_type import parse_type

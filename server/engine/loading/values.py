@@ -10,9 +10,9 @@ from contextlib import suppress
 from datetime import datetime
 
 from server.pgtypes.codec import Value
+from server.pgtypes.document_loader import document_from_text
 from server.pgtypes.duck_type import DuckType
 from server.pgtypes.families.arrays import array_from_binary, array_from_text, array_item_oid
-from server.pgtypes.families.document_loader import document_from_text
 from server.pgtypes.loaders import LOADERS
 from server.pgtypes.mapping import PG_TYPES_BY_OID, is_pg_array, pg_type
 

@@ -14,10 +14,10 @@ from server.engine.pg_catalog import objects
 from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pg_catalog.constants import Constant
 from server.engine.pg_catalog.inputs import Facts, Row, Scene
-from server.engine.pg_catalog.listings import LISTINGS
 from server.engine.pg_catalog.objects import OBJECTS, Definition, Table, in_temp
 from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
 from server.engine.pg_catalog.visible import Viewpoint
+from server.ipc.listings import LISTINGS
 from server.pgtypes.rows import batch_from_rows
 
 __all__ = ["SharedCache", "SystemCatalog", "find_function", "find_relation", "is_system_name"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from catalog.errors import StatementError
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import fold, quote_identifier, quote_literal
-from policy.statements.tokenizer import Token, TokenKind, tokens_of
+from policy.sql.tokenizer import Token, TokenKind, tokens_of
 
 Path = tuple[str, ...]
 

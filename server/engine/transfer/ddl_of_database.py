@@ -8,7 +8,7 @@ from typing import Any
 from policy.sql.arrow_lambdas import with_keyword_lambdas
 from policy.sql.duckdb_trees import Node, expression, render_expression
 from policy.sql.quoting import fold, quote_identifier
-from policy.statements.tokenizer import TokenKind, tokens_of
+from policy.sql.tokenizer import TokenKind, tokens_of
 from server.engine.duck.connection import Connection
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.transfer.catalog_names import Path, folded, name_at

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from catalog.records import Access, GranteeType, Update, Visibility
 from policy.sql.quoting import quote_identifier
-from server.engine.pg_catalog.listings import LISTINGS
 from server.http.api_session import PathName, TheSession
 from server.http.middleware import TheConsole, TheRequester, guarded_router
 from server.http.models import Body, Done, Record
+from server.ipc.listings import LISTINGS
 from server.query.listings import listing_rows
 
 router = guarded_router("Shares")

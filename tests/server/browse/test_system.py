@@ -10,11 +10,12 @@ import pytest
 from policy.enforce import functions
 from policy.postgres.catalog_names import PG_CATALOG_RELATIONS
 from policy.sql.definitions import Column, Definitions, Relation, Schema
-from server.engine.pg_catalog import database, show
+from server.engine.pg_catalog import database
 from server.engine.pg_catalog.installer import SharedCache, find_function, find_relation, is_system_name
 from server.engine.pg_catalog.objects import OBJECTS, PREFIX, Definition
 from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
 from server.engine.pg_catalog.visible import VisibleDatabase
+from server.session import show
 from tests.server.browse.embedded import SHOP, Embedded, FixedViewpoint
 
 SHARE = VisibleDatabase("shop", "ana", is_share=True, version=1, listed=True)

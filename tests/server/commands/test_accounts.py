@@ -6,8 +6,8 @@ from catalog.credentials import find_login, make_verifier
 from catalog.errors import DuckshareError, SetupError
 from catalog.store.store import Store
 from policy.enforce.identity import load_principal
+from policy.sql.tokenizer import split_statements
 from policy.statements.parse import parse_statement
-from policy.statements.tokenizer import split_statements
 from server.commands.accounts.dispatch import account_columns, create_first_admin, run_account_statement
 
 

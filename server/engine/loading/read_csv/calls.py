@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from catalog.errors import StatementError
 from policy.rewrite.references import References
 from policy.sql.quoting import fold, quote_literal
+from policy.sql.tokenizer import StatementText, TokenKind, tokens_of, top_level
 from policy.statements.copying import CopyTable
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import StatementText, TokenKind, tokens_of, top_level
-from server.engine.loading.options import SYNONYMS
+from server.ipc.load_options import SYNONYMS
 
 _FUNCTIONS = ("read_csv", "read_csv_auto")
 _CSV_FILE = re.compile(r"\.[ct]sv(\.gz|\.zst)?$", re.IGNORECASE)

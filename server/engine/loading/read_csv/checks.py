@@ -16,7 +16,7 @@ from catalog.errors import Notice
 from policy.rewrite.references import References
 from policy.sql.definitions import Column
 from policy.sql.quoting import fold, quote_literal
-from policy.statements.tokenizer import tokens_of
+from policy.sql.tokenizer import tokens_of
 from server.engine.duck.connection import Connection, Values
 from server.engine.loading.errors import at_line, delimiter_sql, shown
 from server.engine.loading.inputs import as_utf8, find_files, in_file, naming_file, read_file
@@ -29,12 +29,12 @@ from server.engine.loading.layout import (
     skip_lines,
 )
 from server.engine.loading.loader import target_columns
-from server.engine.loading.options import codec_name
 from server.engine.loading.read_csv.calls import CsvRead, find_csv_reads
 from server.engine.loading.read_csv.stray_words import Strays
 from server.engine.loading.read_csv.values import ValueCheck
 from server.engine.loading.splitting import Dialect, Records, split_records
 from server.engine.statement_context import Scope
+from server.ipc.load_options import codec_name
 
 # With these, the user has said that the file is untidy, or has described it in a way that only DuckDB can follow.
 _UNCHECKED = ("ignore_errors", "store_rejects", "rejects_table", "strict_mode", "comment", "compression")

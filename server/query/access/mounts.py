@@ -13,8 +13,8 @@ from policy.enforce.exposure import Policy
 from policy.enforce.identity import Identity, Principal, identity_of_role, load_principal, principal_of
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold
+from policy.sql.tokenizer import Token, TokenKind
 from policy.statements.accounts import Grantee
-from policy.statements.tokenizer import Token, TokenKind
 from server.commands.accounts.rules import require_grantee
 from server.ipc.requests import Mount, ShareKey, StaleError
 from server.replication.redirects import where_to_write

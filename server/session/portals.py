@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
+from policy.sql.tokenizer import StatementText, TokenKind
 from policy.statements.cursors import Prepare
 from policy.statements.parse import Statement, parse_statement
-from policy.statements.tokenizer import StatementText, TokenKind
 from server.base.settings import Settings
 from server.commands.reply import Reply
 from server.pgwire.contract import BoundValue
-from server.pgwire.session.set_config import SetConfig, find_set_config
-from server.pgwire.session.signals import Signal, find_signal
 from server.query.dispatcher import RemoteCursor
+from server.session.set_config import SetConfig, find_set_config
+from server.session.signals import Signal, find_signal
 
 # Measured: a token with its two offsets, or a bound value without its data.
 _OBJECT_BYTES = 160

@@ -25,16 +25,16 @@ from server.pgtypes.encoder import RowEncoder
 from server.pgtypes.mapping import wire_type
 from server.pgtypes.rows import batch_from_rows
 from server.pgwire.contract import BoundValue, Client, Field
-from server.pgwire.session.local_client import LocalClient
-from server.pgwire.session.peers import Peers
-from server.pgwire.session.portals import Portal, Portals, Prepared, moved
-from server.pgwire.session.session_statements import Chore, Housekeeping
-from server.pgwire.session.set_config import SetConfig
-from server.pgwire.session.signals import Signal, send_signals
-from server.pgwire.session.transaction import Transaction
-from server.pgwire.session.unwrap import EngineSql, QueryFinder
-from server.pgwire.session.variables import Variables, unrecognized
 from server.query.dispatcher import Engines, RemoteCursor
+from server.query.variables import Variables, unrecognized
+from server.session.local_client import LocalClient
+from server.session.peers import Peers
+from server.session.portals import Portal, Portals, Prepared, moved
+from server.session.session_statements import Chore, Housekeeping
+from server.session.set_config import SetConfig
+from server.session.signals import Signal, send_signals
+from server.session.transaction import Transaction
+from server.session.unwrap import EngineSql, QueryFinder
 
 Announce = Callable[[Sequence[Column] | None], None]
 """Told of the columns before any row."""

@@ -7,6 +7,7 @@ from itertools import pairwise
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import quote_identifier
+from policy.sql.tokenizer import StatementText, TokenKind, split_statements
 from policy.statements.copying import CopyTable, CopyToStdout
 from policy.statements.cursors import Declare, Execute
 from policy.statements.databases import ShowDatabases
@@ -14,15 +15,14 @@ from policy.statements.parse import Statement, parse_statement
 from policy.statements.session import Explain, ShowAllTables, ShowSchemas, ShowTables
 from policy.statements.settings import Show
 from policy.statements.sql import Sql
-from policy.statements.tokenizer import StatementText, TokenKind, split_statements
 from server.base.settings import Settings
-from server.engine.pg_catalog import show
 from server.ipc.requests import Explanation
-from server.pgwire.session.portals import Portals, Prepared, moved
-from server.pgwire.session.set_config import SetConfig
-from server.pgwire.session.signals import Signal
-from server.pgwire.session.variables import Variables, schemas_in
-from server.query.attachments import NO_DATABASE, Mounts
+from server.query.access.mounts import NO_DATABASE, Mounts
+from server.query.variables import Variables, schemas_in
+from server.session import show
+from server.session.portals import Portals, Prepared, moved
+from server.session.set_config import SetConfig
+from server.session.signals import Signal
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from catalog.records import new_id
 from policy.enforce.identity import Identity
 from policy.sql.quoting import fold
 from server.ipc.requests import Context, HoldSnapshots, Mount, snapshot_lost
-from server.query.attachments import Mounts
+from server.query.access.mounts import Mounts
 from server.supervisor.engine_client import Link
 from server.supervisor.supervisor import Supervisor
 

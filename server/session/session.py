@@ -9,25 +9,25 @@ from datetime import datetime
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from catalog.records import now
 from policy.sql.definitions import Column
+from policy.sql.tokenizer import StatementText
 from policy.statements.sql import Sql
-from policy.statements.tokenizer import StatementText
 from server.commands.caller import Caller
+from server.commands.shares.definition_watch import DefinitionWatch
 from server.engine.pg_catalog.visible import Activity
-from server.history.access_log import without_secrets
-from server.history.definition_watch import DefinitionWatch
 from server.pgtypes.mapping import wire_type
 from server.pgwire.contract import BoundValue, Client, Field, ResultChangedError, TransactionStatus
-from server.pgwire.session.executor import Executor, fields_of
-from server.pgwire.session.peers import Peers
-from server.pgwire.session.portals import Portal, Portals, Prepared
-from server.pgwire.session.session_statements import Housekeeping
-from server.pgwire.session.transaction import Transaction
-from server.pgwire.session.unwrap import QueryFinder
-from server.pgwire.session.variables import Variables
-from server.query.attachments import NO_DATABASE, Mounts
+from server.query.access.mounts import NO_DATABASE, Mounts
+from server.query.access_log import without_secrets
 from server.query.dispatcher import Engines
+from server.query.variables import Variables
 from server.replication.redirects import redirected
 from server.services import Services
+from server.session.executor import Executor, fields_of
+from server.session.peers import Peers
+from server.session.portals import Portal, Portals, Prepared
+from server.session.session_statements import Housekeeping
+from server.session.transaction import Transaction
+from server.session.unwrap import QueryFinder
 
 log = logging.getLogger(__name__)
 

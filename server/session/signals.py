@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from catalog.errors import Notice, SqlState, StatementError
 from policy.enforce.identity import Principal
 from policy.sql.definitions import Column
+from policy.sql.tokenizer import StatementText
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import StatementText
 from server.commands.reply import Reply
-from server.pgwire.session.peers import Peers
+from server.session.peers import Peers
 
 _FUNCTIONS = ("PG_CANCEL_BACKEND", "PG_TERMINATE_BACKEND")
 

@@ -12,9 +12,9 @@ from policy.enforce.identity import Principal, load_principal
 from server.base.logs import fields
 from server.engine.pg_catalog.visible import Activity
 from server.pgwire.contract import Client
-from server.pgwire.session.session import ClientSession
-from server.query.attachments import Mounts
+from server.query.access.mounts import Mounts
 from server.services import Services
+from server.session.session import ClientSession
 
 log = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ from policy.statements.databases import Attach, Detach, RefreshDatabase, Use
 from policy.statements.session import Discard, Unlisten
 from policy.statements.settings import Reset, Set, Show
 from server.commands.reply import Reply
-from server.pgwire.session.portals import Portal, Portals
-from server.pgwire.session.set_config import SetConfig
-from server.pgwire.session.transaction import Transaction
-from server.pgwire.session.variables import Variables
-from server.query.attachments import NO_DATABASE, Mounts
+from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.dispatcher import Engines
+from server.query.variables import Variables
+from server.session.portals import Portal, Portals
+from server.session.set_config import SetConfig
+from server.session.transaction import Transaction
 
 Chore = Set | Reset | Show | Discard | Unlisten | Deallocate | Close | Use | Attach | Detach | RefreshDatabase
 

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from policy.postgres.rules.call_set_functions import SET_FUNCTIONS, UNLIKE_SET_FUNCTIONS
+from policy.postgres.rules.selects.call_set_functions import SET_FUNCTIONS, UNLIKE_SET_FUNCTIONS
 from policy.postgres.trees import call, called_name, replace
 from policy.sql.quoting import fold
 

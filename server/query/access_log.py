@@ -11,10 +11,10 @@ from catalog.errors import DuckshareError, SqlState
 from catalog.records import now
 from catalog.sharing.history import Access
 from policy.sql.quoting import fold
-from policy.statements.tokenizer import StatementText, TokenKind
+from policy.sql.tokenizer import StatementText, TokenKind
 from server.history.recorder import Recorder
 from server.ipc.requests import CutShort, Mount, Touched
-from server.query.attachments import Mounts
+from server.query.access.mounts import Mounts
 
 # Enough to recognise any query by. Without a bound, one consumer could fill the disk in minutes.
 _MAX_TEXT_CHARS = 16 * 1024

@@ -22,12 +22,12 @@ from policy.rewrite.references import References
 from policy.sql.definitions import DEFAULT_SCHEMA, Column
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold
-from policy.statements.tokenizer import TokenKind, tokens_of
+from policy.sql.tokenizer import TokenKind, tokens_of
 from server.engine.duck.connection import Connection, Stream
 from server.engine.duck.cursor import Cursor
 from server.engine.pooled_connection import Desk
+from server.engine.reader.planning import Plan
 from server.engine.reporting import Started, plan_columns
-from server.engine.share.planning import Plan
 from server.engine.share.snapshot import ShareSnapshot, plan_on_snapshot
 from server.engine.statement_context import Scope
 from server.ipc.requests import Description, Explanation, Mount, Opened, Query, StaleError, snapshot_lost

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import fold, quote_identifier
-from policy.statements.tokenizer import TokenKind, split_statements
+from policy.sql.tokenizer import TokenKind, split_statements
 from server.pgtypes.zones import find_zone
 
 SERVER_VERSION = "15.0"

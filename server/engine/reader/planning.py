@@ -13,11 +13,11 @@ from policy.sql.quoting import fold, quote_identifier
 from server.engine.duck.connection import Connection, Stream
 from server.engine.duck.long_intervals import has_intervals, with_interval_check
 from server.engine.duck.parameters import Casts, bind_arguments
+from server.engine.reader.resolve import ShareResolver
 from server.engine.remote_shares import RemoteShares
 from server.engine.reporting import Reporter
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.share.compile import CompiledQuery, Compiler, QueryKey
-from server.engine.share.resolve import ShareResolver
 from server.engine.share.share_catalog import Secured
 from server.engine.share.slices import Slices
 from server.engine.share.snapshot import ShareSnapshot

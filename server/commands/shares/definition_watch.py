@@ -2,9 +2,9 @@
 
 from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import Share
-from policy.statements.tokenizer import StatementText
+from policy.sql.tokenizer import StatementText
 from server.commands.caller import Caller
-from server.engine.builder.share_health import Change, Watch
+from server.engine.policy_checks import Change, Watch
 from server.ipc.requests import StaleError
 
 

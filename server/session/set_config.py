@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
+from policy.sql.tokenizer import StatementText, TokenKind
 from policy.statements.reader import Reader
-from policy.statements.tokenizer import StatementText, TokenKind
 from server.pgtypes.parameters import decode_parameter
 from server.pgwire.contract import BoundValue
 

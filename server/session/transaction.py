@@ -8,9 +8,9 @@ from catalog.errors import Notice, SqlState, StatementError
 from policy.statements import transactions as statements
 from server.commands.reply import Reply
 from server.pgwire.contract import TransactionStatus
-from server.pgwire.session.portals import Portals
-from server.pgwire.session.variables import TRANSACTION_MODES, Snapshot, Variables
 from server.query.dispatcher import Engines
+from server.query.variables import TRANSACTION_MODES, Snapshot, Variables
+from server.session.portals import Portals
 
 # psqlODBC makes one for each statement, and releases it again.
 _MAX_SAVEPOINTS = 1000
