@@ -51,7 +51,7 @@ class Credential:
 
 
 @dataclass(frozen=True)
-class Login:
+class LoginVerifiers:
     """All of a user's secrets share one salt, so one SCRAM proof can be tried against each of them."""
 
     salt: bytes
@@ -59,14 +59,14 @@ class Login:
     credentials: tuple[Credential, ...]
 
 
-def find_login(catalog: "Catalog", name: str) -> Login:
+def find_verifiers(catalog: "Catalog", name: str) -> LoginVerifiers:
     """What a login as `name` is checked against. One that cannot succeed looks like any other to the client."""
     user = catalog.users.find(name) if name.isprintable() else None
     # An unknown name goes through the same queries, so that the time to answer says little either.
     user_id = "" if user is None or user.disabled else user.id
-    made_up = Login(catalog.users.salt_for(name), ITERATIONS, ())
-    login = catalog.users.password_login(user_id) or made_up
-    return Login(login.salt, login.iterations, login.credentials + catalog.tokens.credentials(user_id, now()))
+    made_up = LoginVerifiers(catalog.users.salt_for(name), ITERATIONS, ())
+    login = catalog.users.password_verifiers(user_id) or made_up
+    return LoginVerifiers(login.salt, login.iterations, login.credentials + catalog.tokens.credentials(user_id, now()))
 
 
 def make_verifier(secret: str, salt: bytes, iterations: int) -> Verifier:

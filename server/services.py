@@ -33,15 +33,15 @@ class Services:
         self.replica: SnapshotCache | None = None
         self.settings, self.folder, self.store, self.supervisor = settings, folder, store, supervisor
         self._lock = threading.Lock()
-        self._owner_turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+        self._owner_locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
         self._reading_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._running: Counter[str] = Counter()
         self._incoming_bytes: Counter[str] = Counter()
 
-    def owner_turn(self, owner_id: str) -> threading.RLock:
+    def owner_lock(self, owner_id: str) -> threading.RLock:
         """Held while an owner's databases, shares or their files change. Readers never take it."""
         with self._lock:
-            return self._owner_turns[owner_id]
+            return self._owner_locks[owner_id]
 
     def split(self, sql: str, principal: Principal) -> list[StatementText]:
         """One user's long texts are read one at a time, since all connections share this process's interpreter."""

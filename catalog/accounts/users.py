@@ -6,7 +6,15 @@ from collections.abc import Collection, Mapping
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
 
 from catalog.accounts.retired_names import RetiredNames
-from catalog.credentials import ITERATIONS, SALT_BYTES, Credential, Login, Verifier, check_password, make_verifier
+from catalog.credentials import (
+    ITERATIONS,
+    SALT_BYTES,
+    Credential,
+    LoginVerifiers,
+    Verifier,
+    check_password,
+    make_verifier,
+)
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_user_name, folder_key, name_key, normalize_email
 from catalog.records import User, UserKind, new_id, now
@@ -93,13 +101,13 @@ class Users:
         row = self._connection.execute(select(users.c.salt, users.c.iterations).where(users.c.id == user_id)).one()
         return make_verifier(secret, row.salt, row.iterations)
 
-    def password_login(self, user_id: str) -> Login | None:
+    def password_verifiers(self, user_id: str) -> LoginVerifiers | None:
         """With the password as its only credential, if one is set."""
         row = self._connection.execute(select(users).where(users.c.id == user_id)).one_or_none()
         if row is None:
             return None
         password = Credential(user_id, None, Verifier(row.stored_key, row.server_key))
-        return Login(row.salt, row.iterations, () if row.stored_key is None else (password,))
+        return LoginVerifiers(row.salt, row.iterations, () if row.stored_key is None else (password,))
 
     def _free_email(self, email: str, user_id: str) -> str:
         email = normalize_email(email)

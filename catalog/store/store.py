@@ -101,8 +101,8 @@ class Store:
         self._backend = _backend_for(location)
         self.location, self.is_replica = self._backend.location, is_replica
         self.on_change: Callable[[int], None] = lambda generation: None
-        self._write_turn = threading.Lock()
-        self._read_turn = threading.Semaphore(self._backend.max_readers)
+        self._write_lock = threading.Lock()
+        self._read_lock = threading.Semaphore(self._backend.max_readers)
         self._thread = _ThreadState()
         self._answers: tuple[int, dict[Hashable, Any]] = (-1, {})
         self._is_in_doubt = False
@@ -143,7 +143,7 @@ class Store:
                 self._backend.settle(catalog.connection)
                 self._is_in_doubt = False
         # A thread that others may be waiting for must not queue behind them.
-        turn: AbstractContextManager[object] = nullcontext() if was_reading or self._thread.writing else self._read_turn
+        turn: AbstractContextManager[object] = nullcontext() if was_reading or self._thread.writing else self._read_lock
         with turn, self._explained_failures(), self._backend.readers.connect() as connection:
             self._backend.begin_read(connection)
             self._thread.reading = True
@@ -162,7 +162,7 @@ class Store:
             raise RuntimeError("a write inside a write would wait for itself")
         if self.is_replica and not is_history:
             raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, "a replica cannot change the catalog")
-        with self._write_turn, self._explained_failures(), self._backend.writer.connect() as connection:
+        with self._write_lock, self._explained_failures(), self._backend.writer.connect() as connection:
             transaction = connection.begin()
             generation = None if is_history else self._backend.begin_change(connection)
             self._thread.writing = True

@@ -15,12 +15,12 @@ _LITERAL = re.compile(
 
 
 @dataclass(frozen=True)
-class Mask:
+class QueryShape:
     text: str
     spans: frozenset[tuple[int, int]]
 
 
-def mask_literals(sql: str) -> Mask:
+def shape_of(sql: str) -> QueryShape:
     spans = []
 
     def blank(match: re.Match[str]) -> str:
@@ -28,4 +28,4 @@ def mask_literals(sql: str) -> Mask:
         return "1" * len(match[0]) if match[0].isdigit() else f"'{'x' * (len(match[0]) - 2)}'"
 
     # DuckDB counts bytes where Python counts characters.
-    return Mask(_LITERAL.sub(blank, sql) if sql.isascii() else sql, frozenset(spans))
+    return QueryShape(_LITERAL.sub(blank, sql) if sql.isascii() else sql, frozenset(spans))

@@ -39,7 +39,7 @@ from policy.sql.search_path import SearchPath
 MAX_INLINED_VIEWS = 1000
 
 
-class Workshop(Parser, Protocol):
+class CatalogMaker(Parser, Protocol):
     """The share catalog under construction. What does not bind raises StatementError."""
 
     def columns(self, sql: str) -> tuple[Column, ...]: ...
@@ -94,11 +94,11 @@ def _texts(overloads: tuple[Macro, ...]) -> set[Macro]:
 
 
 def compile_secure_view(
-    view: SecureView, source: Source, workshop: Workshop, source_rows: int | None = None
+    view: SecureView, source: Source, maker: CatalogMaker, source_rows: int | None = None
 ) -> CompiledView:
     """With no `view.columns`, the body's own are taken. Errors tell of the source, and are for the owner alone."""
     try:
-        return _Compiler(view, source, workshop).compile(source_rows)
+        return _Compiler(view, source, maker).compile(source_rows)
     except body_rules.BrokenRuleError as broken:
         raise broken.for_view(view.name) from None
     except StatementError as error:
@@ -122,7 +122,7 @@ def _cannot_be_evaluated(name: str, error: StatementError) -> StatementError:
 class _Compiler:
     view: SecureView
     source: Source
-    workshop: Workshop
+    maker: CatalogMaker
     _under_way: list[object] = field(default_factory=list)
     _inlined_views: int = 0
     _macros: dict[Hashable, tuple[str, bool]] = field(default_factory=dict)
@@ -138,17 +138,17 @@ class _Compiler:
         body_rules.check_rules(body)
         if source_rows is not None:
             whole = body["from_table"]
-            first = self.workshop.parse(f"FROM t LIMIT {source_rows:d}") | {"from_table": whole}
-            body["from_table"] = subquery(self.workshop, first, whole["alias"] or whole["table_name"])
+            first = self.maker.parse(f"FROM t LIMIT {source_rows:d}") | {"from_table": whole}
+            body["from_table"] = subquery(self.maker, first, whole["alias"] or whole["table_name"])
         columns = self.columns(body)
         names = [fold(column.name) for column in columns]
         if repeated := next((c.name for i, c in enumerate(columns) if fold(c.name) in names[:i]), None):
             raise StatementError(SqlState.DUPLICATE_COLUMN, f'the column "{repeated}" appears twice')
-        barriers = Barriers(self.workshop, self, self._opaque_macros)
+        barriers = Barriers(self.maker, self, self._opaque_macros)
         direct = DirectPath(self._columns_of, self._macro_trees)
         saved = self.view.columns or tuple(column.name for column in columns)
-        exposed = dict(zip(saved, readers_names(self.workshop, body, saved), strict=True))
-        renamed = self.columns(body) if rename_inner_items(self.workshop, body) else columns
+        exposed = dict(zip(saved, readers_names(self.maker, body, saved), strict=True))
+        renamed = self.columns(body) if rename_inner_items(self.maker, body) else columns
         if len(renamed) != len(columns):
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "it picks a column by its text, which needs an alias")
         note_types(body, self._columns_of)
@@ -157,7 +157,7 @@ class _Compiler:
         trees = (body, *(tree for overloads in self._macro_trees.values() for _, tree in overloads))
         return CompiledView(
             sql,
-            self.workshop.columns(sql),
+            self.maker.columns(sql),
             saved,
             self._is_plain(body),
             is_direct,
@@ -167,12 +167,12 @@ class _Compiler:
         )
 
     def columns(self, query: Node) -> tuple[Column, ...]:
-        return self.workshop.columns(self._checked(query))
+        return self.maker.columns(self._checked(query))
 
     def create_barrier(self, query: Node) -> Node:
-        path = self.workshop.create_barrier(self._checked(query))
+        path = self.maker.create_barrier(self._checked(query))
         self._barriers.add(tuple(map(fold, path)))
-        return table(self.workshop, *path)
+        return table(self.maker, *path)
 
     def relation(self, relation: Relation) -> Node:
         if relation.kind == "table":
@@ -196,10 +196,10 @@ class _Compiler:
         set_path(call, name)
         if not captures:
             return call
-        return macro_arguments.by_value(self.workshop, call, overloads[0].name, self._row_spanning_macros)
+        return macro_arguments.by_value(self.maker, call, overloads[0].name, self._row_spanning_macros)
 
     def _binder(self) -> Binder:
-        return Binder(self.workshop, self.source.definitions, self.source.search_path, self)
+        return Binder(self.maker, self.source.definitions, self.source.search_path, self)
 
     def _columns_of(self, path: tuple[str, ...]) -> tuple[Column, ...]:
         return self.source.definitions.relations_by_key[key_of(*path[1:])].columns
@@ -212,7 +212,7 @@ class _Compiler:
 
     def _parse_body(self) -> Node:
         try:
-            body = self.workshop.parse(self.view.sql)
+            body = self.maker.parse(self.view.sql)
         except StatementError as error:
             raise body_rules.not_one_select() if error.sqlstate == SqlState.FEATURE_NOT_SUPPORTED else error from None
         body_rules.check_is_query(body)
@@ -228,11 +228,11 @@ class _Compiler:
         self._enter(overloads, overloads[0].name)
         queries = [self._binder().bind_macro(macro, callers_schema) for macro in overloads]
         self._under_way.pop()
-        guard = Guard(self.workshop, self._opaque_macros)
+        guard = Guard(self.maker, self._opaque_macros)
         is_opaque = any(guard.is_opaque(part) for query in queries for part in walk(query))
         for query in queries:
             body_rules.check_rules(query)
-            rename_inner_items(self.workshop, query)
+            rename_inner_items(self.maker, query)
             self._checked(query)
 
         def create(negated: bool) -> str:
@@ -241,8 +241,8 @@ class _Compiler:
                 if is_opaque:  # No TRY can go around a call to it.
                     note_types(query, self._columns_of, [(fold(p.name), None) for p in macro.parameters])
                     query["select_list"] = [guard.macro(query["select_list"][0], negated, parameters)]
-                definitions.append(render_macro(self.workshop, macro, query))
-            return self.workshop.create_macro(definitions)
+                definitions.append(render_macro(self.maker, macro, query))
+            return self.maker.create_macro(definitions)
 
         name = create(negated=False)
         self._macro_trees[name] = list(zip(overloads, queries, strict=True))
@@ -269,11 +269,11 @@ class _Compiler:
         """An enum's type lists the labels of hidden rows too."""
         if "ENUM(" not in column_type:
             return column
-        cast = expression(self.workshop, f"CAST({column} AS {column_type})")
+        cast = expression(self.maker, f"CAST({column} AS {column_type})")
         for node in walk(cast):
             if is_a(node, "TYPE") and fold(node["type_name"]) == "enum":
                 node.update(type_name="VARCHAR", qualified_name={"path": ["VARCHAR"]}, children=[])
-        return render_expression(self.workshop, cast)
+        return render_expression(self.maker, cast)
 
     def _is_plain(self, body: Node) -> bool:
         if body["type"] != "SELECT_NODE" or kind(body["from_table"]) != "BASE_TABLE" or body["group_expressions"]:
@@ -284,7 +284,7 @@ class _Compiler:
 
     def _checked(self, query: Node) -> str:
         """The text, once the gate has seen that it names nothing but the source's tables and what was made here."""
-        sql = self.workshop.render(query)
+        sql = self.maker.render(query)
         catalog, relations = fold(self.source.catalog), self.source.definitions.relations_by_key
 
         def has_relation(path: tuple[str, ...]) -> bool:
@@ -292,5 +292,5 @@ class _Compiler:
             return path in self._barriers or (relation is not None and relation.kind == "table")
 
         copies = {name for name, _ in self._macros.values()} | set(self._opaque_macros.values())
-        check_sql(sql, self.workshop, Admitted(has_relation, copies.__contains__))
+        check_sql(sql, self.maker, Admitted(has_relation, copies.__contains__))
         return sql

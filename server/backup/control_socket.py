@@ -24,7 +24,7 @@ from catalog.folder.layout import FILE_MODE
 from server.base.bug_reports import presentable
 from server.engine.transfer.dispatch import PauseCommits
 from server.services import Services
-from server.supervisor.engine_client import Listener
+from server.supervisor.engine_client import ReplyHandler
 
 logger = logging.getLogger(__name__)
 
@@ -148,7 +148,7 @@ class _Acceptor(socketserver.ThreadingUnixStreamServer):
 
 
 def _hold(services: Services, lines: _Lines) -> None:
-    with _all_turns(services) as turns:
+    with _all_owner_locks(services) as turns:
         lines.send(_OK)
         while (request := lines.receive()).startswith("pause "):
             owner_id = request.removeprefix("pause ")
@@ -168,18 +168,18 @@ def _pause(services: Services, owner_id: str, lines: _Lines) -> bool:
         heard.append(lines.receive())
 
     with closing(services.supervisor.connect(owner_id)) as link:
-        link.call(PauseCommits(), None, Listener(answer=while_paused))
+        link.call(PauseCommits(), None, ReplyHandler(answer=while_paused))
     return heard == ["resume"]
 
 
 @contextmanager
-def _all_turns(services: Services) -> Iterator[dict[str, ExitStack]]:
+def _all_owner_locks(services: Services) -> Iterator[dict[str, ExitStack]]:
     """All or none: waiting for one while holding another could deadlock with a statement that takes two."""
     while True:
         with ExitStack() as held:
             turns: dict[str, ExitStack] = {}
             for owner_id in _owner_ids(services):
-                turn = services.owner_turn(owner_id)
+                turn = services.owner_lock(owner_id)
                 if not turn.acquire(timeout=_POLL_SECONDS):
                     break
                 turns[owner_id] = held.enter_context(ExitStack())

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from catalog.errors import SetupError
 from server.base.upload_format import HEADER, PART_SUFFIXES
-from server.storage.intake import hold_still, require_database_file
+from server.storage.intake import require_database_file, unchanged_while_read
 
 # Large enough that the work per message is nothing, and far below a server's limit on one.
 _CHUNK_BYTES = 256 * 1024
@@ -33,7 +33,7 @@ def open_upload(path: Path) -> Iterator[Upload]:
             file = stack.enter_context(real.open("rb"))
             require_database_file(real, str(path))  # Before the lock, which closing any descriptor would drop.
             parts = {"": file}
-            for suffix in stillness.enter_context(hold_still(file, str(path))):
+            for suffix in stillness.enter_context(unchanged_while_read(file, str(path))):
                 parts[suffix] = stack.enter_context(open(f"{real}{suffix}", "rb"))
         except OSError as error:
             raise SetupError(f"cannot read {error.filename or path}: {error.strerror}") from None

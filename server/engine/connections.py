@@ -15,20 +15,20 @@ from server.engine.duck import errors
 from server.engine.duck.connection import TEMP, Connection, Stream
 from server.engine.duck.cursor import Cursor
 from server.engine.duck.definitions_reader import read_definitions
-from server.engine.engine import EngineState
-from server.engine.pooled_connection import Desk
+from server.engine.engine import Engine
+from server.engine.pooled_connection import PooledConnection
 from server.engine.stoppable import Stoppable
 
 
-class Workspace:
-    def __init__(self, state: EngineState) -> None:
-        self._state = state
-        self._desks: list[Desk] = []
-        self._free: dict[bool, list[Desk]] = {False: [], True: []}
+class Connections:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._pooled: list[PooledConnection] = []
+        self._free: dict[bool, list[PooledConnection]] = {False: [], True: []}
         """Those that no statement is using, by whether they serve the direct path."""
         self._activated: set[Connection] = set()
         self._user_id = ""
-        self._own: Desk | None = None
+        self._own: PooledConnection | None = None
         self.own_cursor: Cursor | None = None
         """The result that is open on the builder's connection."""
         self.has_temporary_objects = False
@@ -48,24 +48,24 @@ class Workspace:
 
     @property
     def is_invalidated(self) -> bool:
-        return any(connection.is_invalidated for connection in (self._state.sources.connection, *self._activated))
+        return any(connection.is_invalidated for connection in (self._engine.sources.connection, *self._activated))
 
     @contextmanager
-    def leasing(self, user_id: str, is_direct: bool) -> Iterator[Desk]:
+    def leasing(self, user_id: str, is_direct: bool) -> Iterator[PooledConnection]:
         """Lends a connection to one gated statement. An open portal keeps its own."""
         self._user_id, free = user_id, self._free[is_direct]
-        desk = free.pop() if free else self._new_desk(self._state.spare_desks.take(user_id, is_direct))
+        pooled = free.pop() if free else self._new_connection(self._engine.spare_connections.take(user_id, is_direct))
         try:
-            yield desk
+            yield pooled
         finally:
-            free.append(desk)
+            free.append(pooled)
 
     def tidy_up(self) -> None:
         """Ends the transactions of finished statements. Call it once the reply is out, where it delays nobody."""
         self._activated.clear()
-        for desk in (*self._free[False], *self._free[True]):
+        for pooled in (*self._free[False], *self._free[True]):
             with suppress(StatementError):
-                desk.connection.rollback()
+                pooled.connection.rollback()
 
     def batches(self, connection: Connection, stream: Stream) -> Iterator[pa.RecordBatch]:
         """Reads a result so that a cancel reaches it, whatever else has run between two fetches."""
@@ -75,13 +75,13 @@ class Workspace:
                 return
             yield batch
 
-    def own(self) -> Desk:
+    def own(self) -> PooledConnection:
         """The builder's connection, free for another statement."""
-        self._own = self._own or self._new_desk()
+        self._own = self._own or self._new_connection()
         self.activate(self._own.connection)
         if self.own_cursor:
             cursor, self.own_cursor = self.own_cursor, None
-            cursor.spool(self._state.config)
+            cursor.spool(self._engine.config)
         return self._own
 
     def activate(self, connection: Connection | None) -> None:
@@ -120,19 +120,19 @@ class Workspace:
     def discard_own(self) -> None:
         if self._own:
             self.own().connection.close()
-            self._desks.remove(self._own)
+            self._pooled.remove(self._own)
         self._own, self._temporary, self.active, self.has_temporary_objects = None, None, None, False
 
     def close(self) -> None:
         self.active = None
         self.tidy_up()
         for is_direct, free in self._free.items():
-            for desk in free[:1]:
-                self._desks.remove(desk)
-                self._state.spare_desks.give(self._user_id, is_direct, desk)
-        for desk in self._desks:
-            desk.connection.close()
+            for pooled in free[:1]:
+                self._pooled.remove(pooled)
+                self._engine.spare_connections.give(self._user_id, is_direct, pooled)
+        for pooled in self._pooled:
+            pooled.connection.close()
 
-    def _new_desk(self, spare: Desk | None = None) -> Desk:
-        self._desks.append(spare or Desk.on(self._state.instance, self._state.browse_cache))
-        return self._desks[-1]
+    def _new_connection(self, spare: PooledConnection | None = None) -> PooledConnection:
+        self._pooled.append(spare or PooledConnection.on(self._engine.instance, self._engine.browse_cache))
+        return self._pooled[-1]

@@ -16,16 +16,16 @@ from policy.sql.definitions import Macro, Relation, key_of
 from policy.sql.quoting import fold
 from server.engine.duck.connection import Connection
 from server.engine.pg_catalog.cache import SharedCache
-from server.engine.pooled_connection import SpareDesks
+from server.engine.pooled_connection import SpareConnections
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.share.compile import CompiledQuery, QueryKey
 from server.engine.share.query_cache import QueryCache
 from server.engine.share.share_catalog import ShareCatalog
 from server.engine.share.snapshot import HeldSnapshots
 from server.engine.sources.disk_quota import DiskQuota
-from server.engine.sources.registry import Sources, Versioned
+from server.engine.sources.registry import Sources, VersionedSource
 from server.engine.stoppable import Stoppable
-from server.ipc.requests import CheckPolicy, Context, EngineConfig, Holdings, ShareKey
+from server.ipc.requests import CheckPolicy, EngineConfig, Holdings, SessionInfo, ShareKey
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,13 @@ class Health:
     fault: str | None
 
 
-class EngineState:
+class Engine:
     def __init__(self, config: EngineConfig, instance: duckdb.DuckDBPyConnection) -> None:
         self.config, self.instance = config, instance
         self.sources = Sources(Connection(instance), config.snapshots)
         self.disk = DiskQuota(config, instance, self.sources)
         self.browse_cache = SharedCache()
-        self.spare_desks = SpareDesks()
+        self.spare_connections = SpareConnections()
         self.health: dict[tuple[str, SecureView], Health] = {}
         self._catalogs: dict[str, tuple[ShareKey, ShareCatalog]] = {}
         self._references = QueryCache[tuple[str, bool, frozenset[str]], References]()
@@ -52,14 +52,14 @@ class EngineState:
         self.held = HeldSnapshots()
 
     def references(
-        self, sql: str, context: Context, stoppable: Stoppable, own_names: frozenset[str] = frozenset()
+        self, sql: str, session: SessionInfo, stoppable: Stoppable, own_names: frozenset[str] = frozenset()
     ) -> References:
         """Returns what sqlglot finds in a text. Builders' statements are read this way too, and so is the route."""
-        key, max_tokens = (context.user_id, context.postgres_dialect, own_names), self.config.max_tokens
+        key, max_tokens = (session.user_id, session.postgres_dialect, own_names), self.config.max_tokens
         if known := self._references.get(key, sql):
             return replace(known, sql=sql) if known.literals and known.sql != sql else known
-        found = stoppable.run(lambda: read_references(sql, context.postgres_dialect, max_tokens, own_names))
-        if found.sql != sql or context.postgres_dialect:  # A translation may depend on a literal.
+        found = stoppable.run(lambda: read_references(sql, session.postgres_dialect, max_tokens, own_names))
+        if found.sql != sql or session.postgres_dialect:  # A translation may depend on a literal.
             found = replace(found, literals=frozenset())
         self._references.put(key, sql, found, found.literals)
         return found
@@ -102,7 +102,7 @@ class EngineState:
         known_key, catalog = self._catalogs.get(key.share_id, (None, None))
         return catalog if catalog and known_key == key and catalog.source_version == self._source(key).version else None
 
-    def _source(self, key: ShareKey) -> Versioned:
+    def _source(self, key: ShareKey) -> VersionedSource:
         if key.snapshot_file:
             return self.sources.snapshot(
                 key.snapshot_file, lambda: key.database_name or self.sources.database(key.database_id).name

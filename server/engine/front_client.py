@@ -7,7 +7,7 @@ from server.ipc.channel import Channel
 from server.ipc.requests import Done
 
 
-class Front:
+class FrontClient:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 

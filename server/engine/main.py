@@ -17,7 +17,7 @@ from pathlib import Path
 
 from server.base.hide_pandas import hide_pandas
 from server.base.logs import configure_logging
-from server.engine.engine import EngineState
+from server.engine.engine import Engine
 from server.engine.sandbox.duckdb_config import open_sandbox
 from server.engine.sandbox.landlock import confine
 from server.engine.worker import Worker
@@ -60,7 +60,7 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
     fcntl.flock(os.open(config.databases, os.O_RDONLY), fcntl.LOCK_EX)
     confine(_readable_paths(config), (config.files, config.databases, config.snapshots, config.scratch))
     with open_sandbox(config) as instance:
-        state = EngineState(config, instance)
+        engine = Engine(config, instance)
         workers: dict[int, tuple[Worker, threading.Thread]] = {}
 
         def serve(channel_id: int) -> None:
@@ -72,7 +72,7 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
         while True:
             message, descriptors = _receive(control)
             if isinstance(message, NewChannel):
-                worker = Worker(Channel(socket.socket(fileno=descriptors[0])), state)
+                worker = Worker(Channel(socket.socket(fileno=descriptors[0])), engine)
                 thread = threading.Thread(target=serve, args=(message.channel_id,), daemon=True)
                 workers[message.channel_id] = worker, thread
                 thread.start()
@@ -80,7 +80,7 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
                 if found := workers.get(message.channel_id):
                     with suppress(Exception):  # Its connection may be closing.
                         found[0].interrupt(message.request_number)
-                if (since := state.sources.committing_since) and time.monotonic() - since > _LONG_COMMIT_SECONDS:
+                if (since := engine.sources.committing_since) and time.monotonic() - since > _LONG_COMMIT_SECONDS:
                     with suppress(OSError):
                         control.send(b"!", socket.MSG_DONTWAIT)
             else:
@@ -93,8 +93,8 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
             time.sleep(0.01)
         if workers:
             os._exit(0)  # What was committed is in the WAL.
-        state.spare_desks.close()
-        state.sources.connection.close()
+        engine.spare_connections.close()
+        engine.sources.connection.close()
 
 
 def _receive(control: socket.socket) -> tuple[object, list[int]]:

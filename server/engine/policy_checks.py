@@ -13,7 +13,7 @@ from policy.lint.survey import Survey, label_of
 from policy.secure_views.compiler import Source, compile_secure_view
 from policy.sql.definitions import Key, Macro, key_of
 from server.engine.duck.connection import Connection
-from server.engine.engine import EngineState, Health
+from server.engine.engine import Engine, Health
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.share.share_catalog import ShareCatalog
 from server.ipc.requests import ShareKey
@@ -45,24 +45,24 @@ class Change:
     edited_macros: tuple[str, ...]
 
 
-def inspect(request: Inspect, state: EngineState) -> object:
-    catalog = state.share_catalog(request.key, lambda: request.policy)
+def inspect(request: Inspect, engine: Engine) -> object:
+    catalog = engine.share_catalog(request.key, lambda: request.policy)
     broken = dict(_broken(catalog, request.policy))
-    with closing(Connection(state.instance)) as parser:
+    with closing(Connection(engine.instance)) as parser:
         survey = Survey(request.share_name, request.policy, catalog.source, catalog.visible, parser, broken)
         return list(survey.exposure()) if request.roles is None else check_share(survey, request.roles)
 
 
-def watch(request: Watch, state: EngineState) -> list[Change]:
-    with state.sources.lock:
-        known, state.health = state.health, {}
+def watch(request: Watch, engine: Engine) -> list[Change]:
+    with engine.sources.lock:
+        known, engine.health = engine.health, {}
         changes = []
         for share_id, (database_id, views) in request.shares.items():
-            source = state.sources.live(database_id).source
+            source = engine.sources.live(database_id).source
             for view in views:
                 before = known.get((share_id, view))
                 is_same = before is not None and before.fault is None and _still_holds(before, source)
-                after = state.health[share_id, view] = before if before and is_same else _examine(view, source, state)
+                after = engine.health[share_id, view] = before if before and is_same else _examine(view, source, engine)
                 if before and after is not before:
                     edited = tuple(label_of(m[0]) for m in before.macros if _now(m, source) != _texts(m))
                     fault = after.fault if before.fault is None else None
@@ -81,8 +81,8 @@ def _broken(catalog: ShareCatalog, policy: Policy) -> Iterator[tuple[Key, str]]:
                 yield key, error.detail or error.message
 
 
-def _examine(view: SecureView, source: Source, state: EngineState) -> Health:
-    with closing(CatalogBuilder(state.sources)) as builder:
+def _examine(view: SecureView, source: Source, engine: Engine) -> Health:
+    with closing(CatalogBuilder(engine.sources)) as builder:
         expansion, fault = Expansion(builder, source), None
         try:
             try:

@@ -11,53 +11,53 @@ from policy.sql.quoting import fold, quote_identifier, quote_literal
 from server.engine.duck.connection import Connection, define_macros
 from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pg_catalog.installer import SystemCatalog
-from server.ipc.requests import Context
+from server.ipc.requests import SessionInfo
 
 # Each may hold a few MB of catalog tables.
 _MAX_SPARE = 32
 
 
 @dataclass(frozen=True)
-class Desk:
+class PooledConnection:
     connection: Connection
     system: SystemCatalog
 
     @classmethod
-    def on(cls, instance: duckdb.DuckDBPyConnection, cache: SharedCache) -> "Desk":
+    def on(cls, instance: duckdb.DuckDBPyConnection, cache: SharedCache) -> "PooledConnection":
         connection = Connection(instance)
         return cls(connection, SystemCatalog(connection.raw, cache))
 
-    def prepare(self, context: Context, sql: str) -> None:
-        self.connection.set_identity(context.identity)
-        self.connection.set_time_zone(context.time_zone)
+    def prepare(self, session: SessionInfo, sql: str) -> None:
+        self.connection.set_identity(session.identity)
+        self.connection.set_time_zone(session.time_zone)
         if any(keyword in fold(sql) for keyword in SESSION_KEYWORDS):
             # Written without brackets, they are no calls to the rewriter, and DuckDB's own would name its catalogs.
-            values = (context.database, context.identity.name, (*context.search_path, DEFAULT_SCHEMA)[0])
+            values = (session.database, session.identity.name, (*session.search_path, DEFAULT_SCHEMA)[0])
             macros = {
                 f"{quote_identifier(k)}()": quote_literal(v) for k, v in zip(SESSION_KEYWORDS, values, strict=True)
             }
             self.connection.apply("keywords", values, define_macros(macros))
 
 
-class SpareDesks:
+class SpareConnections:
     """Those of closed connections, which only gated statements have used. Each goes to the same user again."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._desks: list[tuple[tuple[str, bool], Desk]] = []
+        self._pooled: list[tuple[tuple[str, bool], PooledConnection]] = []
 
-    def take(self, user_id: str, is_direct: bool) -> Desk | None:
+    def take(self, user_id: str, is_direct: bool) -> PooledConnection | None:
         with self._lock:
-            found = [index for index, (use, _) in enumerate(self._desks) if use == (user_id, is_direct)]
-            return self._desks.pop(found[-1])[1] if found else None
+            found = [index for index, (use, _) in enumerate(self._pooled) if use == (user_id, is_direct)]
+            return self._pooled.pop(found[-1])[1] if found else None
 
-    def give(self, user_id: str, is_direct: bool, desk: Desk) -> None:
+    def give(self, user_id: str, is_direct: bool, pooled: PooledConnection) -> None:
         with self._lock:
-            self._desks.append(((user_id, is_direct), desk))
-            if len(self._desks) > _MAX_SPARE:
-                self._desks.pop(0)[1].connection.close()
+            self._pooled.append(((user_id, is_direct), pooled))
+            if len(self._pooled) > _MAX_SPARE:
+                self._pooled.pop(0)[1].connection.close()
 
     def close(self) -> None:
         with self._lock:
-            while self._desks:
-                self._desks.pop()[1].connection.close()
+            while self._pooled:
+                self._pooled.pop()[1].connection.close()

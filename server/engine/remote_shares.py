@@ -20,13 +20,13 @@ from policy.sql.quoting import fold, quote_identifier
 from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP, Connection, only_columns
 from server.engine.duck.cursor import deserialize
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.requests import Mount, NeedRows, Opened
 
 
 @dataclass
 class RemoteShares:
-    scope: Scope
+    context: StatementContext
     references: References
     connection: Callable[[], Connection]
     resources: ExitStack
@@ -64,7 +64,7 @@ class RemoteShares:
         raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, f'"{overloads[0].name}" refers to itself')
 
     def _overload(self, mount: Mount, macro: Macro) -> str:
-        connection, visible = self.connection(), self.scope.read_definitions(mount)[1]
+        connection, visible = self.connection(), self.context.read_definitions(mount)[1]
         search_path = SearchPath({fold(mount.share.database_name)} if mount.share else ())
         query = Binder(connection, visible, search_path, _Copies(self, mount), hides_schemas=True).bind_macro(macro)
         admitted = Admitted(lambda path: path[0] == TEMP and path[2] in self.names, self.names.__contains__)
@@ -77,11 +77,11 @@ class RemoteShares:
         """The rows go in a table, since an Arrow stream can be read only once, and loses enums unless declared."""
         connection, name = self.connection(), _new_name()
         rows = quote_identifier(TEMP, DEFAULT_SCHEMA, f"{name}_rows")
-        named = sum(self.scope.locate(table.path) == mount for table in self.references.tables)
+        named = sum(self.context.locate(table.path) == mount for table in self.references.tables)
         is_one_of_several = not self.columns_only and (named > 1 or self._may_call_macro)
         request = NeedRows(mount.name, path, self.columns_only, is_one_of_several=is_one_of_several)
         request, all_columns = self._narrowed(request, demand)
-        with closing(self.scope.front.converse(request)) as answer:
+        with closing(self.context.front.converse(request)) as answer:
             for message in answer:
                 if isinstance(message, Opened):
                     connection.run(f"CREATE TEMP TABLE {rows} ({', '.join(map(_declared, message.columns or ()))})")
@@ -98,7 +98,7 @@ class RemoteShares:
         """Also returns all the relation's columns, if the request is for fewer."""
         if demand is None or request.columns_only or self._may_call_macro:
             return request, ()
-        answer = list(self.scope.front.converse(replace(request, columns_only=True)))
+        answer = list(self.context.front.converse(replace(request, columns_only=True)))
         columns = next(message.columns for message in answer if isinstance(message, Opened)) or ()
         request = replace(request, condition=demand.filter_on(columns, self.references.sql))
         needed = demand.columns_among(columns)

@@ -10,7 +10,7 @@ from server.engine.duck.connection import TEMP
 from server.engine.pg_catalog.installer import find_function, find_relation
 from server.engine.remote_shares import RemoteShares
 from server.engine.routing import is_private, split_system_path, system_name
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.requests import Mount
 
 
@@ -19,7 +19,7 @@ class Resolver:
 
     is_gated = False
 
-    def __init__(self, scope: Scope, remote: RemoteShares, is_definition: bool = False) -> None:
+    def __init__(self, context: StatementContext, remote: RemoteShares, is_definition: bool = False) -> None:
         """`is_definition` is true if the statement stores its SQL, which then cannot name anything temporary."""
         self.remote = remote
         self.shares: set[str] = set()
@@ -28,13 +28,13 @@ class Resolver:
         """The objects of `pg_catalog` that the caller must install before the statement runs."""
         self.visible_names: dict[str, str] = {}
         """What the user calls each generated name that the statement was given."""
-        self._scope, self._is_definition = scope, is_definition
+        self._context, self._is_definition = context, is_definition
 
     def table(self, name: TableName) -> Substitute | None:
-        return None if name.is_written or is_private(name.path, self._scope) else self._system_or_shared_table(name)
+        return None if name.is_written or is_private(name.path, self._context) else self._system_or_shared_table(name)
 
     def function(self, path: Path, is_table: bool) -> str | None:
-        scope, mount = self._scope, self._scope.locate(path)
+        context, mount = self._context, self._context.locate(path)
         if len(path) <= 2 and fold(path[-1]) in functions.IDENTITY:
             return None
         if mount and mount.share and (overloads := self._macros(mount, path, is_table)):
@@ -42,28 +42,28 @@ class Resolver:
             generated = self._shared_macro(mount, overloads)
             self.visible_names[generated] = overloads[0].name
             return generated
-        system = None if self._is_definition else find_function(*split_system_path(path, scope), is_table)
+        system = None if self._is_definition else find_function(*split_system_path(path, context), is_table)
         if system is None or (mount and not mount.share and len(path) == 1 and self._macros(mount, path, is_table)):
             return None
         self._note_system(system, path[-1], is_listing=is_table)
         return system
 
     def type(self, path: Path) -> str | None:
-        mount = self._scope.locate(path)
+        mount = self._context.locate(path)
         if mount is None or mount.share is None or (len(path) == 1 and fold(path[0]) in functions.TYPES):
             return None
-        found = self._scope.search_path_in(mount).find(self._definitions(mount).types_by_key, path)
+        found = self._context.search_path_in(mount).find(self._definitions(mount).types_by_key, path)
         return found.definition if found else None
 
     def _system_or_shared_table(self, name: TableName) -> Substitute | None:
-        path, scope = name.path, self._scope
-        mount, system = scope.locate(path), None if self._is_definition else system_name(path, scope)
+        path, context = name.path, self._context
+        mount, system = context.locate(path), None if self._is_definition else system_name(path, context)
         if system and system[0] is None and mount:  # A table of the user's comes before an unqualified system name.
-            is_taken = scope.search_path_in(mount).find(self._definitions(mount).relations_by_key, path)
+            is_taken = context.search_path_in(mount).find(self._definitions(mount).relations_by_key, path)
             system = None if is_taken else system
         if system and (generated := find_relation(*system)):
             self._note_system(generated, path[-1], is_listing=True)
-            visible = (scope.current_database, system[0] or "pg_catalog", path[-1])
+            visible = (context.current_database, system[0] or "pg_catalog", path[-1])
             return Substitute((TEMP, DEFAULT_SCHEMA, generated), visible)
         return self._shared_table(mount, name) if mount and mount.share else None
 
@@ -72,7 +72,7 @@ class Resolver:
         self.shares.add(mount.name)
         path, generated = name.path, self.remote.table(mount, name.path, name.demand)
         self.visible_names[generated] = path[-1]
-        schema = path[-2] if len(path) > 2 or (len(path) == 2 and not self._scope.mount(path[0])) else DEFAULT_SCHEMA
+        schema = path[-2] if len(path) > 2 or (len(path) == 2 and not self._context.mount(path[0])) else DEFAULT_SCHEMA
         return Substitute((TEMP, DEFAULT_SCHEMA, generated), (mount.name, schema, path[-1]))
 
     def _shared_macro(self, mount: Mount, overloads: tuple[Macro, ...]) -> str:
@@ -80,17 +80,17 @@ class Resolver:
         return self.remote.macro(mount, overloads)
 
     def _macros(self, mount: Mount, path: Path, is_table: bool) -> tuple[Macro, ...]:
-        found = self._scope.search_path_in(mount).find(self._definitions(mount).macros_by_key, path) or ()
+        found = self._context.search_path_in(mount).find(self._definitions(mount).macros_by_key, path) or ()
         return tuple(macro for macro in found if (macro.kind == "table") == is_table)
 
     def _definitions(self, mount: Mount) -> Definitions:
-        return self._scope.read_definitions(mount)[1]
+        return self._context.read_definitions(mount)[1]
 
     def _note_system(self, generated: str, written: str, is_listing: bool) -> None:
         self.system_names.add(generated)
         self.visible_names[generated] = written
         if is_listing:  # It may tell of any attached share, so a cursor over it depends on them all.
-            self.shares.update(mount.name for mount in self._scope.context.mounts if mount.share)
+            self.shares.update(mount.name for mount in self._context.session.mounts if mount.share)
 
     def _refuse_in_definition(self, mount: Mount) -> None:
         if self._is_definition:

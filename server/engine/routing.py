@@ -14,7 +14,7 @@ from policy.sql.quoting import fold
 from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP
 from server.engine.pg_catalog.installer import is_system_name
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.requests import Mount, Query
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst")
@@ -28,56 +28,64 @@ class Route:
     """The one in whose catalog it runs."""
 
 
-def choose_route(query: Query, references: References, scope: Scope) -> Route:
-    context, current = scope.context, scope.current
+def choose_route(query: Query, references: References, context: StatementContext) -> Route:
+    session, current = context.session, context.current
     in_share = current is not None and current.share is not None
     shares: set[Mount] = set()
     needs_own = not query.is_query or (references.problem is not None and not in_share)
     for table in references.tables:
-        mount = None if is_private(table.path, scope) else scope.locate(table.path)
-        if mount and mount.share and table.is_written and not (references.is_temporary and context.is_builder):
+        mount = None if is_private(table.path, context) else context.locate(table.path)
+        if mount and mount.share and table.is_written and not (references.is_temporary and session.is_builder):
             error = read_only_share(mount)
             error.position = table.span[0] + 1
             raise error
-        if system_name(table.path, scope) is None:
+        if system_name(table.path, context) is None:
             if mount and mount.share and not table.is_written:
                 shares.add(mount)
             else:
                 needs_own = True
     for path in (*(call.path for call in references.calls), *(name.path for name in references.types)):
-        if len(path) > 1 and (named := scope.mount(path[0])):
+        if len(path) > 1 and (named := context.mount(path[0])):
             shares |= {named} if named.share else set()
             needs_own |= named.share is None
-    needs_own |= any(_is_builders(call, in_share, scope) for call in references.calls)
-    if current and in_share and (not shares or (current not in shares and _calls_macro_of(current, references, scope))):
+    needs_own |= any(_is_builders(call, in_share, context) for call in references.calls)
+    if (
+        current
+        and in_share
+        and (not shares or (current not in shares and _calls_macro_of(current, references, context)))
+    ):
         shares.add(current)
-    if context.is_builder and (needs_own or not shares):
-        return Route(context.user_id, is_gated=False)
-    if len(shares) == 1 and not any(_is_listing(table.path, scope) for table in references.tables):
+    if session.is_builder and (needs_own or not shares):
+        return Route(session.user_id, is_gated=False)
+    if len(shares) == 1 and not any(_is_listing(table.path, context) for table in references.tables):
         (share,) = shares
         return Route(share.owner_id, is_gated=True, share=share)
-    return Route(context.user_id, is_gated=True)
+    return Route(session.user_id, is_gated=True)
 
 
-def is_private(path: Path, scope: Scope) -> bool:
+def is_private(path: Path, context: StatementContext) -> bool:
     """Whether a name is one of a builder's files or temporary tables, which come before any share's."""
-    if not scope.context.is_builder:
+    if not context.session.is_builder:
         return False
     if len(path) == 1 and fold(path[0]).endswith(_FILE_ENDINGS):
         return True
-    if not scope.workspace.has_temporary_objects:
+    if not context.connections.has_temporary_objects:
         return False
-    temporary = scope.workspace.temporary_definitions()[1].relations_by_key
+    temporary = context.connections.temporary_definitions()[1].relations_by_key
     return SearchPath({TEMP}).find(temporary, path) is not None
 
 
-def own_names(references: References, scope: Scope) -> frozenset[str]:
+def own_names(references: References, context: StatementContext) -> frozenset[str]:
     """The user's macros and types among what the translator took for PostgreSQL's. Theirs come first."""
     if not references.assumed_names:
         return frozenset()
-    places = [(scope.search_path_in(scope.current), scope.read_definitions(scope.current)[1])] if scope.current else []
-    if scope.workspace.has_temporary_objects:
-        places.append((SearchPath({TEMP}), scope.workspace.temporary_definitions()[1]))
+    places = (
+        [(context.search_path_in(context.current), context.read_definitions(context.current)[1])]
+        if context.current
+        else []
+    )
+    if context.connections.has_temporary_objects:
+        places.append((SearchPath({TEMP}), context.connections.temporary_definitions()[1]))
     return frozenset(
         name
         for name in references.assumed_names
@@ -86,15 +94,15 @@ def own_names(references: References, scope: Scope) -> frozenset[str]:
     )
 
 
-def system_name(path: Path, scope: Scope) -> tuple[str | None, str] | None:
+def system_name(path: Path, context: StatementContext) -> tuple[str | None, str] | None:
     """The schema and name by which to ask for one of the browsable catalog's relations."""
-    schema, name = split_system_path(path, scope)
+    schema, name = split_system_path(path, context)
     return (schema, name) if is_system_name(schema, name) else None
 
 
-def split_system_path(path: Path, scope: Scope) -> tuple[str | None, str]:
+def split_system_path(path: Path, context: StatementContext) -> tuple[str | None, str]:
     *qualifier, name = map(fold, path)
-    if qualifier and (qualifier[0] == "system" or (len(qualifier) == 2 and scope.mount(qualifier[0]))):
+    if qualifier and (qualifier[0] == "system" or (len(qualifier) == 2 and context.mount(qualifier[0]))):
         del qualifier[0]
     return None if qualifier in ([], [DEFAULT_SCHEMA]) else ".".join(qualifier), name
 
@@ -104,22 +112,22 @@ def read_only_share(mount: Mount) -> StatementError:
     return StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
 
 
-def _is_listing(path: Path, scope: Scope) -> bool:
+def _is_listing(path: Path, context: StatementContext) -> bool:
     """These hold other shares' URLs and other statements, which must not enter this share's engine or spill files."""
-    schema, name = split_system_path(path, scope)
+    schema, name = split_system_path(path, context)
     return schema == "md_information_schema" or (name == "pg_stat_activity" and schema in (None, "pg_catalog"))
 
 
-def _calls_macro_of(mount: Mount, references: References, scope: Scope) -> bool:
+def _calls_macro_of(mount: Mount, references: References, context: StatementContext) -> bool:
     paths = [call.path for call in references.calls if fold(call.path[-1]) not in functions.ALLOWED]
-    find = scope.search_path_in(mount).find
-    return any(scope.locate(p) == mount and find(scope.read_definitions(mount)[1].macros_by_key, p) for p in paths)
+    find = context.search_path_in(mount).find
+    return any(context.locate(p) == mount and find(context.read_definitions(mount)[1].macros_by_key, p) for p in paths)
 
 
-def _is_builders(call: Call, in_share: bool, scope: Scope) -> bool:
+def _is_builders(call: Call, in_share: bool, context: StatementContext) -> bool:
     """Whether only the builder's own connection can make this call: it reads a file, or may be their macro."""
     name = fold(call.path[-1])
-    if system_name(call.path, scope) or (len(call.path) > 1 and scope.mount(call.path[0])):
+    if system_name(call.path, context) or (len(call.path) > 1 and context.mount(call.path[0])):
         return False
     if call.is_table and name in functions.REFUSED_TABLE:
         return True

@@ -6,31 +6,31 @@ from typing import Any
 from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold
 from policy.sql.search_path import SearchPath
-from server.engine.connections import Workspace
+from server.engine.connections import Connections
 from server.engine.duck.connection import TEMP
-from server.engine.engine import EngineState
-from server.engine.front_client import Front
+from server.engine.engine import Engine
+from server.engine.front_client import FrontClient
 from server.engine.pg_catalog.visible import VisibleDatabase
-from server.engine.pooled_connection import Desk
+from server.engine.pooled_connection import PooledConnection
 from server.engine.share.share_catalog import ShareCatalog
-from server.ipc.requests import ConfirmAccess, Context, Mount, NeedListing, NeedPolicy, ReadDefinitions
+from server.ipc.requests import ConfirmAccess, Mount, NeedListing, NeedPolicy, ReadDefinitions, SessionInfo
 
 
-class Scope:
+class StatementContext:
     def __init__(
         self,
-        context: Context,
-        state: EngineState,
-        workspace: Workspace,
-        front: Front,
+        session: SessionInfo,
+        engine: Engine,
+        connections: Connections,
+        front: FrontClient,
         remote: dict[Mount, tuple[str, Definitions]],
     ) -> None:
         """`remote` keeps other engines' answers from one statement to the next."""
-        self.context, self.state, self.workspace, self.front = context, state, workspace, front
-        self.sources, self.held, self._remote = state.sources, state.held, remote
+        self.session, self.engine, self.connections, self.front = session, engine, connections, front
+        self.sources, self.held, self._remote = engine.sources, engine.held, remote
         self._read: dict[str, tuple[str, Definitions]] = {}
-        self._mounts = {fold(mount.name): mount for mount in context.mounts}
-        self.current = self.mount(context.database)
+        self._mounts = {fold(mount.name): mount for mount in session.mounts}
+        self.current = self.mount(session.database)
 
     def mount(self, name: str) -> Mount | None:
         return self._mounts.get(fold(name))
@@ -41,25 +41,25 @@ class Scope:
         return named or (self.current if len(path) < 3 else None)
 
     def search_path_in(self, mount: Mount) -> SearchPath:
-        return SearchPath({fold(mount.name)}, self.context.search_path if mount is self.current else ())
+        return SearchPath({fold(mount.name)}, self.session.search_path if mount is self.current else ())
 
     def is_local(self, mount: Mount) -> bool:
-        return mount.owner_id == self.state.config.owner_id
+        return mount.owner_id == self.engine.config.owner_id
 
     def share_catalog(self, mount: Mount) -> ShareCatalog:
         """The current one, which a held snapshot may be older than."""
         assert mount.share and self.is_local(mount)
-        return self.state.share_catalog(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
+        return self.engine.share_catalog(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
 
     def confirm_access(self, mount: Mount) -> None:
         """Asks the front, unless nothing has been committed since it was last asked."""
-        state = (mount, self.context.identity, self.state.sources.commits)
-        if self.workspace.confirmed_access != state:
-            self.front.ask(ConfirmAccess(mount, self.context.identity))
-            self.workspace.confirmed_access = state
+        engine = (mount, self.session.identity, self.engine.sources.commits)
+        if self.connections.confirmed_access != engine:
+            self.front.ask(ConfirmAccess(mount, self.session.identity))
+            self.connections.confirmed_access = engine
 
-    def new_desk(self) -> Desk:
-        return Desk.on(self.state.instance, self.state.browse_cache)
+    def new_connection(self) -> PooledConnection:
+        return PooledConnection.on(self.engine.instance, self.engine.browse_cache)
 
     def read_definitions(self, mount: Mount) -> tuple[str, Definitions]:
         """Returns the version of the mount's definitions, and the definitions, cached for this statement."""
@@ -69,37 +69,37 @@ class Scope:
 
     @property
     def user_name(self) -> str:
-        return self.context.identity.name
+        return self.session.identity.name
 
     @property
     def process_id(self) -> int:
-        return self.context.process_id
+        return self.session.process_id
 
     @property
     def current_database(self) -> str:
-        return self.context.database
+        return self.session.database
 
     @property
     def search_path(self) -> Sequence[str]:
-        return self.context.search_path
+        return self.session.search_path
 
     @property
     def settings(self) -> Mapping[str, str]:
-        return dict(self.context.settings)
+        return dict(self.session.settings)
 
     def databases(self) -> Sequence[VisibleDatabase]:
         databases = [
             VisibleDatabase(m.name, m.owner_name, m.share is not None, self.read_definitions(m)[0], m.listed)
-            for m in self.context.mounts
+            for m in self.session.mounts
         ]
-        if self.workspace.has_temporary_objects:
-            version, _ = self.workspace.temporary_definitions()
+        if self.connections.has_temporary_objects:
+            version, _ = self.connections.temporary_definitions()
             databases.append(VisibleDatabase(TEMP, self.user_name, is_share=False, version=version, listed=True))
         return databases
 
     def definitions(self, database: VisibleDatabase) -> Definitions:
         mount = self.mount(database.name)
-        return (self.read_definitions(mount) if mount else self.workspace.temporary_definitions())[1]
+        return (self.read_definitions(mount) if mount else self.connections.temporary_definitions())[1]
 
     def connectable_databases(self) -> Any:
         return self.listing("databases")
@@ -115,19 +115,19 @@ class Scope:
 
     def _local(self, mount: Mount) -> tuple[str, Definitions]:
         if mount.share:
-            held = self.held.find(self.context, mount)
+            held = self.held.find(self.session, mount)
             catalog = held.catalog if held else self.share_catalog(mount)
             self.confirm_access(mount)
             return catalog.version, catalog.described
-        if self.workspace.has_changed_definitions:
-            return self.workspace.read_own_definitions(mount.name)
-        live = self.state.sources.live(mount.database_id)
+        if self.connections.has_changed_definitions:
+            return self.connections.read_own_definitions(mount.name)
+        live = self.engine.sources.live(mount.database_id)
         return live.version, live.source.definitions
 
     def _ask(self, mount: Mount) -> tuple[str, Definitions]:
         known = self._remote.get(mount)
         version, definitions = self.front.ask(ReadDefinitions(mount.name, known and known[0]))
-        for gone in self._remote.keys() - set(self.context.mounts):
+        for gone in self._remote.keys() - set(self.session.mounts):
             del self._remote[gone]
         self._remote[mount] = known if known and definitions is None else (version, definitions)
         return self._remote[mount]

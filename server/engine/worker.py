@@ -10,27 +10,27 @@ from server.base.bug_reports import log_bug
 from server.base.logs import connection_id
 from server.engine.builder import transactions
 from server.engine.builder.statement import BuilderStatement
-from server.engine.connections import Workspace
+from server.engine.connections import Connections
 from server.engine.duck.cursor import Cursor
-from server.engine.engine import EngineState
-from server.engine.front_client import Front
+from server.engine.engine import Engine
+from server.engine.front_client import FrontClient
 from server.engine.policy_checks import Inspect, Watch, inspect, watch
 from server.engine.reader.execute import ShareStatement
 from server.engine.reporting import Started
 from server.engine.routing import Route, choose_route, own_names
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.engine.transfer.dispatch import run_file_request
 from server.ipc import requests
 from server.ipc.channel import Channel, ChannelClosedError
-from server.ipc.requests import Context, Done, Mount, StaleError
+from server.ipc.requests import Done, Mount, SessionInfo, StaleError
 
 
 class Worker:
-    def __init__(self, channel: Channel, state: EngineState) -> None:
-        self._channel, self._state = channel, state
-        self._front = Front(channel)
-        self._workspace = Workspace(state)
-        self._context: Context | None = None
+    def __init__(self, channel: Channel, engine: Engine) -> None:
+        self._channel, self._engine = channel, engine
+        self._front = FrontClient(channel)
+        self._connections = Connections(engine)
+        self._session: SessionInfo | None = None
         self._cursors: dict[int, Cursor] = {}
         self._remote_definitions: dict[Mount, tuple[str, Definitions]] = {}
         self._request_number = 0
@@ -40,19 +40,19 @@ class Worker:
         try:
             while True:
                 message = self._channel.receive()
-                if isinstance(message, Context):
-                    self._context = message
+                if isinstance(message, SessionInfo):
+                    self._session = message
                     connection_id.set(message.process_id)
                     continue
                 self._request_number += 1
-                self._workspace.is_interrupted = False
+                self._connections.is_interrupted = False
                 reply = self._reply_to(message)
-                if is_dying := self._workspace.is_invalidated:
+                if is_dying := self._connections.is_invalidated:
                     self._channel.send(requests.Dying(), flush=False)
                 self._channel.send(reply)
                 if is_dying:
                     os._exit(os.EX_SOFTWARE)  # DuckDB refuses all work now. The front starts another engine.
-                self._workspace.tidy_up()
+                self._connections.tidy_up()
         except ChannelClosedError:
             pass
         finally:
@@ -60,12 +60,12 @@ class Worker:
                 with suppress(StatementError):
                     cursor.close()
             self._holds.close()
-            self._workspace.close()
+            self._connections.close()
             self._channel.close()
 
     def interrupt(self, request_number: int | None = None) -> None:
         if request_number in (None, self._request_number):
-            self._workspace.interrupt()
+            self._connections.interrupt()
 
     def _reply_to(self, request: object) -> object:
         try:
@@ -81,7 +81,7 @@ class Worker:
         except Exception as error:
             return log_bug(error)
         finally:
-            self._workspace.active = None
+            self._connections.active = None
 
     def _run(self, request: object) -> object:
         match request:
@@ -92,53 +92,53 @@ class Worker:
             case requests.Close(cursor_id):
                 self._close(cursor_id)
             case requests.EndTransaction(commit):
-                (transactions.commit if commit else transactions.rollback)(self._scope())
+                (transactions.commit if commit else transactions.rollback)(self._context())
             case requests.DiscardTemporary():
-                self._workspace.discard_own()
+                self._connections.discard_own()
             case requests.ReadDefinitions(name, known):
-                scope = self._scope()
-                mount = scope.mount(name)
-                assert mount and scope.is_local(mount)
-                if mount.share and scope.context.snapshot_id:
-                    scope.held.take(scope, mount)
-                version, definitions = scope.read_definitions(mount)
+                context = self._context()
+                mount = context.mount(name)
+                assert mount and context.is_local(mount)
+                if mount.share and context.session.snapshot_id:
+                    context.held.take(context, mount)
+                version, definitions = context.read_definitions(mount)
                 return version, None if version == known else definitions
             case requests.HoldSnapshots(snapshot_id):
-                self._holds.enter_context(self._state.held.holding(snapshot_id))
-            case requests.Hold(holdings):
-                self._state.hold(holdings)
+                self._holds.enter_context(self._engine.held.holding(snapshot_id))
+            case requests.SetHoldings(holdings):
+                self._engine.hold(holdings)
             case Inspect():
-                return inspect(request, self._state)
+                return inspect(request, self._engine)
             case Watch():
-                return watch(request, self._state)
+                return watch(request, self._engine)
             case requests.CheckPolicy():
-                return self._state.check_policy(request)
+                return self._engine.check_policy(request)
             case _:
-                return run_file_request(request, self._state, self._workspace, self._front)
+                return run_file_request(request, self._engine, self._connections, self._front)
         return None
 
-    def _scope(self) -> Scope:
-        assert self._context
-        return Scope(self._context, self._state, self._workspace, self._front, self._remote_definitions)
+    def _context(self) -> StatementContext:
+        assert self._session
+        return StatementContext(self._session, self._engine, self._connections, self._front, self._remote_definitions)
 
     def _statement(self, request: requests.Describe | requests.Open) -> object:
-        scope, query = self._scope(), request.query
-        references = self._state.references(query.sql, scope.context, self._workspace.stoppable)
-        if names := own_names(references, scope):
-            references = self._state.references(query.sql, scope.context, self._workspace.stoppable, names)
+        context, query = self._context(), request.query
+        references = self._engine.references(query.sql, context.session, self._connections.stoppable)
+        if names := own_names(references, context):
+            references = self._engine.references(query.sql, context.session, self._connections.stoppable, names)
         try:
-            route = choose_route(query, references, scope)
+            route = choose_route(query, references, context)
             if route.is_gated:
-                require_few_tokens(query.sql, self._state.config.max_tokens)
-            if route.owner_id != self._state.config.owner_id:
+                require_few_tokens(query.sql, self._engine.config.max_tokens)
+            if route.owner_id != self._engine.config.owner_id:
                 return requests.Redirect(route.owner_id)
             with ExitStack() as resources:
                 if route.is_gated:
                     outcome = self._gated(
-                        request, ShareStatement(query, references, route.share, scope, resources), route
+                        request, ShareStatement(query, references, route.share, context, resources), route
                     )
                 else:
-                    own = BuilderStatement(query, references, scope, resources)
+                    own = BuilderStatement(query, references, context, resources)
                     outcome = (
                         own.describe() if isinstance(request, requests.Describe) else own.start(request.transaction)
                     )
@@ -148,8 +148,8 @@ class Worker:
         if isinstance(outcome, requests.Description) or isinstance(request, requests.Describe):
             return outcome
         is_read_whole = request.fetch is not None and not request.fetch.max_rows
-        if outcome.cursor and route.share and scope.context.snapshot_id and not is_read_whole:
-            outcome.cursor.spool(self._state.config)  # The transaction's next statement needs the same connection.
+        if outcome.cursor and route.share and context.session.snapshot_id and not is_read_whole:
+            outcome.cursor.spool(self._engine.config)  # The transaction's next statement needs the same connection.
         self._front.send(outcome.opened)
         if outcome.cursor is None:
             return requests.Fetched(0, is_exhausted=True)
@@ -166,13 +166,13 @@ class Worker:
                 self._front.send(requests.Touched(route.share.name, statement.relations))
 
     def _fetch(self, request: requests.Fetch, is_resumed: bool = False) -> requests.Fetched:
-        assert self._context
+        assert self._session
         is_over, cursor = True, self._cursors[request.cursor_id]
         try:
             if is_resumed:
                 cursor.fetched_count = 0
                 cursor.confirm()
-            fetched = cursor.fetch(request, self._context.time_zone, self._front.send)
+            fetched = cursor.fetch(request, self._session.time_zone, self._front.send)
             is_over = fetched.is_exhausted
             return fetched
         except StatementError:
@@ -183,11 +183,11 @@ class Worker:
                 self._close(request.cursor_id)
 
     def _close(self, cursor_id: int) -> None:
-        self._workspace.active = None  # An interrupt must not stop the rollback.
+        self._connections.active = None  # An interrupt must not stop the rollback.
         if cursor := self._cursors.pop(cursor_id, None):
             cursor.close()
-            if self._workspace.own_cursor is cursor:
-                self._workspace.own_cursor = None
+            if self._connections.own_cursor is cursor:
+                self._connections.own_cursor = None
 
 
 def _position_as_sent(position: int | None, translated: str, sent: str) -> int | None:

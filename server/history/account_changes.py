@@ -14,7 +14,7 @@ from policy.statements.accounts import AccountStatement
 
 
 @dataclass(frozen=True)
-class _Standing:
+class _AccountAccess:
     facts: dict[str, object]
     """All that policies can ask about the user."""
     shares: frozenset[ShareSummary]
@@ -65,15 +65,15 @@ def _holders(catalog: Catalog, role_names: Sequence[str]) -> list[User]:
     return catalog.users.among(user_ids) if user_ids else []
 
 
-def _standing(catalog: Catalog, name: str, shares: Sequence[ShareSummary]) -> _Standing:
+def _standing(catalog: Catalog, name: str, shares: Sequence[ShareSummary]) -> _AccountAccess:
     user = catalog.users.find(name)
     if user is None or not shares:
-        return _Standing({}, frozenset())
+        return _AccountAccess({}, frozenset())
     principal = principal_of(catalog, user)
     grants = catalog.grants.held_by(user.id, principal.role_ids)
     facts = {"email": user.email, "roles": list(principal.identity.roles), "attributes": dict(user.attributes)}
     readable = (s for s in shares if s.owner_id != user.id and may_read(principal, s, grants, has_url=True))
-    return _Standing({**facts, "disabled": user.disabled}, frozenset(readable))
+    return _AccountAccess({**facts, "disabled": user.disabled}, frozenset(readable))
 
 
 def _describe(statement: AccountStatement) -> tuple[str, str]:

@@ -24,7 +24,7 @@ _MAX_WAITING = 50_000
 class Recorder:
     def __init__(self, store: Store, retention_days: float) -> None:
         self._store, self._retention = store, timedelta(days=retention_days)
-        self._lock, self._flush_turn = threading.Lock(), threading.Lock()
+        self._lock, self._flush_lock = threading.Lock(), threading.Lock()
         self._accesses: dict[str, Access] = {}
         self._failed_logins: Counter[tuple[str, str]] = Counter()
         self._lost = 0
@@ -46,7 +46,7 @@ class Recorder:
                 self._failed_logins[user_name[:256], address] += 1
 
     def flush(self) -> None:
-        with self._flush_turn:
+        with self._flush_lock:
             with self._lock:
                 accesses, logins, lost = self._accesses, self._failed_logins, self._lost
                 self._accesses, self._failed_logins, self._lost = {}, Counter(), 0

@@ -14,7 +14,7 @@ from catalog.errors import Notice
 from policy.enforce.not_found import missing_table
 from policy.sql.definitions import Definitions, Relation, key_of
 from server.commands.caller import Caller
-from server.http.middleware import Console, TheConsole, TheRequester, address_of
+from server.http.middleware import HttpApp, TheApp, TheRequester, address_of
 from server.http.models import Done, Rows, check_text
 from server.ipc.requests import Mount
 from server.pgtypes.mapping import PG_TYPES_BY_OID
@@ -28,10 +28,10 @@ _STARTUP = {"database": "md:", "application_name": "console", "dialect": "duckdb
 
 
 class ApiSession:
-    def __init__(self, console: Console, user_id: str, token_id: str | None, request: Request) -> None:
+    def __init__(self, app: HttpApp, user_id: str, token_id: str | None, request: Request) -> None:
         self._notices: list[Notice] = []
         self.client = LocalClient(self._notices.append, address_of(request), has_left=request.state.has_left)
-        self._session = console.sessions.open_as(user_id, token_id, _STARTUP, self.client)
+        self._session = app.sessions.open_as(user_id, token_id, _STARTUP, self.client)
         self.mounts = self._session.mounts
 
     def run(self, sql: str) -> Done:
@@ -83,9 +83,9 @@ def find_relation(definitions: Definitions, schema: str, name: str) -> Relation:
     return relation
 
 
-def _open(request: Request, console: TheConsole, requester: TheRequester) -> Iterator[ApiSession]:
+def _open(request: Request, app: TheApp, requester: TheRequester) -> Iterator[ApiSession]:
     principal = requester.principal
-    with closing(ApiSession(console, principal.user.id, principal.token_id, request)) as session:
+    with closing(ApiSession(app, principal.user.id, principal.token_id, request)) as session:
         yield session
 
 

@@ -11,7 +11,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from server.http.errors import reply_to_error, reply_to_invalid
-from server.http.middleware import PREFIX, Console
+from server.http.middleware import PREFIX, HttpApp
 from server.http.routes import accounts, databases, editing, health, history, session, shares, tokens, uploads
 
 _STATIC = Path(__file__).with_name("static")
@@ -31,7 +31,7 @@ _HEADERS = {
 }
 
 
-def build_api(console: Console) -> FastAPI:
+def build_api(app: HttpApp) -> FastAPI:
     api = FastAPI(
         title="duckshare",
         version=version("duckshare"),
@@ -43,11 +43,11 @@ def build_api(console: Console) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    api.state.console = console
-    api.add_middleware(_Frame)
+    api.state.app = app
+    api.add_middleware(_ReplyHeaders)
     api.add_exception_handler(RequestValidationError, reply_to_invalid)
     api.include_router(health.router)
-    if console.services.settings.replica:
+    if app.services.settings.replica:
         api.add_api_route(
             "/", lambda: "This is a read replica. The console is on the primary.", include_in_schema=False
         )
@@ -61,7 +61,7 @@ def build_api(console: Console) -> FastAPI:
     return api
 
 
-class _Frame:
+class _ReplyHeaders:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from fastapi import HTTPException, status
 
-from catalog.credentials import Credential, find_login, make_verifier
+from catalog.credentials import Credential, find_verifiers, make_verifier
 from catalog.errors import FatalError
 from catalog.store.store import Catalog, Store
 from policy.enforce.identity import Principal, load_principal
@@ -56,7 +56,7 @@ class Logins:
     def log_in(self, user_name: str, secret: str, address: str) -> str:
         """Takes the password or a token, as the wire does, and gives the cookie's value."""
         with self._store.read() as catalog:
-            login = find_login(catalog, user_name)
+            login = find_verifiers(catalog, user_name)
         key = make_verifier(secret, login.salt, login.iterations).stored_key
         proven = [found for found in login.credentials if hmac.compare_digest(found.verifier.stored_key, key)]
         self._count(user_name, address, succeeded=bool(proven))
@@ -111,7 +111,7 @@ def not_logged_in(reason: str) -> HTTPException:
 def _still_logged_in(catalog: Catalog, login: BrowserLogin) -> Principal | None:
     """A new password ends the logins that were made with the old one."""
     credential = login.credential
-    password = catalog.users.password_login(credential.user_id)
+    password = catalog.users.password_verifiers(credential.user_id)
     is_current = credential.token_id is not None or (password is not None and credential in password.credentials)
     is_valid = is_current and time.time() < login.ends_at
     return _load(catalog, credential.user_id, credential.token_id) if is_valid else None

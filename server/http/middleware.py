@@ -31,7 +31,7 @@ _MAX_REQUESTS_PER_USER = 32
 
 
 @dataclass
-class Console:
+class HttpApp:
     """What all requests share."""
 
     services: Services
@@ -47,9 +47,9 @@ class Requester:
     csrf_token: str | None = field(default=None, repr=False)
 
 
-def console_of(request: Request) -> Console:
-    console: Console = request.app.state.console
-    return console
+def app_of(request: Request) -> HttpApp:
+    app: HttpApp = request.app.state.app
+    return app
 
 
 def requester_of(request: Request) -> Requester:
@@ -57,7 +57,7 @@ def requester_of(request: Request) -> Requester:
     return requester
 
 
-TheConsole = Annotated[Console, Depends(console_of)]
+TheApp = Annotated[HttpApp, Depends(app_of)]
 TheRequester = Annotated[Requester, Depends(requester_of)]
 
 
@@ -96,13 +96,13 @@ class GuardedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            console = console_of(request)
+            app = app_of(request)
             requester = request.state.requester = await run_in_threadpool(_identify, request)
-            user_id, settings = requester.principal.user.id, console.services.settings
-            if console.running[user_id] >= _MAX_REQUESTS_PER_USER:
+            user_id, settings = requester.principal.user.id, app.services.settings
+            if app.running[user_id] >= _MAX_REQUESTS_PER_USER:
                 message = f"too many requests at once: one user may have {_MAX_REQUESTS_PER_USER}"
                 raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, message)
-            console.running[user_id] += 1
+            app.running[user_id] += 1
             try:
                 if self.body_field:  # An upload is no such field: its route reads it as it comes.
                     declared_bytes(request, settings.max_statement_bytes)
@@ -110,7 +110,7 @@ class GuardedRoute(APIRoute):
                         await request.body()
                 return await handle(request)
             finally:
-                console.running -= Counter([user_id])
+                app.running -= Counter([user_id])
 
         return guarded
 
@@ -128,7 +128,7 @@ def guarded_router(tag: str) -> APIRouter:
 
 
 def _identify(request: Request) -> Requester:
-    logins = console_of(request).logins
+    logins = app_of(request).logins
     scheme, secret = get_authorization_scheme_param(request.headers.get("Authorization"))
     if scheme.lower() == "bearer" and secret:
         return Requester(logins.by_token(secret, address_of(request)))

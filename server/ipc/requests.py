@@ -89,7 +89,7 @@ class Mount:
 
 
 @dataclass(frozen=True)
-class Context:
+class SessionInfo:
     """Who is asking, and their settings. Sent ahead of a request whenever it has changed."""
 
     user_id: str
@@ -202,7 +202,7 @@ class ReadDefinitions(Question):
 
 
 @dataclass(frozen=True)
-class Hold:
+class SetHoldings:
     holdings: Holdings
 
 

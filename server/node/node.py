@@ -9,7 +9,7 @@ from server.base.throttle import LoginThrottle
 from server.http.app import build_api
 from server.http.listener import HttpListener
 from server.http.logins import Logins
-from server.http.middleware import Console
+from server.http.middleware import HttpApp
 from server.node.replication import record_primary, replication
 from server.node.startup import open_services, prepare_folder
 from server.pgwire.listener import WireListener
@@ -34,7 +34,7 @@ class Node:
             stack.callback(listener.stop, _DRAIN_SECONDS)
             logins = Logins(self.services.store, throttle)
             self.sessions.on_account_change = logins.end_invalid
-            http = HttpListener(settings, build_api(Console(self.services, self.sessions, logins, listener.port)))
+            http = HttpListener(settings, build_api(HttpApp(self.services, self.sessions, logins, listener.port)))
             stack.callback(http.stop)
             self.port, self.http_url = listener.port, http.url
             start_fork_server()

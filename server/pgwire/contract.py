@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from catalog.credentials import Credential, Login
+from catalog.credentials import Credential, LoginVerifiers
 from catalog.errors import FatalError, Notice, StatementError
 
 TransactionStatus = Literal["I", "T", "E"]
@@ -118,7 +118,7 @@ class Session(Protocol):
 
 
 class Backend(Protocol):
-    def find_login(self, user_name: str) -> Login:
+    def find_verifiers(self, user_name: str) -> LoginVerifiers:
         """For a name that cannot log in, a Login with a stable made-up salt and no credentials."""
 
     def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> Session:

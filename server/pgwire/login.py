@@ -62,7 +62,7 @@ class LoginExchange:
         initial = Reader(self._receive_sasl())
         mechanism, client_first = initial.read_string(), initial.read_bytes(initial.read_int32())
         initial.finish()
-        login = backend.find_login(user_name)
+        login = backend.find_verifiers(user_name)
         challenge = scram.challenge(mechanism, client_first, login, channel_binding)
         self._client.write(replies.sasl_continue(challenge.server_first))
         proven = scram.verify(challenge, self._receive_sasl())

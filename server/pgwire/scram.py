@@ -11,7 +11,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from catalog.credentials import Credential, Login, Verifier
+from catalog.credentials import Credential, LoginVerifiers, Verifier
 from catalog.errors import FatalError, SqlState
 
 _PLAIN = "SCRAM-SHA-256"
@@ -52,7 +52,7 @@ def mechanisms(channel_binding: bytes | None) -> Sequence[str]:
     return (_BOUND, _PLAIN) if channel_binding else (_PLAIN,)
 
 
-def challenge(mechanism: str, client_first: bytes, login: Login, channel_binding: bytes | None) -> Challenge:
+def challenge(mechanism: str, client_first: bytes, login: LoginVerifiers, channel_binding: bytes | None) -> Challenge:
     if mechanism not in mechanisms(channel_binding):
         raise FatalError(SqlState.PROTOCOL_VIOLATION, "client selected an invalid SASL authentication mechanism")
     first = _CLIENT_FIRST.fullmatch(client_first)

@@ -26,7 +26,7 @@ _REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION
 
 
 @dataclass
-class Visit:
+class LoggedStatement:
     """One statement, from its start until its last row."""
 
     text: StatementText
@@ -57,7 +57,7 @@ class AccessLog:
     client_address: str
 
     @contextmanager
-    def noting(self, visit: Visit, only_failures: bool = False) -> Iterator[None]:
+    def noting(self, logged: LoggedStatement, only_failures: bool = False) -> Iterator[None]:
         """Around each stretch of the statement's work."""
         started_at, start, failure = now(), time.perf_counter(), None
         try:
@@ -66,53 +66,53 @@ class AccessLog:
             failure = error
             raise
         finally:
-            mount = self._mount(visit, failure) if failure or not only_failures else None
-            if visit.access is None and mount and mount.share:
-                visit.access = Access(
+            mount = self._mount(logged, failure) if failure or not only_failures else None
+            if logged.access is None and mount and mount.share:
+                logged.access = Access(
                     ts=started_at,
                     owner_id=mount.owner_id,
                     share_id=mount.share.share_id,
                     share_name=mount.share_name,
                     user_name=self.mounts.principal.user.name,
-                    query_text=self._shown_text(visit, mount, failure)[:_MAX_TEXT_CHARS],
-                    relations=visit.touched.relations if visit.touched else (),
+                    query_text=self._shown_text(logged, mount, failure)[:_MAX_TEXT_CHARS],
+                    relations=logged.touched.relations if logged.touched else (),
                     client_address=self.client_address,
                     policy_version=mount.share.policy_version,
                     preview_as=mount.preview.name if mount.preview else None,
                 )
-            if access := visit.access:
-                access.row_count = visit.row_count
+            if access := logged.access:
+                access.row_count = logged.row_count
                 access.duration_ms += (time.perf_counter() - start) * 1000
                 if failure:
                     access.outcome, access.sqlstate = _outcome(failure.sqlstate), failure.sqlstate
                 self.recorder.record_access(access)
 
-    def _mount(self, visit: Visit, failure: DuckshareError | None) -> Mount | None:
-        if visit.touched:
-            return self.mounts.last_seen(visit.touched.mount_name)
+    def _mount(self, logged: LoggedStatement, failure: DuckshareError | None) -> Mount | None:
+        if logged.touched:
+            return self.mounts.last_seen(logged.touched.mount_name)
         # It was refused early, or its engine died. A builder's other mistakes may be about their own data.
-        may_be_private = self.mounts.principal.is_builder and not visit.was_redirected
+        may_be_private = self.mounts.principal.is_builder and not logged.was_redirected
         if failure is None or (may_be_private and failure.sqlstate not in _REFUSALS[:2]):
             return None
-        shares = filter(None, map(self.mounts.last_seen, self._names(visit)))
+        shares = filter(None, map(self.mounts.last_seen, self._names(logged)))
         # A refusal that is the share's doing names it. Any other is about the builder's own files or transaction.
         return next((s for s in shares if not may_be_private or f'"{fold(s.name)}"' in fold(failure.message)), None)
 
-    def _shown_text(self, visit: Visit, mount: Mount, failure: DuckshareError | None) -> str:
+    def _shown_text(self, logged: LoggedStatement, mount: Mount, failure: DuckshareError | None) -> str:
         """Only the verb of one that failed before it was routed, if the rest may tell of another owner's data."""
         is_malformed = failure is not None and failure.sqlstate == SqlState.SYNTAX_ERROR
-        if is_malformed or not visit.touched:
-            named = (self.mounts.last_seen(name) or self.mounts.find(name) for name in self._names(visit))
+        if is_malformed or not logged.touched:
+            named = (self.mounts.last_seen(name) or self.mounts.find(name) for name in self._names(logged))
             reader = self.mounts.principal
-            may_name_files = reader.is_builder and not visit.touched and reader.user.id != mount.owner_id
+            may_name_files = reader.is_builder and not logged.touched and reader.user.id != mount.owner_id
             if may_name_files or any(other and other.owner_id != mount.owner_id for other in named):
-                first = visit.text.tokens[0]
+                first = logged.text.tokens[0]
                 return f"{first.value} …" if first.value.isalpha() and first.kind is TokenKind.WORD else "…"
-        return without_secrets(visit.text, is_malformed)
+        return without_secrets(logged.text, is_malformed)
 
-    def _names(self, visit: Visit) -> list[str]:
+    def _names(self, logged: LoggedStatement) -> list[str]:
         """All that may stand for a database, each once."""
-        written = (token.value for token in visit.text.tokens if token.kind is not TokenKind.STRING)
+        written = (token.value for token in logged.text.tokens if token.kind is not TokenKind.STRING)
         return list(dict.fromkeys((*written, self.mounts.current or "")))
 
 

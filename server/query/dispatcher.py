@@ -14,16 +14,27 @@ from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import StatementText, split_statements
 from server.engine.duck import errors
 from server.ipc import requests
-from server.ipc.requests import Context, Description, Fetch, Fetched, Mount, Opened, Output, Query, Redirect, StaleError
+from server.ipc.requests import (
+    Description,
+    Fetch,
+    Fetched,
+    Mount,
+    Opened,
+    Output,
+    Query,
+    Redirect,
+    SessionInfo,
+    StaleError,
+)
 from server.pgwire.contract import Client
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.access.share_access import ShareAccess, SnapshotHolds, require_unchanged
-from server.query.access_log import AccessLog, Visit
+from server.query.access_log import AccessLog, LoggedStatement
 from server.query.listings import listing_rows
 from server.query.variables import Variables, milliseconds, schemas_in
 from server.services import Services
 from server.session.peers import Peers
-from server.supervisor.engine_client import Link, Listener
+from server.supervisor.engine_client import EngineClient, ReplyHandler
 
 T = TypeVar("T")
 OnMessage = Callable[[Any], object]
@@ -36,12 +47,12 @@ _STREAMING_BYTES = 32 * 1024
 
 @dataclass
 class RemoteCursor:
-    link: Link
+    link: EngineClient
     id: int
     opened: Opened
     is_exhausted: bool
     accesses: Sequence[ShareAccess]
-    visit: Visit
+    logged: LoggedStatement
     has_failed: bool = False
 
 
@@ -59,11 +70,11 @@ class Engines:
         self._holds = SnapshotHolds(services.supervisor, mounts)
         self._services, self._mounts, self._variables, self._client = services, mounts, variables, client
         self._log = AccessLog(services.recorder, mounts, client.address)
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, EngineClient] = {}
         self._load_failure: StatementError | None = None
         """Of a share that this replica lacks. An engine calls a statement that needs it stale."""
         self._cursor_ids = itertools.count(1)
-        self._context: tuple[tuple[object, ...], Context] | None = None
+        self._context: tuple[tuple[object, ...], SessionInfo] | None = None
         self._deadline = float("inf")
         self.is_canceled = self._has_committed = False
         self.holds_transaction = False
@@ -93,8 +104,8 @@ class Engines:
         self._holds.begin()
 
     def describe(self, query: Query, text: StatementText) -> Description:
-        with self._log.noting(visit := Visit(text), only_failures=True):
-            description: Description = self._route(requests.Describe(query), visit, lambda _: None)[1]
+        with self._log.noting(logged := LoggedStatement(text), only_failures=True):
+            description: Description = self._route(requests.Describe(query), logged, lambda _: None)[1]
         return description
 
     def open(
@@ -128,15 +139,15 @@ class Engines:
 
         self.holds_transaction = held or (transaction != "single" and self._mounts.principal.is_builder)
         request = requests.Open(cursor_id, query, transaction, fetch and Fetch(cursor_id, *fetch))
-        with self._log.noting(visit := Visit(text)):
-            link, fetched = self._route(request, visit, note, answer, accesses)
-            visit.row_count += fetched.row_count
-        return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, accesses, visit), fetched
+        with self._log.noting(logged := LoggedStatement(text)):
+            link, fetched = self._route(request, logged, note, answer, accesses)
+            logged.row_count += fetched.row_count
+        return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, accesses, logged), fetched
 
     def fetch(self, cursor: RemoteCursor, max_rows: int, output: Output, on_message: OnMessage) -> Fetched:
-        with self._log.noting(cursor.visit):
-            fetched = self._fetch(cursor, max_rows, output, cursor.visit.listening(on_message))
-            cursor.visit.row_count += fetched.row_count
+        with self._log.noting(cursor.logged):
+            fetched = self._fetch(cursor, max_rows, output, cursor.logged.listening(on_message))
+            cursor.logged.row_count += fetched.row_count
         return fetched
 
     def _fetch(self, cursor: RemoteCursor, max_rows: int, output: Output, on_message: OnMessage) -> Fetched:
@@ -226,14 +237,14 @@ class Engines:
     def _route(
         self,
         request: object,
-        visit: Visit,
+        logged: LoggedStatement,
         on_message: OnMessage,
         answer: Callable[[Any, OnMessage], object] | None = None,
         accesses: list[ShareAccess] | None = None,
-    ) -> tuple[Link, Any]:
-        text, on_message = visit.text, visit.listening(on_message)
+    ) -> tuple[EngineClient, Any]:
+        text, on_message = logged.text, logged.listening(on_message)
 
-        def attempt() -> tuple[Link, Any]:
+        def attempt() -> tuple[EngineClient, Any]:
             self._renew_holds()
             self._holds.confirm()
             self._mounts.require_named(text.tokens)
@@ -242,7 +253,7 @@ class Engines:
             if isinstance(reply, Redirect):
                 if reply.owner_id not in (self._user_id, *(mount.owner_id for mount in self._mounts.all)):
                     raise RuntimeError("an engine named an owner whose shares the session does not have")
-                visit.was_redirected = True
+                logged.was_redirected = True
                 link = self._link(reply.owner_id)
                 reply = self._call(link, request, on_message, accesses=accesses)
             return link, reply
@@ -271,7 +282,7 @@ class Engines:
         words = {fold(token.value) for token in text.tokens}
         return next((mount.owner_id for mount in mounts.all if fold(mount.name) in words), self._user_id)
 
-    def _link(self, owner_id: str) -> Link:
+    def _link(self, owner_id: str) -> EngineClient:
         self._prepare_for(owner_id, self._mounts.all)
         link = self._links.get(owner_id)
         # A dead link that held writes is kept, so that each statement fails until the transaction is rolled back.
@@ -282,7 +293,7 @@ class Engines:
         return link
 
     def _prepare_for(self, owner_id: str, mounts: Sequence[Mount]) -> None:
-        self._services.supervisor.require_welcome(self._user_id, owner_id)
+        self._services.supervisor.require_not_locked_out(self._user_id, owner_id)
         if replica := self._services.replica:
             for mount in (mount for mount in mounts if mount.owner_id == owner_id):
                 try:
@@ -297,11 +308,11 @@ class Engines:
 
     def _call(
         self,
-        link: Link,
+        link: EngineClient,
         request: object,
         on_message: OnMessage,
         answer: Callable[[Any, OnMessage], object] | None = None,
-        context: Context | None = None,
+        context: SessionInfo | None = None,
         accesses: list[ShareAccess] | None = None,
     ) -> Any:
         """`accesses` are those that the result rests on. A new result adds its own."""
@@ -325,7 +336,7 @@ class Engines:
             self._holds.note_read(sent, request.mount_name)
         try:
             return link.call(
-                request, sent, Listener(watch, answer or self._answer, self._reason_to_stop, self._user_id)
+                request, sent, ReplyHandler(watch, answer or self._answer, self._reason_to_stop, self._user_id)
             )
         except StatementError:
             self.has_failed |= self.write_count > 0
@@ -357,9 +368,11 @@ class Engines:
                 query = Query(sql, is_query=True, with_collations=True)
                 request = requests.Open(0, query, "single", Fetch(0, 0, requests.ArrowRows()))
                 # The history shows this query, not the statement, which may tell of other owners' data.
-                with self._log.noting(visit := Visit(split_statements(sql, 1)[0]), only_failures=columns_only):
-                    fetched = self._aside(name, request, visit.listening(send))
-                    visit.row_count += fetched.row_count
+                with self._log.noting(
+                    logged := LoggedStatement(split_statements(sql, 1)[0]), only_failures=columns_only
+                ):
+                    fetched = self._aside(name, request, logged.listening(send))
+                    logged.row_count += fetched.row_count
                 return fetched
         raise RuntimeError(f"an engine asked {type(question).__name__}")
 
@@ -385,14 +398,14 @@ class Engines:
             return FatalError(SqlState.CONNECTION_FAILURE, "the client has disconnected")
         return self.interruption()
 
-    def _current_context(self) -> Context:
+    def _current_context(self) -> SessionInfo:
         """The same object for as long as nothing in it changes, so that it is sent once."""
         mounts, variables, principal = self._mounts, self._variables, self._mounts.principal
         basis = (principal, mounts.all, mounts.current, variables.state, self._holds.id)
         if self._context is None or self._context[0] != basis:
             self._context = (
                 basis,
-                Context(
+                SessionInfo(
                     user_id=principal.user.id,
                     identity=principal.identity,
                     is_builder=principal.is_builder,

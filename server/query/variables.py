@@ -145,7 +145,7 @@ _VARIABLES = {
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class VariableValues:
     session: Mapping[str, str]
     local: Mapping[str, str]
 
@@ -155,7 +155,7 @@ class Variables:
         """`initial` is what RESET goes back to."""
         self._defaults = {key: variable.default for key, variable in _VARIABLES.items()}
         self._defaults["session_authorization"] = user_name
-        self.state = Snapshot({}, {})
+        self.state = VariableValues({}, {})
         """Replaced, never changed, so a transaction can put an earlier one back."""
         for name, value in initial.items():
             self._defaults[fold(name)] = self._read(name, value)
@@ -198,21 +198,23 @@ class Variables:
         if key.startswith("default_transaction_"):
             self._keep_modes()
         if local or key in TRANSACTION_MODES:
-            self.state = Snapshot(self.state.session, {**self.state.local, key: value})
+            self.state = VariableValues(self.state.session, {**self.state.local, key: value})
         else:
             rest = {other: kept for other, kept in self.state.local.items() if other != key}
-            self.state = Snapshot({**self.state.session, key: value}, rest)
+            self.state = VariableValues({**self.state.session, key: value}, rest)
 
     def reset_all(self) -> None:
-        self.state = Snapshot({}, {mode: self[mode] for mode in TRANSACTION_MODES})
+        self.state = VariableValues({}, {mode: self[mode] for mode in TRANSACTION_MODES})
 
     def end_transaction(self) -> None:
         if self.state.local:
-            self.state = Snapshot(self.state.session, {})
+            self.state = VariableValues(self.state.session, {})
 
     def _keep_modes(self) -> None:
         """A new default is for the transactions to come."""
-        self.state = Snapshot(self.state.session, {**self.state.local, **{key: self[key] for key in TRANSACTION_MODES}})
+        self.state = VariableValues(
+            self.state.session, {**self.state.local, **{key: self[key] for key in TRANSACTION_MODES}}
+        )
 
     def _read(self, name: str, value: str | None) -> str:
         variable = _VARIABLES.get(fold(name))

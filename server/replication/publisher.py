@@ -26,7 +26,7 @@ from server.replication.bucket import Bucket, BucketError
 from server.replication.sweeper import Sweeper
 from server.services import Services
 from server.storage.files import copy_with_wal, file_errors, new_file, with_wal
-from server.supervisor.engine_client import Listener
+from server.supervisor.engine_client import ReplyHandler
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ _WITHDRAWN = Notice(
 
 
 @dataclass(frozen=True)
-class Fresh:
+class FirstPublication:
     publication: Publication | None
     notices: Sequence[Notice] = ()
 
@@ -61,9 +61,13 @@ class _Copy:
     stamp: str
 
 
-def publish_first(services: Services, database_id: str, snapshot_file: str | None) -> Fresh:
+def publish_first(services: Services, database_id: str, snapshot_file: str | None) -> FirstPublication:
     """The caller has the owner's turn, and puts the publication in the same transaction as its change."""
-    return services.publisher.publish_now(_Source(database_id, snapshot_file)) if services.publisher else Fresh(None)
+    return (
+        services.publisher.publish_now(_Source(database_id, snapshot_file))
+        if services.publisher
+        else FirstPublication(None)
+    )
 
 
 class Publisher:
@@ -92,14 +96,14 @@ class Publisher:
             if thread.is_alive():
                 thread.join(1)  # An upload that is left unfinished is made again at the next start.
 
-    def publish_now(self, source: _Source) -> Fresh:
+    def publish_now(self, source: _Source) -> FirstPublication:
         self._under_way.discard(source)
         try:
             taken = self._take(source)
-            return Fresh(replace(self._send(taken), series=new_id()) if taken else None)
+            return FirstPublication(replace(self._send(taken), series=new_id()) if taken else None)
         except (BucketError, StatementError) as error:
             self._note_failure(error)
-            return Fresh(None, [_WITHDRAWN])
+            return FirstPublication(None, [_WITHDRAWN])
 
     def _run(self) -> None:
         while not self._closing.wait(_POLL_SECONDS):
@@ -129,7 +133,7 @@ class Publisher:
 
     def _catch_up(self, source: _Source, owner_id: str) -> None:
         """The owner's turn is free during the upload, so that no DROP or edit waits for it."""
-        start, turn = time.monotonic(), self._services.owner_turn(owner_id)
+        start, turn = time.monotonic(), self._services.owner_lock(owner_id)
         try:
             with turn:
                 self._under_way.add(source)
@@ -173,7 +177,7 @@ class Publisher:
 
         try:
             with closing(self._services.supervisor.connect(database.owner_id)) as link:
-                link.call(PauseCommits(), None, Listener(answer=while_paused))
+                link.call(PauseCommits(), None, ReplyHandler(answer=while_paused))
                 link.call(SettleFile(str(copy), database.name, needs_room=False))
             with file_errors():
                 shutil.move(copy, target)

@@ -73,7 +73,7 @@ class SnapshotCache:
         self._sizes: OrderedDict[tuple[str, str], int] = OrderedDict()
         """Of the files that are here or on their way, the least recently read first."""
         self._pins: Counter[tuple[str, str]] = Counter()
-        self._turns: dict[tuple[str, str], threading.Lock] = {}
+        self._locks: dict[tuple[str, str], threading.Lock] = {}
         self._fetches: dict[_Wanted, Future[None]] = {}
         self._numbers = itertools.count()
         self._owners_with_removals: set[str] = set()
@@ -174,7 +174,7 @@ class SnapshotCache:
     def _start_fetch(self, wanted: _Wanted) -> Future[None]:
         with self._lock:
             if wanted not in self._fetches:
-                turn = self._turns.setdefault(wanted.file, threading.Lock())
+                turn = self._locks.setdefault(wanted.file, threading.Lock())
                 self._fetches[wanted] = Future()
                 self._queue.put((self._fetches[wanted], partial(self._fetch, wanted, turn, next(self._numbers))))
                 self._pins[wanted.file] += 1
@@ -212,7 +212,7 @@ class SnapshotCache:
                 del self._fetches[wanted]
                 self._pins -= Counter([wanted.file])
                 if not self._pins[wanted.file]:
-                    del self._turns[wanted.file]
+                    del self._locks[wanted.file]
 
     def _download(self, wanted: _Wanted) -> None:
         self._reserve(wanted.file, wanted.publication.size_bytes)

@@ -30,11 +30,11 @@ from server.query.variables import Variables, unrecognized
 from server.session.local_client import LocalClient
 from server.session.peers import Peers
 from server.session.portals import Portal, Portals, Prepared, moved
-from server.session.session_statements import Chore, Housekeeping
+from server.session.session_statements import SessionStatement, SessionStatements
 from server.session.set_config import SetConfig
 from server.session.signals import Signal, send_signals
 from server.session.transaction import Transaction
-from server.session.unwrap import EngineSql, QueryFinder
+from server.session.unwrap import EngineSql, Unwrapper
 
 Announce = Callable[[Sequence[Column] | None], None]
 """Told of the columns before any row."""
@@ -48,8 +48,8 @@ class Executor:
     variables: Variables
     portals: Portals
     transaction: Transaction
-    queries: QueryFinder
-    housekeeping: Housekeeping
+    queries: Unwrapper
+    session_statements: SessionStatements
     peers: Peers
 
     def describe(self, prepared: Prepared, values: tuple[BoundValue, ...] | None) -> Description:
@@ -70,7 +70,11 @@ class Executor:
         if isinstance(statement, Fetch):
             columns = self.describe_portal(self.portals.get(statement.name))
         else:
-            columns = self.housekeeping.columns(statement) if isinstance(statement, Chore) else columns_of(statement)
+            columns = (
+                self.session_statements.columns(statement)
+                if isinstance(statement, SessionStatement)
+                else columns_of(statement)
+            )
         return Description((None,) * len(prepared.parameter_oids), None if columns is None else tuple(columns))
 
     def describe_portal(self, portal: Portal) -> Sequence[Column] | None:
@@ -213,13 +217,13 @@ class Executor:
 
     def _run_here(self, statement: object, portal: Portal) -> Reply:
         if isinstance(statement, SetConfig):
-            return self.housekeeping.set_config(statement, portal)
+            return self.session_statements.set_config(statement, portal)
         if isinstance(statement, Prepare):
             return self._prepare(statement, portal.prepared)
         if isinstance(statement, TransactionStatement):
             return self.transaction.run(statement)
-        if isinstance(statement, Chore):
-            return self.housekeeping.run(statement)
+        if isinstance(statement, SessionStatement):
+            return self.session_statements.run(statement)
         notices = []
         if commits_by_itself(statement):
             if self.variables["transaction_read_only"] == "on":

@@ -25,9 +25,9 @@ from server.services import Services
 from server.session.executor import Executor, fields_of
 from server.session.peers import Peers
 from server.session.portals import Portal, Portals, Prepared
-from server.session.session_statements import Housekeeping
+from server.session.session_statements import SessionStatements
 from server.session.transaction import Transaction
-from server.session.unwrap import QueryFinder
+from server.session.unwrap import Unwrapper
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +73,8 @@ class ClientSession:
             variables,
             portals,
             transaction,
-            QueryFinder(mounts, variables, portals, settings),
-            Housekeeping(mounts, variables, portals, engines, transaction, settings.max_attached_shares),
+            Unwrapper(mounts, variables, portals, settings),
+            SessionStatements(mounts, variables, portals, engines, transaction, settings.max_attached_shares),
             peers,
         )
         self._started_at, self._is_running = now(), False

@@ -18,13 +18,15 @@ from server.session.portals import Portal, Portals
 from server.session.set_config import SetConfig
 from server.session.transaction import Transaction
 
-Chore = Set | Reset | Show | Discard | Unlisten | Deallocate | Close | Use | Attach | Detach | RefreshDatabase
+SessionStatement = (
+    Set | Reset | Show | Discard | Unlisten | Deallocate | Close | Use | Attach | Detach | RefreshDatabase
+)
 
 _SHOW_ALL_COLUMNS = tuple(Column(name, "VARCHAR") for name in ("name", "setting", "description"))
 
 
 @dataclass(frozen=True)
-class Housekeeping:
+class SessionStatements:
     mounts: Mounts
     variables: Variables
     portals: Portals
@@ -32,12 +34,12 @@ class Housekeeping:
     transaction: Transaction
     max_attached_shares: int
 
-    def columns(self, statement: Chore) -> Sequence[Column] | None:
+    def columns(self, statement: SessionStatement) -> Sequence[Column] | None:
         if not isinstance(statement, Show):
             return None
         return [Column(self.variables.spelling(statement.name), "VARCHAR")] if statement.name else _SHOW_ALL_COLUMNS
 
-    def run(self, statement: Chore) -> Reply:
+    def run(self, statement: SessionStatement) -> Reply:
         match statement:
             case Set(scope="GLOBAL") | Reset(scope="GLOBAL"):
                 raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: a setting cannot be global")

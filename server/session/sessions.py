@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from catalog.credentials import Credential, Login, find_login
+from catalog.credentials import Credential, LoginVerifiers, find_verifiers
 from catalog.errors import FatalError, SqlState
 from policy.enforce.access import require_admin
 from policy.enforce.identity import Principal, load_principal
@@ -28,10 +28,10 @@ class Sessions:
         self.on_account_change: Callable[[], None] = lambda: None
         """For logins that outlast their sessions, as a browser's do."""
 
-    def find_login(self, user_name: str) -> Login:
+    def find_verifiers(self, user_name: str) -> LoginVerifiers:
         self._services.store.generation()  # The quick way to learn that the catalog is down.
         with self._services.store.read() as catalog:
-            return find_login(catalog, user_name)
+            return find_verifiers(catalog, user_name)
 
     def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> ClientSession:
         return self.open_as(credential.user_id, credential.token_id, startup, client)

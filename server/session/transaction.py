@@ -9,7 +9,7 @@ from policy.statements import transactions as statements
 from server.commands.reply import Reply
 from server.pgwire.contract import TransactionStatus
 from server.query.dispatcher import Engines
-from server.query.variables import TRANSACTION_MODES, Snapshot, Variables
+from server.query.variables import TRANSACTION_MODES, Variables, VariableValues
 from server.session.portals import Portals
 
 # psqlODBC makes one for each statement, and releases it again.
@@ -20,7 +20,7 @@ _MAX_SAVEPOINTS = 1000
 class _Savepoint:
     name: str
     write_count: int
-    variables: Snapshot
+    variables: VariableValues
     portal_count: int
 
 

@@ -35,7 +35,7 @@ class EngineSql:
 
 
 @dataclass(frozen=True)
-class QueryFinder:
+class Unwrapper:
     mounts: Mounts
     variables: Variables
     portals: Portals

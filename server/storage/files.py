@@ -89,7 +89,7 @@ def flush(file: Path) -> None:
 @contextmanager
 def changing_holdings(services: Services, owner_id: str) -> Iterator[None]:
     """Takes the owner's turn. Whatever the outcome, the engine and the files then match the store."""
-    with services.owner_turn(owner_id):
+    with services.owner_lock(owner_id):
         try:
             yield
         finally:

@@ -42,7 +42,11 @@ def open_file_in(folder: Path, written: str) -> Iterator[BinaryIO]:
 
 def copy_database_file(folder: Path, written: str, target: Path, reserve: Reserve) -> None:
     """With its WAL, and without changing either."""
-    with open_file_in(folder, written) as file, file_errors(), hold_still(file, f'"{written}"') as wal_suffixes:
+    with (
+        open_file_in(folder, written) as file,
+        file_errors(),
+        unchanged_while_read(file, f'"{written}"') as wal_suffixes,
+    ):
         _copy(file, target, reserve)
         for suffix in wal_suffixes:
             with open_file_in(folder, os.path.relpath(file.name + suffix, folder)) as wal:
@@ -50,7 +54,7 @@ def copy_database_file(folder: Path, written: str, target: Path, reserve: Reserv
 
 
 @contextmanager
-def hold_still(file: BinaryIO, label: str) -> Iterator[list[str]]:
+def unchanged_while_read(file: BinaryIO, label: str) -> Iterator[list[str]]:
     """Gives the suffixes of its WAL files. Raises if it is being written, at the start or at the end."""
     busy = StatementError(
         SqlState.OBJECT_IN_USE, f"{label} is being written", "Wait until the program that has it open is done."

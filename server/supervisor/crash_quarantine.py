@@ -25,7 +25,7 @@ class _Death:
     suspects: frozenset[str]
 
 
-class Blame:
+class CrashQuarantine:
     """Of one owner's engines."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
@@ -52,7 +52,7 @@ class Blame:
                 self._turn -= Counter([user_id])
                 self._changed.notify_all()
 
-    def require_welcome(self, user_id: str) -> None:
+    def require_not_locked_out(self, user_id: str) -> None:
         if sum(death.suspects == {user_id} for death in self._recent()) >= _MAX_DEATHS:
             message = "your recent statements kept stopping this engine, so it is closed to you for a minute"
             raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message)
@@ -63,7 +63,7 @@ class Blame:
             self._waiting.append(user_id)
             try:
                 while sum(user_id in death.suspects for death in self._recent()) >= _MAX_DEATHS:
-                    self.require_welcome(user_id)
+                    self.require_not_locked_out(user_id)
                     if user_id in self._turn or (not self._turn and self._waiting[0] == user_id):
                         self._turn[user_id] += 1
                         return True

@@ -10,9 +10,9 @@ from typing import Any, cast
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from server.ipc import requests
 from server.ipc.channel import ChannelClosedError
-from server.ipc.requests import Context, Done, Dying, Interrupt, Question, StaleError
-from server.supervisor.crash_quarantine import Blame
-from server.supervisor.engine_process import EngineHandle
+from server.ipc.requests import Done, Dying, Interrupt, Question, SessionInfo, StaleError
+from server.supervisor.crash_quarantine import CrashQuarantine
+from server.supervisor.engine_process import EngineProcess
 
 _POLL_MILLISECONDS = 50
 
@@ -26,7 +26,7 @@ _PLANS_SQL = (requests.Describe, requests.Open, requests.Fetch, requests.ReadDef
 
 
 @dataclass(frozen=True)
-class Listener:
+class ReplyHandler:
     on_message: Callable[[Any], object] = lambda message: None
     """Gets Opened and each chunk."""
     answer: Callable[[Any, Callable[[object], None]], object] = lambda question, send: None
@@ -35,14 +35,14 @@ class Listener:
     user_id: str = ""
 
 
-class Link:
-    def __init__(self, engine: EngineHandle, blame: Blame) -> None:
+class EngineClient:
+    def __init__(self, engine: EngineProcess, quarantine: CrashQuarantine) -> None:
         self.engine = engine
-        self._blame = blame
+        self._quarantine = quarantine
         self._channel_id, self._channel = engine.connect()
         self._poll = select.poll()
         self._poll.register(self._channel, select.POLLIN)
-        self._context: Context | None = None
+        self._context: SessionInfo | None = None
         self._request_number = 0
         self.is_closed = False
 
@@ -51,9 +51,9 @@ class Link:
         """An idle channel has nothing to read until its engine is gone."""
         return not (self.is_closed or self.engine.is_dead or self._poll.poll(0))
 
-    def call(self, request: object, context: Context | None = None, listener: Listener = Listener()) -> Any:
+    def call(self, request: object, context: SessionInfo | None = None, listener: ReplyHandler = ReplyHandler()) -> Any:
         user_id, is_sql = listener.user_id, isinstance(request, _PLANS_SQL)
-        with self._blame.admitting(user_id, listener.reason_to_stop) if user_id and is_sql else nullcontext():
+        with self._quarantine.admitting(user_id, listener.reason_to_stop) if user_id and is_sql else nullcontext():
             return self._call(request, context, listener)
 
     def close(self) -> None:
@@ -61,7 +61,7 @@ class Link:
             self.is_closed = True
             self.engine.disconnect(self._channel_id)
 
-    def _call(self, request: object, context: Context | None, listener: Listener) -> Any:
+    def _call(self, request: object, context: SessionInfo | None, listener: ReplyHandler) -> Any:
         if self.is_closed or self.engine.is_dead:
             self.close()
             raise self._lost()
@@ -85,7 +85,7 @@ class Link:
         finally:
             self.engine.count_running(listener.user_id, -1)
 
-    def _await_reply(self, listener: Listener, is_sql: bool) -> Any:
+    def _await_reply(self, listener: ReplyHandler, is_sql: bool) -> Any:
         """Reads the reply to its end whatever happens, so that the channel stays in step."""
         failure: Exception | None = None
         reason: Exception | None = None
@@ -118,11 +118,11 @@ class Link:
 
     def _give_up(self, cause: str, culprit: str | None = None) -> None:
         if suspects := self.engine.take_suspects():
-            self._blame.record([culprit] if culprit else suspects)
+            self._quarantine.record([culprit] if culprit else suspects)
         if not self.engine.is_stopped:
             self.engine.kill(cause)
 
-    def _answer(self, question: Question, listener: Listener) -> None:
+    def _answer(self, question: Question, listener: ReplyHandler) -> None:
         try:
             answer: object = Done(listener.answer(question, self._channel.send))
         except (StatementError, StaleError) as error:

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _STOP_SECONDS = 60
 
 
-class EngineHandle:
+class EngineProcess:
     def __init__(self, config: EngineConfig) -> None:
         self.config = config
         self._control, theirs = socket.socketpair()
@@ -41,7 +41,7 @@ class EngineHandle:
         """By us: it did not crash."""
         self.is_dead = False
         self.has_outgrown_memory = False
-        self._is_blamed = False
+        self._has_named_suspects = False
         self._committing_at = 0.0
 
     def connect(self) -> tuple[int, Channel]:
@@ -80,7 +80,7 @@ class EngineHandle:
     def take_suspects(self) -> list[str]:
         """Who was running when it died. Only the first to ask is told, so that a death counts once."""
         with self._lock:
-            is_first, self._is_blamed = not (self._is_blamed or self.is_stopped), True
+            is_first, self._has_named_suspects = not (self._has_named_suspects or self.is_stopped), True
             return list(+self._running) if is_first else []
 
     @property

@@ -13,10 +13,10 @@ from catalog.errors import SqlState, StatementError
 from catalog.folder.layout import DataFolder
 from catalog.store.store import Store
 from server.base.settings import MIB, Settings
-from server.ipc.requests import DatabaseFile, EngineConfig, Hold, Holdings
-from server.supervisor.crash_quarantine import Blame
-from server.supervisor.engine_client import Link
-from server.supervisor.engine_process import EngineHandle
+from server.ipc.requests import DatabaseFile, EngineConfig, Holdings, SetHoldings
+from server.supervisor.crash_quarantine import CrashQuarantine
+from server.supervisor.engine_client import EngineClient
+from server.supervisor.engine_process import EngineProcess
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +31,10 @@ _MEMORY_ALLOWANCE_MIB = 512
 class Supervisor:
     def __init__(self, settings: Settings, folder: DataFolder, store: Store) -> None:
         self._settings, self._folder, self._store = settings, folder, store
-        self._engines: dict[str, EngineHandle] = {}
+        self._engines: dict[str, EngineProcess] = {}
         self._lock = threading.Lock()
-        self._turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
-        self._blames: defaultdict[str, Blame] = defaultdict(Blame)
+        self._locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+        self._quarantines: defaultdict[str, CrashQuarantine] = defaultdict(CrashQuarantine)
         self._places: set[str] = set()
         """The owners whose engines run, or are starting."""
         self.death_count = 0
@@ -44,7 +44,7 @@ class Supervisor:
         self._watchdog = threading.Thread(target=self._watch, name="engine watchdog", daemon=True)
         self._watchdog.start()
 
-    def connect(self, owner_id: str) -> Link:
+    def connect(self, owner_id: str) -> EngineClient:
         with self._turn(owner_id):
             if self._closing.is_set():
                 raise StatementError(SqlState.CANNOT_CONNECT_NOW, "the server is shutting down")
@@ -84,9 +84,9 @@ class Supervisor:
         """Of each running engine."""
         return [size for engine in list(self._engines.values()) if (size := engine.memory_bytes())]
 
-    def require_welcome(self, user_id: str, owner_id: str) -> None:
-        if blame := self._blames.get(owner_id):
-            blame.require_welcome(user_id)
+    def require_not_locked_out(self, user_id: str, owner_id: str) -> None:
+        if quarantine := self._quarantines.get(owner_id):
+            quarantine.require_not_locked_out(user_id)
 
     def close(self) -> None:
         self._closing.set()
@@ -97,13 +97,13 @@ class Supervisor:
 
     def _turn(self, owner_id: str) -> threading.RLock:
         with self._lock:
-            return self._turns[owner_id]
+            return self._locks[owner_id]
 
-    def _start(self, owner_id: str) -> EngineHandle:
+    def _start(self, owner_id: str) -> EngineProcess:
         self._take_place(owner_id)
         try:
             config, holdings = self._read(owner_id)
-            engine = self._engines[owner_id] = EngineHandle(config)
+            engine = self._engines[owner_id] = EngineProcess(config)
             self._hold(engine, holdings)
         except BaseException as error:
             self._stop(owner_id)
@@ -126,10 +126,10 @@ class Supervisor:
                 message = f"too many engines are in use: the server runs {limit} at once"
                 raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Try again later.")
 
-    def _link(self, engine: EngineHandle) -> Link:
+    def _link(self, engine: EngineProcess) -> EngineClient:
         with self._lock:
-            blame = self._blames[engine.config.owner_id]
-        return Link(engine, blame)
+            quarantine = self._quarantines[engine.config.owner_id]
+        return EngineClient(engine, quarantine)
 
     def _stop(self, owner_id: str) -> None:
         if engine := self._engines.pop(owner_id, None):
@@ -139,9 +139,9 @@ class Supervisor:
             shutil.rmtree(engine.config.scratch, ignore_errors=True)
         self._places.discard(owner_id)
 
-    def _hold(self, engine: EngineHandle, holdings: Holdings) -> None:
+    def _hold(self, engine: EngineProcess, holdings: Holdings) -> None:
         with closing(self._link(engine)) as link:
-            link.call(Hold(holdings))
+            link.call(SetHoldings(holdings))
 
     def _read(self, owner_id: str) -> tuple[EngineConfig, Holdings]:
         with self._store.read() as catalog:
@@ -200,6 +200,6 @@ class Supervisor:
             turn.release()
 
 
-def _is_idle(engine: EngineHandle, seconds: float) -> bool:
+def _is_idle(engine: EngineProcess, seconds: float) -> bool:
     since = engine.idle_since
     return not engine.is_stopped and since is not None and time.monotonic() - since >= seconds

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from psycopg import pq
 
 from catalog.accounts import tokens
-from catalog.credentials import Credential, Verifier, find_login, make_verifier
+from catalog.credentials import Credential, Verifier, find_verifiers, make_verifier
 from catalog.errors import StatementError
 from catalog.records import now
 from catalog.store.store import Store
@@ -41,7 +41,7 @@ def test_password_and_live_tokens_share_one_salt(catalog):
     token, secret = catalog.tokens.create(ana.id, "live", expires_at=soon)
     catalog.tokens.create(ana.id, "expired", expires_at=past)
     catalog.users.set_password(ana.id, "hunter2")
-    login = find_login(catalog, "aNA")
+    login = find_verifiers(catalog, "aNA")
     assert login.credentials == (
         Credential(ana.id, None, make_verifier("hunter2", login.salt, login.iterations)),
         Credential(ana.id, token.id, make_verifier(secret, login.salt, login.iterations)),
@@ -50,21 +50,21 @@ def test_password_and_live_tokens_share_one_salt(catalog):
 
 
 def test_salt_does_not_tell_whether_a_user_exists(catalog):
-    unknown = find_login(catalog, "ANA")
+    unknown = find_verifiers(catalog, "ANA")
     assert unknown.credentials == ()
     ana = catalog.users.create("ana")
-    assert find_login(catalog, "ana") == unknown
+    assert find_verifiers(catalog, "ana") == unknown
     catalog.users.set_password(ana.id, "hunter2")
     catalog.tokens.create(ana.id, "laptop")
-    assert find_login(catalog, "ana").salt == unknown.salt
+    assert find_verifiers(catalog, "ana").salt == unknown.salt
     catalog.users.set_disabled(ana.id, True)
-    assert find_login(catalog, "ana") == unknown
+    assert find_verifiers(catalog, "ana") == unknown
 
 
 def test_made_up_salt_survives_a_restart_and_differs_by_name_and_server(tmp_path):
     def salt(file, name):
         with Store(tmp_path / file) as store, store.read() as catalog:
-            return find_login(catalog, name).salt
+            return find_verifiers(catalog, name).salt
 
     first = salt("one", "ana")
     assert salt("one", "ana") == first

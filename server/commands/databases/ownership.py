@@ -20,23 +20,23 @@ def alter_database_owner(caller: Caller, statement: AlterDatabaseOwner) -> Reply
     services = caller.services
     require_writable(caller.principal, _TAG)
     with services.store.read() as catalog:
-        database, heir = _allowed_move(catalog, caller.principal, statement)
-    if heir.id == database.owner_id:
-        return Reply(_TAG, notices=[Notice(f'"{heir.name}" already owns "{database.name}"')])
-    first, second = sorted((database.owner_id, heir.id))  # Or two opposite moves would wait for each other.
+        database, new_owner = _allowed_move(catalog, caller.principal, statement)
+    if new_owner.id == database.owner_id:
+        return Reply(_TAG, notices=[Notice(f'"{new_owner.name}" already owns "{database.name}"')])
+    first, second = sorted((database.owner_id, new_owner.id))  # Or two opposite moves would wait for each other.
     with changing_holdings(services, first), changing_holdings(services, second):
         with services.store.read() as catalog:
-            _require_unchanged(catalog, caller.principal, statement, (database, heir))
-            catalog.databases.check_move(database, heir.id)  # Before any statement is cut short for nothing.
+            _require_unchanged(catalog, caller.principal, statement, (database, new_owner))
+            catalog.databases.check_move(database, new_owner.id)  # Before any statement is cut short for nothing.
         with services.supervisor.stopped(database.owner_id):
             with services.store.write() as catalog:
-                _require_unchanged(catalog, caller.principal, statement, (database, heir))
+                _require_unchanged(catalog, caller.principal, statement, (database, new_owner))
                 snapshots = [s.snapshot_file for s in catalog.shares.of_database(database.id) if s.snapshot_file]
-                link_files(services, database, snapshots, heir.id)
-                catalog.databases.move(database.id, heir.id)
+                link_files(services, database, snapshots, new_owner.id)
+                catalog.databases.move(database.id, new_owner.id)
                 for share in catalog.shares.of_database(database.id):
-                    catalog.history.hand_over(share.id, heir.id)
-                    caller.record(catalog, "OWNER TO", heir.name, share)
+                    catalog.history.hand_over(share.id, new_owner.id)
+                    caller.record(catalog, "OWNER TO", new_owner.name, share)
             remove_unused_files(services, database.owner_id)
     current = caller.mounts.find(caller.mounts.current)
     if current and current.share is None and current.database_id == database.id:
@@ -53,14 +53,16 @@ def _allowed_move(catalog: Catalog, principal: Principal, statement: AlterDataba
         if not owner.disabled:
             message = f'permission denied: only "{owner.name}" can move their databases, unless they are disabled'
             raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
-    heir = require_user(catalog, principal, statement.new_owner)
-    if heir.disabled or heir.guest or all(role.name != BUILDER for role in catalog.roles.held_by(heir)):
-        message = f'"{heir.name}" cannot own a database: the new owner must be an enabled user with the role "builder"'
+    new_owner = require_user(catalog, principal, statement.new_owner)
+    if new_owner.disabled or new_owner.guest or all(role.name != BUILDER for role in catalog.roles.held_by(new_owner)):
+        message = (
+            f'"{new_owner.name}" cannot own a database: the new owner must be an enabled user with the role "builder"'
+        )
         raise StatementError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message)
     database = catalog.databases.find(owner.id, statement.name)
     if database is None:
         raise StatementError(SqlState.INVALID_CATALOG_NAME, f'database "{statement.name}" does not exist')
-    return database, heir
+    return database, new_owner
 
 
 def _require_unchanged(

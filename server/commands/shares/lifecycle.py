@@ -85,7 +85,7 @@ def _save(
 
 def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureViews) -> Reply:
     store = caller.services.store
-    with caller.services.owner_turn(caller.principal.user.id):
+    with caller.services.owner_lock(caller.principal.user.id):
         share = _share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
         if share is None:
             return Reply("ALTER SHARE", notices=[_skipping(f'share "{statement.share}" does not exist')])
@@ -109,7 +109,7 @@ def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureView
 
 
 def rotate_url(caller: Caller, statement: RotateUrl) -> Reply:
-    with caller.services.owner_turn(caller.principal.user.id):
+    with caller.services.owner_lock(caller.principal.user.id):
         share = _share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
         if share is None:
             return Reply("ALTER SHARE", URL_COLUMNS, notices=[_skipping(f'share "{statement.share}" does not exist')])
@@ -163,7 +163,7 @@ def change_grants(caller: Caller, statement: GrantRead | RevokeRead) -> Reply:
     is_grant, notices = isinstance(statement, GrantRead), list[Notice]()
     tag = "GRANT" if is_grant else "REVOKE"
     if is_grant and caller.services.publisher:  # A revoke waits for nothing.
-        with caller.services.owner_turn(caller.principal.user.id):
+        with caller.services.owner_lock(caller.principal.user.id):
             granted = _share_to_change(caller, statement.share, tag)
             assert granted
             notices += _bring_replicas_up(caller, granted)

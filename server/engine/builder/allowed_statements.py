@@ -71,7 +71,7 @@ _CREATE_MODIFIERS = (
 
 
 @dataclass(frozen=True)
-class OwnStatement:
+class AllowedStatement:
     command: str
     """PostgreSQL's tag for it, without a count."""
     only_reads: bool
@@ -84,7 +84,7 @@ class OwnStatement:
     """It runs SQL from a string, which none of these rules has seen."""
 
 
-def classify(sql: str, is_query: bool, connection: Connection, files: str) -> OwnStatement:
+def classify(sql: str, is_query: bool, connection: Connection, files: str) -> AllowedStatement:
     tokens = tokens_of(sql).tokens
     outline, _ = without_literals(sql)
     with connection.errors(outline):
@@ -109,7 +109,7 @@ def classify(sql: str, is_query: bool, connection: Connection, files: str) -> Ow
     if refused := sorted(called & _REFUSED_FUNCTIONS):
         raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, f"permission denied for function {refused[0]}")
     checkpoints = not _CHECKPOINTS.isdisjoint(names if kind in ("CALL", "PRAGMA") else called)
-    return OwnStatement(
+    return AllowedStatement(
         command,
         only_reads=(is_query and kind in ("SELECT", "MULTI")) or kind in ("CALL", "PRAGMA"),
         changes_definitions=kind in _DEFINING or words[0] in _DEFINING,

@@ -24,19 +24,19 @@ from server.engine.remote_shares import RemoteShares
 from server.engine.reporting import Reporter, Started, plan_columns
 from server.engine.resolve import Resolver
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.requests import Description, Explanation, Opened, Query, Transaction
 
 _COUNTED = ("INSERT 0", "UPDATE", "DELETE", "MERGE", "COPY")
 
 
 class BuilderStatement:
-    def __init__(self, query: Query, references: References, scope: Scope, resources: ExitStack) -> None:
-        self._query, self._references, self._scope = query, references, scope
+    def __init__(self, query: Query, references: References, context: StatementContext, resources: ExitStack) -> None:
+        self._query, self._references, self._context = query, references, context
         self._resources = resources
-        self._desk = scope.workspace.own()
-        self._connection = self._desk.connection
-        self._statement = classify(references.sql, query.is_query, self._connection, scope.state.config.files)
+        self._pooled = context.connections.own()
+        self._connection = self._pooled.connection
+        self._statement = classify(references.sql, query.is_query, self._connection, context.engine.config.files)
 
     def describe(self) -> Description:
         sql, arguments, signature = self._plan(columns_only=True)
@@ -54,9 +54,9 @@ class BuilderStatement:
         return Description(arguments.inferred, self._reporter.columns(columns))
 
     def start(self, transaction: Transaction) -> Started:
-        scope, workspace, statement, explanation = (
-            self._scope,
-            self._scope.workspace,
+        context, connections, statement, explanation = (
+            self._context,
+            self._context.connections,
             self._statement,
             self._query.explanation,
         )
@@ -66,7 +66,7 @@ class BuilderStatement:
             signature.writes or not (statement.only_reads or statement.command in ("SET", "RESET", "COPY"))
         )
         may_write = writes or statement.checkpoints or statement.writes_file or statement.runs_text
-        if scope.context.read_only and is_run and may_write:
+        if context.session.read_only and is_run and may_write:
             command = "COPY FROM" if self._query.load else statement.command.removesuffix(" 0")
             message = f"cannot execute {command} in a read-only transaction"
             raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
@@ -81,57 +81,61 @@ class BuilderStatement:
             return self._checkpoint(sql, transaction)
         takes_room = is_run and (statement.writes_file or (writes and not self._references.is_temporary))
         if takes_room and not statement.only_removes:
-            scope.state.disk.require_room()  # Ahead of the transaction, which would stand in the way of making room.
-        if not workspace.in_transaction and (writes or transaction == "explicit"):
-            begin(scope)
-        workspace.has_written |= writes
-        workspace.has_changed_definitions |= writes and statement.changes_definitions
-        workspace.has_temporary_objects |= statement.is_temporary
+            context.engine.disk.require_room()  # Ahead of the transaction, which would stand in the way of making room.
+        if not connections.in_transaction and (writes or transaction == "explicit"):
+            begin(context)
+        connections.has_written |= writes
+        connections.has_changed_definitions |= writes and statement.changes_definitions
+        connections.has_temporary_objects |= statement.is_temporary
         if statement.changes_definitions:
-            workspace.forget_temporary_definitions()
+            connections.forget_temporary_definitions()
         try:
-            with scope.state.disk.watching(self._connection, statement.only_removes) if takes_room else nullcontext():
+            with (
+                context.engine.disk.watching(self._connection, statement.only_removes) if takes_room else nullcontext()
+            ):
                 with self._reporter.errors(), self._explaining():
                     notices = self._check_files(arguments) if writes else ()
                     stream = self._run(sql, arguments)
                 cursor = self._cursor(stream, explanation)
                 if cursor and (writes or statement.writes_file):
-                    cursor.spool(scope.state.config, raises=True)  # So that all of it has run before it is committed.
-            workspace.own_cursor = None if writes or explanation else cursor
+                    cursor.spool(
+                        context.engine.config, raises=True
+                    )  # So that all of it has run before it is committed.
+            connections.own_cursor = None if writes or explanation else cursor
             self._resources.close()
             if transaction == "single":
-                commit(scope)
+                commit(context)
         except BaseException:
             if transaction == "single":
-                rollback(scope)
+                rollback(context)
             raise
         opened = Opened(cursor.columns if cursor else None, self._tag(stream), tuple(self._resolver.shares))
-        opened = replace(opened, holds_transaction=workspace.in_transaction, wrote=writes, notices=notices)
+        opened = replace(opened, holds_transaction=connections.in_transaction, wrote=writes, notices=notices)
         return Started(opened, cursor)
 
     def _check_files(self, arguments: Arguments) -> tuple[Notice, ...]:
         if self._query.load or self._references.is_definition:
             return ()
-        return check_csv_reads(self._references, arguments.values, self._scope, self._connection)
+        return check_csv_reads(self._references, arguments.values, self._context, self._connection)
 
     def _run(self, sql: str, arguments: Arguments) -> Stream:
         if self._query.load:
-            self._scope.front.send(Loader(self._query.load, self._scope, self._connection).run())
+            self._context.front.send(Loader(self._query.load, self._context, self._connection).run())
             return Stream(None, no_batches())
         return self._connection.stream(sql, arguments.values)
 
     def _plan(self, columns_only: bool) -> tuple[str, Arguments, Signature]:
-        scope, connection = self._scope, self._connection
+        context, connection = self._context, self._connection
         self._use_current_database()
-        self._desk.prepare(scope.context, self._references.sql)
-        remote = RemoteShares(scope, self._references, lambda: connection, self._resources, columns_only)
-        self._resolver = resolver = Resolver(scope, remote, self._references.is_definition)
-        self._reporter = reporter = Reporter(self._references, scope.current_database, resolver.visible_names)
+        self._pooled.prepare(context.session, self._references.sql)
+        remote = RemoteShares(context, self._references, lambda: connection, self._resources, columns_only)
+        self._resolver = resolver = Resolver(context, remote, self._references.is_definition)
+        self._reporter = reporter = Reporter(self._references, context.current_database, resolver.visible_names)
         with reporter.errors():
             rewritten = rewrite(self._references, resolver)
             with connection.errors():
                 for name in sorted(resolver.system_names):
-                    self._desk.system.install(name, scope)
+                    self._pooled.system.install(name, context)
 
             def sql_with(casts: Casts) -> str:
                 reporter.rewritten = rewritten.with_casts(self._references.parameters, casts)
@@ -150,31 +154,31 @@ class BuilderStatement:
             yield
         except StatementError as error:
             hint = "This connection has no database chosen: run USE, or write database.table."
-            if self._scope.current is None and EMPTY_CATALOG in error.message:
+            if self._context.current is None and EMPTY_CATALOG in error.message:
                 raise StatementError(SqlState.INVALID_CATALOG_NAME, "there is no database to write to", hint) from None
-            if self._scope.current is None and error.sqlstate == SqlState.UNDEFINED_TABLE:
+            if self._context.current is None and error.sqlstate == SqlState.UNDEFINED_TABLE:
                 error.hint = hint
             raise
 
     def _use_current_database(self) -> None:
-        scope, current = self._scope, self._scope.current
+        context, current = self._context, self._context.current
         if current is None or current.share:
             return self._connection.use(EMPTY_CATALOG)
-        scope.state.sources.database(current.database_id)
-        schemas = [schema for schema in scope.context.search_path if fold(schema) != DEFAULT_SCHEMA]
+        context.engine.sources.database(current.database_id)
+        schemas = [schema for schema in context.session.search_path if fold(schema) != DEFAULT_SCHEMA]
         if schemas:
-            existing = scope.read_definitions(current)[1].schemas_by_name
-            schemas = [schema for schema in scope.context.search_path if fold(schema) in existing]
+            existing = context.read_definitions(current)[1].schemas_by_name
+            schemas = [schema for schema in context.session.search_path if fold(schema) in existing]
         path = ",".join(quote_identifier(current.name, schema) for schema in schemas or [DEFAULT_SCHEMA])
         return self._connection.apply("search path", path, f"SET search_path = {quote_literal(path)}")
 
     def _checkpoint(self, sql: str, transaction: Transaction) -> Started:
         if transaction != "explicit":
-            commit(self._scope)
-        with self._scope.state.sources.committing(changes_definitions=False), self._reporter.errors():
+            commit(self._context)
+        with self._context.engine.sources.committing(changes_definitions=False), self._reporter.errors():
             self._connection.run(sql)
-        workspace = self._scope.workspace
-        return Started(Opened(None, "CHECKPOINT", (), workspace.in_transaction), None)
+        connections = self._context.connections
+        return Started(Opened(None, "CHECKPOINT", (), connections.in_transaction), None)
 
     def _cursor(self, stream: Stream, explanation: Explanation | None) -> Cursor | None:
         if stream.columns is None:
@@ -191,7 +195,7 @@ class BuilderStatement:
 
     def _batches(self, stream: Stream) -> Iterator[pa.RecordBatch]:
         with self._reporter.errors():
-            yield from self._scope.workspace.batches(self._connection, stream)
+            yield from self._context.connections.batches(self._connection, stream)
 
     def _tag(self, stream: Stream) -> str:
         command = "EXPLAIN" if self._query.explanation else self._statement.command

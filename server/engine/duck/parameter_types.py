@@ -32,7 +32,7 @@ def infer_types(connection: Connection, sql: str, wanted: Set[int]) -> dict[int,
     found = {number: kind for number in wanted if (kind := bound.get(str(number)))}
     if len(found) == len(wanted):
         return found
-    prober = _Prober(connection, sql, found)
+    prober = _TypeFinder(connection, sql, found)
     # The second round is for `$1 < price * $2`, where one type follows from a later one.
     for find in (prober.from_neighbour, prober.from_neighbour, prober.from_candidates):
         for number in sorted(wanted - found.keys()):
@@ -41,7 +41,7 @@ def infer_types(connection: Connection, sql: str, wanted: Set[int]) -> dict[int,
     return found
 
 
-class _Prober:
+class _TypeFinder:
     def __init__(self, connection: Connection, sql: str, found: Mapping[int, str]) -> None:
         statement = tokens_of(sql)
         self._connection, self._found, self._text, self._tokens = connection, found, statement.text, statement.tokens

@@ -22,7 +22,7 @@ from server.engine.loading.inputs import find_files, naming_file, read_file
 from server.engine.loading.layout import Layout
 from server.engine.loading.splitting import Indexes, Records
 from server.engine.loading.values import FRACTIONS
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.load_options import Columns
 from server.ipc.loads import Load, Loaded
 from server.ipc.requests import NeedCopyData
@@ -60,8 +60,8 @@ def target_columns(table: CopyTable, connection: Connection) -> tuple[Column, ..
 
 
 class Loader:
-    def __init__(self, load: Load, scope: Scope, connection: Connection) -> None:
-        self._load, self._options, self._scope, self._connection = load, load.options, scope, connection
+    def __init__(self, load: Load, context: StatementContext, connection: Connection) -> None:
+        self._load, self._options, self._context, self._connection = load, load.options, context, connection
         self._columns = target_columns(load.table, connection)
         self._never_null = self._named(load.options.force_not_null, "FORCE_NOT_NULL")
         self._null_if_quoted = self._named(load.options.force_null, "FORCE_NULL")
@@ -94,8 +94,8 @@ class Loader:
 
     def _from_client(self) -> Iterator[bytes]:
         question = NeedCopyData(len(self._columns), self._options.format == "binary")
-        while block := self._scope.front.ask(question):
-            self._scope.workspace.check_interrupt()
+        while block := self._context.front.ask(question):
+            self._context.connections.check_interrupt()
             yield block
 
     def _load_files(self, pattern: str) -> None:
@@ -104,7 +104,7 @@ class Loader:
             raise StatementError(SqlState.UNDEFINED_FILE, f'no file in your folder matches "{pattern}"')
         for name in names:
             with naming_file(name):
-                self._load_text(read_file(name, self._scope.state.config.files))
+                self._load_text(read_file(name, self._context.engine.config.files))
 
     def _load_text(self, blocks: Iterator[bytes]) -> None:
         options, notify, run = self._options, self._notices.append, partial(evaluate, self._connection)
@@ -141,7 +141,7 @@ class Loader:
     ) -> None:
         ready = []
         for column, values, read in zip(self._columns, written, readers, strict=True):
-            self._scope.workspace.check_interrupt()
+            self._context.connections.check_interrupt()
             try:
                 ready.append(read(values))
             except BadValueError as bad:
@@ -162,7 +162,7 @@ class Loader:
         """DuckDB names no row. Its transaction has failed, so the search takes another connection."""
         columns = zip(self._columns, written, ready, strict=True)
         if error.sqlstate.startswith("22"):
-            with closing(Connection(self._scope.state.instance)) as spare:
+            with closing(Connection(self._context.engine.instance)) as spare:
                 for column, source, values in columns:
                     fails = f"CAST(c0 IS NOT NULL AND {cast_sql(column, 'c0', 'TRY_CAST')} IS NULL AS INTEGER)"
                     if (row := first_row(pc.equal(evaluate(spare, fails, values), 1))) is not None:

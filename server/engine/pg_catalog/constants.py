@@ -8,7 +8,7 @@ import duckdb
 from policy.sql.quoting import quote_literal
 from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.database import role_oid
-from server.engine.pg_catalog.inputs import Fact, Scene
+from server.engine.pg_catalog.inputs import Fact, TableInputs
 from server.engine.pg_catalog.schemas import TYPES_BY_NAME
 from server.pgtypes.mapping import TYPNAMES
 
@@ -16,7 +16,7 @@ from server.pgtypes.mapping import TYPNAMES
 @dataclass(frozen=True)
 class Constant:
     needs: tuple[Fact, ...]
-    build: Callable[[Scene], str]
+    build: Callable[[TableInputs], str]
     """Gives an SQL expression."""
 
 
@@ -28,19 +28,19 @@ def _map(texts: Mapping[str, str]) -> str:
     return f"map({_list(texts)}, {_list(texts.values())})"
 
 
-def _version(scene: Scene) -> str:
-    announced = scene.settings.get("server_version", "15.0").split()[0]
+def _version(inputs: TableInputs) -> str:
+    announced = inputs.settings.get("server_version", "15.0").split()[0]
     return quote_literal(f"PostgreSQL {announced} (duckshare, DuckDB {duckdb.__version__})")
 
 
 CONSTANTS: Mapping[str, Constant] = {
-    "user_name": Constant((Fact.USER,), lambda scene: quote_literal(scene.user_name)),
-    "user_oid": Constant((Fact.USER,), lambda scene: str(role_oid(scene.user_name))),
-    "process_id": Constant((Fact.PROCESS,), lambda scene: f"{scene.process_id}::INTEGER"),
-    "database_name": Constant((Fact.CURRENT,), lambda scene: quote_literal(scene.current_name)),
-    "is_writable": Constant((Fact.CURRENT,), lambda scene: str(not scene.current.is_share)),
-    "path": Constant((Fact.CURRENT, Fact.PATH), lambda scene: _list(scene.search_path)),
-    "settings": Constant((Fact.SETTINGS,), lambda scene: _map({k.lower(): v for k, v in scene.settings.items()})),
+    "user_name": Constant((Fact.USER,), lambda inputs: quote_literal(inputs.user_name)),
+    "user_oid": Constant((Fact.USER,), lambda inputs: str(role_oid(inputs.user_name))),
+    "process_id": Constant((Fact.PROCESS,), lambda inputs: f"{inputs.process_id}::INTEGER"),
+    "database_name": Constant((Fact.CURRENT,), lambda inputs: quote_literal(inputs.current_name)),
+    "is_writable": Constant((Fact.CURRENT,), lambda inputs: str(not inputs.current.is_share)),
+    "path": Constant((Fact.CURRENT, Fact.PATH), lambda inputs: _list(inputs.search_path)),
+    "settings": Constant((Fact.SETTINGS,), lambda inputs: _map({k.lower(): v for k, v in inputs.settings.items()})),
     "version_text": Constant((Fact.SETTINGS,), _version),
     "quoted_words": Constant((), lambda _: _list(sorted(ddl.QUOTED_WORDS))),
     "plain_types": Constant(

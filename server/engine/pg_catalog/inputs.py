@@ -14,7 +14,7 @@ from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold
 from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pg_catalog.database import Database
-from server.engine.pg_catalog.visible import Activity, Viewpoint, VisibleDatabase
+from server.engine.pg_catalog.visible import Activity, SessionView, VisibleDatabase
 
 Row = Mapping[str, object]
 
@@ -35,8 +35,8 @@ class Fact(Enum):
 class Facts:
     """Reads each fact of a viewpoint at most once."""
 
-    def __init__(self, viewpoint: Viewpoint) -> None:
-        self.viewpoint = viewpoint
+    def __init__(self, session_view: SessionView) -> None:
+        self.session_view = session_view
         self._read: dict[Fact, Hashable] = {}
 
     def __getitem__(self, fact: Fact) -> Hashable:
@@ -46,33 +46,35 @@ class Facts:
 
     @cached_property
     def _databases(self) -> tuple[VisibleDatabase, ...]:
-        return tuple(sorted(self.viewpoint.databases(), key=lambda database: database.name))
+        return tuple(sorted(self.session_view.databases(), key=lambda database: database.name))
 
     def _ask(self, fact: Fact) -> Hashable:
-        viewpoint = self.viewpoint
+        session_view = self.session_view
         match fact:
             case Fact.CURRENT:
-                name = viewpoint.current_database
-                nothing = VisibleDatabase(name, viewpoint.user_name, is_share=True, version=_NO_DATABASE, listed=False)
+                name = session_view.current_database
+                nothing = VisibleDatabase(
+                    name, session_view.user_name, is_share=True, version=_NO_DATABASE, listed=False
+                )
                 return next((database for database in self._databases if fold(database.name) == fold(name)), nothing)
             case Fact.LISTED:
                 return tuple(database for database in self._databases if database.listed)
             case Fact.ALL:
                 return self._databases
             case Fact.PATH:
-                return tuple(viewpoint.search_path)
+                return tuple(session_view.search_path)
             case Fact.USER:
-                return viewpoint.user_name
+                return session_view.user_name
             case Fact.PROCESS:
-                return viewpoint.process_id
+                return session_view.process_id
             case Fact.SETTINGS:
-                return tuple(sorted(viewpoint.settings.items()))
+                return tuple(sorted(session_view.settings.items()))
             case Fact.ROLES:
-                return tuple(sorted(viewpoint.roles()))
+                return tuple(sorted(session_view.roles()))
             case Fact.CONNECTABLE:
-                return tuple(sorted(viewpoint.connectable_databases()))
+                return tuple(sorted(session_view.connectable_databases()))
             case Fact.ACTIVITY:
-                return tuple(viewpoint.activity())
+                return tuple(session_view.activity())
 
 
 _NO_DATABASE = object()
@@ -80,9 +82,9 @@ _NO_DATABASE = object()
 _CATALOG_SETTINGS = {"default_table_access_method": "heap", "default_tablespace": ""}
 
 
-class Scene:
+class TableInputs:
     def __init__(self, facts: Facts, needs: Iterable[Fact], cache: SharedCache) -> None:
-        self._viewpoint = facts.viewpoint
+        self._session_view = facts.session_view
         self._values: dict[Fact, Any] = {fact: facts[fact] for fact in needs}
         self._cache = cache
 
@@ -155,7 +157,7 @@ class Scene:
     def _open(self, visible: VisibleDatabase) -> Database:
         def build() -> Database:
             chosen = visible.version is not _NO_DATABASE
-            return Database(visible, self._viewpoint.definitions(visible) if chosen else Definitions())
+            return Database(visible, self._session_view.definitions(visible) if chosen else Definitions())
 
         return self._cache.get(visible, build, Database.estimate_bytes)
 
@@ -168,6 +170,6 @@ class Content:
     """The rows of a table."""
 
     needs: tuple[Fact, ...]
-    build: Callable[[Scene], Iterable[Row]]
+    build: Callable[[TableInputs], Iterable[Row]]
     constants: Row = field(default_factory=dict)
     """Values for the columns that a row leaves out."""

@@ -13,10 +13,10 @@ from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.pg_catalog import objects
 from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pg_catalog.constants import Constant
-from server.engine.pg_catalog.inputs import Facts, Row, Scene
+from server.engine.pg_catalog.inputs import Facts, Row, TableInputs
 from server.engine.pg_catalog.objects import OBJECTS, Definition, Table, in_temp
 from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
-from server.engine.pg_catalog.visible import Viewpoint
+from server.engine.pg_catalog.visible import SessionView
 from server.ipc.listings import LISTINGS
 from server.pgtypes.rows import batch_from_rows
 
@@ -60,12 +60,12 @@ class SystemCatalog:
         self._cache = cache
         self._installed: dict[str, Hashable] = {}
 
-    def install(self, name: str, viewpoint: Viewpoint) -> None:
+    def install(self, name: str, session_view: SessionView) -> None:
         if listing := _LISTINGS.get(name):  # Its rows have no version, so they are read again each time.
             columns = {column.name: column.type for column in LISTINGS[listing]}
-            self._create_table(name, columns, _batch(columns, viewpoint.listing(listing)), {})
+            self._create_table(name, columns, _batch(columns, session_view.listing(listing)), {})
         else:
-            self._install(name, Facts(viewpoint))
+            self._install(name, Facts(session_view))
 
     def forget(self) -> None:
         """Call this after a rollback, which may have undone what was installed."""
@@ -80,15 +80,15 @@ class SystemCatalog:
                 self._create(wanted.kind, name, wanted.sql)
                 self._installed[name] = None
             return
-        scene = Scene(facts, wanted.needs if isinstance(wanted, Constant) else wanted.content.needs, self._cache)
-        if self._installed.get(name) == scene.key:
+        inputs = TableInputs(facts, wanted.needs if isinstance(wanted, Constant) else wanted.content.needs, self._cache)
+        if self._installed.get(name) == inputs.key:
             return
         if isinstance(wanted, Constant):
-            self._create("MACRO", name, f"() AS {wanted.build(scene)}")
+            self._create("MACRO", name, f"() AS {wanted.build(inputs)}")
         else:
-            rows = self._cache.get((name, scene.key), lambda: _build(wanted, scene), lambda built: int(built.nbytes))
+            rows = self._cache.get((name, inputs.key), lambda: _build(wanted, inputs), lambda built: int(built.nbytes))
             self._create_table(name, wanted.columns, rows, wanted.content.constants)
-        self._installed[name] = scene.key
+        self._installed[name] = inputs.key
 
     def _create_table(self, name: str, columns: Mapping[str, str], rows: pa.RecordBatch, constants: Row) -> None:
         present = set(rows.schema.names)
@@ -116,9 +116,9 @@ def _literal(value: object) -> str:
     return quote_literal(None if value is None else str(value))
 
 
-def _build(table: Table, scene: Scene) -> pa.RecordBatch:
+def _build(table: Table, inputs: TableInputs) -> pa.RecordBatch:
     """Only the columns that some row has. DuckDB fills in the others faster than Python could."""
-    rows = list(table.content.build(scene))
+    rows = list(table.content.build(inputs))
     columns = {name: table.columns[name] for name in sorted(set().union(*rows))}
     defaults = [(name, table.content.constants.get(name)) for name in columns]
     return _batch(columns, [[row.get(name, default) for name, default in defaults] for row in rows])

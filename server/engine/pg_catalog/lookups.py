@@ -8,7 +8,7 @@ from policy.sql.definitions import DEFAULT_SCHEMA, key_of
 from policy.sql.quoting import fold
 from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.database import database_oid, role_oid
-from server.engine.pg_catalog.inputs import ROLE_FACTS, Fact, Scene
+from server.engine.pg_catalog.inputs import ROLE_FACTS, Fact, TableInputs
 from server.engine.pg_catalog.relations.pg_tables import comments
 from server.engine.pg_catalog.schemas import SYSTEM_NAMESPACES, SYSTEM_RELATIONS, TYPE_FUNCTIONS, TYPES_BY_OID
 
@@ -24,7 +24,7 @@ class Lookup:
     key_type: str
     value_type: str
     needs: tuple[Fact, ...]
-    build: Callable[[Scene], Iterable[tuple[Any, Any]]]
+    build: Callable[[TableInputs], Iterable[tuple[Any, Any]]]
     """Of two pairs with one key, the first counts."""
 
 
@@ -35,8 +35,8 @@ class _Named:
     name: str
 
 
-def _relations(scene: Scene) -> Iterator[_Named]:
-    database = scene.current
+def _relations(inputs: TableInputs) -> Iterator[_Named]:
+    database = inputs.current
     yield from (_Named(shape.oid, shape.schema, shape.name) for shape in SYSTEM_RELATIONS)
     yield from (_Named(database.relation_oid(each), each.schema, each.name) for each in database.definitions.relations)
     for index in database.indexes:
@@ -45,8 +45,8 @@ def _relations(scene: Scene) -> Iterator[_Named]:
         yield _Named(database.oid("sequence", each.schema, each.name), each.schema, each.name)
 
 
-def _types(scene: Scene) -> Iterator[_Named]:
-    database = scene.current
+def _types(inputs: TableInputs) -> Iterator[_Named]:
+    database = inputs.current
     yield from (_Named(kind.oid, "pg_catalog", kind.name) for kind in TYPES_BY_OID.values())
     for kind in database.definitions.types:
         yield _Named(database.oid("type", kind.schema, kind.name), kind.schema, kind.name)
@@ -54,42 +54,42 @@ def _types(scene: Scene) -> Iterator[_Named]:
         yield _Named(database.oid("row type", each.schema, each.name), each.schema, each.name)
 
 
-def _functions(scene: Scene) -> Iterator[_Named]:
-    database = scene.current
+def _functions(inputs: TableInputs) -> Iterator[_Named]:
+    database = inputs.current
     yield from (_Named(int(function["oid"]), "pg_catalog", function["proname"]) for function in TYPE_FUNCTIONS)
     yield from (_Named(database.macro_oid(each), each.schema, each.name) for each in database.definitions.macros)
 
 
-_Objects = Callable[[Scene], Iterator[_Named]]
+_Objects = Callable[[TableInputs], Iterator[_Named]]
 
 
-def _placed(scene: Scene, objects: _Objects) -> Iterator[tuple[_Named, bool]]:
+def _placed(inputs: TableInputs, objects: _Objects) -> Iterator[tuple[_Named, bool]]:
     """Each object, and whether its bare name finds it."""
-    path = dict.fromkeys(["pg_catalog", *map(fold, scene.search_path)])
-    keyed = [(each, key_of(each.schema, each.name)) for each in objects(scene)]
+    path = dict.fromkeys(["pg_catalog", *map(fold, inputs.search_path)])
+    keyed = [(each, key_of(each.schema, each.name)) for each in objects(inputs)]
     keys = {key for _, key in keyed}
     for each, (schema, name) in keyed:
         yield each, schema == next((first for first in path if (first, name) in keys), None)
 
 
-def _shown_names(scene: Scene, objects: _Objects) -> Iterator[tuple[int, str]]:
-    for each, bare in _placed(scene, objects):
+def _shown_names(inputs: TableInputs, objects: _Objects) -> Iterator[tuple[int, str]]:
+    for each, bare in _placed(inputs, objects):
         yield each.oid, ddl.shown_name(each.name) if bare else ddl.shown_name(each.schema, each.name)
 
 
-def _oids_by_name(scene: Scene, objects: _Objects) -> Iterator[tuple[str, int]]:
-    for each, bare in _placed(scene, objects):
-        parts = (scene.current_name, each.schema, each.name)
+def _oids_by_name(inputs: TableInputs, objects: _Objects) -> Iterator[tuple[str, int]]:
+    for each, bare in _placed(inputs, objects):
+        parts = (inputs.current_name, each.schema, each.name)
         for skipped in range(3 if bare else 2):
             yield fold(_SEPARATOR.join(parts[skipped:])), each.oid
 
 
-def _type_names(scene: Scene) -> Iterator[tuple[int, str]]:
+def _type_names(inputs: TableInputs) -> Iterator[tuple[int, str]]:
     yield from ((kind.oid, kind.sql_name) for kind in TYPES_BY_OID.values())
-    yield from _shown_names(scene, _types)
+    yield from _shown_names(inputs, _types)
 
 
-def _type_oids(scene: Scene) -> Iterator[tuple[str, int]]:
+def _type_oids(inputs: TableInputs) -> Iterator[tuple[str, int]]:
     for kind in TYPES_BY_OID.values():
         aliases = [alias for alias, name in _TYPE_ALIASES.items() if name == kind.name]
         spellings = [kind.sql_name, *aliases] if kind.name == "char" else [kind.sql_name, kind.name, *aliases]
@@ -97,16 +97,16 @@ def _type_oids(scene: Scene) -> Iterator[tuple[str, int]]:
             yield spelling, kind.oid
             if kind.row["typarray"]:
                 yield f"{spelling}[]", int(str(kind.row["typarray"]))
-    yield from _oids_by_name(scene, _types)
+    yield from _oids_by_name(inputs, _types)
 
 
-def _namespaces(scene: Scene) -> Iterator[tuple[int, str]]:
+def _namespaces(inputs: TableInputs) -> Iterator[tuple[int, str]]:
     yield from ((oid, name) for name, oid in SYSTEM_NAMESPACES.items())
-    yield from ((scene.current.schema_oid(each.name), each.name) for each in scene.current.definitions.schemas)
+    yield from ((inputs.current.schema_oid(each.name), each.name) for each in inputs.current.definitions.schemas)
 
 
-def _column_keys(scene: Scene) -> Iterator[tuple[str, bool]]:
-    database = scene.current
+def _column_keys(inputs: TableInputs) -> Iterator[tuple[str, bool]]:
+    database = inputs.current
     named = [(shape.oid, list(shape.columns)) for shape in SYSTEM_RELATIONS]
     for relation in database.definitions.relations:
         named.append((database.relation_oid(relation), [column.name for column in relation.columns]))
@@ -115,57 +115,57 @@ def _column_keys(scene: Scene) -> Iterator[tuple[str, bool]]:
             yield from ((f"{oid} {column}", True) for column in (number, fold(name)))
 
 
-def _views(scene: Scene) -> Iterator[tuple[int, str]]:
-    views = (relation for relation in scene.current.definitions.relations if relation.kind == "view")
-    return ((scene.current.relation_oid(view), ddl.view_definition(view)) for view in views)
+def _views(inputs: TableInputs) -> Iterator[tuple[int, str]]:
+    views = (relation for relation in inputs.current.definitions.relations if relation.kind == "view")
+    return ((inputs.current.relation_oid(view), ddl.view_definition(view)) for view in views)
 
 
-def _constraints(scene: Scene) -> Iterator[tuple[int, str]]:
-    database = scene.current
-    bare = {each.oid for each, is_bare in _placed(scene, _relations) if is_bare}
+def _constraints(inputs: TableInputs) -> Iterator[tuple[int, str]]:
+    database = inputs.current
+    bare = {each.oid for each, is_bare in _placed(inputs, _relations) if is_bare}
     for relation, key in database.constraints():
         referenced = database.referenced(relation, key)
         schema = relation.schema if referenced and database.relation_oid(referenced[0]) not in bare else None
         yield database.constraint_oid(relation, key), ddl.constraint_definition(key, schema)
 
 
-def _indexes(scene: Scene) -> Iterator[tuple[int, list[str]]]:
+def _indexes(inputs: TableInputs) -> Iterator[tuple[int, list[str]]]:
     """The whole definition, and then each of its elements."""
-    for index in scene.current.indexes:
-        oid = scene.current.index_oid(index.relation, index.name)
+    for index in inputs.current.indexes:
+        oid = inputs.current.index_oid(index.relation, index.name)
         yield oid, [ddl.index_definition(index), *ddl.index_elements(index)]
 
 
-def _signatures(scene: Scene) -> Iterator[tuple[int, list[str | None]]]:
+def _signatures(inputs: TableInputs) -> Iterator[tuple[int, list[str | None]]]:
     """The parameters, the same without defaults, the result, and the whole definition."""
     for function in TYPE_FUNCTIONS:
         parameters = ", ".join(TYPES_BY_OID[int(oid)].sql_name for oid in function["proargtypes"].split())
         yield int(function["oid"]), [parameters, parameters, TYPES_BY_OID[int(function["prorettype"])].sql_name, None]
-    for macro in scene.current.definitions.macros:
+    for macro in inputs.current.definitions.macros:
         result = "SETOF record" if macro.kind == "table" else '"any"'
         bare = ddl.macro_parameters(macro, with_defaults=False)
-        yield scene.current.macro_oid(macro), [ddl.macro_parameters(macro), bare, result, ddl.create_macro(macro)]
+        yield inputs.current.macro_oid(macro), [ddl.macro_parameters(macro), bare, result, ddl.create_macro(macro)]
 
 
-def _comments(scene: Scene) -> Iterator[tuple[str, str]]:
-    return ((f"{oid} {number}", comment) for _, oid, number, comment in comments(scene.current))
+def _comments(inputs: TableInputs) -> Iterator[tuple[str, str]]:
+    return ((f"{oid} {number}", comment) for _, oid, number, comment in comments(inputs.current))
 
 
-def _role_names(scene: Scene) -> Iterator[tuple[int, str]]:
-    return ((role_oid(name), name) for name in (*scene.roles, *scene.connectable.values()))
+def _role_names(inputs: TableInputs) -> Iterator[tuple[int, str]]:
+    return ((role_oid(name), name) for name in (*inputs.roles, *inputs.connectable.values()))
 
 
-def _table_places(scene: Scene) -> Iterator[tuple[str, list[str]]]:
+def _table_places(inputs: TableInputs) -> Iterator[tuple[str, list[str]]]:
     """Each way in which DuckDB lets a relation of any visible database be named, and its full name."""
-    path = list(map(fold, scene.search_path))
+    path = list(map(fold, inputs.search_path))
     ranked: list[tuple[int, tuple[str, ...], list[str]]] = []
-    for database in scene.databases:
+    for database in inputs.databases:
         for relation in database.definitions.relations:
             place = [database.name, relation.schema, relation.name]
             ranked.append((0, tuple(place), place))
             if database.name == "temp":
                 ranked.append((0, (relation.name,), place))
-            if database.name == scene.current_name:
+            if database.name == inputs.current_name:
                 ranked.append((0, (relation.schema, relation.name), place))
                 if fold(relation.schema) in path:
                     ranked.append((1 + path.index(fold(relation.schema)), (relation.name,), place))
@@ -176,10 +176,13 @@ def _table_places(scene: Scene) -> Iterator[tuple[str, list[str]]]:
 
 def _names_and_oids(kind: str, objects: _Objects) -> dict[str, Lookup]:
     return {
-        f"{kind}_name": Lookup("UINTEGER", "VARCHAR", _ON_PATH, lambda scene: _shown_names(scene, objects)),
-        f"{kind}_oid": Lookup("VARCHAR", "UINTEGER", _ON_PATH, lambda scene: _oids_by_name(scene, objects)),
+        f"{kind}_name": Lookup("UINTEGER", "VARCHAR", _ON_PATH, lambda inputs: _shown_names(inputs, objects)),
+        f"{kind}_oid": Lookup("VARCHAR", "UINTEGER", _ON_PATH, lambda inputs: _oids_by_name(inputs, objects)),
         f"{kind}_is_on_path": Lookup(
-            "UINTEGER", "BOOLEAN", _ON_PATH, lambda scene: ((each.oid, bare) for each, bare in _placed(scene, objects))
+            "UINTEGER",
+            "BOOLEAN",
+            _ON_PATH,
+            lambda inputs: ((each.oid, bare) for each, bare in _placed(inputs, objects)),
         ),
     }
 
@@ -192,17 +195,17 @@ LOOKUPS: Mapping[str, Lookup] = {
     "type_oid": Lookup("VARCHAR", "UINTEGER", _ON_PATH, _type_oids),
     "schema_name": Lookup("UINTEGER", "VARCHAR", (Fact.CURRENT,), _namespaces),
     "schema_oid": Lookup(
-        "VARCHAR", "UINTEGER", (Fact.CURRENT,), lambda scene: ((fold(name), oid) for oid, name in _namespaces(scene))
+        "VARCHAR", "UINTEGER", (Fact.CURRENT,), lambda inputs: ((fold(name), oid) for oid, name in _namespaces(inputs))
     ),
     "role_name": Lookup("UINTEGER", "VARCHAR", (*ROLE_FACTS, Fact.CONNECTABLE), _role_names),
     "role_oid": Lookup(
-        "VARCHAR", "UINTEGER", ROLE_FACTS, lambda scene: ((fold(name), role_oid(name)) for name in scene.roles)
+        "VARCHAR", "UINTEGER", ROLE_FACTS, lambda inputs: ((fold(name), role_oid(name)) for name in inputs.roles)
     ),
     "connectable_name": Lookup(
-        "UINTEGER", "VARCHAR", _CONNECTABLE, lambda scene: ((database_oid(name), name) for name in scene.connectable)
+        "UINTEGER", "VARCHAR", _CONNECTABLE, lambda inputs: ((database_oid(name), name) for name in inputs.connectable)
     ),
     "connectable_oid": Lookup(
-        "VARCHAR", "UINTEGER", _CONNECTABLE, lambda scene: ((fold(n), database_oid(n)) for n in scene.connectable)
+        "VARCHAR", "UINTEGER", _CONNECTABLE, lambda inputs: ((fold(n), database_oid(n)) for n in inputs.connectable)
     ),
     "column_exists": Lookup("VARCHAR", "BOOLEAN", (Fact.CURRENT,), _column_keys),
     "view_text": Lookup("UINTEGER", "VARCHAR", (Fact.CURRENT,), _views),

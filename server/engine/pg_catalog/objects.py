@@ -114,7 +114,7 @@ def _looked_up(name: str, lookup: Lookup) -> Iterator[tuple[str, Table | Definit
     # An argument is pasted into the subquery, where a column with an ordinary name would capture the caller's.
     key, value = f"{PREFIX}key", f"{PREFIX}value"
     content = Content(
-        lookup.needs, lambda scene: ({key: k, value: v} for k, v in dict(reversed(list(lookup.build(scene)))).items())
+        lookup.needs, lambda inputs: ({key: k, value: v} for k, v in dict(reversed(list(lookup.build(inputs)))).items())
     )
     yield table_name(name), Table({key: lookup.key_type, value: lookup.value_type}, content)
     query = f'SELECT "{value}" FROM @{name} WHERE "{key}" = wanted::{lookup.key_type}'

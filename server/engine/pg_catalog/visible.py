@@ -35,7 +35,7 @@ class Activity:
     query: str | None = None
 
 
-class Viewpoint(Protocol):
+class SessionView(Protocol):
     """One connection's view, during one statement. The methods may ask another process, so call them only at need."""
 
     @property

@@ -25,11 +25,11 @@ from policy.sql.quoting import fold
 from policy.sql.tokenizer import TokenKind, tokens_of
 from server.engine.duck.connection import Connection, Stream
 from server.engine.duck.cursor import Cursor
-from server.engine.pooled_connection import Desk
+from server.engine.pooled_connection import PooledConnection
 from server.engine.reader.planning import Plan
 from server.engine.reporting import Started, plan_columns
 from server.engine.share.snapshot import ShareSnapshot, plan_on_snapshot
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.requests import Description, Explanation, Mount, Opened, Query, StaleError, snapshot_lost
 
 # Planning a text this long takes a tenth of a second at worst.
@@ -40,12 +40,12 @@ _Result = tuple[tuple[Column, ...], Iterator[pa.RecordBatch]]
 
 class ShareStatement:
     def __init__(
-        self, query: Query, references: References, share: Mount | None, scope: Scope, resources: ExitStack
+        self, query: Query, references: References, share: Mount | None, context: StatementContext, resources: ExitStack
     ) -> None:
         """Without a `share`, the statement reads only `pg_catalog`, and rows that other engines send."""
-        self._query, self._references, self._share, self._scope = query, references, share, scope
+        self._query, self._references, self._share, self._context = query, references, share, context
         self._handed_on, self._resources = resources, resources.enter_context(ExitStack())
-        self._lease = cache(self._lease_desk)
+        self._lease = cache(self._lease_connection)
         self._latest: Plan | None = None
 
     @property
@@ -76,10 +76,10 @@ class ShareStatement:
         if not key or key.snapshot_file or not any(view.compiled.inlined for view in views):
             return
         with suppress(StaleError):  # The database is gone.
-            live = self._scope.sources.live(key.database_id).source.definitions
+            live = self._context.sources.live(key.database_id).source.definitions
             if not any(view.compiled.is_edited_in(live) for view in views):
                 return
-        if self._scope.context.snapshot_id:
+        if self._context.session.snapshot_id:
             raise snapshot_lost("the share's policy has changed")
         message = "your access to the share has changed since this statement began"
         raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, "Run the query again.")
@@ -99,7 +99,7 @@ class ShareStatement:
         def batches(started: tuple[Connection, Stream] | None) -> Iterator[pa.RecordBatch]:
             connection, stream = started or start()
             with plan.reporting(has_position=False):
-                yield from self._scope.workspace.batches(connection, stream)
+                yield from self._context.connections.batches(connection, stream)
 
         if plan.query.uses.secure_views or plan.query.pivots or self._query.with_collations:
             # It starts at the first fetch, so that an error comes at the same point whichever path met it first.
@@ -129,7 +129,7 @@ class ShareStatement:
     ) -> Iterator[pa.RecordBatch]:
         has_given_rows = False
         try:
-            for batch in self._scope.workspace.batches(connection, stream):
+            for batch in self._context.connections.batches(connection, stream):
                 has_given_rows = True
                 yield batch
             return
@@ -166,14 +166,14 @@ class ShareStatement:
     def _plan(self, will_run: bool, allows_direct: bool = False) -> Plan:
         def prepare(snapshot: ShareSnapshot) -> Plan:
             query, references, resources = self._query, self._references, self._resources
-            plan = self._latest = Plan(query, references, self._scope, self._share, snapshot, resources, not will_run)
+            plan = self._latest = Plan(query, references, self._context, self._share, snapshot, resources, not will_run)
             plan.prepare(will_run, allows_direct)
             return plan
 
         self._refuse_all_but_queries()
         _refuse_generated_names(self._query.sql)
         is_short = len(self._references.sql) <= _MAX_CHARS_UNDER_LOCK
-        plan = plan_on_snapshot(self._scope, self._share, prepare, self._lease, self._resources, is_short)
+        plan = plan_on_snapshot(self._context, self._share, prepare, self._lease, self._resources, is_short)
         plan.finish()
         return plan
 
@@ -186,12 +186,14 @@ class ShareStatement:
         if query.is_query:
             message = f"this query cannot run on a share: {self._references.problem}"
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
-        command, user = tokens_of(query.sql).tokens[0].value.upper(), self._scope.user_name
+        command, user = tokens_of(query.sql).tokens[0].value.upper(), self._context.user_name
         message = f'cannot execute {command}: user "{user}" has read-only access'
         raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
 
-    def _lease_desk(self, is_direct: bool) -> Desk:
-        return self._resources.enter_context(self._scope.workspace.leasing(self._scope.context.user_id, is_direct))
+    def _lease_connection(self, is_direct: bool) -> PooledConnection:
+        return self._resources.enter_context(
+            self._context.connections.leasing(self._context.session.user_id, is_direct)
+        )
 
     def _kept(self, stream: Stream) -> Stream:
         self._resources.enter_context(closing(stream.batches))

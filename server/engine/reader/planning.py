@@ -18,10 +18,10 @@ from server.engine.remote_shares import RemoteShares
 from server.engine.reporting import Reporter
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.share.compile import CompiledQuery, Compiler, QueryKey
-from server.engine.share.share_catalog import Secured
+from server.engine.share.share_catalog import BuiltSecureView
 from server.engine.share.slices import Slices
 from server.engine.share.snapshot import ShareSnapshot
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.requests import Mount, Query
 
 _UTC_NAMES = ("utc", "etc/utc", "gmt", "etc/gmt")
@@ -34,21 +34,21 @@ class Plan:
         self,
         query: Query,
         references: References,
-        scope: Scope,
+        context: StatementContext,
         share: Mount | None,
         snapshot: ShareSnapshot,
         resources: ExitStack,
         columns_only: bool,
     ) -> None:
-        self._query, self._references, self._scope, self._snapshot = query, references, scope, snapshot
-        context = scope.context
-        self._context = replace(context, identity=share.preview) if share and share.preview else context
-        self._is_owner = share is not None and share.owner_id == context.user_id
-        self._remote = RemoteShares(scope, references, self._connection, resources, columns_only)
-        self.resolver = ShareResolver(scope, self._remote, share, snapshot.catalog)
-        self.reporter = Reporter(references, scope.current_database, self.resolver.visible_names)
+        self._query, self._references, self._context, self._snapshot = query, references, context, snapshot
+        session = context.session
+        self._session = replace(session, identity=share.preview) if share and share.preview else session
+        self._is_owner = share is not None and share.owner_id == session.user_id
+        self._remote = RemoteShares(context, references, self._connection, resources, columns_only)
+        self.resolver = ShareResolver(context, self._remote, share, snapshot.catalog)
+        self.reporter = Reporter(references, context.current_database, self.resolver.visible_names)
         self.compiled: CompiledQuery | None = None
-        self.direct_views: frozenset[Secured] = frozenset()
+        self.direct_views: frozenset[BuiltSecureView] = frozenset()
         """The secure views that this attempt reads in place. If there are none, it runs on slices."""
         self._installed: set[tuple[Connection, str]] = set()
 
@@ -62,8 +62,8 @@ class Plan:
         with self.reporting():
             rewritten = rewrite(self._references, self.resolver)
             catalog, names = self._snapshot.catalog, self._remote.names.union(self.resolver.system_names)
-            key = QueryKey(self._context.user_id, self._context.identity, catalog.version if catalog else None, names)
-            self._compiler = Compiler(key, catalog, self._scope.state.compiled_queries, self._connection)
+            key = QueryKey(self._session.user_id, self._session.identity, catalog.version if catalog else None, names)
+            self._compiler = Compiler(key, catalog, self._context.engine.compiled_queries, self._connection)
 
             def compile_with(casts: Casts) -> str:
                 self.reporter.rewritten = rewritten.with_casts(self._references.parameters, casts)
@@ -77,11 +77,11 @@ class Plan:
                 self._bind_arguments()
         if will_run and self.query.columns is None and not self.query.pivots:
             self.describe()
-        if allows_direct and self._snapshot.has_direct_path and self._scope.state.config.direct_path:
+        if allows_direct and self._snapshot.has_direct_path and self._context.engine.config.direct_path:
             self.direct_views = frozenset(filter(self._may_read_in_place, self.query.read_views))
         with self.reporting():
             self._on_direct_path(lambda slices, view: None) if self.direct_views else self._on_empty_slices()
-            self._snapshot.pin(self._snapshot.desk(bool(self.direct_views)))
+            self._snapshot.pin(self._snapshot.pooled(bool(self.direct_views)))
 
     def finish(self) -> None:
         """Reads the columns of each PIVOT from slices. Call it once the snapshot and the access are confirmed."""
@@ -154,13 +154,13 @@ class Plan:
         self.arguments = bind_arguments(self._query, self._references, to_infer_from)
         self._compile_with(self.arguments.casts)
 
-    def _may_read_in_place(self, view: Secured) -> bool:
+    def _may_read_in_place(self, view: BuiltSecureView) -> bool:
         if self.query.pivots or self.query.uses.describes:
             return False
-        is_in_utc = fold(self._context.time_zone) in _UTC_NAMES
+        is_in_utc = fold(self._session.time_zone) in _UTC_NAMES
         return view.compiled.allows_direct_path and (is_in_utc or view.compiled.ignores_time_zone)
 
-    def _make_slice(self, slices: Slices, view: Secured) -> None:
+    def _make_slice(self, slices: Slices, view: BuiltSecureView) -> None:
         if view not in self.query.read_views:
             return slices.make_empty(view)
         demand = self.resolver.demands.get(view.relation) if view in self.query.read_once else None
@@ -169,28 +169,28 @@ class Plan:
     def _on_empty_slices(self) -> Connection:
         return self._provide(False, Slices.make_empty)
 
-    def _on_direct_path(self, otherwise: Callable[[Slices, Secured], None]) -> Connection:
-        def provide(slices: Slices, view: Secured) -> None:
+    def _on_direct_path(self, otherwise: Callable[[Slices, BuiltSecureView], None]) -> Connection:
+        def provide(slices: Slices, view: BuiltSecureView) -> None:
             return slices.point_to_body(view) if view in self.direct_views else otherwise(slices, view)
 
         return self._provide(True, provide)
 
-    def _provide(self, is_direct: bool, provide: Callable[[Slices, Secured], None]) -> Connection:
+    def _provide(self, is_direct: bool, provide: Callable[[Slices, BuiltSecureView], None]) -> Connection:
         """Defines on a connection each temporary object that the gate found in the statement."""
-        desk, connection = self._snapshot.desk(is_direct), self._connection(is_direct)
+        pooled, connection = self._snapshot.pooled(is_direct), self._connection(is_direct)
         for name in sorted(self.query.temporary_names & self.resolver.system_names):
             if (connection, name) not in self._installed:
                 with connection.errors():
-                    desk.system.install(name, self._scope)
+                    pooled.system.install(name, self._context)
                 self._installed.add((connection, name))
         for view in sorted(self.query.uses.secure_views, key=lambda view: view.input_name):
-            provide(Slices(connection, self._context.identity, self._is_owner), view)
-        connection.set_time_zone(self._context.time_zone)
+            provide(Slices(connection, self._session.identity, self._is_owner), view)
+        connection.set_time_zone(self._session.time_zone)
         return connection
 
     def _connection(self, is_direct: bool = False) -> Connection:
-        desk, catalog = self._snapshot.desk(is_direct), self._snapshot.catalog
-        self._scope.workspace.activate(desk.connection)
-        desk.connection.use(catalog.name if catalog else EMPTY_CATALOG)
-        desk.prepare(self._context, self._references.sql)
-        return desk.connection
+        pooled, catalog = self._snapshot.pooled(is_direct), self._snapshot.catalog
+        self._context.connections.activate(pooled.connection)
+        pooled.connection.use(catalog.name if catalog else EMPTY_CATALOG)
+        pooled.prepare(self._session, self._references.sql)
+        return pooled.connection

@@ -8,15 +8,17 @@ from policy.sql.definitions import Definitions, Macro, Relation
 from server.engine.remote_shares import RemoteShares
 from server.engine.resolve import Resolver
 from server.engine.share.share_catalog import ShareCatalog, macro_name
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.requests import Mount
 
 
 class ShareResolver(Resolver):
     is_gated = True
 
-    def __init__(self, scope: Scope, remote: RemoteShares, share: Mount | None, catalog: ShareCatalog | None) -> None:
-        super().__init__(scope, remote)
+    def __init__(
+        self, context: StatementContext, remote: RemoteShares, share: Mount | None, catalog: ShareCatalog | None
+    ) -> None:
+        super().__init__(context, remote)
         self._share, self._catalog = share, catalog
         self.demands: dict[Relation, Demand | None] = {}
         """For each of the share's relations that the statement names, what it can need of it."""
@@ -33,11 +35,11 @@ class ShareResolver(Resolver):
         if self._catalog is None or mount != self._share:
             return super()._shared_table(mount, name)
         visible = self._catalog.visible
-        relation = self._scope.search_path_in(mount).find(visible.relations_by_key, name.path)
+        relation = self._context.search_path_in(mount).find(visible.relations_by_key, name.path)
         if relation is None:
             raise missing_table(name.path, ((relation.schema, relation.name) for relation in visible.relations))
         self.demands[relation] = name.demand
-        self._catalog.build_relation(relation, for_owner=mount.owner_id == self._scope.context.user_id)
+        self._catalog.build_relation(relation, for_owner=mount.owner_id == self._context.session.user_id)
         path = (relation.schema, relation.name)
         return Substitute((self._catalog.name, *path), (mount.name, *path))
 

@@ -12,7 +12,7 @@ from policy.sql.duckdb_trees import Node, Parser, called_name, children, kind, p
 from policy.sql.quoting import fold
 from server.engine.duck.connection import TEMP
 from server.engine.share.query_cache import QueryCache
-from server.engine.share.share_catalog import Secured, ShareCatalog, Uses
+from server.engine.share.share_catalog import BuiltSecureView, ShareCatalog, Uses
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class CompiledQuery:
     temporary_names: frozenset[str]
     uses: Uses
     """What it reaches, by itself or through those relations and macros."""
-    read_views: frozenset[Secured]
+    read_views: frozenset[BuiltSecureView]
     """The secure views whose rows it can need. Of the others it needs only the columns."""
-    read_once: frozenset[Secured]
+    read_once: frozenset[BuiltSecureView]
     """Those that it reads by one name and in no other way, so that their slices may be narrowed."""
     free_literals: frozenset[tuple[int, int]]
     columns: tuple[Column, ...] | None = None

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Collection, Hashable
 from typing import Generic, TypeVar
 
-from policy.enforce.query_shapes import mask_literals
+from policy.enforce.query_shapes import shape_of
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -25,7 +25,7 @@ class QueryCache(Generic[K, T]):
     def get(self, key: K, sql: str) -> T | None:
         if len(sql) > _MAX_CHARS:
             return None
-        forms = ((key, sql), (key, mask_literals(sql)))
+        forms = ((key, sql), (key, shape_of(sql)))
         with self._lock:
             for form in forms:
                 if form in self._known:
@@ -37,8 +37,8 @@ class QueryCache(Generic[K, T]):
         """`free_literals` are the spans of the literals that the value does not depend on."""
         if len(sql) > _MAX_CHARS:
             return
-        mask = mask_literals(sql)
+        shape = shape_of(sql)
         with self._lock:
-            self._known[key, mask if mask.spans.issubset(free_literals) else sql] = value
+            self._known[key, shape if shape.spans.issubset(free_literals) else sql] = value
             if len(self._known) > _MAX_STATEMENTS:
                 self._known.popitem(last=False)

@@ -30,7 +30,7 @@ from policy.sql.duckdb_trees import (
 )
 from policy.sql.quoting import fold, quote_identifier
 from server.engine.share.catalog_builder import CatalogBuilder
-from server.engine.sources.registry import Sources, Versioned
+from server.engine.sources.registry import Sources, VersionedSource
 from server.ipc.requests import StaleError
 
 # These say nothing about the object that met them, so it is not remembered as broken.
@@ -38,7 +38,7 @@ _PASSING = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.INTERNAL_E
 
 
 @dataclass(frozen=True, eq=False)
-class Secured:
+class BuiltSecureView:
     """A secure view in one version of a share's catalog."""
 
     relation: Relation
@@ -51,7 +51,7 @@ class Secured:
 class Uses:
     """What a query, a view or a macro reaches, with all that lies under it."""
 
-    secure_views: frozenset[Secured] = frozenset()
+    secure_views: frozenset[BuiltSecureView] = frozenset()
     reads_clock: bool = False
     is_volatile: bool = False
     describes: bool = False
@@ -111,7 +111,12 @@ class ShareCatalog:
     """Serves one version of the policy and of the source's definitions. Make and close it under `sources.lock`."""
 
     def __init__(
-        self, share_id: str, policy: Policy, versioned: Versioned, sources: Sources, is_current: Callable[[], bool]
+        self,
+        share_id: str,
+        policy: Policy,
+        versioned: VersionedSource,
+        sources: Sources,
+        is_current: Callable[[], bool],
     ) -> None:
         self.source_version, self.version = versioned.version, uuid.uuid4().hex
         self.visible = policy.expose(versioned.source.definitions)
@@ -171,7 +176,7 @@ class ShareCatalog:
                 with _unless_broken():
                     self.build_macro(tuple(macro for macro in group if macro.kind == each))
 
-    def is_policy_edited(self, now: Versioned) -> bool:
+    def is_policy_edited(self, now: VersionedSource) -> bool:
         """Whether the text of a view or a macro under one of the compiled secure views is no longer the same."""
         views = self._compiled if now.version != self.source_version else ()
         return any(view.is_edited_in(now.source.definitions) for view in views)
@@ -239,7 +244,9 @@ class ShareCatalog:
         number = sorted(self._policy.secure_views_by_key).index(key_of(view.schema, view.name))
         input_name = self._builder.create_placeholder(f"input{number:03}", compiled.sql)
         self._builder.create_view(view.schema, view.name, f"FROM temp.main.{quote_identifier(input_name)}")
-        return Built(compiled.columns, Uses(frozenset({Secured(relation, compiled, input_name)}), compiled.reads_clock))
+        return Built(
+            compiled.columns, Uses(frozenset({BuiltSecureView(relation, compiled, input_name)}), compiled.reads_clock)
+        )
 
     def _make_macro(self, overloads: tuple[Macro, ...], callers_schema: str) -> Built:
         queries = [self._binder(callers_schema).bind_macro(macro, callers_schema) for macro in overloads]

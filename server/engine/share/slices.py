@@ -20,7 +20,7 @@ from policy.sql.duckdb_trees import render_expression
 from policy.sql.quoting import quote_identifier
 from server.engine.duck.connection import TEMP, Connection, only_columns
 from server.engine.sandbox.duckdb_config import SERVER_TIME_ZONE
-from server.engine.share.share_catalog import Secured
+from server.engine.share.share_catalog import BuiltSecureView
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,15 @@ class Slices:
     identity: Identity
     is_owner: bool
 
-    def point_to_body(self, view: Secured) -> None:
+    def point_to_body(self, view: BuiltSecureView) -> None:
         self._point(view, view.compiled.sql)
 
-    def make_empty(self, view: Secured) -> None:
+    def make_empty(self, view: BuiltSecureView) -> None:
         """Made outside a transaction, it stays for the connection's later statements."""
         table = self._table(view, "empty", f"FROM ({view.compiled.sql}) LIMIT 0")
         self._point(view, f"FROM {table}")
 
-    def make(self, view: Secured, demand: Demand | None, sql: str) -> None:
+    def make(self, view: BuiltSecureView, demand: Demand | None, sql: str) -> None:
         """`demand` says which columns and rows the statement `sql` can need."""
         columns = view.compiled.columns
         needed = demand.columns_among(columns) if demand else tuple(column.name for column in columns)
@@ -55,18 +55,18 @@ class Slices:
         query = check_sql(f"SELECT {condition}", self.connection, Admitted(lambda _: False, lambda _: False))
         return render_expression(self.connection, query["select_list"][0])
 
-    def _table(self, view: Secured, suffix: str, sql: str) -> str:
+    def _table(self, view: BuiltSecureView, suffix: str, sql: str) -> str:
         name = quote_identifier(TEMP, DEFAULT_SCHEMA, f"{view.input_name}${suffix}")
         if not self.connection.has_applied(name, (view, self.identity)):
             self.connection.set_time_zone(SERVER_TIME_ZONE)
             self._apply(view, name, self.identity, f"CREATE OR REPLACE TEMP TABLE {name} AS {sql}")
         return name
 
-    def _point(self, view: Secured, sql: str) -> None:
+    def _point(self, view: BuiltSecureView, sql: str) -> None:
         name = quote_identifier(TEMP, DEFAULT_SCHEMA, view.input_name)
         self._apply(view, name, sql, f"CREATE OR REPLACE TEMP VIEW {name} AS {sql}")
 
-    def _apply(self, view: Secured, name: str, version: object, sql: str) -> None:
+    def _apply(self, view: BuiltSecureView, name: str, version: object, sql: str) -> None:
         try:
             self.connection.apply(name, (view, version), sql)
         except StatementError as error:

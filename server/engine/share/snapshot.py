@@ -17,10 +17,10 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Protocol, TypeVar
 
 from catalog.errors import SqlState, StatementError
-from server.engine.pooled_connection import Desk
+from server.engine.pooled_connection import PooledConnection
 from server.engine.share.share_catalog import ShareCatalog
 from server.engine.sources.registry import Sources
-from server.ipc.requests import Context, Mount, ShareKey, StaleError, snapshot_lost
+from server.ipc.requests import Mount, SessionInfo, ShareKey, StaleError, snapshot_lost
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ _HELD_SLICE_CONNECTIONS = 3
 class Reader(Protocol):
     """The session that a statement belongs to."""
 
-    context: Context
+    session: SessionInfo
     sources: Sources
     held: "HeldSnapshots"
 
@@ -41,15 +41,17 @@ class Reader(Protocol):
     def confirm_access(self, mount: Mount) -> None:
         """Raises StaleError if the front no longer gives the session this very mount and identity."""
 
-    def new_desk(self) -> Desk: ...
+    def new_connection(self) -> PooledConnection: ...
 
 
 class ShareSnapshot:
     """That of a lone statement. Without a catalog, the statement reads no share in this engine."""
 
-    def __init__(self, catalog: ShareCatalog | None, sources: Sources, epoch: int, lease: Callable[[bool], Desk]):
+    def __init__(
+        self, catalog: ShareCatalog | None, sources: Sources, epoch: int, lease: Callable[[bool], PooledConnection]
+    ):
         self.catalog, self._sources, self._epoch, self._lease = catalog, sources, epoch, lease
-        self._desks: dict[bool, Desk] = {}
+        self._pooled: dict[bool, PooledConnection] = {}
 
     @property
     def has_direct_path(self) -> bool:
@@ -59,20 +61,20 @@ class ShareSnapshot:
     def is_current(self) -> bool:
         return self.catalog is None or (self._epoch == self._sources.epoch and not self.catalog.is_closed)
 
-    def desk(self, is_direct: bool) -> Desk:
+    def pooled(self, is_direct: bool) -> PooledConnection:
         """The connection for the direct path, or the one that never reads anything but slices."""
-        if is_direct not in self._desks:
-            self._desks[is_direct] = self._lease(is_direct)
-            self._desks[is_direct].connection.rollback()
-        return self._desks[is_direct]
+        if is_direct not in self._pooled:
+            self._pooled[is_direct] = self._lease(is_direct)
+            self._pooled[is_direct].connection.rollback()
+        return self._pooled[is_direct]
 
-    def pin(self, desk: Desk) -> None:
-        if desk.connection.in_transaction:
+    def pin(self, pooled: PooledConnection) -> None:
+        if pooled.connection.in_transaction:
             return
-        desk.connection.begin(read_only=True)
+        pooled.connection.begin(read_only=True)
         if self.catalog:
             try:
-                desk.connection.bind(self.catalog.pin_sql)
+                pooled.connection.bind(self.catalog.pin_sql)
             except StatementError:  # Its text names one of the source's tables, hidden or not.
                 raise StaleError from None
 
@@ -84,16 +86,16 @@ class HeldSnapshot(ShareSnapshot):
 
     def __init__(self, reader: Reader, mount: Mount, key: ShareKey) -> None:
         epoch = reader.sources.epoch
-        super().__init__(reader.share_catalog(mount), reader.sources, epoch, lambda _: reader.new_desk())
+        super().__init__(reader.share_catalog(mount), reader.sources, epoch, lambda _: reader.new_connection())
         self.lock = threading.RLock()
         """A statement holds it for as long as it uses the connections."""
-        self._key, self._pinned = key, list[Desk]()
+        self._key, self._pinned = key, list[PooledConnection]()
         self.catalog.build_all()  # Once pinned, a transaction sees no object that is added to the catalog.
         try:
-            self._pinned += (reader.new_desk() for _ in range(1 + _HELD_SLICE_CONNECTIONS))
+            self._pinned += (reader.new_connection() for _ in range(1 + _HELD_SLICE_CONNECTIONS))
             commits = reader.sources.settled_commits
-            for desk in self._pinned:
-                self.pin(desk)
+            for pooled in self._pinned:
+                self.pin(pooled)
             is_same_data = key.snapshot_file or (commits is not None and commits == reader.sources.settled_commits)
             if not (is_same_data and super().is_current):
                 raise StaleError
@@ -109,10 +111,10 @@ class HeldSnapshot(ShareSnapshot):
     def is_current(self) -> bool:
         return True
 
-    def desk(self, is_direct: bool) -> Desk:
-        for desk in self._pinned[:1] if is_direct else self._pinned[1:]:
-            if not desk.connection.is_aborted:
-                return desk
+    def pooled(self, is_direct: bool) -> PooledConnection:
+        for pooled in self._pinned[:1] if is_direct else self._pinned[1:]:
+            if not pooled.connection.is_aborted:
+                return pooled
         raise snapshot_lost("its snapshot of the share was lost after repeated errors")
 
     def confirm_policy(self, key: ShareKey) -> None:
@@ -143,14 +145,14 @@ class HeldSnapshots:
             for snapshot in list(self._transactions.pop(snapshot_id).values()):
                 snapshot.close()
 
-    def find(self, context: Context, mount: Mount) -> HeldSnapshot | None:
+    def find(self, session: SessionInfo, mount: Mount) -> HeldSnapshot | None:
         assert mount.share
-        return self._transactions.get(context.snapshot_id or "", {}).get(mount.share.share_id)
+        return self._transactions.get(session.snapshot_id or "", {}).get(mount.share.share_id)
 
     def take(self, reader: Reader, mount: Mount) -> HeldSnapshot:
         """Returns the transaction's snapshot of the share, which begins now if this is its first use."""
         assert mount.share
-        if (snapshots := self._transactions.get(reader.context.snapshot_id or "")) is None:
+        if (snapshots := self._transactions.get(reader.session.snapshot_id or "")) is None:
             raise snapshot_lost("its snapshot of the share was lost when an engine was restarted")
         if (snapshot := snapshots.get(mount.share.share_id)) is None:
             try:
@@ -168,12 +170,12 @@ def plan_on_snapshot(
     reader: Reader,
     mount: Mount | None,
     plan: Callable[[ShareSnapshot], T],
-    lease: Callable[[bool], Desk],
+    lease: Callable[[bool], PooledConnection],
     resources: ExitStack,
     is_short: bool,
 ) -> T:
     """Calls `plan`, which must pin the connection that it will run on, and returns once all three points hold."""
-    if mount and reader.context.snapshot_id:
+    if mount and reader.session.snapshot_id:
         held = reader.held.take(reader, mount)
         resources.enter_context(held.lock)
         return plan(held)

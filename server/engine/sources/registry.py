@@ -22,7 +22,7 @@ _LOCK_WAIT_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Versioned:
+class VersionedSource:
     source: Source
     version: str
     """Stays the same for as long as the definitions do."""
@@ -45,8 +45,8 @@ class Sources:
         self._snapshots_folder = snapshots_folder
         self._databases: dict[str, DatabaseFile] = {}
         self._failures: dict[str, StatementError] = {}
-        self._snapshots: dict[str, Versioned] = {}
-        self._live: dict[str, Versioned] = {}
+        self._snapshots: dict[str, VersionedSource] = {}
+        self._live: dict[str, VersionedSource] = {}
 
     def hold(self, holdings: Holdings) -> None:
         wanted = {database.id: database for database in holdings.databases}
@@ -68,7 +68,7 @@ class Sources:
             raise StaleError
         return database
 
-    def live(self, database_id: str) -> Versioned:
+    def live(self, database_id: str) -> VersionedSource:
         known = self._live.get(database_id)
         if known and known.epoch == self.epoch:
             return known
@@ -79,10 +79,10 @@ class Sources:
                 source = self._read(name, name)
                 is_same = known is not None and known.source == source
                 kept = (known.source, known.version) if known and is_same else (source, uuid.uuid4().hex)
-                known = self._live[database_id] = Versioned(*kept, self.epoch)
+                known = self._live[database_id] = VersionedSource(*kept, self.epoch)
             return known
 
-    def snapshot(self, file_name: str, database_name: Callable[[], str]) -> Versioned:
+    def snapshot(self, file_name: str, database_name: Callable[[], str]) -> VersionedSource:
         if known := self._snapshots.get(file_name):
             return known
         with self.lock:
@@ -92,7 +92,7 @@ class Sources:
                 if not os.path.exists(path):
                     raise StaleError
                 self.attach(path, catalog, read_only=True)
-                self._snapshots[file_name] = Versioned(self._read(catalog, name), version, self.epoch)
+                self._snapshots[file_name] = VersionedSource(self._read(catalog, name), version, self.epoch)
             return self._snapshots[file_name]
 
     @property

@@ -11,13 +11,13 @@ from catalog.errors import Notice, SqlState, StatementError
 from policy.enforce.identity import Identity
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import quote_identifier
-from server.engine.connections import Workspace
+from server.engine.connections import Connections
 from server.engine.duck.connection import Connection
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.sources.registry import Sources
-from server.engine.transfer.ddl import Entry, Key, qualified
+from server.engine.transfer.ddl import Key, ObjectDdl, qualified
 
-Failure = tuple[Entry, StatementError]
+Failure = tuple[ObjectDdl, StatementError]
 
 PASSING = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.DISK_FULL, SqlState.INTERNAL_ERROR)
 """These say nothing of the object that met them, and end the whole statement."""
@@ -30,17 +30,17 @@ _NUMBER = quote_identifier(f"{GENERATED_PREFIX}number")
 
 
 @contextmanager
-def working_connection(instance: duckdb.DuckDBPyConnection, workspace: Workspace) -> Iterator[Connection]:
+def working_connection(instance: duckdb.DuckDBPyConnection, connections: Connections) -> Iterator[Connection]:
     """A fresh one, free of the builder's temporary objects, which a cancel request reaches."""
     with closing(Connection(instance)) as connection:
         connection.use(EMPTY_CATALOG)
         connection.set_identity(Identity("", None, ()))  # Views and macros that call these must bind.
-        previous = workspace.active
+        previous = connections.active
         try:
-            workspace.activate(connection)
+            connections.activate(connection)
             yield connection
         finally:
-            workspace.active = previous
+            connections.active = previous
 
 
 @contextmanager
@@ -56,12 +56,14 @@ def private_catalog(sources: Sources, path: str = ":memory:") -> Iterator[str]:
             sources.detach(catalog)
 
 
-def in_any_order(entries: Iterable[Entry], attempt: Callable[[Entry], object]) -> tuple[list[Entry], list[Failure]]:
+def in_any_order(
+    entries: Iterable[ObjectDdl], attempt: Callable[[ObjectDdl], object]
+) -> tuple[list[ObjectDdl], list[Failure]]:
     """Tries each until no more succeed, since DuckDB does not record what a view or a macro depends on.
 
     Gives the order that worked, and the failures. Not for a transaction, which the first error would end.
     """
-    done: list[Entry] = []
+    done: list[ObjectDdl] = []
     failures: list[Failure] = []
     pending = list(entries)
     while pending:
@@ -78,16 +80,18 @@ def in_any_order(entries: Iterable[Entry], attempt: Callable[[Entry], object]) -
     return done, failures
 
 
-def define(connection: Connection, catalog: str, entry: Entry, or_replace: bool = False) -> None:
+def define(connection: Connection, catalog: str, entry: ObjectDdl, or_replace: bool = False) -> None:
     connection.use(catalog)
     for sql in (entry.create(catalog, or_replace), *entry.comments(catalog)):
         connection.run(sql)
 
 
-def define_all(connection: Connection, catalog: str, entries: Iterable[Entry]) -> tuple[list[Entry], list[Failure]]:
+def define_all(
+    connection: Connection, catalog: str, entries: Iterable[ObjectDdl]
+) -> tuple[list[ObjectDdl], list[Failure]]:
     made: set[Key] = set()
 
-    def attempt(entry: Entry) -> None:
+    def attempt(entry: ObjectDdl) -> None:
         if not entry.needs <= made:
             raise StatementError(SqlState.UNDEFINED_OBJECT, "it uses an object that was left out")
         define(connection, catalog, entry)
@@ -109,7 +113,7 @@ def left_out(label: str, error: StatementError) -> Notice:
     return Notice(f"{label} is left out: {error.message}", "WARNING", SqlState.WARNING)
 
 
-def copy_rows(connection: Connection, table: Entry, source: str, catalog: str) -> None:
+def copy_rows(connection: Connection, table: ObjectDdl, source: str, catalog: str) -> None:
     """`source` is a relation, as SQL, with the table's stored columns."""
     target, columns = qualified(catalog, table.path), column_list(table.columns)
     if table.self_references:
@@ -122,7 +126,7 @@ def column_list(names: Sequence[str]) -> str:
     return ", ".join(map(quote_identifier, names))
 
 
-def _copy_parents_first(connection: Connection, table: Entry, source: str, target: str) -> None:
+def _copy_parents_first(connection: Connection, table: ObjectDdl, source: str, target: str) -> None:
     """DuckDB checks a foreign key against the rows that were there before the statement, so each level takes one."""
     columns, conditions = column_list(table.columns), []
     for pairs in table.self_references:

@@ -11,10 +11,10 @@ from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import quote_identifier, quote_literal
 from policy.statements.databases import Part
 from policy.statements.options import Options, OptionValue
-from server.engine.connections import Workspace
+from server.engine.connections import Connections
 from server.engine.duck.cursor import deserialize
-from server.engine.engine import EngineState
-from server.engine.front_client import Front
+from server.engine.engine import Engine
+from server.engine.front_client import FrontClient
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.transfer.apply_ddl import (
     cannot_copy,
@@ -27,9 +27,9 @@ from server.engine.transfer.apply_ddl import (
     working_connection,
 )
 from server.engine.transfer.catalog_names import Path
-from server.engine.transfer.ddl import Blueprint, Entry, qualified
-from server.engine.transfer.ddl_of_database import read_blueprint
-from server.engine.transfer.ddl_of_share import share_blueprint
+from server.engine.transfer.ddl import DatabaseDdl, ObjectDdl, qualified
+from server.engine.transfer.ddl_of_database import read_ddl
+from server.engine.transfer.ddl_of_share import ddl_of_share
 from server.ipc.requests import NeedRows, Opened
 
 _RECEIVED = quote_identifier("temp", "main", f"{GENERATED_PREFIX}received")
@@ -73,10 +73,10 @@ class CopyToFolder:
 CopyRequest = CopyToDatabase | CopyToFile | CopyToFolder
 
 
-def run_copy(request: CopyRequest, state: EngineState, workspace: Workspace, front: Front) -> list[Notice]:
-    state.disk.require_room()
+def run_copy(request: CopyRequest, engine: Engine, connections: Connections, front: FrontClient) -> list[Notice]:
+    engine.disk.require_room()
     with ExitStack() as resources:
-        copy = _Copy(request, state, workspace, front, resources)
+        copy = _Copy(request, engine, connections, front, resources)
         match request:
             case CopyToDatabase(_, database_id, only):
                 copy.to_database(database_id, only)
@@ -89,16 +89,16 @@ def run_copy(request: CopyRequest, state: EngineState, workspace: Workspace, fro
 
 class _Copy:
     def __init__(
-        self, request: CopyRequest, state: EngineState, workspace: Workspace, front: Front, resources: ExitStack
+        self, request: CopyRequest, engine: Engine, connections: Connections, front: FrontClient, resources: ExitStack
     ) -> None:
-        self._source, self._state, self._workspace, self._front = request.source, state, workspace, front
-        self._resources, self._detachments = resources, state.sources.detachments
-        self._connection = resources.enter_context(working_connection(state.instance, workspace))
+        self._source, self._engine, self._connections, self._front = request.source, engine, connections, front
+        self._resources, self._detachments = resources, engine.sources.detachments
+        self._connection = resources.enter_context(working_connection(engine.instance, connections))
         self.notices: list[Notice] = []
-        self._blueprint = self._read_source(keeps_self_references=not isinstance(request, CopyToFolder))
+        self._ddl = self._read_source(keeps_self_references=not isinstance(request, CopyToFolder))
 
     def to_database(self, database_id: str, only: Part | None) -> None:
-        connection, sources = self._connection, self._state.sources
+        connection, sources = self._connection, self._engine.sources
         target = sources.database(database_id).name
         entries = self._rehearsed(target)
         if not connection.in_transaction:
@@ -111,7 +111,7 @@ class _Copy:
         for entry in entries:
             if only != "DATA" and entry.kind == "TRIGGER":  # Last, or the copied rows would fire them.
                 define(connection, target, entry)
-        self._workspace.activate(None)  # Interrupted halfway, a commit would leave its outcome unknown.
+        self._connections.activate(None)  # Interrupted halfway, a commit would leave its outcome unknown.
         with sources.committing(changes_definitions=only != "DATA"):
             if sources.detachments != self._detachments:
                 message = "a database was replaced or dropped during the copy"
@@ -125,13 +125,13 @@ class _Copy:
         self._connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
 
     def to_folder(self, folder: str, options: Options) -> None:
-        connection, catalog, entries = self._connection, self._blueprint.catalog, self._rehearsed(None)
+        connection, catalog, entries = self._connection, self._ddl.catalog, self._rehearsed(None)
         if isinstance(self._source, ShareSource):
             catalog = self._build_apart(entries, ":memory:")
         listed = ", ".join(f"{quote_identifier(name)} {_option(value)}" for name, value in options.items())
         connection.use(EMPTY_CATALOG)
         export = f"EXPORT DATABASE {quote_identifier(catalog)} TO {quote_literal(folder)}"
-        with self._state.disk.watching(connection):
+        with self._engine.disk.watching(connection):
             connection.run(f"{export} ({listed})" if listed else export)
         # DuckDB's own script has no comments or triggers, and may put a view before one that it reads.
         for name, mode, is_last in (("schema.sql", "w", False), ("load.sql", "a", True)):
@@ -141,16 +141,14 @@ class _Copy:
                     f"{sql};\n" for entry in chosen for sql in (entry.create(None), *entry.comments(None))
                 )
 
-    def _read_source(self, keeps_self_references: bool) -> Blueprint:
+    def _read_source(self, keeps_self_references: bool) -> DatabaseDdl:
         source = self._source
         if isinstance(source, OwnSource):
             self._connection.begin(read_only=False)  # Definitions and rows are then of one moment.
-            return read_blueprint(self._connection, self._state.sources.database(source.database_id).name)
+            return read_ddl(self._connection, self._engine.sources.database(source.database_id).name)
         visible = replace(source.visible, relations=tuple(self._as_read(source, r) for r in source.visible.relations))
-        blueprint, self.notices = share_blueprint(
-            self._connection, visible, source.database_name, keeps_self_references
-        )
-        return blueprint
+        ddl, self.notices = ddl_of_share(self._connection, visible, source.database_name, keeps_self_references)
+        return ddl
 
     def _as_read(self, source: ShareSource, relation: Relation) -> Relation:
         """Only a query tells a table's collations. On a broken secure view it fails, before anything is made."""
@@ -165,21 +163,21 @@ class _Copy:
         pairs = zip(relation.columns, found, strict=True)
         return replace(relation, columns=tuple(replace(column, collation=read.collation) for column, read in pairs))
 
-    def _rehearsed(self, new_name: str | None) -> list[Entry]:
+    def _rehearsed(self, new_name: str | None) -> list[ObjectDdl]:
         """The entries that can be made, in an order that works. Finding it takes errors, which end a transaction."""
         with (
-            private_catalog(self._state.sources) as catalog,
-            working_connection(self._state.instance, self._workspace) as connection,
+            private_catalog(self._engine.sources) as catalog,
+            working_connection(self._engine.instance, self._connections) as connection,
         ):
-            done, failures = define_all(connection, catalog, self._blueprint.moved(new_name and catalog))
+            done, failures = define_all(connection, catalog, self._ddl.moved(new_name and catalog))
         if any(entry.kind in ("SCHEMA", "TABLE") for entry, _ in failures):
             raise cannot_copy(failures)
         self.notices += [left_out(entry.label, error) for entry, error in failures]
-        moved = {(entry.key, entry.table): entry for entry in self._blueprint.moved(new_name)}
+        moved = {(entry.key, entry.table): entry for entry in self._ddl.moved(new_name)}
         return [moved[entry.key, entry.table] for entry in done]
 
-    def _build_apart(self, entries: Sequence[Entry], path: str) -> str:
-        catalog = self._resources.enter_context(private_catalog(self._state.sources, path))
+    def _build_apart(self, entries: Sequence[ObjectDdl], path: str) -> str:
+        catalog = self._resources.enter_context(private_catalog(self._engine.sources, path))
         self._resources.callback(self._connection.close)  # Its transaction must end before the catalog is let go.
         self._connection.begin(read_only=False)
         for entry in entries:
@@ -188,17 +186,17 @@ class _Copy:
         self._connection.commit()
         return catalog
 
-    def _fill(self, entries: Sequence[Entry], catalog: str) -> None:
+    def _fill(self, entries: Sequence[ObjectDdl], catalog: str) -> None:
         self._connection.use(catalog)
-        with self._state.disk.watching(self._connection):
+        with self._engine.disk.watching(self._connection):
             for table in (entry for entry in entries if entry.kind == "TABLE"):
-                self._workspace.check_interrupt()
+                self._connections.check_interrupt()
                 self._fill_table(table, catalog)
 
-    def _fill_table(self, table: Entry, catalog: str) -> None:
+    def _fill_table(self, table: ObjectDdl, catalog: str) -> None:
         connection, source = self._connection, self._source
         if isinstance(source, OwnSource):
-            copy_rows(connection, table, qualified(self._blueprint.catalog, table.path), catalog)
+            copy_rows(connection, table, qualified(self._ddl.catalog, table.path), catalog)
         elif table.self_references:
             shape = f"SELECT {column_list(table.columns)} FROM {qualified(catalog, table.path)} LIMIT 0"
             connection.run(f"CREATE OR REPLACE TEMP TABLE {_RECEIVED} AS {shape}")
@@ -207,7 +205,7 @@ class _Copy:
         else:
             self._receive(source, table, qualified(catalog, table.path))
 
-    def _receive(self, source: ShareSource, table: Entry, target: str) -> None:
+    def _receive(self, source: ShareSource, table: ObjectDdl, target: str) -> None:
         """The front runs `SELECT *` on the share as it does for any statement of this user's."""
         with closing(self._front.converse(NeedRows(source.mount_name, _in_share(source, table.path), False))) as answer:
             for message in answer:

@@ -13,7 +13,7 @@ Key = tuple[Kind, Path]
 
 
 @dataclass(frozen=True)
-class Entry:
+class ObjectDdl:
     """Its statement is `CREATE {head} {name} {tail}`, so that the name can be written for any catalog."""
 
     kind: Kind
@@ -57,16 +57,16 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class DatabaseDdl:
     catalog: str
     """The name by which its entries may refer to each other."""
-    entries: tuple[Entry, ...]
+    entries: tuple[ObjectDdl, ...]
 
     @cached_property
     def paths(self) -> frozenset[Path]:
         return frozenset(folded(entry.path) for entry in self.entries)
 
-    def moved(self, new_name: str | None, wanted: Callable[[Entry], bool] = lambda entry: True) -> list[Entry]:
+    def moved(self, new_name: str | None, wanted: Callable[[ObjectDdl], bool] = lambda entry: True) -> list[ObjectDdl]:
         """The entries, no longer naming `catalog`.
 
         A view or a table looks in its own catalog, and needs no name for it. A macro or a trigger looks where its

@@ -12,13 +12,13 @@ from policy.sql.tokenizer import TokenKind, tokens_of
 from server.engine.duck.connection import Connection
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.transfer.catalog_names import Path, folded, name_at
-from server.engine.transfer.ddl import Blueprint, Entry, Kind
+from server.engine.transfer.ddl import DatabaseDdl, Kind, ObjectDdl
 
 
-def read_blueprint(connection: Connection, catalog: str) -> Blueprint:
+def read_ddl(connection: Connection, catalog: str) -> DatabaseDdl:
     entries = list(_Reader(connection, catalog).entries())
     macro_names = {fold(entry.path[-1]) for entry in entries if entry.head == "MACRO"}
-    return Blueprint(catalog, tuple(replace(e, tail=with_keyword_lambdas(e.tail, macro_names)) for e in entries))
+    return DatabaseDdl(catalog, tuple(replace(e, tail=with_keyword_lambdas(e.tail, macro_names)) for e in entries))
 
 
 class _Reader:
@@ -36,31 +36,33 @@ class _Reader:
         copy = f"COPY FROM DATABASE {quote_identifier(catalog)} TO {quote_identifier(EMPTY_CATALOG)} (SCHEMA)"
         self._planned: list[Node] = connection.plan(copy)["plans"][0]["info"]["entries"]
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[ObjectDdl]:
         for path in sorted(self._schemas.values()):
-            yield Entry("SCHEMA", path, "SCHEMA IF NOT EXISTS")
+            yield ObjectDdl("SCHEMA", path, "SCHEMA IF NOT EXISTS")
         for node in self._planned:
             if node["type"] == "TYPE_ENTRY":
-                yield Entry("TYPE", _path(node), "TYPE", f"AS {self._type(node['logical_type'])}", comment=_text(node))
+                yield ObjectDdl(
+                    "TYPE", _path(node), "TYPE", f"AS {self._type(node['logical_type'])}", comment=_text(node)
+                )
         for path, sql, comment in self._objects("sequences", "sequence_name"):
             # Its START is the next value that it would give.
-            yield Entry("SEQUENCE", path, "SEQUENCE", _split(sql, "SEQUENCE")[2], comment=comment)
+            yield ObjectDdl("SEQUENCE", path, "SEQUENCE", _split(sql, "SEQUENCE")[2], comment=comment)
         yield from self._tables()
         for node in self._planned:
             if node["type"] in ("MACRO_ENTRY", "TABLE_MACRO_ENTRY"):
                 kind: Kind = "MACRO" if node["type"] == "MACRO_ENTRY" else "MACRO TABLE"
                 overloads = ", ".join(map(self._overload, (node["function"], *node["extra_functions"])))
-                yield Entry(kind, _path(node), "MACRO", overloads, comment=_text(node))
+                yield ObjectDdl(kind, _path(node), "MACRO", overloads, comment=_text(node))
         views = self._by_path("VIEW_ENTRY")
         for path, sql, comment in self._objects("views", "view_name", "AND NOT internal"):
             head, _, tail = _split(sql, "VIEW")
             comments = tuple(_column_comments(views[path]))
-            yield Entry("VIEW", path, head, tail, comment=comment, column_comments=comments)
+            yield ObjectDdl("VIEW", path, head, tail, comment=comment, column_comments=comments)
         attached: dict[Kind, str] = {"INDEX": "indexes", "TRIGGER": "triggers"}
         for kind, listing in attached.items():
             for path, sql, comment in self._objects(listing, f"{kind}_name"):
                 head, table, tail = _split(sql, "ON")
-                yield Entry(kind, path, head, tail, (*path[:-1], table), comment)
+                yield ObjectDdl(kind, path, head, tail, (*path[:-1], table), comment)
 
     def _rows(self, listing: str, columns: str, condition: str = "") -> list[tuple[Any, ...]]:
         sql = f"SELECT {columns} FROM system.main.duckdb_{listing}() WHERE database_name = $catalog {condition}"
@@ -73,7 +75,7 @@ class _Reader:
     def _by_path(self, entry_type: str) -> dict[Path, Node]:
         return {_path(node): node for node in self._planned if node["type"] == entry_type}
 
-    def _tables(self) -> Iterator[Entry]:
+    def _tables(self) -> Iterator[ObjectDdl]:
         planned, self_references = self._by_path("TABLE_ENTRY"), defaultdict(list)
         fields = "schema_oid, table_name, referenced_table, constraint_column_names, referenced_column_names"
         for oid, name, parent, columns, keys in self._rows("constraints", fields, "AND referenced_table IS NOT NULL"):
@@ -81,7 +83,7 @@ class _Reader:
                 self_references[*self._schemas[oid], name].append(tuple(zip(columns, keys, strict=True)))
         for path, sql, comment in self._objects("tables", "table_name"):
             columns = planned[path]["columns"]["columns"]
-            yield Entry(
+            yield ObjectDdl(
                 "TABLE",
                 path,
                 "TABLE",

@@ -29,20 +29,20 @@ from policy.sql.search_path import SearchPath
 from server.engine.share.share_catalog import macro_name
 from server.engine.transfer.apply_ddl import left_out
 from server.engine.transfer.catalog_names import folded
-from server.engine.transfer.ddl import Blueprint, Entry, Key, Kind
+from server.engine.transfer.ddl import DatabaseDdl, Key, Kind, ObjectDdl
 
 _CATALOG = f"{GENERATED_PREFIX}share"
 
 
-def share_blueprint(
+def ddl_of_share(
     parser: Parser, visible: Definitions, database_name: str, keeps_self_references: bool
-) -> tuple[Blueprint, list[Notice]]:
-    drafter = _Drafter(parser, visible, SearchPath({fold(database_name)}), keeps_self_references)
-    return Blueprint(_CATALOG, tuple(drafter.entries())), drafter.notices
+) -> tuple[DatabaseDdl, list[Notice]]:
+    drafter = _ShareDdlWriter(parser, visible, SearchPath({fold(database_name)}), keeps_self_references)
+    return DatabaseDdl(_CATALOG, tuple(drafter.entries())), drafter.notices
 
 
 @dataclass
-class _Drafter:
+class _ShareDdlWriter:
     parser: Parser
     visible: Definitions
     search_path: SearchPath
@@ -53,9 +53,9 @@ class _Drafter:
     _macros: dict[str, Macro] = field(default_factory=dict)
     _types: dict[str, str] = field(default_factory=dict)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[ObjectDdl]:
         for schema in self.visible.schemas:
-            yield Entry("SCHEMA", (schema.name,), "SCHEMA IF NOT EXISTS")
+            yield ObjectDdl("SCHEMA", (schema.name,), "SCHEMA IF NOT EXISTS")
         for user_type in self.visible.types:
             yield from self._optional(f'type "{user_type.name}"', partial(self._user_type, user_type))
         for relation in self.visible.relations:
@@ -80,7 +80,7 @@ class _Drafter:
         self._needs.add((_kind_of(macro), folded((macro.schema, macro.name))))
         return set_path(call, macro_name(macro))
 
-    def _optional(self, label: str, draft: Callable[[], Entry]) -> Iterator[Entry]:
+    def _optional(self, label: str, draft: Callable[[], ObjectDdl]) -> Iterator[ObjectDdl]:
         self._needs = set()
         try:
             yield draft()
@@ -117,11 +117,11 @@ class _Drafter:
             self._types[text] = render_expression(self.parser, cast).removeprefix("CAST(NULL AS ").removesuffix(")")
         return self._types[text]
 
-    def _user_type(self, user_type: UserType) -> Entry:
+    def _user_type(self, user_type: UserType) -> ObjectDdl:
         path, definition = (user_type.schema, user_type.name), self._type(user_type.definition)
-        return Entry("TYPE", path, "TYPE", f"AS {definition}", comment=user_type.comment)
+        return ObjectDdl("TYPE", path, "TYPE", f"AS {definition}", comment=user_type.comment)
 
-    def _table(self, relation: Relation) -> Entry:
+    def _table(self, relation: Relation) -> ObjectDdl:
         items, self_references = [self._column(relation, column) for column in relation.columns], []
         for constraint in relation.constraints:
             is_to_itself = fold(constraint.referenced_table or "") == fold(relation.name)
@@ -134,7 +134,7 @@ class _Drafter:
                 continue
             if is_to_itself:
                 self_references.append(tuple(zip(constraint.columns, constraint.referenced_columns, strict=True)))
-        return Entry(
+        return ObjectDdl(
             "TABLE",
             (relation.schema, relation.name),
             "TABLE",
@@ -168,15 +168,15 @@ class _Drafter:
         parent = f"{quote_identifier(constraint.referenced_table)} {_listed(constraint.referenced_columns)}"
         return f"FOREIGN KEY {_listed(constraint.columns)} REFERENCES {parent}"
 
-    def _index(self, relation: Relation, index: Index) -> Entry:
+    def _index(self, relation: Relation, index: Index) -> ObjectDdl:
         head = f"{'UNIQUE ' * index.unique}INDEX {quote_identifier(index.name)} ON"
         keys = ", ".join(f"({self._text(text)})" for text in index.expressions)
         path, on = (relation.schema, index.name), (relation.schema, relation.name)
-        return Entry("INDEX", path, head, f"({keys})", on, index.comment)
+        return ObjectDdl("INDEX", path, head, f"({keys})", on, index.comment)
 
-    def _view(self, view: Relation) -> Entry:
+    def _view(self, view: Relation) -> ObjectDdl:
         query = self._checked(self._binder(view.schema).bind(self.parser.parse(view.query or "")))
-        return Entry(
+        return ObjectDdl(
             "VIEW",
             (view.schema, view.name),
             "VIEW",
@@ -186,7 +186,7 @@ class _Drafter:
             needs=frozenset(self._needs),
         )
 
-    def _macro(self, overloads: list[Macro]) -> Entry:
+    def _macro(self, overloads: list[Macro]) -> ObjectDdl:
         first, texts = overloads[0], []
         # Called from another database, a macro that uses this one would find the built-in.
         if functions.is_refused(fold(first.name)) or fold(first.name) in functions.REFUSED_TABLE:
@@ -199,7 +199,7 @@ class _Drafter:
             query = self._checked(self._binder(macro.schema).bind_macro(macro))
             texts.append(render_macro(self.parser, Macro(macro.schema, macro.name, macro.kind, parameters, ""), query))
         path, needs = (first.schema, first.name), frozenset(self._needs)
-        return Entry(_kind_of(first), path, "MACRO", ", ".join(texts), comment=first.comment, needs=needs)
+        return ObjectDdl(_kind_of(first), path, "MACRO", ", ".join(texts), comment=first.comment, needs=needs)
 
 
 def _kind_of(macro: Macro) -> Kind:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from policy.sql.quoting import quote_identifier, quote_literal
-from server.engine.connections import Workspace
+from server.engine.connections import Connections
 from server.engine.duck.connection import Connection
-from server.engine.engine import EngineState
-from server.engine.front_client import Front
+from server.engine.engine import Engine
+from server.engine.front_client import FrontClient
 from server.engine.sandbox.duckdb_config import open_sandbox
 from server.engine.transfer.copies import CopyToDatabase, CopyToFile, CopyToFolder, run_copy
 from server.engine.transfer.import_file import AdoptFile, adopt_file
@@ -33,25 +33,25 @@ class SettleFile:
     needs_room: bool = True
 
 
-def run_file_request(request: object, state: EngineState, workspace: Workspace, front: Front) -> object:
+def run_file_request(request: object, engine: Engine, connections: Connections, front: FrontClient) -> object:
     match request:
         case PauseCommits():
-            with state.sources.committing(changes_definitions=False):
+            with engine.sources.committing(changes_definitions=False):
                 return front.ask(Paused())
         case SettleFile(path, name, needs_room):
             if needs_room:
-                state.disk.require_room()  # The new file counts, and is removed if this fails.
-            with open_sandbox(state.config) as instance:
+                engine.disk.require_room()  # The new file counts, and is removed if this fails.
+            with open_sandbox(engine.config) as instance:
                 connection = Connection(instance)
                 connection.run(f"ATTACH {quote_literal(path)} AS {quote_identifier(name)} (TYPE duckdb)")
                 connection.run(f"CHECKPOINT {quote_identifier(name)}")
                 connection.close()
             return None
         case AdoptFile():
-            state.disk.require_room()
-            return adopt_file(request, state.config, workspace)
+            engine.disk.require_room()
+            return adopt_file(request, engine.config, connections)
         case SwapFile():
-            return swap_file(request, state, workspace, front)
+            return swap_file(request, engine, connections, front)
         case CopyToDatabase() | CopyToFile() | CopyToFolder():
-            return run_copy(request, state, workspace, front)
+            return run_copy(request, engine, connections, front)
     raise TypeError(f"unknown request {type(request).__name__}")

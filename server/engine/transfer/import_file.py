@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from catalog.errors import Notice, SqlState, StatementError
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold, quote_identifier, quote_literal
-from server.engine.connections import Workspace
+from server.engine.connections import Connections
 from server.engine.duck.connection import Connection
 from server.engine.sandbox.duckdb_config import open_sandbox
 from server.engine.transfer.apply_ddl import column_list, define, in_any_order, working_connection
 from server.engine.transfer.catalog_names import dotted_names, folded, rename_catalog
-from server.engine.transfer.ddl import Blueprint, Entry, qualified
-from server.engine.transfer.ddl_of_database import read_blueprint
+from server.engine.transfer.ddl import DatabaseDdl, ObjectDdl, qualified
+from server.engine.transfer.ddl_of_database import read_ddl
 from server.ipc.requests import EngineConfig
 
 _STAND_IN = f"{GENERATED_PREFIX}adopted"
@@ -34,12 +34,12 @@ class AdoptFile:
     """Known for a clone, whose rows need no check either."""
 
 
-def adopt_file(request: AdoptFile, config: EngineConfig, workspace: Workspace) -> list[Notice]:
+def adopt_file(request: AdoptFile, config: EngineConfig, connections: Connections) -> list[Notice]:
     catalog = name = request.name
     try:
-        with open_sandbox(config) as instance, working_connection(instance, workspace) as connection:
+        with open_sandbox(config) as instance, working_connection(instance, connections) as connection:
             connection.run(f"ATTACH {quote_literal(request.path)} AS {quote_identifier(name)} (TYPE duckdb)")
-            found = read_blueprint(connection, name)
+            found = read_ddl(connection, name)
             if request.former_name is None:
                 _read_every_row(connection, found)
             former = request.former_name or _former_name(found)
@@ -48,7 +48,7 @@ def adopt_file(request: AdoptFile, config: EngineConfig, workspace: Workspace) -
                 catalog = _STAND_IN
             is_renamed = former is not None and fold(former) != fold(name)
             notices = (
-                _remap(connection, Blueprint(former, found.entries), catalog, name) if former and is_renamed else []
+                _remap(connection, DatabaseDdl(former, found.entries), catalog, name) if former and is_renamed else []
             )
             connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
             return notices
@@ -59,47 +59,47 @@ def adopt_file(request: AdoptFile, config: EngineConfig, workspace: Workspace) -
         raise StatementError(SqlState.DATA_CORRUPTED, f"{request.label} cannot be read: {cause}") from None
 
 
-def _read_every_row(connection: Connection, blueprint: Blueprint) -> None:
+def _read_every_row(connection: Connection, ddl: DatabaseDdl) -> None:
     """DuckDB checks a block only when it reads it, and a file that was cut short must not replace a whole one."""
-    for table in blueprint.entries:
+    for table in ddl.entries:
         if table.kind == "TABLE":
-            rows = f"SELECT {column_list(table.columns)} FROM {qualified(blueprint.catalog, table.path)}"
+            rows = f"SELECT {column_list(table.columns)} FROM {qualified(ddl.catalog, table.path)}"
             connection.run(f"SELECT max(hash(COLUMNS(*))) FROM ({rows})")
 
 
-def _former_name(blueprint: Blueprint) -> str | None:
+def _former_name(ddl: DatabaseDdl) -> str | None:
     """A file does not say what it was called. It is the catalog under which its own objects are named most often.
 
     One under which a view names itself, or mostly what the file lacks, was another database.
     """
     votes: Counter[str] = Counter()
     others = {"system", "temp"}
-    for entry in blueprint.entries:
+    for entry in ddl.entries:
         for name in dotted_names(entry.tail):
-            parts, target = folded(name.parts), name.target(blueprint.paths)
+            parts, target = folded(name.parts), name.target(ddl.paths)
             if target and entry.kind == "VIEW" and target == folded(entry.path):
                 others.add(parts[0])
             elif target:
                 votes[parts[0]] += 2  # So that a view over a table that is gone does not outvote a sound one.
-            elif len(parts) == 3 and parts[:1] not in blueprint.paths:
+            elif len(parts) == 3 and parts[:1] not in ddl.paths:
                 votes[parts[0]] -= 1
     return next((name for name, count in votes.most_common() if count > 0 and name not in others), None)
 
 
-def _remap(connection: Connection, blueprint: Blueprint, catalog: str, name: str) -> list[Notice]:
-    moved = blueprint.moved(name if catalog == name else None)
-    changed = [new for old, new in zip(blueprint.entries, moved, strict=True) if old != new]
+def _remap(connection: Connection, ddl: DatabaseDdl, catalog: str, name: str) -> list[Notice]:
+    moved = ddl.moved(name if catalog == name else None)
+    changed = [new for old, new in zip(ddl.entries, moved, strict=True) if old != new]
 
-    def redefine(entry: Entry) -> None:
+    def redefine(entry: ObjectDdl) -> None:
         if entry.kind == "TABLE":
-            _remap_defaults(connection, blueprint, entry, catalog)
+            _remap_defaults(connection, ddl, entry, catalog)
         elif entry.kind == "INDEX":
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "an index cannot be changed")
         else:
             define(connection, catalog, entry, or_replace=True)
 
     done, failures = in_any_order(changed, redefine)
-    old = blueprint.catalog
+    old = ddl.catalog
     notices = [Notice(f'definitions that named the catalog "{old}" now read "{name}"')] if done else []
     for entry, error in failures:
         message = f'{entry.label} still names the catalog "{old}": {error.message}'
@@ -107,23 +107,23 @@ def _remap(connection: Connection, blueprint: Blueprint, catalog: str, name: str
     return notices
 
 
-def _remap_defaults(connection: Connection, blueprint: Blueprint, table: Entry, catalog: str) -> None:
+def _remap_defaults(connection: Connection, ddl: DatabaseDdl, table: ObjectDdl, catalog: str) -> None:
     """All of a table that DuckDB can change in place."""
-    path, remaining = qualified(catalog, table.path), _old_names(blueprint, table)
+    path, remaining = qualified(catalog, table.path), _old_names(ddl, table)
     connection.use(catalog)
     for column, _, _, _, default, _ in connection.run(f"DESCRIBE {path}"):
-        moved = default and rename_catalog(default, blueprint.catalog, None, blueprint.paths)
+        moved = default and rename_catalog(default, ddl.catalog, None, ddl.paths)
         if column in table.columns and moved != default:
             connection.run(f"ALTER TABLE {path} ALTER {quote_identifier(column)} SET DEFAULT {moved}")
-            remaining -= _count_in(blueprint, default)
+            remaining -= _count_in(ddl, default)
     if remaining:
         raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "a check or a generated column cannot be changed")
 
 
-def _old_names(blueprint: Blueprint, table: Entry) -> int:
-    return sum(_count_in(blueprint, entry.tail) for entry in blueprint.entries if entry.key == table.key)
+def _old_names(ddl: DatabaseDdl, table: ObjectDdl) -> int:
+    return sum(_count_in(ddl, entry.tail) for entry in ddl.entries if entry.key == table.key)
 
 
-def _count_in(blueprint: Blueprint, sql: str) -> int:
-    names = (name for name in dotted_names(sql) if name.target(blueprint.paths))
-    return sum(fold(name.parts[0]) == fold(blueprint.catalog) for name in names)
+def _count_in(ddl: DatabaseDdl, sql: str) -> int:
+    names = (name for name in dotted_names(sql) if name.target(ddl.paths))
+    return sum(fold(name.parts[0]) == fold(ddl.catalog) for name in names)

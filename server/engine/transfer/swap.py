@@ -10,11 +10,11 @@ from policy.enforce.exposure import Policy
 from policy.secure_views.compiler import Source, compile_secure_view
 from policy.sql.definitions import DEFAULT_SCHEMA, Definitions
 from policy.sql.quoting import fold, quote_identifier
-from server.engine.connections import Workspace
+from server.engine.connections import Connections
 from server.engine.duck.connection import Connection
 from server.engine.duck.definitions_reader import read_definitions
-from server.engine.engine import EngineState
-from server.engine.front_client import Front
+from server.engine.engine import Engine
+from server.engine.front_client import FrontClient
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.sources.registry import Sources
@@ -28,8 +28,8 @@ from server.engine.transfer.apply_ddl import (
     private_catalog,
     working_connection,
 )
-from server.engine.transfer.ddl import Entry, qualified
-from server.engine.transfer.ddl_of_database import read_blueprint
+from server.engine.transfer.ddl import ObjectDdl, qualified
+from server.engine.transfer.ddl_of_database import read_ddl
 from server.ipc.requests import Question
 
 
@@ -50,14 +50,14 @@ class ReadyToSwap(Question):
     """The front names the new file in the store, and answers with the owner's holdings."""
 
 
-def swap_file(request: SwapFile, state: EngineState, workspace: Workspace, front: Front) -> list[Notice]:
+def swap_file(request: SwapFile, engine: Engine, connections: Connections, front: FrontClient) -> list[Notice]:
     """Commits wait throughout, and then fail: one that landed in the old file after it was read would be lost."""
-    sources, notices = state.sources, []
+    sources, notices = engine.sources, []
     with sources.committing(changes_definitions=False):
         if request.keep_schemas or request.guarded:
             with (
                 private_catalog(sources, request.path) as catalog,
-                working_connection(state.instance, workspace) as connection,
+                working_connection(engine.instance, connections) as connection,
             ):
                 if request.keep_schemas:
                     notices = _keep_schemas(connection, sources.database(request.database_id).name, catalog, request)
@@ -67,27 +67,27 @@ def swap_file(request: SwapFile, state: EngineState, workspace: Workspace, front
                         request, sources, Source(catalog, request.name, read_definitions(connection, catalog))
                     )
                 connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
-        workspace.check_interrupt()
-        state.hold(front.ask(ReadyToSwap()))
+        connections.check_interrupt()
+        engine.hold(front.ask(ReadyToSwap()))
     return notices
 
 
 def _keep_schemas(connection: Connection, old: str, new: str, request: SwapFile) -> list[Notice]:
-    blueprint, kept = read_blueprint(connection, old), set(map(fold, request.keep_schemas))
+    ddl, kept = read_ddl(connection, old), set(map(fold, request.keep_schemas))
     for name in request.keep_schemas:
-        if (fold(name),) not in blueprint.paths:
+        if (fold(name),) not in ddl.paths:
             raise StatementError(SqlState.INVALID_SCHEMA_NAME, f'"{old}" has no schema "{name}" to keep')
 
-    def is_kept(entry: Entry) -> bool:
+    def is_kept(entry: ObjectDdl) -> bool:
         return fold(entry.path[0]) in kept and entry.path != (DEFAULT_SCHEMA,)
 
-    displaced = list(filter(is_kept, read_blueprint(connection, new).entries))
+    displaced = list(filter(is_kept, read_ddl(connection, new).entries))
     # One by one, since CASCADE would take with it whatever uses them in the other schemas.
     _, failures = in_any_order(reversed(displaced), lambda entry: connection.run(entry.drop(new)))
     if failures:
         message = f"{failures[0][0].label} of the new database is in a kept schema, and another schema depends on it"
         raise StatementError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message)
-    entries = blueprint.moved(old, is_kept)
+    entries = ddl.moved(old, is_kept)
     done, failures = define_all(connection, new, (entry for entry in entries if entry.kind != "TRIGGER"))
     if not failures:
         for table in (entry for entry in done if entry.kind == "TABLE"):
@@ -120,9 +120,9 @@ def _check_shares(request: SwapFile, sources: Sources, new: Source) -> None:
 
 
 def _why_broken(view: SecureView, source: Source, sources: Sources) -> str | None:
-    with sources.lock, closing(CatalogBuilder(sources)) as workshop:
+    with sources.lock, closing(CatalogBuilder(sources)) as maker:
         try:
-            compile_secure_view(view, source, workshop)
+            compile_secure_view(view, source, maker)
         except StatementError as error:
             if error.sqlstate in PASSING:
                 raise

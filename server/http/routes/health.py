@@ -6,7 +6,7 @@ from fastapi import APIRouter, status
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from server.http.middleware import TheConsole
+from server.http.middleware import TheApp
 from server.http.models import Body, Problem
 
 router = APIRouter(tags=["Health"])
@@ -23,15 +23,15 @@ async def health() -> Health:
 
 
 @router.get("/readyz", responses={status.HTTP_503_SERVICE_UNAVAILABLE: {"model": Problem}})
-def readiness(console: TheConsole) -> Health:
+def readiness(app: TheApp) -> Health:
     """The same, but 503 while the catalog cannot be read, since every statement is then refused."""
-    console.services.store.generation()
-    with console.services.store.read() as catalog:
+    app.services.store.generation()
+    with app.services.store.read() as catalog:
         catalog.state.get()
     return Health(status="ok")
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(console: TheConsole) -> PlainTextResponse:
+def metrics(app: TheApp) -> PlainTextResponse:
     """For Prometheus. They name no user, database or share."""
-    return PlainTextResponse(console.services.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return PlainTextResponse(app.services.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

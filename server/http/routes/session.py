@@ -6,10 +6,10 @@ from pydantic import Field
 from server.http.logins import BROWSER_LOGIN_SECONDS
 from server.http.middleware import (
     PREFIX,
-    Console,
+    HttpApp,
     LoginRoute,
     Requester,
-    TheConsole,
+    TheApp,
     TheRequester,
     address_of,
     cookie_name,
@@ -43,33 +43,33 @@ class Session(Body):
 
 
 @login_router.post("/session")
-def log_in(login: Login, request: Request, response: Response, console: TheConsole) -> Session:
+def log_in(login: Login, request: Request, response: Response, app: TheApp) -> Session:
     """For a browser, which gets a cookie. A program sends a token as bearer instead."""
-    cookie = console.logins.log_in(login.user_name, login.password, address_of(request))
-    console.logins.log_out(request.cookies.get(cookie_name(request), ""))
+    cookie = app.logins.log_in(login.user_name, login.password, address_of(request))
+    app.logins.log_out(request.cookies.get(cookie_name(request), ""))
     # The origin tells of TLS that ends at a proxy.
     is_secure = request.url.scheme == "https" or request.headers.get("Origin", "").startswith("https:")
     response.set_cookie(
         cookie_name(request), cookie, BROWSER_LOGIN_SECONDS, secure=is_secure, httponly=True, samesite="strict"
     )
-    browser, principal = console.logins.by_cookie(cookie)
-    return _describe(console, Requester(principal, browser.csrf_token))
+    browser, principal = app.logins.by_cookie(cookie)
+    return _describe(app, Requester(principal, browser.csrf_token))
 
 
 @router.get("/session")
-def get_session(console: TheConsole, requester: TheRequester) -> Session:
+def get_session(app: TheApp, requester: TheRequester) -> Session:
     """Who the caller is."""
-    return _describe(console, requester)
+    return _describe(app, requester)
 
 
 @router.delete("/session", status_code=status.HTTP_204_NO_CONTENT)
-def log_out(request: Request, response: Response, console: TheConsole) -> None:
+def log_out(request: Request, response: Response, app: TheApp) -> None:
     """Ends a browser's login."""
-    console.logins.log_out(request.cookies.get(cookie_name(request), ""))
+    app.logins.log_out(request.cookies.get(cookie_name(request), ""))
     response.delete_cookie(cookie_name(request), secure=request.url.scheme == "https")
 
 
-def _describe(console: Console, requester: Requester) -> Session:
+def _describe(app: HttpApp, requester: Requester) -> Session:
     principal = requester.principal
     return Session(
         user_name=principal.user.name,
@@ -78,6 +78,6 @@ def _describe(console: Console, requester: Requester) -> Session:
         guest=principal.user.guest,
         read_only=principal.read_only,
         csrf_token=requester.csrf_token,
-        postgres_port=console.wire_port,
-        postgres_tls=console.services.settings.tls_cert is not None,
+        postgres_port=app.wire_port,
+        postgres_tls=app.services.settings.tls_cert is not None,
     )

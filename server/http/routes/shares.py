@@ -8,7 +8,7 @@ from pydantic import Field
 from catalog.records import Access, GranteeType, Update, Visibility
 from policy.sql.quoting import quote_identifier
 from server.http.api_session import PathName, TheSession
-from server.http.middleware import TheConsole, TheRequester, guarded_router
+from server.http.middleware import TheApp, TheRequester, guarded_router
 from server.http.models import Body, Done, Record
 from server.ipc.listings import LISTINGS
 from server.query.listings import listing_rows
@@ -66,10 +66,10 @@ class ShareUrl(Record):
 
 
 @router.get("/shares")
-def list_shares(console: TheConsole, requester: TheRequester) -> Shares:
+def list_shares(app: TheApp, requester: TheRequester) -> Shares:
     """The caller's own shares, and those shared with them, as in `md_information_schema`."""
     principal = requester.principal
-    with console.services.store.read() as catalog:
+    with app.services.store.read() as catalog:
         listings = {
             name: [
                 dict(zip((column.name for column in LISTINGS[name]), row, strict=True))

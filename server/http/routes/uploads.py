@@ -20,7 +20,7 @@ from policy.sql.quoting import quote_identifier, quote_literal
 from server.base.settings import MIB, Settings
 from server.base.upload_format import HEADER, PART_SUFFIXES
 from server.http.api_session import ApiSession, PathName, TheSession
-from server.http.middleware import Console, TheConsole, declared_bytes, guarded_router
+from server.http.middleware import HttpApp, TheApp, declared_bytes, guarded_router
 from server.http.models import Body, Done, Name, Text
 from server.storage.files import UPLOAD_PREFIX, file_errors, files_of
 
@@ -66,13 +66,13 @@ def upload_database(
     database: PathName,
     request: Request,
     session: TheSession,
-    console: TheConsole,
+    app: TheApp,
     replace: bool = False,
     force: bool = False,
     keep_schema: Annotated[list[Name] | None, Query()] = None,
 ) -> Done:
     """`CREATE DATABASE` from the DuckDB file in the body. With `replace` it swaps the data, and keeps the shares."""
-    settings = console.services.settings
+    settings = app.services.settings
     size = declared_bytes(request, settings.max_disk_per_builder_mib * MIB)
     header = HEADER.pack(size, *[0] * (len(PART_SUFFIXES) - 1))
     session.client.copy_data = itertools.chain([header], _chunks(request, settings))
@@ -91,10 +91,10 @@ def upload_table(
     options: Annotated[TableOptions, Query()],
     request: Request,
     session: TheSession,
-    console: TheConsole,
+    app: TheApp,
 ) -> Loaded:
     """`CREATE TABLE` from the CSV or Parquet file in the body. The database and the schema are made if need be."""
-    services, principal = console.services, session.mounts.principal
+    services, principal = app.services, session.mounts.principal
     require_builder(principal, "CREATE TABLE")  # Before anything is written to the disk.
     size = declared_bytes(request, services.settings.max_disk_per_builder_mib * MIB)
     file = files_of(services, principal.user) / f"{UPLOAD_PREFIX}{uuid.uuid4().hex}.{options.format}"
@@ -118,7 +118,7 @@ def upload_table(
                 AS FROM {source} {_WITH_A_VALUE * drops_empty}""")
         except DuckshareError:
             if is_new:
-                _drop_if_empty(database, request, console, principal)
+                _drop_if_empty(database, request, app, principal)
             raise
         notices = [_renamed(notice, *names) for notice in done.notices]
         row_count = session.value(f"SELECT count(*) FROM {target}")
@@ -131,11 +131,11 @@ def upload_table(
         file.unlink(missing_ok=True)
 
 
-def _drop_if_empty(database: str, request: Request, console: Console, principal: Principal) -> None:
+def _drop_if_empty(database: str, request: Request, app: HttpApp, principal: Principal) -> None:
     """In a session that outlasts a caller who has hung up. Another upload may have put a table there meanwhile."""
     with (
         suppress(DuckshareError),
-        closing(ApiSession(console, principal.user.id, principal.token_id, request)) as session,
+        closing(ApiSession(app, principal.user.id, principal.token_id, request)) as session,
     ):
         session.client.has_left = lambda: False
         if not session.definitions(database)[1].relations:

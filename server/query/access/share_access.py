@@ -7,9 +7,9 @@ from catalog.errors import SqlState, StatementError
 from catalog.records import new_id
 from policy.enforce.identity import Identity
 from policy.sql.quoting import fold
-from server.ipc.requests import Context, HoldSnapshots, Mount, snapshot_lost
+from server.ipc.requests import HoldSnapshots, Mount, SessionInfo, snapshot_lost
 from server.query.access.mounts import Mounts
-from server.supervisor.engine_client import Link
+from server.supervisor.engine_client import EngineClient
 from server.supervisor.supervisor import Supervisor
 
 
@@ -22,7 +22,7 @@ class ShareAccess:
     policy: tuple[str, int, Identity | None] | None
 
     @classmethod
-    def each(cls, context: Context, mount_names: Iterable[str]) -> list["ShareAccess"]:
+    def each(cls, context: SessionInfo, mount_names: Iterable[str]) -> list["ShareAccess"]:
         """As it was when the request with this context was sent."""
         names = set(map(fold, mount_names))
         return [cls(m.name, context.identity, _policy(m)) for m in context.mounts if m.share and fold(m.name) in names]
@@ -44,7 +44,7 @@ class SnapshotHolds:
         self._supervisor, self._mounts = supervisor, mounts
         self.id: str | None = None
         """None while each statement takes its own."""
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, EngineClient] = {}
         self._accesses: set[ShareAccess] = set()
 
     def begin(self) -> None:
@@ -56,7 +56,7 @@ class SnapshotHolds:
             link = self._links[owner_id] = self._supervisor.connect(owner_id)
             link.call(HoldSnapshots(self.id))
 
-    def note_read(self, context: Context, mount_name: str) -> None:
+    def note_read(self, context: SessionInfo, mount_name: str) -> None:
         if context.snapshot_id:
             self._accesses.update(ShareAccess.each(context, [mount_name]))
 

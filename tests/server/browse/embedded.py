@@ -95,7 +95,7 @@ SHOP_DDL = """
 
 
 @dataclass
-class FixedViewpoint:
+class FixedSessionView:
     visible: dict = field(default_factory=lambda: {VisibleDatabase("shop", "ana", True, 1, True): SHOP})
     user_name: str = "bo"
     process_id: int = 42
@@ -129,7 +129,7 @@ class FixedViewpoint:
 
 class Embedded:
     def __init__(self, viewpoint=None, cache=None, connection=None):
-        self.viewpoint = viewpoint or FixedViewpoint()
+        self.viewpoint = viewpoint or FixedSessionView()
         self.connection = connection or duckdb.connect(config={"threads": 1, **SEALED})
         self.connection.execute("SET TimeZone = 'UTC'")
         self.connection.execute(f'CREATE TEMP MACRO "current_user"() AS {quote_literal(self.viewpoint.user_name)}')

@@ -16,7 +16,7 @@ from server.engine.pg_catalog.objects import OBJECTS, PREFIX, Definition
 from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
 from server.engine.pg_catalog.visible import VisibleDatabase
 from server.session import show
-from tests.server.browse.embedded import SHOP, Embedded, FixedViewpoint
+from tests.server.browse.embedded import SHOP, Embedded, FixedSessionView
 
 SHARE = VisibleDatabase("shop", "ana", is_share=True, version=1, listed=True)
 NOTES = Definitions((Schema("main"),), (Relation("main", "notes", "table", (Column("body", "VARCHAR"),)),))
@@ -28,7 +28,7 @@ def without(name):
 
 
 def with_own_database():
-    return FixedViewpoint({SHARE: SHOP, VisibleDatabase("mine", "bo", False, 1, listed=False): NOTES})
+    return FixedSessionView({SHARE: SHOP, VisibleDatabase("mine", "bo", False, 1, listed=False): NOTES})
 
 
 def temporary_objects(embedded):
@@ -130,7 +130,7 @@ def test_cte_cannot_stand_in_for_a_lookup(shop):
     ],
 )
 def test_table_outside_the_viewpoint_fails_like_a_missing_one(query):
-    embedded = Embedded(FixedViewpoint({SHARE: without("orders")}))
+    embedded = Embedded(FixedSessionView({SHARE: without("orders")}))
     embedded.connection.execute("CREATE TABLE orders(id INT)")
     for name in ("orders", "never"):
         with pytest.raises(duckdb.Error, match=f'^Invalid Input Error: relation "{name}" does not exist$'):
@@ -139,7 +139,7 @@ def test_table_outside_the_viewpoint_fails_like_a_missing_one(query):
 
 def test_oids_do_not_move_when_other_objects_come_and_go():
     query = "SELECT oid, reltype, relnamespace, relowner FROM pg_class WHERE relname = 'ones'"
-    fewer = FixedViewpoint({replace(SHARE, version=7): without("orders")})
+    fewer = FixedSessionView({replace(SHARE, version=7): without("orders")})
     assert Embedded().rows(query) == Embedded(fewer).rows(query)
 
 
@@ -184,7 +184,7 @@ def test_session_changes_show_at_once():
 def test_shared_cache_keeps_users_apart():
     cache = SharedCache()
     member = Embedded(with_own_database(), cache)
-    guest = Embedded(FixedViewpoint({replace(SHARE, version=2): without("orders")}, "cy", known_roles=()), cache)
+    guest = Embedded(FixedSessionView({replace(SHARE, version=2): without("orders")}, "cy", known_roles=()), cache)
     query = """SELECT
         (SELECT list(table_name ORDER BY table_name) FROM duckdb_tables()),
         (SELECT list(rolname ORDER BY rolname) FROM pg_roles),
@@ -219,7 +219,7 @@ def test_objects_return_after_a_rollback():
 
 
 def test_session_without_a_database_has_a_catalog():
-    embedded = Embedded(FixedViewpoint({}, current_database="postgres"))
+    embedded = Embedded(FixedSessionView({}, current_database="postgres"))
     assert embedded.rows("SELECT current_database(), current_schema, 'pg_type'::regclass::oid") == [
         ("postgres", None, 1247)
     ]
@@ -230,7 +230,7 @@ def test_session_without_a_database_has_a_catalog():
 def test_odd_names_stay_names():
     name = "a.b\"; DROP'É"
     odd = Definitions((Schema(name),), (Relation(name, name, "table", (Column(name, "INTEGER"),)),))
-    viewpoint = FixedViewpoint({replace(SHARE, name=name): odd}, name, current_database=name, search_path=(name,))
+    viewpoint = FixedSessionView({replace(SHARE, name=name): odd}, name, current_database=name, search_path=(name,))
     query = """SELECT current_database(), current_schema, relname, format('%I.%I', relname, relname)::regclass = oid,
         oid::regclass::text::regclass = oid FROM pg_class WHERE oid >= 16384"""
     assert Embedded(viewpoint).rows(query) == [(name, name, name, True, True)]
@@ -240,7 +240,7 @@ def test_only_the_owner_has_more_than_select():
     query = """SELECT has_table_privilege('orders', 'select'), has_table_privilege('orders', 'insert, update'),
         has_schema_privilege('main', 'create'), has_table_privilege('explorer', 'orders', 'select')"""
     assert Embedded().rows(query) == [(True, False, False, None)]
-    assert Embedded(FixedViewpoint({replace(SHARE, is_share=False): SHOP})).rows(query) == [(True, True, True, None)]
+    assert Embedded(FixedSessionView({replace(SHARE, is_share=False): SHOP})).rows(query) == [(True, True, True, None)]
 
 
 def test_no_size_is_told(shop):

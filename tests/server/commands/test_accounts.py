@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from catalog.credentials import find_login, make_verifier
+from catalog.credentials import find_verifiers, make_verifier
 from catalog.errors import DuckshareError, SetupError
 from catalog.store.store import Store
 from policy.enforce.identity import load_principal
@@ -55,7 +55,7 @@ def store(catalog_location):
 def login(store):
     def login(name, secret="pw"):
         with store.read() as catalog:
-            found = find_login(catalog, name)
+            found = find_verifiers(catalog, name)
             verifier = make_verifier(secret, found.salt, found.iterations)
             for credential in found.credentials:
                 if credential.verifier == verifier:

@@ -2,31 +2,31 @@ import pytest
 
 from catalog.errors import StatementError
 from server.engine.duck import errors
-from server.supervisor.crash_quarantine import WINDOW_SECONDS, Blame
+from server.supervisor.crash_quarantine import WINDOW_SECONDS, CrashQuarantine
 
 
 def test_suspects_take_turns_until_the_deaths_are_old():
     now = [0.0]
-    blame = Blame(lambda: now[0])
+    quarantine = CrashQuarantine(lambda: now[0])
     for _ in range(3):
-        blame.record(["maria", "finn"])
-    with blame.admitting("maria", errors.canceled), blame.admitting("maria", errors.canceled):
-        with blame.admitting("gus", errors.canceled):
+        quarantine.record(["maria", "finn"])
+    with quarantine.admitting("maria", errors.canceled), quarantine.admitting("maria", errors.canceled):
+        with quarantine.admitting("gus", errors.canceled):
             pass
-        with pytest.raises(StatementError, match="canceling"), blame.admitting("finn", errors.canceled):
+        with pytest.raises(StatementError, match="canceling"), quarantine.admitting("finn", errors.canceled):
             pass
         now[0] += WINDOW_SECONDS
-        with blame.admitting("finn", errors.canceled):
+        with quarantine.admitting("finn", errors.canceled):
             pass
 
 
 def test_a_culprit_is_welcome_again_after_the_window():
     now = [0.0]
-    blame = Blame(lambda: now[0])
+    quarantine = CrashQuarantine(lambda: now[0])
     for _ in range(3):
-        blame.require_welcome("maria")
-        blame.record(["maria"])
+        quarantine.require_not_locked_out("maria")
+        quarantine.record(["maria"])
     with pytest.raises(StatementError, match="closed to you"):
-        blame.require_welcome("maria")
+        quarantine.require_not_locked_out("maria")
     now[0] += WINDOW_SECONDS
-    blame.require_welcome("maria")
+    quarantine.require_not_locked_out("maria")

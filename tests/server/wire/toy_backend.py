@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from scramp import ScramMechanism
 
-from catalog.credentials import Credential, Login, Verifier
+from catalog.credentials import Credential, LoginVerifiers, Verifier
 from catalog.errors import FatalError, Notice, SqlState, StatementError
 from server.pgwire.contract import Field
 
@@ -23,7 +23,7 @@ def credential(user, token_id, secret):
 
 
 LOGINS = {
-    user: Login(SALT, 4096, (credential(user, None, PASSWORD), credential(user, "t1", TOKEN)))
+    user: LoginVerifiers(SALT, 4096, (credential(user, None, PASSWORD), credential(user, "t1", TOKEN)))
     for user in ("alice", "bob", "odd,name=é")
 }
 
@@ -41,8 +41,8 @@ class ToyBackend:
     def __init__(self):
         self.sessions = []
 
-    def find_login(self, user_name):
-        return LOGINS.get(user_name, Login(SALT, 4096, ()))
+    def find_verifiers(self, user_name):
+        return LOGINS.get(user_name, LoginVerifiers(SALT, 4096, ()))
 
     def open_session(self, credential, startup, client):
         if startup.get("database") == "missing":

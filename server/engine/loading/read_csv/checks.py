@@ -30,10 +30,10 @@ from server.engine.loading.layout import (
 )
 from server.engine.loading.loader import target_columns
 from server.engine.loading.read_csv.calls import CsvRead, find_csv_reads
-from server.engine.loading.read_csv.stray_words import Strays
+from server.engine.loading.read_csv.stray_words import StrayWords
 from server.engine.loading.read_csv.values import ValueCheck
 from server.engine.loading.splitting import Dialect, Records, split_records
-from server.engine.statement_context import Scope
+from server.engine.statement_context import StatementContext
 from server.ipc.load_options import codec_name
 
 # With these, the user has said that the file is untidy, or has described it in a way that only DuckDB can follow.
@@ -59,7 +59,9 @@ class Sniffed:
     timestampformat: str | None
 
 
-def check_csv_reads(references: References, values: Values, scope: Scope, connection: Connection) -> tuple[Notice, ...]:
+def check_csv_reads(
+    references: References, values: Values, context: StatementContext, connection: Connection
+) -> tuple[Notice, ...]:
     """Gives the warnings: of what is stored as it was typed, but is not likely to be meant so."""
     warnings: list[Notice] = []
     for read in find_csv_reads(references):
@@ -67,11 +69,11 @@ def check_csv_reads(references: References, values: Values, scope: Scope, connec
         if call.is_unchecked():
             continue
         for name in call.files():
-            folder = scope.state.config.files
+            folder = context.engine.config.files
             if os.path.getsize(os.path.join(folder, name)):
                 blocks = as_utf8(read_file(name, folder), codec_name(call.value("encoding") or "utf-8"))
                 with naming_file(name):
-                    found = _FileCheck(call, call.sniff(name), scope, connection).run(blocks)
+                    found = _FileCheck(call, call.sniff(name), context, connection).run(blocks)
                 warnings += (replace(each, message=in_file(name, each.message)) for each in found)
     return tuple(warnings[:_MAX_WARNINGS])
 
@@ -119,12 +121,12 @@ class _Call:
 
 
 class _FileCheck:
-    def __init__(self, call: _Call, sniffed: Sniffed, scope: Scope, connection: Connection) -> None:
-        self._call, self._given, self._sniffed, self._scope, self._connection = (
+    def __init__(self, call: _Call, sniffed: Sniffed, context: StatementContext, connection: Connection) -> None:
+        self._call, self._given, self._sniffed, self._context, self._connection = (
             call,
             call.given,
             sniffed,
-            scope,
+            context,
             connection,
         )
         self._targets = target_columns(call.target.table, connection) if call.target else ()
@@ -139,7 +141,7 @@ class _FileCheck:
         checks: list[ValueCheck] | None = None
         lines = skip_lines(chain([first], blocks), sniffed.skip)
         for records in split_records(lines, Dialect(True, *marks), sniffed.skip + 1):
-            self._scope.workspace.check_interrupt()
+            self._context.connections.check_interrupt()
             records = records.only((records.counts > 1) | (records.sizes() > 0))
             if checks is None and len(records):
                 self._check_header(records)
@@ -238,7 +240,7 @@ class _FileCheck:
                     is_declared or "all_varchar" in self._given or "auto_type_candidates" in self._given,
                     sniffed.dateformat if column.type == "DATE" else sniffed.timestampformat,
                     frozenset(self._given),
-                    Strays(nulls if isinstance(nulls, list) else [nulls]),
+                    StrayWords(nulls if isinstance(nulls, list) else [nulls]),
                 )
             )
         return checks

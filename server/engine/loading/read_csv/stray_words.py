@@ -20,7 +20,7 @@ _MAX_STRAY_RATIO = 0.5
 _TELLING_COUNT = 10_000
 
 
-class Strays:
+class StrayWords:
     def __init__(self, nulls: list[str]) -> None:
         self._nulls = pa.array(nulls, pa.string())
         self._count = 0

@@ -10,7 +10,7 @@ from catalog.errors import Notice, SqlState, StatementError
 from policy.sql.definitions import Column
 from server.engine.loading.columns import date_formats, doubtful_thousands, first_row, matching
 from server.engine.loading.errors import shown
-from server.engine.loading.read_csv.stray_words import Strays
+from server.engine.loading.read_csv.stray_words import StrayWords
 from server.engine.loading.splitting import Records
 from server.engine.loading.values import FRACTIONS, INTEGERS, is_moment
 from server.pgtypes.duck_type import DuckType, parse_type
@@ -36,7 +36,7 @@ class ValueCheck:
     """The user has chosen its type."""
     guessed_format: str | None
     given: frozenset[str]
-    strays: Strays
+    strays: StrayWords
     doubt: StatementError | None = None
     """Raised at the end, unless some value has settled it."""
     is_settled: bool = False

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from policy.sql.definitions import Constraint, Relation
 from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.database import Database, column_numbers, database_oid
-from server.engine.pg_catalog.inputs import Content, Fact, Row, Scene
+from server.engine.pg_catalog.inputs import Content, Fact, Row, TableInputs
 
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128, "FLOAT": 24, "DOUBLE": 53}
 _DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)")
@@ -79,8 +79,8 @@ def _in_table(database: Database, relation: Relation) -> dict[str, object]:
     return {**row, "table_name": relation.name, "table_oid": database.relation_oid(relation)}
 
 
-def _databases(scene: Scene) -> Iterator[Row]:
-    for database in scene.visible:
+def _databases(inputs: TableInputs) -> Iterator[Row]:
+    for database in inputs.visible:
         row = {"database_name": database.name, "database_oid": database_oid(database.name)}
         yield {**row, "readonly": database.is_share, "internal": database.name == "temp"}
 
@@ -240,7 +240,7 @@ def _sqlite_master(database: Database) -> Iterator[Row]:
 
 
 def _for_each_database(rows: Callable[[Database], Iterator[Row]], **constants: object) -> Content:
-    return Content((Fact.ALL,), lambda scene: (row for each in scene.databases for row in rows(each)), constants)
+    return Content((Fact.ALL,), lambda inputs: (row for each in inputs.databases for row in rows(each)), constants)
 
 
 _PLAIN = {"tags": "{}", "internal": False}

@@ -7,7 +7,7 @@ from policy.sql.quoting import fold
 from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.column_types import standard_type
 from server.engine.pg_catalog.database import Database
-from server.engine.pg_catalog.inputs import Content, Fact, Row, Scene
+from server.engine.pg_catalog.inputs import Content, Fact, Row, TableInputs
 from server.engine.pg_catalog.schemas import SYSTEM_NAMESPACES
 
 _OWNER_PRIVILEGES = ("SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES")
@@ -33,9 +33,9 @@ def _is_writable(database: Database, relation: Relation) -> bool:
     return not database.is_share and relation.kind == "table"
 
 
-def _schemata(scene: Scene) -> Iterator[Row]:
-    for database in scene.listed:
-        system = SYSTEM_NAMESPACES if database.name == scene.current_name else ()
+def _schemata(inputs: TableInputs) -> Iterator[Row]:
+    for database in inputs.listed:
+        system = SYSTEM_NAMESPACES if database.name == inputs.current_name else ()
         for name in (*(schema.name for schema in database.definitions.schemas), *system):
             yield {"catalog_name": database.name, "schema_name": name, "schema_owner": database.owner}
 
@@ -155,21 +155,21 @@ def _sequences(database: Database) -> Iterator[Row]:
         }
 
 
-def _table_privileges(scene: Scene) -> Iterator[Row]:
+def _table_privileges(inputs: TableInputs) -> Iterator[Row]:
     """The user's own. Who else may read a share is its owner's business."""
-    for database in scene.listed:
+    for database in inputs.listed:
         for relation in database.definitions.relations:
             for privilege in _OWNER_PRIVILEGES if _is_writable(database, relation) else ("SELECT",):
-                row = {"grantor": database.owner, "grantee": scene.user_name, "privilege_type": privilege}
+                row = {"grantor": database.owner, "grantee": inputs.user_name, "privilege_type": privilege}
                 yield {**_table(database, relation), **row, "with_hierarchy": _yes_or_no(privilege == "SELECT")}
 
 
-def _character_sets(scene: Scene) -> Iterator[Row]:
-    yield {"character_set_name": "UTF8", "default_collate_catalog": scene.current_name}
+def _character_sets(inputs: TableInputs) -> Iterator[Row]:
+    yield {"character_set_name": "UTF8", "default_collate_catalog": inputs.current_name}
 
 
 def _for_each_database(rows: Callable[[Database], Iterator[Row]], **constants: object) -> Content:
-    return Content((Fact.LISTED,), lambda scene: (row for each in scene.listed for row in rows(each)), constants)
+    return Content((Fact.LISTED,), lambda inputs: (row for each in inputs.listed for row in rows(each)), constants)
 
 
 _VIEW_FLAGS = ("is_updatable", "is_insertable_into", "is_trigger_updatable", "is_trigger_deletable")
@@ -207,5 +207,5 @@ CONTENTS: Mapping[str, Content] = {
     "table_privileges": _PRIVILEGES,
     "role_table_grants": _PRIVILEGES,
     "character_sets": Content((Fact.CURRENT,), _character_sets, {"character_repertoire": "UCS", "form_of_use": "UTF8"}),
-    "information_schema_catalog_name": Content((Fact.CURRENT,), lambda scene: [{"catalog_name": scene.current_name}]),
+    "information_schema_catalog_name": Content((Fact.CURRENT,), lambda inputs: [{"catalog_name": inputs.current_name}]),
 }

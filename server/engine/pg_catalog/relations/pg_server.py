@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from server.engine.pg_catalog.database import database_oid, role_oid
-from server.engine.pg_catalog.inputs import ROLE_FACTS, Content, Fact, Row, Scene
+from server.engine.pg_catalog.inputs import ROLE_FACTS, Content, Fact, Row, TableInputs
 from server.engine.pg_catalog.relations.pg_tables import BTREE_OID, HEAP_OID
 from server.engine.pg_catalog.relations.pg_types import INTERNAL_LANGUAGE_OID, SQL_LANGUAGE_OID
 from server.engine.pg_catalog.schemas import KEYWORDS, PG_CATALOG_OID
@@ -18,37 +18,39 @@ _KEYWORD_CATEGORIES = {
 }
 
 
-def _databases(scene: Scene) -> Iterator[Row]:
-    for name, owner in scene.connectable.items():
+def _databases(inputs: TableInputs) -> Iterator[Row]:
+    for name, owner in inputs.connectable.items():
         yield {"oid": database_oid(name), "datname": name, "datdba": role_oid(owner)}
 
 
-def _roles(scene: Scene) -> Iterator[Row]:
-    for name, can_log_in in scene.roles.items():
+def _roles(inputs: TableInputs) -> Iterator[Row]:
+    for name, can_log_in in inputs.roles.items():
         yield {"oid": role_oid(name), "rolname": name, "rolcanlogin": can_log_in}
 
 
-def _users(scene: Scene) -> Iterator[Row]:
-    return ({"usesysid": role_oid(name), "usename": name} for name, can_log_in in scene.roles.items() if can_log_in)
+def _users(inputs: TableInputs) -> Iterator[Row]:
+    return ({"usesysid": role_oid(name), "usename": name} for name, can_log_in in inputs.roles.items() if can_log_in)
 
 
-def _groups(scene: Scene) -> Iterator[Row]:
-    return ({"grosysid": role_oid(name), "groname": name} for name, can_log_in in scene.roles.items() if not can_log_in)
+def _groups(inputs: TableInputs) -> Iterator[Row]:
+    return (
+        {"grosysid": role_oid(name), "groname": name} for name, can_log_in in inputs.roles.items() if not can_log_in
+    )
 
 
-def _settings(scene: Scene) -> Iterator[Row]:
-    for name, value in scene.settings.items():
+def _settings(inputs: TableInputs) -> Iterator[Row]:
+    for name, value in inputs.settings.items():
         kind = "bool" if value in ("on", "off") else "integer" if value.isdecimal() else "string"
         yield {"name": name, "setting": value, "vartype": kind}
 
 
-def _activity(scene: Scene) -> Iterator[Row]:
-    for found in scene.activity:
+def _activity(inputs: TableInputs) -> Iterator[Row]:
+    for found in inputs.activity:
         oids = {"datid": database_oid(found.datname) if found.datname else None, "usesysid": role_oid(found.usename)}
         yield vars(found) | oids
 
 
-def keywords(_scene: Scene) -> Iterator[Row]:
+def keywords(_inputs: TableInputs) -> Iterator[Row]:
     for keyword in KEYWORDS:
         bare = keyword["barelabel"] == "t"
         yield {
@@ -61,8 +63,8 @@ def keywords(_scene: Scene) -> Iterator[Row]:
 
 
 def _fixed(owner_column: str | None, *rows: Row, constants: Row | None = None) -> Content:
-    def build(scene: Scene) -> Iterator[Row]:
-        return ({**row, owner_column: role_oid(scene.current_owner)} if owner_column else row for row in rows)
+    def build(inputs: TableInputs) -> Iterator[Row]:
+        return ({**row, owner_column: role_oid(inputs.current_owner)} if owner_column else row for row in rows)
 
     return Content((Fact.CURRENT,) if owner_column else (), build, constants or {})
 

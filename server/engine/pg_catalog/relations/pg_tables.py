@@ -6,7 +6,7 @@ from policy.sql.definitions import Constraint, Relation
 from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.column_types import column_type
 from server.engine.pg_catalog.database import Database, column_numbers, role_oid
-from server.engine.pg_catalog.inputs import Content, Fact, Row, Scene
+from server.engine.pg_catalog.inputs import Content, Fact, Row, TableInputs
 from server.engine.pg_catalog.schemas import PG_CATALOG, SYSTEM_NAMESPACES, SYSTEM_RELATIONS, TYPES_BY_NAME, BuiltinType
 
 HEAP_OID = 2
@@ -16,15 +16,15 @@ _CURRENT = (Fact.CURRENT,)
 _CONSTRAINT_KINDS = {"PRIMARY KEY": "p", "UNIQUE": "u", "FOREIGN KEY": "f", "CHECK": "c"}
 
 
-def _namespaces(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _namespaces(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     own = {schema.name: database.schema_oid(schema.name) for schema in database.definitions.schemas}
     for name, oid in {**own, **SYSTEM_NAMESPACES}.items():
         yield {"oid": oid, "nspname": name, "nspowner": role_oid(database.owner)}
 
 
-def _classes(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _classes(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     owner = role_oid(database.owner)
 
     def row(oid: int, name: str, namespace: int, kind: str, width: int) -> Row:
@@ -83,8 +83,8 @@ def _attribute(relation: int, number: int, name: str, kind: BuiltinType, modifie
     }
 
 
-def _attributes(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _attributes(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     for shape in SYSTEM_RELATIONS:
         for number, (name, kind) in enumerate(shape.columns.items(), 1):
             yield _attribute(shape.oid, number, name, TYPES_BY_NAME.get(kind, TYPES_BY_NAME["anyarray"]))
@@ -102,8 +102,8 @@ def _attributes(scene: Scene) -> Iterator[Row]:
             yield _attribute(oid, position, name, *column_type(kind))
 
 
-def _defaults(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _defaults(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     for relation in database.definitions.relations:
         for number, column in enumerate(relation.columns, 1):
             if column.default is not None:
@@ -111,8 +111,8 @@ def _defaults(scene: Scene) -> Iterator[Row]:
                 yield {"oid": oid, "adrelid": database.relation_oid(relation), "adnum": number, "adbin": column.default}
 
 
-def _indexes(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _indexes(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     for index in database.indexes:
         zeros = " ".join("0" * len(index.columns))
         yield {
@@ -130,8 +130,8 @@ def _indexes(scene: Scene) -> Iterator[Row]:
         }
 
 
-def _constraints(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _constraints(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     for relation, key in database.constraints():
         yield {
             "oid": database.constraint_oid(relation, key),
@@ -186,13 +186,13 @@ def comments(database: Database) -> Iterator[tuple[str, int, int, str]]:
             yield "pg_type", database.oid("type", kind.schema, kind.name), 0, kind.comment
 
 
-def _descriptions(scene: Scene) -> Iterator[Row]:
-    for catalog, oid, number, comment in comments(scene.current):
+def _descriptions(inputs: TableInputs) -> Iterator[Row]:
+    for catalog, oid, number, comment in comments(inputs.current):
         yield {"objoid": oid, "classoid": PG_CATALOG[catalog].oid, "objsubid": number, "description": comment}
 
 
-def _tables(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _tables(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     indexed = {(index.relation.schema, index.relation.name) for index in database.indexes}
     for table in database.definitions.relations:
         if table.kind == "table":
@@ -200,30 +200,30 @@ def _tables(scene: Scene) -> Iterator[Row]:
             yield {**row, "hasindexes": (table.schema, table.name) in indexed}
 
 
-def _views(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _views(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     for view in database.definitions.relations:
         if view.kind == "view":
             row = {"schemaname": view.schema, "viewname": view.name, "viewowner": database.owner}
             yield {**row, "definition": ddl.view_definition(view)}
 
 
-def _index_listing(scene: Scene) -> Iterator[Row]:
-    for index in scene.current.indexes:
+def _index_listing(inputs: TableInputs) -> Iterator[Row]:
+    for index in inputs.current.indexes:
         row = {"schemaname": index.relation.schema, "tablename": index.relation.name, "indexname": index.name}
         yield {**row, "indexdef": ddl.index_definition(index)}
 
 
-def _table_statistics(scene: Scene) -> Iterator[Row]:
+def _table_statistics(inputs: TableInputs) -> Iterator[Row]:
     """Names only: every count is NULL, since it would take in hidden rows."""
-    database = scene.current
+    database = inputs.current
     for table in database.definitions.relations:
         if table.kind == "table":
             yield {"relid": database.relation_oid(table), "schemaname": table.schema, "relname": table.name}
 
 
-def _sequences(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _sequences(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     for sequence in database.definitions.sequences:
         yield {
             "seqrelid": database.oid("sequence", sequence.schema, sequence.name),
@@ -235,12 +235,12 @@ def _sequences(scene: Scene) -> Iterator[Row]:
         }
 
 
-def _sequence_listing(scene: Scene) -> Iterator[Row]:
-    for sequence in scene.current.definitions.sequences:
+def _sequence_listing(inputs: TableInputs) -> Iterator[Row]:
+    for sequence in inputs.current.definitions.sequences:
         yield {
             "schemaname": sequence.schema,
             "sequencename": sequence.name,
-            "sequenceowner": scene.current_owner,
+            "sequenceowner": inputs.current_owner,
             "min_value": sequence.minimum,
             "max_value": sequence.maximum,
             "increment_by": sequence.increment,

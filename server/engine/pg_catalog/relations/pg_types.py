@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from policy.sql.definitions import Macro
 from server.engine.pg_catalog.column_types import column_type
 from server.engine.pg_catalog.database import role_oid
-from server.engine.pg_catalog.inputs import Content, Fact, Row, Scene
+from server.engine.pg_catalog.inputs import Content, Fact, Row, TableInputs
 from server.engine.pg_catalog.schemas import PG_CATALOG_OID, RANGES, TYPE_FUNCTIONS, TYPES_BY_NAME, TYPES_BY_OID
 
 INTERNAL_LANGUAGE_OID = 12
@@ -23,8 +23,8 @@ _ENUM = {"typtype": "e", "typcategory": "E", "typlen": 4, "typbyval": True, "typ
 _COMPOSITE = {"typtype": "c", "typcategory": "C", "typlen": -1, "typalign": "d", **_made_by("record")}
 
 
-def _types(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _types(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     owner = role_oid(database.owner)
 
     def named(kind: str, schema: str, name: str) -> Row:
@@ -46,8 +46,8 @@ def _types(scene: Scene) -> Iterator[Row]:
             yield {**base.row, **domain, "typelem": 0, "typarray": 0, **row}
 
 
-def _labels(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _labels(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     for kind in database.definitions.types:
         for position, label in enumerate(kind.labels or (), 1):
             yield {
@@ -63,8 +63,8 @@ def result_type(macro: Macro) -> int:
     return TYPES_BY_NAME["record" if macro.kind == "table" else "any"].oid
 
 
-def _functions(scene: Scene) -> Iterator[Row]:
-    database = scene.current
+def _functions(inputs: TableInputs) -> Iterator[Row]:
+    database = inputs.current
     owner = role_oid(database.owner)
     for function in TYPE_FUNCTIONS:
         yield {
