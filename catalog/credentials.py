@@ -7,14 +7,9 @@ import secrets
 import stringprep
 import unicodedata
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from uuid import UUID
 
 from catalog.errors import SqlState, StatementError
-from catalog.records import now
-
-if TYPE_CHECKING:
-    from catalog.store.store import Catalog
 
 # Both as in PostgreSQL. The client pays for the iterations at every login, and some drivers do so in pure Python.
 ITERATIONS = 4096
@@ -57,16 +52,6 @@ class LoginVerifiers:
     salt: bytes
     iterations: int
     credentials: tuple[Credential, ...]
-
-
-def find_verifiers(catalog: "Catalog", name: str) -> LoginVerifiers:
-    """What a login as `name` is checked against. One that cannot succeed looks like any other to the client."""
-    user = catalog.users.find(name) if name.isprintable() else None
-    # An unknown name goes through the same queries, so that the time to answer says little either.
-    user_id = "" if user is None or user.disabled else user.id
-    made_up = LoginVerifiers(catalog.users.salt_for(name), ITERATIONS, ())
-    login = catalog.users.password_verifiers(user_id) or made_up
-    return LoginVerifiers(login.salt, login.iterations, login.credentials + catalog.tokens.credentials(user_id, now()))
 
 
 def make_verifier(secret: str, salt: bytes, iterations: int) -> Verifier:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 
 class SqlState(StrEnum):
@@ -93,6 +94,11 @@ class SqlState(StrEnum):
         return type(self), (self.value,)
 
 
+ErrorCode = Literal[
+    "open quote", "open comment", "open dollar quote", "dollar tag", "semicolon in brackets", "at a line"
+]
+
+
 @dataclass(eq=False)
 class DuckshareError(Exception):
     """An error whose every field may be shown to the client."""
@@ -103,12 +109,14 @@ class DuckshareError(Exception):
     detail: str | None = None
     position: int | None = None
     """Counts characters from 1, as on the wire."""
+    code: ErrorCode | None = None
+    """Lets our own code tell two errors with one SQLSTATE apart, without reading their messages."""
 
     def __str__(self) -> str:
         return self.message
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (self.sqlstate, self.message, self.hint, self.detail, self.position)
+        return type(self), (self.sqlstate, self.message, self.hint, self.detail, self.position, self.code)
 
 
 class StatementError(DuckshareError):
@@ -133,3 +141,7 @@ class Notice:
     severity: str = "NOTICE"
     sqlstate: SqlState = SqlState.SUCCESSFUL_COMPLETION
     hint: str | None = None
+
+
+def canceled() -> StatementError:
+    return StatementError(SqlState.QUERY_CANCELED, "canceling statement due to user request")

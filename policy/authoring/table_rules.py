@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from catalog.errors import SqlState, StatementError
+from catalog.errors import ErrorCode, SqlState, StatementError
 from policy.sql.definitions import Column, Relation, key_of
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import BLANKS, StatementText, Token, TokenKind, split_statements, top_level
@@ -21,6 +21,13 @@ _CLAUSES = frozenset(
     {"SELECT", "WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT", "OFFSET", "FETCH", "USING"}
     | {"UNION", "INTERSECT", "EXCEPT"}
 )
+_ADVICE: Mapping[ErrorCode | None, str] = {
+    "semicolon in brackets": "Leave out the ;",
+    "open comment": "Leave out the comment",
+    "open dollar quote": "Use single quotes, not $$",
+    "dollar tag": "Use single quotes, not $$",
+    "open quote": "A quote is not closed",
+}
 
 
 @dataclass(frozen=True)
@@ -99,13 +106,7 @@ def _fragment_fault(text: str, comma_fault: str) -> str | None:
     try:
         statement, *rest = split_statements(f"x {text}\n x", _ANY_DEPTH)  # So that a comment at an end is inside.
     except StatementError as error:
-        if '";"' in error.message:
-            return "Leave out the ;"
-        if "comment" in error.message:
-            return "Leave out the comment"
-        if "dollar" in error.message:
-            return "Use single quotes, not $$"
-        return "A quote is not closed" if "unterminated" in error.message else error.message.capitalize()
+        return _ADVICE.get(error.code) or error.message.capitalize()
     tokens = statement.tokens[1:-1]
     if rest:
         return "Leave out the ;"

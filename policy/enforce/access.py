@@ -1,24 +1,38 @@
 """Who may read a share, and who may change things. An `action` is a phrase such as `CREATE SHARE`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import Grant, ShareSummary
 from policy.enforce.identity import Principal
 
 
-def may_read(principal: Principal, share: ShareSummary, grants: Iterable[Grant], *, has_url: bool) -> bool:
+@dataclass(frozen=True)
+class Decision:
+    is_allowed: bool
+    reason: str
+    """For the operator's log. The user is never told it, since a refusal must look like a share that does not exist."""
+
+    def __bool__(self) -> bool:
+        return self.is_allowed
+
+
+def may_read(principal: Principal, share: ShareSummary, grants: Iterable[Grant], *, has_url: bool) -> Decision:
     """Being an admin counts for nothing. Grants on other shares are ignored.
 
     A grant opens a share of any access mode: it is how a guest gets to read one of the organization's.
     """
     if share.owner_id == principal.user.id:
-        return True
+        return Decision(True, "the user owns it")
     if share.access == "ORGANIZATION" and not principal.user.guest:
-        return True
+        return Decision(True, "the user is in the organization")
     if share.access == "UNRESTRICTED" and has_url:
-        return True
-    return any(grant.share_id == share.id and _is_grantee(principal, grant) for grant in grants)
+        return Decision(True, "the user has its URL")
+    if grant := next((g for g in grants if g.share_id == share.id and _is_grantee(principal, g)), None):
+        return Decision(True, f"it is granted to the {grant.grantee_type} {grant.grantee_name}")
+    lack = {"ORGANIZATION": "is a guest and ", "UNRESTRICTED": "gave no URL and "}.get(share.access, "")
+    return Decision(False, f"the user {lack}holds no grant")
 
 
 def is_listed(principal: Principal, share: ShareSummary, grants: Iterable[Grant]) -> bool:
@@ -26,7 +40,7 @@ def is_listed(principal: Principal, share: ShareSummary, grants: Iterable[Grant]
     return (
         share.owner_id != principal.user.id
         and share.visibility == "DISCOVERABLE"
-        and may_read(principal, share, grants, has_url=False)
+        and may_read(principal, share, grants, has_url=False).is_allowed
     )
 
 

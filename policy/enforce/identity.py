@@ -12,8 +12,17 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Login:
+    """Who proved a secret. The login owns the connection, and limits are counted against it."""
+
+    user_id: str
+    token_id: str | None = None
+    """None after a login by password."""
+
+
+@dataclass(frozen=True)
 class Identity:
-    """What the identity functions return."""
+    """Whom policies see: what the identity functions return."""
 
     name: str
     email: str | None
@@ -26,13 +35,13 @@ class Identity:
 class Principal:
     """A logged-in user, as of one generation of the store."""
 
+    login: Login
     user: User
     identity: Identity
     role_ids: frozenset[str]
     read_only: bool
     expires_at: datetime | None
     """Passes with no write to the store, so whoever keeps a principal must watch it."""
-    token_id: str | None = None
     is_on_replica: bool = False
 
     @property
@@ -45,22 +54,22 @@ class Principal:
         return BUILDER in self.identity.roles and not self.is_on_replica
 
 
-def load_principal(catalog: "Catalog", user_id: str, token_id: str | None) -> Principal:
-    """`token_id` is None after a login by password."""
-    user = catalog.users.get(user_id)
+def load_principal(catalog: "Catalog", login: Login) -> Principal:
+    """Raises FatalError if the login no longer holds."""
+    user = catalog.users.get(login.user_id)
     if user is None:
         raise _ended("the user has been dropped")
     if user.disabled:
         raise _ended(f'user "{user.name}" has been disabled')
     read_only, expires_at = False, None
-    if token_id is not None:
-        token = catalog.tokens.get(token_id)
+    if login.token_id is not None:
+        token = catalog.tokens.get(login.token_id)
         if token is None or token.user_id != user.id:
             raise _ended("the token has been dropped")
         if token.is_expired(now()):
             raise _ended(f'token "{token.name}" has expired')
         read_only, expires_at = token.read_only, token.expires_at
-    return replace(principal_of(catalog, user), read_only=read_only, expires_at=expires_at, token_id=token_id)
+    return replace(principal_of(catalog, user), read_only=read_only, expires_at=expires_at, login=login)
 
 
 def principal_of(catalog: "Catalog", user: User) -> Principal:
@@ -71,7 +80,9 @@ def principal_of(catalog: "Catalog", user: User) -> Principal:
         user.name, user.email, tuple(sorted(role.name for role in roles)), tuple(sorted(user.attributes.items()))
     )
     role_ids = frozenset(role.id for role in roles)
-    return Principal(user, identity, role_ids, read_only=False, expires_at=None, is_on_replica=catalog.is_replica)
+    return Principal(
+        Login(user.id), user, identity, role_ids, read_only=False, expires_at=None, is_on_replica=catalog.is_replica
+    )
 
 
 def identity_of_role(catalog: "Catalog", role: Role) -> Identity:

@@ -51,8 +51,7 @@ from policy.postgres.rules.selects.unqualify_columns import unqualify_columns
 from policy.postgres.rules.widen_sums import widen_sums
 from policy.postgres.rules.write_text import write_text
 from policy.postgres.rules.zone_dates import start_centuries, zone_dates
-from policy.postgres.trees import USER_DEFINED, called_name, written_type
-from policy.rewrite.references import stores_its_sql
+from policy.postgres.trees import USER_DEFINED, called_name, stores_its_sql, written_type
 from policy.sql.quoting import fold
 
 

@@ -87,3 +87,9 @@ def outermost_parentheses(node: exp.Expr) -> exp.Expr:
     while isinstance(node.parent, exp.Paren):
         node = node.parent
     return node
+
+
+def stores_its_sql(tree: exp.Expr) -> bool:
+    if isinstance(tree, exp.Create):
+        return not (tree.kind in ("TABLE", "TYPE") and tree.expression)
+    return isinstance(tree, exp.Alter)

@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from policy.postgres.trees import stores_its_sql
 from policy.rewrite import sqlglot_parser
 from policy.rewrite.column_names import ColumnNames, name_columns
 from policy.rewrite.pushdown import Demand, find_demands
@@ -194,12 +195,6 @@ class _Finder:
         first = self._sql[token.start]
         is_word = first.isalpha() or first == "_" or not first.isascii()
         return is_word and self._sql[token.start : token.end + 1] == token.text
-
-
-def stores_its_sql(tree: exp.Expr) -> bool:
-    if isinstance(tree, exp.Create):
-        return not (tree.kind in ("TABLE", "TYPE") and tree.expression)
-    return isinstance(tree, exp.Alter)
 
 
 def _visible_ctes(node: exp.Expr) -> Iterator[exp.CTE]:

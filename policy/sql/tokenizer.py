@@ -19,7 +19,7 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import TokenizerCore, TokenType
 from sqlglot.trie import new_trie
 
-from catalog.errors import SqlState, StatementError
+from catalog.errors import ErrorCode, SqlState, StatementError
 
 BLANKS = " \t\n\r\f\v"
 # DuckDB reads these as spaces too, but not after every comment or string. A statement's text gets plain ones instead.
@@ -154,7 +154,7 @@ class _Scanner(TokenizerCore):
             self._scan()
         except (TokenError, IndexError):  # sqlglot reads past the end when a quote is the last character.
             what = "identifier" if self.sql[self._start] in self.identifiers else "string"
-            raise self._error(f"unterminated quoted {what}") from None
+            raise self._error(f"unterminated quoted {what}", code="open quote") from None
         self._check_gap(self.size)
         self._end_statement()
         return self._statements
@@ -224,7 +224,7 @@ class _Scanner(TokenizerCore):
 
     def _semicolon(self) -> None:
         if len(self._runs) > 1:
-            raise self._error('syntax error at or near ";": expected a closing bracket')
+            raise self._error('syntax error at or near ";": expected a closing bracket', code="semicolon in brackets")
         self._end_statement()
 
     def _end_statement(self) -> None:
@@ -265,7 +265,7 @@ class _Scanner(TokenizerCore):
         index, depth, close = self._start + 2, 1, -1
         while depth:
             if close < index and (close := self.sql.find("*/", index)) < 0:
-                raise self._error("unterminated /* comment")
+                raise self._error("unterminated /* comment", code="open comment")
             opening = self.sql.find("/*", index, close + 1)
             index, depth = (close + 2, depth - 1) if opening < 0 else (opening + 2, depth + 1)
         return index
@@ -281,17 +281,19 @@ class _Scanner(TokenizerCore):
             self._add(TokenType.DOLLAR)
             return True
         if not _WIDE_BLANKS.isdisjoint(tag):
-            raise self._error("a dollar quote's tag cannot hold a space")
+            raise self._error("a dollar quote's tag cannot hold a space", code="dollar tag")
         body = self._start + len(quote)
         end = self.sql.find(quote, body)
         if end < 0:
-            raise self._error("unterminated dollar-quoted string")
+            raise self._error("unterminated dollar-quoted string", code="open dollar quote")
         self._advance(end + len(quote) - self._current)
         self._add(TokenType.STRING, self.sql[body:end])
         return True
 
-    def _error(self, message: str, sqlstate: SqlState = SqlState.SYNTAX_ERROR) -> StatementError:
-        return StatementError(sqlstate, message, position=self._start + 1)
+    def _error(
+        self, message: str, sqlstate: SqlState = SqlState.SYNTAX_ERROR, code: ErrorCode | None = None
+    ) -> StatementError:
+        return StatementError(sqlstate, message, position=self._start + 1, code=code)
 
 
 def tokens_of(sql: str) -> StatementText:

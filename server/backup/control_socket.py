@@ -16,15 +16,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from catalog.errors import SetupError, SqlState, StatementError
 from catalog.folder.layout import FILE_MODE
+from catalog.store.store import Store
 from server.base.bug_reports import presentable
-from server.engine.transfer.dispatch import PauseCommits
-from server.services import Services
-from server.supervisor.engine_client import ReplyHandler
+from server.ipc.file_requests import PauseCommits
+from server.storage.files import DatabaseFiles
+from server.supervisor.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
@@ -37,14 +39,14 @@ _POLL_SECONDS = 0.1
 
 
 class ControlListener:
-    def __init__(self, services: Services, end_invalid_logins: Callable[[], None]) -> None:
+    def __init__(self, folder: Path, requests: "ControlRequests") -> None:
         """Call it with the folder's lock held. Where there can be no socket, the server runs without one."""
-        self._path = services.folder.path / SOCKET_FILE
+        self._path = folder / SOCKET_FILE
         self._acceptor: _Acceptor | None = None
         try:
             self._path.unlink(missing_ok=True)
-            with _short_address(services.folder.path) as address:
-                self._acceptor = _Acceptor(address, services, end_invalid_logins)
+            with _short_address(folder) as address:
+                self._acceptor = _Acceptor(address, requests.serve)
             self._path.chmod(FILE_MODE)
         except OSError as error:
             logger.warning("this server can be backed up only while stopped: cannot make %s: %s", self._path, error)
@@ -126,73 +128,78 @@ class _Lines:
 class _Acceptor(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
 
-    def __init__(self, address: str, services: Services, end_invalid_logins: Callable[[], None]) -> None:
-        self._services, self._end_invalid_logins = services, end_invalid_logins
+    def __init__(self, address: str, serve: Callable[[socket.socket], None]) -> None:
+        self._serve = serve
         super().__init__(address, socketserver.BaseRequestHandler)
 
     def finish_request(self, request: object, client_address: object) -> None:
         assert isinstance(request, socket.socket)
-        request.settimeout(self._services.settings.max_statement_seconds)  # A backup may be suspended, and forgotten.
-        with closing(_Lines(request)) as lines:
+        self._serve(request)
+
+
+@dataclass(frozen=True)
+class ControlRequests:
+    """The server's end, which answers a command's lines."""
+
+    store: Store
+    files: DatabaseFiles
+    supervisor: Supervisor
+    end_invalid_logins: Callable[[], None]
+    timeout_seconds: float
+    """A backup may be suspended and forgotten, and must not hold the owners up for ever."""
+
+    def serve(self, connection: socket.socket) -> None:
+        connection.settimeout(self.timeout_seconds)
+        with closing(_Lines(connection)) as lines:
             try:
                 match lines.receive():
                     case "hold":
-                        _hold(self._services, lines)
+                        self._hold(lines)
                     case "reread":
-                        with self._services.store.write():  # Which moves the generation.
+                        with self.store.write():  # An empty write moves the generation.
                             pass
-                        self._end_invalid_logins()
+                        self.end_invalid_logins()
                         lines.send(_OK)
             except Exception as error:
                 lines.send(presentable(error).message)
 
-
-def _hold(services: Services, lines: _Lines) -> None:
-    with _all_owner_locks(services) as turns:
-        lines.send(_OK)
-        while (request := lines.receive()).startswith("pause "):
-            owner_id = request.removeprefix("pause ")
-            if owner_id not in turns:
-                raise StatementError(SqlState.OBJECT_IN_USE, "a user's first database came just then; run it again")
-            with turns.pop(owner_id):
-                if not _pause(services, owner_id, lines):
-                    return
+    def _hold(self, lines: _Lines) -> None:
+        def while_paused(callback: object, send: object) -> None:
             lines.send(_OK)
+            heard.append(lines.receive())
 
+        with self._all_owner_locks() as locks:
+            lines.send(_OK)
+            while (request := lines.receive()).startswith("pause "):
+                owner_id, heard = request.removeprefix("pause "), list[str]()
+                if owner_id not in locks:
+                    raise StatementError(SqlState.OBJECT_IN_USE, "a user's first database came just then; run it again")
+                with locks.pop(owner_id):
+                    self.supervisor.ask(owner_id, PauseCommits(), while_paused)
+                if heard != ["resume"]:
+                    return
+                lines.send(_OK)
 
-def _pause(services: Services, owner_id: str, lines: _Lines) -> bool:
-    heard = []
+    @contextmanager
+    def _all_owner_locks(self) -> Iterator[dict[str, ExitStack]]:
+        """Takes all or none. Waiting for one while holding another could deadlock with a statement that takes two."""
+        while True:
+            with ExitStack() as held:
+                locks: dict[str, ExitStack] = {}
+                for owner_id in self._owner_ids():
+                    lock = self.files.owner_lock(owner_id)
+                    if not lock.acquire(timeout=_POLL_SECONDS):
+                        break
+                    locks[owner_id] = held.enter_context(ExitStack())
+                    locks[owner_id].callback(lock.release)
+                if self._owner_ids() <= locks.keys():
+                    yield locks
+                    return
+            time.sleep(_POLL_SECONDS)
 
-    def while_paused(question: object, send: object) -> None:
-        lines.send(_OK)
-        heard.append(lines.receive())
-
-    with closing(services.supervisor.connect(owner_id)) as link:
-        link.call(PauseCommits(), None, ReplyHandler(answer=while_paused))
-    return heard == ["resume"]
-
-
-@contextmanager
-def _all_owner_locks(services: Services) -> Iterator[dict[str, ExitStack]]:
-    """All or none: waiting for one while holding another could deadlock with a statement that takes two."""
-    while True:
-        with ExitStack() as held:
-            turns: dict[str, ExitStack] = {}
-            for owner_id in _owner_ids(services):
-                turn = services.owner_lock(owner_id)
-                if not turn.acquire(timeout=_POLL_SECONDS):
-                    break
-                turns[owner_id] = held.enter_context(ExitStack())
-                turns[owner_id].callback(turn.release)
-            if _owner_ids(services) <= turns.keys():
-                yield turns
-                return
-        time.sleep(_POLL_SECONDS)
-
-
-def _owner_ids(services: Services) -> set[str]:
-    with services.store.read() as catalog:
-        return {user.id for user in catalog.users.all() if catalog.databases.owned_by(user.id)}
+    def _owner_ids(self) -> set[str]:
+        with self.store.read() as catalog:
+            return {user.id for user in catalog.users.all() if catalog.databases.owned_by(user.id)}
 
 
 @contextmanager

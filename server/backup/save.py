@@ -24,7 +24,7 @@ from server.backup.folders import (
     tree_bytes,
 )
 from server.backup.manifest import CONTENTS, seal
-from server.storage.files import WAL_SUFFIXES
+from server.base.upload_format import WAL_SUFFIXES
 
 Pause = Callable[[str], AbstractContextManager[None]]
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from catalog.errors import SqlState
-from server.supervisor.supervisor import Supervisor
 
 _BUCKET_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300)
 # For want of a right, of a feature, of room or of the catalog.
@@ -13,7 +12,7 @@ _REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION
 
 
 class Metrics:
-    def __init__(self, supervisor: Supervisor) -> None:
+    def __init__(self) -> None:
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
         self.connections = Gauge("duckshare_connections", "Logged-in connections.", registry=self._registry)
@@ -25,10 +24,6 @@ class Metrics:
             registry=self._registry,
         )
         self._refusals = self.counter("refusals", "Refused connections and statements.", "of", "sqlstate")
-        self.gauge("engines", "Running engine processes.", lambda: len(supervisor.memory_bytes()))
-        self.gauge("engine_memory_bytes", "Resident memory of all engines.", lambda: sum(supervisor.memory_bytes()))
-        self.gauge("largest_engine_memory_bytes", "That of the largest.", lambda: max([0, *supervisor.memory_bytes()]))
-        self.gauge("engine_deaths", "Engines that crashed or were killed.", lambda: supervisor.death_count)
 
     def gauge(self, name: str, description: str, read: Callable[[], float]) -> None:
         Gauge(f"duckshare_{name}", description, registry=self._registry).set_function(read)

@@ -1,7 +1,6 @@
 """A limit on password guessing, shared by every way of logging in."""
 
 import hashlib
-import ipaddress
 import math
 import threading
 import time
@@ -9,19 +8,11 @@ from collections import OrderedDict
 from collections.abc import Callable
 
 from catalog.errors import FatalError, SqlState
+from server.base.network import network_of
 
 WINDOW_SECONDS = 60
 # More failures than one process can answer in a window, so that made-up names cannot push a real one out. 30 MB.
 MAX_TRACKED = 100_000
-
-
-def network_of(address: str) -> str:
-    """What counts as one peer. A single IPv6 machine commonly has a whole /64 to pick addresses from."""
-    try:
-        parsed = ipaddress.IPv6Address(address)
-    except ValueError:
-        return address
-    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
 
 
 class LoginThrottle:

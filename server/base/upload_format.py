@@ -6,7 +6,6 @@ for one that there is not. Their contents follow in the same order. The sizes te
 
 import struct
 
-from server.storage.files import WAL_SUFFIXES
-
+WAL_SUFFIXES = (".wal", ".wal.checkpoint", ".wal.recovery")
 PART_SUFFIXES = ("", *WAL_SUFFIXES)
 HEADER = struct.Struct(f"!{len(PART_SUFFIXES)}Q")

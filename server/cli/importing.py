@@ -7,7 +7,9 @@ from pathlib import Path
 import psycopg
 
 from catalog.errors import FolderInUseError, SetupError, SqlState, StatementError
+from policy.enforce.identity import Login
 from policy.sql.quoting import quote_identifier
+from server.base.metrics import Metrics
 from server.base.settings import Settings
 from server.cli.connection import connect, one_line
 from server.cli.exchange import run_statement
@@ -17,9 +19,10 @@ from server.cli.serve import set_up_process, show_generated_password
 from server.cli.source_file import open_upload
 from server.cli.terminal import report
 from server.commands.accounts.dispatch import FIRST_ADMIN
-from server.node.startup import open_services, prepare_folder, require_own_folder
+from server.node.startup import open_data, prepare_folder, require_own_folder
 from server.query.access.mounts import NO_DATABASE
-from server.session.local_client import LocalClient
+from server.query.results import ResultCollector
+from server.replication.snapshot_source import SnapshotSource
 from server.session.sessions import Sessions
 from server.supervisor.fork_server import start_fork_server
 
@@ -48,22 +51,23 @@ def import_to_folder(file: Path, statement: str, settings: Settings, owner: str 
     with open_upload(file) as upload, ExitStack() as stack:
         require_own_folder(settings.data_dir)
         try:
-            services = stack.enter_context(open_services(settings))
+            store, files, supervisor, recorder = stack.enter_context(open_data(settings))
         except FolderInUseError as error:
             raise SetupError(f"{error}: to import into a running server, use --url") from None
         start_fork_server()
-        show_generated_password(prepare_folder(services))
-        with services.store.read() as catalog:
+        show_generated_password(prepare_folder(settings, store, files))
+        with store.read() as catalog:
             user = catalog.users.find(owner) if owner.isprintable() else None
         if user is None:
-            raise SetupError(f'user "{owner}" does not exist in {services.folder.path}')
-        client = LocalClient(
+            raise SetupError(f'user "{owner}" does not exist in {files.folder.path}')
+        client = ResultCollector(
             lambda notice: report(notice.severity, notice.message, None, notice.hint),
             copy_data=stack.enter_context(showing_progress(upload)),
         )
-        session = Sessions(services).open_as(user.id, None, {"database": NO_DATABASE}, client)
+        sessions = Sessions(settings, store, files, supervisor, recorder, Metrics(), SnapshotSource(), None)
+        session = sessions.open(Login(user.id), {"database": NO_DATABASE}, client)
         try:
-            session.query(statement)
+            session.run(statement)
         except StatementError as error:
             raise _refusal(error.sqlstate, error.message, error.detail, error.hint) from None
         finally:

@@ -47,7 +47,7 @@ class Script:
         try:
             return Script(f"{self.text}\nnext").statements()[-1].offset > len(self.text)
         except StatementError as error:
-            return not error.message.startswith("unterminated")
+            return error.code not in ("open quote", "open comment", "open dollar quote")
 
     def place(self, offset: int) -> str:
         number = self.text.count("\n", 0, offset) + 1

@@ -21,11 +21,11 @@ def start_node(settings: Settings) -> Node:
 
 def announce(node: Node) -> None:
     show_generated_password(node.generated_password)
-    if not node.services.replica:
+    if not node.settings.replica:
         print(f"The console is at {node.http_url}/")
     print(f"The HTTP API is described at {node.http_url}/api/v1/openapi.json")
     # Last, since scripts wait for this line.
-    print(f"duckshare is listening on {node.services.settings.host} port {node.port}", flush=True)
+    print(f"duckshare is listening on {node.settings.host} port {node.port}", flush=True)
 
 
 def show_generated_password(password: str | None) -> None:

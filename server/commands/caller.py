@@ -5,21 +5,29 @@ from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import Database, Share, ShareSummary
-from catalog.store.store import Catalog
+from catalog.store.store import Catalog, Store
 from policy.enforce.identity import Principal
-from server.pgwire.contract import Client
+from server.base.settings import Settings
 from server.query.access.mounts import Mounts
-from server.query.dispatcher import Engines
-from server.services import Services
+from server.query.attachments import Attachments
+from server.query.dispatcher import Dispatcher
+from server.query.results import Client
+from server.replication.publisher import Publisher
+from server.storage.files import DatabaseFiles
+from server.supervisor.supervisor import Supervisor
 
 
 @dataclass(frozen=True)
 class Caller:
-    services: Services
+    settings: Settings
+    store: Store
+    files: DatabaseFiles
+    supervisor: Supervisor
+    publisher: Publisher | None
     mounts: Mounts
-    engines: Engines
+    attachments: Attachments
+    dispatcher: Dispatcher
     client: Client
-    in_transaction_block: Callable[[], bool]
     end_invalid_logins: Callable[[], None]
 
     @property
@@ -33,7 +41,7 @@ class Caller:
             raise StatementError(SqlState.INVALID_CATALOG_NAME, "no database is chosen", "Name one, or run USE first.")
         if self.mounts.is_attached(name):
             raise StatementError(SqlState.WRONG_OBJECT_TYPE, f'"{name}" is a share, not one of your own databases')
-        with self.services.store.read() as catalog:
+        with self.store.read() as catalog:
             database = catalog.databases.find(self.principal.user.id, name)
         if database is None:
             raise StatementError(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist')

@@ -24,10 +24,10 @@ from server.commands.shares.checks import (
     check_share,
     show_exposure,
 )
+from server.commands.shares.grants import change_grants
 from server.commands.shares.lifecycle import (
     URL_COLUMNS,
     alter_share,
-    change_grants,
     create_share,
     drop_share,
     rotate_url,
@@ -68,7 +68,7 @@ _COLUMNS: Mapping[type, Sequence[Column]] = {
 
 
 def run_command(caller: Caller, statement: object) -> Reply:
-    if caller.services.replica and not isinstance(statement, Listing | ShareListing):
+    if caller.principal.is_on_replica and not isinstance(statement, Listing | ShareListing):
         raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, "only the primary runs this statement")
     if isinstance(statement, AccountStatement):
         return run_with_effects(caller, statement)

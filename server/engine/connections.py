@@ -9,9 +9,8 @@ from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 
-from catalog.errors import StatementError
+from catalog.errors import StatementError, canceled
 from policy.sql.definitions import Definitions
-from server.engine.duck import errors
 from server.engine.duck.connection import TEMP, Connection, Stream
 from server.engine.duck.cursor import Cursor
 from server.engine.duck.definitions_reader import read_definitions
@@ -92,7 +91,7 @@ class Connections:
 
     def check_interrupt(self) -> None:
         if self.is_interrupted:
-            raise errors.canceled()
+            raise canceled()
 
     def interrupt(self) -> None:
         """From the control thread. DuckDB forgets an interrupt between two queries, so the front repeats it."""

@@ -1,21 +1,24 @@
 """The front process, as one of an engine's workers sees it."""
 
 from collections.abc import Generator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from server.ipc.channel import Channel
-from server.ipc.requests import Done
+from server.ipc.replies import Done
+from server.ipc.requests import Callback
+
+T = TypeVar("T")
 
 
 class FrontClient:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 
-    def ask(self, question: object) -> Any:
+    def ask(self, question: Callback[T]) -> T:
         *_, done = self.converse(question)
-        return done.value
+        return cast(T, done.value)
 
-    def converse(self, question: object) -> Generator[Any, None, None]:
+    def converse(self, question: Callback[Any]) -> Generator[Any, None, None]:
         """Each part of the answer, and last its Done. Left early, it reads the rest, so the channel stays in step."""
         self._channel.send(question)
         is_over = False

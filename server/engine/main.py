@@ -22,10 +22,8 @@ from server.engine.sandbox.duckdb_config import open_sandbox
 from server.engine.sandbox.landlock import confine
 from server.engine.worker import Worker
 from server.ipc.channel import Channel
-from server.ipc.requests import EngineConfig, Interrupt, NewChannel
-
-CONTROL_MESSAGE_BYTES = 256
-"""Each is padded to this, so that a descriptor arrives with its own message."""
+from server.ipc.control import CONTROL_MESSAGE_BYTES, Interrupt, NewChannel
+from server.ipc.values import EngineConfig
 
 # DuckDB allows expressions 1,000 deep, and walking one takes several Python frames a level.
 _RECURSION_LIMIT = 20_000

@@ -1,73 +1,72 @@
 """Answers an owner's questions about their shares."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import SecureView
 from policy.enforce.exposure import Policy
+from policy.enforce.patterns import IncludePattern
 from policy.lint.check import check_share
 from policy.lint.expansion import Expansion
 from policy.lint.survey import Survey, label_of
 from policy.secure_views.compiler import Source, compile_secure_view
-from policy.sql.definitions import Key, Macro, key_of
+from policy.sql.definitions import Key, Macro, Relation, key_of
+from policy.sql.quoting import fold
 from server.engine.duck.connection import Connection
-from server.engine.engine import Engine, Health
 from server.engine.share.catalog_builder import CatalogBuilder
+from server.engine.share.catalogs import ShareCatalogs
 from server.engine.share.share_catalog import ShareCatalog
-from server.ipc.requests import ShareKey
+from server.engine.sources.registry import Sources
+from server.ipc.replies import Change
+from server.ipc.requests import CheckPolicy, Inspect, Watch
 
 
 @dataclass(frozen=True)
-class Inspect:
-    """Gives findings if `roles` are given, and else the rows of SHOW EXPOSURE. It reads what consumers read."""
+class _Health:
+    """What a secure view depended on when it was last looked at, and why it failed."""
 
-    share_name: str
-    key: ShareKey
-    policy: Policy
-    roles: frozenset[str] | None
-
-
-@dataclass(frozen=True)
-class Watch:
-    """Gives the Changes that the live databases have made to these secure views since the last Watch."""
-
-    shares: Mapping[str, tuple[str, tuple[SecureView, ...]]]
-    """By each share's id: its database's id, and its secure views."""
+    relations: frozenset[Relation]
+    macros: frozenset[tuple[Macro, ...]]
+    macro_count: int
+    fault: str | None
 
 
-@dataclass(frozen=True)
-class Change:
-    share_id: str
-    view: str
-    new_fault: str | None
-    edited_macros: tuple[str, ...]
+class PolicyChecks:
+    def __init__(self, sources: Sources, catalogs: ShareCatalogs, connect: Callable[[], Connection]) -> None:
+        self._sources, self._catalogs, self._connect = sources, catalogs, connect
+        self._health: dict[tuple[str, SecureView], _Health] = {}
 
+    def check(self, request: CheckPolicy) -> tuple[SecureView, ...]:
+        with self._sources.lock:
+            source = self._sources.live(request.database_id).source
+            IncludePattern(request.include_pattern).validate(source.definitions)
+            with closing(CatalogBuilder(self._sources)) as builder:
+                return tuple(_checked_view(view, source, builder) for view in request.secure_views)
 
-def inspect(request: Inspect, engine: Engine) -> object:
-    catalog = engine.share_catalog(request.key, lambda: request.policy)
-    broken = dict(_broken(catalog, request.policy))
-    with closing(Connection(engine.instance)) as parser:
-        survey = Survey(request.share_name, request.policy, catalog.source, catalog.visible, parser, broken)
-        return list(survey.exposure()) if request.roles is None else check_share(survey, request.roles)
+    def inspect(self, request: Inspect) -> object:
+        catalog = self._catalogs.get(request.key, lambda: request.policy)
+        broken = dict(_broken(catalog, request.policy))
+        with closing(self._connect()) as parser:
+            survey = Survey(request.share_name, request.policy, catalog.source, catalog.visible, parser, broken)
+            return list(survey.exposure()) if request.roles is None else check_share(survey, request.roles)
 
-
-def watch(request: Watch, engine: Engine) -> list[Change]:
-    with engine.sources.lock:
-        known, engine.health = engine.health, {}
-        changes = []
-        for share_id, (database_id, views) in request.shares.items():
-            source = engine.sources.live(database_id).source
-            for view in views:
-                before = known.get((share_id, view))
-                is_same = before is not None and before.fault is None and _still_holds(before, source)
-                after = engine.health[share_id, view] = before if before and is_same else _examine(view, source, engine)
-                if before and after is not before:
-                    edited = tuple(label_of(m[0]) for m in before.macros if _now(m, source) != _texts(m))
-                    fault = after.fault if before.fault is None else None
-                    changes += [Change(share_id, label_of(view), fault, edited)] if fault or edited else []
-        return changes
+    def watch(self, request: Watch) -> list[Change]:
+        with self._sources.lock:
+            known, self._health, changes = self._health, {}, []
+            for share_id, (database_id, views) in request.shares.items():
+                source = self._sources.live(database_id).source
+                for view in views:
+                    before = known.get((share_id, view))
+                    is_same = before is not None and before.fault is None and _still_holds(before, source)
+                    after = before if before and is_same else _examine(view, source, self._sources)
+                    self._health[share_id, view] = after
+                    if before and after is not before:
+                        edited = tuple(label_of(m[0]) for m in before.macros if _now(m, source) != _texts(m))
+                        fault = after.fault if before.fault is None else None
+                        changes += [Change(share_id, label_of(view), fault, edited)] if fault or edited else []
+            return changes
 
 
 def _broken(catalog: ShareCatalog, policy: Policy) -> Iterator[tuple[Key, str]]:
@@ -81,8 +80,8 @@ def _broken(catalog: ShareCatalog, policy: Policy) -> Iterator[tuple[Key, str]]:
                 yield key, error.detail or error.message
 
 
-def _examine(view: SecureView, source: Source, engine: Engine) -> Health:
-    with closing(CatalogBuilder(engine.sources)) as builder:
+def _examine(view: SecureView, source: Source, sources: Sources) -> _Health:
+    with closing(CatalogBuilder(sources)) as builder:
         expansion, fault = Expansion(builder, source), None
         try:
             try:
@@ -91,10 +90,10 @@ def _examine(view: SecureView, source: Source, engine: Engine) -> Health:
                 compile_secure_view(view, source, builder)
         except StatementError as error:
             fault = error.message
-    return Health(frozenset(expansion.relations), frozenset(expansion.macros), len(source.definitions.macros), fault)
+    return _Health(frozenset(expansion.relations), frozenset(expansion.macros), len(source.definitions.macros), fault)
 
 
-def _still_holds(health: Health, source: Source) -> bool:
+def _still_holds(health: _Health, source: Source) -> bool:
     """A new macro counts as a change, since it may take the name of a built-in that the view calls."""
     relations = source.definitions.relations_by_key
     return (
@@ -110,3 +109,23 @@ def _now(overloads: tuple[Macro, ...], source: Source) -> list[object]:
 
 def _texts(overloads: tuple[Macro, ...]) -> list[object]:
     return [(macro.parameters, macro.definition) for macro in overloads if macro.kind == "scalar"]
+
+
+def _checked_view(view: SecureView, source: Source, builder: CatalogBuilder) -> SecureView:
+    """The view as it is stored: with its columns, and spelled as the source spells it."""
+    label, database = f'"{view.schema}.{view.name}"', source.database_name
+    existing = source.definitions.relations_by_key.get(key_of(view.schema, view.name))
+    schema = source.definitions.schemas_by_name.get(fold(view.schema))
+    if view.replaces and existing is None:
+        message = (
+            f'Secure view {label} is declared with REPLACES, but no table or view of that name exists in "{database}"'
+        )
+        raise StatementError(SqlState.UNDEFINED_TABLE, message, "Check the name, or leave out REPLACES.")
+    if existing and not view.replaces:
+        message = f'{label} already exists in "{database}"; add REPLACES to state that the secure view shadows it'
+        raise StatementError(SqlState.DUPLICATE_TABLE, message)
+    if schema is None:
+        message = f'Secure view {label} needs the schema "{view.schema}", which does not exist in "{database}"'
+        raise StatementError(SqlState.INVALID_SCHEMA_NAME, message)
+    columns = compile_secure_view(view, source, builder).saved_columns
+    return replace(view, schema=schema.name, name=existing.name if existing else view.name, columns=columns)

@@ -11,7 +11,7 @@ from policy.sql.quoting import fold, quote_identifier, quote_literal
 from server.engine.duck.connection import Connection, define_macros
 from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pg_catalog.installer import SystemCatalog
-from server.ipc.requests import SessionInfo
+from server.ipc.values import SessionInfo
 
 # Each may hold a few MB of catalog tables.
 _MAX_SPARE = 32

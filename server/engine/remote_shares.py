@@ -21,7 +21,9 @@ from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP, Connection, only_columns
 from server.engine.duck.cursor import deserialize
 from server.engine.statement_context import StatementContext
-from server.ipc.requests import Mount, NeedRows, Opened
+from server.ipc.callbacks import NeedRows
+from server.ipc.replies import Opened
+from server.ipc.values import Mount
 
 
 @dataclass

@@ -11,7 +11,7 @@ from policy.sql.definitions import Column
 from server.engine.duck.cursor import Cursor
 from server.engine.pg_catalog.column_types import catalog_query_type
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
-from server.ipc.requests import Opened
+from server.ipc.replies import Opened
 from server.pgtypes.mapping import PG_TYPES_BY_OID, wire_type
 
 

@@ -11,7 +11,7 @@ from server.engine.pg_catalog.installer import find_function, find_relation
 from server.engine.remote_shares import RemoteShares
 from server.engine.routing import is_private, split_system_path, system_name
 from server.engine.statement_context import StatementContext
-from server.ipc.requests import Mount
+from server.ipc.values import Mount
 
 
 class Resolver:

@@ -15,7 +15,8 @@ from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP
 from server.engine.pg_catalog.installer import is_system_name
 from server.engine.statement_context import StatementContext
-from server.ipc.requests import Mount, Query
+from server.ipc.requests import Query
+from server.ipc.values import Mount
 
 _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst")
 

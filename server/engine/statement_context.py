@@ -13,7 +13,9 @@ from server.engine.front_client import FrontClient
 from server.engine.pg_catalog.visible import VisibleDatabase
 from server.engine.pooled_connection import PooledConnection
 from server.engine.share.share_catalog import ShareCatalog
-from server.ipc.requests import ConfirmAccess, Mount, NeedListing, NeedPolicy, ReadDefinitions, SessionInfo
+from server.ipc.callbacks import ConfirmAccess, NeedListing, NeedPolicy
+from server.ipc.requests import ReadDefinitions
+from server.ipc.values import Mount, SessionInfo
 
 
 class StatementContext:
@@ -27,7 +29,7 @@ class StatementContext:
     ) -> None:
         """`remote` keeps other engines' answers from one statement to the next."""
         self.session, self.engine, self.connections, self.front = session, engine, connections, front
-        self.sources, self.held, self._remote = engine.sources, engine.held, remote
+        self.config, self.sources, self.held, self._remote = engine.config, engine.sources, engine.held, remote
         self._read: dict[str, tuple[str, Definitions]] = {}
         self._mounts = {fold(mount.name): mount for mount in session.mounts}
         self.current = self.mount(session.database)
@@ -44,16 +46,16 @@ class StatementContext:
         return SearchPath({fold(mount.name)}, self.session.search_path if mount is self.current else ())
 
     def is_local(self, mount: Mount) -> bool:
-        return mount.owner_id == self.engine.config.owner_id
+        return mount.owner_id == self.config.owner_id
 
     def share_catalog(self, mount: Mount) -> ShareCatalog:
         """The current one, which a held snapshot may be older than."""
         assert mount.share and self.is_local(mount)
-        return self.engine.share_catalog(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
+        return self.engine.catalogs.get(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
 
     def confirm_access(self, mount: Mount) -> None:
         """Asks the front, unless nothing has been committed since it was last asked."""
-        engine = (mount, self.session.identity, self.engine.sources.commits)
+        engine = (mount, self.session.identity, self.sources.commits)
         if self.connections.confirmed_access != engine:
             self.front.ask(ConfirmAccess(mount, self.session.identity))
             self.connections.confirmed_access = engine
@@ -121,13 +123,13 @@ class StatementContext:
             return catalog.version, catalog.described
         if self.connections.has_changed_definitions:
             return self.connections.read_own_definitions(mount.name)
-        live = self.engine.sources.live(mount.database_id)
+        live = self.sources.live(mount.database_id)
         return live.version, live.source.definitions
 
     def _ask(self, mount: Mount) -> tuple[str, Definitions]:
         known = self._remote.get(mount)
-        version, definitions = self.front.ask(ReadDefinitions(mount.name, known and known[0]))
+        version, definitions = self.front.ask(ReadDefinitions(mount.name, known[0] if known else None))
         for gone in self._remote.keys() - set(self.session.mounts):
             del self._remote[gone]
-        self._remote[mount] = known if known and definitions is None else (version, definitions)
+        self._remote[mount] = known if known and definitions is None else (version, definitions or Definitions())
         return self._remote[mount]

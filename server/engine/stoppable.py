@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from server.engine.duck import errors
+from catalog.errors import canceled
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class Stoppable:
                 with self._lock:
                     _raise_in(thread_id, None)
         except _Stopped:
-            raise errors.canceled() from None
+            raise canceled() from None
 
     def stop(self) -> None:
         """Repeat it until the work has ended: one that lands in a finalizer is lost."""

@@ -14,7 +14,6 @@ from server.engine.connections import Connections
 from server.engine.duck.cursor import Cursor
 from server.engine.engine import Engine
 from server.engine.front_client import FrontClient
-from server.engine.policy_checks import Inspect, Watch, inspect, watch
 from server.engine.reader.execute import ShareStatement
 from server.engine.reporting import Started
 from server.engine.routing import Route, choose_route, own_names
@@ -22,7 +21,9 @@ from server.engine.statement_context import StatementContext
 from server.engine.transfer.dispatch import run_file_request
 from server.ipc import requests
 from server.ipc.channel import Channel, ChannelClosedError
-from server.ipc.requests import Done, Mount, SessionInfo, StaleError
+from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, StaleError, Touched
+from server.ipc.requests import Inspect, Watch
+from server.ipc.values import Mount, SessionInfo
 
 
 class Worker:
@@ -48,7 +49,7 @@ class Worker:
                 self._connections.is_interrupted = False
                 reply = self._reply_to(message)
                 if is_dying := self._connections.is_invalidated:
-                    self._channel.send(requests.Dying(), flush=False)
+                    self._channel.send(Dying(), flush=False)
                 self._channel.send(reply)
                 if is_dying:
                     os._exit(os.EX_SOFTWARE)  # DuckDB refuses all work now. The front starts another engine.
@@ -106,13 +107,13 @@ class Worker:
             case requests.HoldSnapshots(snapshot_id):
                 self._holds.enter_context(self._engine.held.holding(snapshot_id))
             case requests.SetHoldings(holdings):
-                self._engine.hold(holdings)
+                self._engine.set_holdings(holdings)
             case Inspect():
-                return inspect(request, self._engine)
+                return self._engine.policy_checks.inspect(request)
             case Watch():
-                return watch(request, self._engine)
+                return self._engine.policy_checks.watch(request)
             case requests.CheckPolicy():
-                return self._engine.check_policy(request)
+                return self._engine.policy_checks.check(request)
             case _:
                 return run_file_request(request, self._engine, self._connections, self._front)
         return None
@@ -131,7 +132,7 @@ class Worker:
             if route.is_gated:
                 require_few_tokens(query.sql, self._engine.config.max_tokens)
             if route.owner_id != self._engine.config.owner_id:
-                return requests.Redirect(route.owner_id)
+                return Redirect(route.owner_id)
             with ExitStack() as resources:
                 if route.is_gated:
                     outcome = self._gated(
@@ -145,27 +146,27 @@ class Worker:
         except StatementError as error:
             error.position = _position_as_sent(error.position, references.sql, query.sql)
             raise
-        if isinstance(outcome, requests.Description) or isinstance(request, requests.Describe):
+        if isinstance(outcome, Description) or isinstance(request, requests.Describe):
             return outcome
         is_read_whole = request.fetch is not None and not request.fetch.max_rows
         if outcome.cursor and route.share and context.session.snapshot_id and not is_read_whole:
             outcome.cursor.spool(self._engine.config)  # The transaction's next statement needs the same connection.
         self._front.send(outcome.opened)
         if outcome.cursor is None:
-            return requests.Fetched(0, is_exhausted=True)
+            return Fetched(0, is_exhausted=True)
         self._cursors[request.cursor_id] = outcome.cursor
-        return self._fetch(request.fetch) if request.fetch else requests.Fetched(0, is_exhausted=False)
+        return self._fetch(request.fetch) if request.fetch else Fetched(0, is_exhausted=False)
 
     def _gated(
         self, request: requests.Describe | requests.Open, statement: ShareStatement, route: Route
-    ) -> requests.Description | Started:
+    ) -> Description | Started:
         try:
             return statement.describe() if isinstance(request, requests.Describe) else statement.start()
         finally:
             if route.share:
-                self._front.send(requests.Touched(route.share.name, statement.relations))
+                self._front.send(Touched(route.share.name, statement.relations))
 
-    def _fetch(self, request: requests.Fetch, is_resumed: bool = False) -> requests.Fetched:
+    def _fetch(self, request: requests.Fetch, is_resumed: bool = False) -> Fetched:
         assert self._session
         is_over, cursor = True, self._cursors[request.cursor_id]
         try:
@@ -176,7 +177,7 @@ class Worker:
             is_over = fetched.is_exhausted
             return fetched
         except StatementError:
-            self._front.send(requests.CutShort(cursor.fetched_count))
+            self._front.send(CutShort(cursor.fetched_count))
             raise
         finally:
             if is_over:

@@ -6,19 +6,18 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import Depends, Request
-from psycopg import pq
-from psycopg.adapt import Transformer
 from pydantic import AfterValidator
 
 from catalog.errors import Notice
+from policy.enforce.identity import Login
 from policy.enforce.not_found import missing_table
 from policy.sql.definitions import Definitions, Relation, key_of
 from server.commands.caller import Caller
 from server.http.middleware import HttpApp, TheApp, TheRequester, address_of
 from server.http.models import Done, Rows, check_text
-from server.ipc.requests import Mount
-from server.pgtypes.mapping import PG_TYPES_BY_OID
-from server.session.local_client import LocalClient
+from server.ipc.values import Mount
+from server.pgtypes.mapping import PG_TYPES_BY_OID, wire_type
+from server.query.results import ResultCollector
 
 SHOWN_ROWS = 100
 _SHOWN_CHARS = 500
@@ -28,14 +27,15 @@ _STARTUP = {"database": "md:", "application_name": "console", "dialect": "duckdb
 
 
 class ApiSession:
-    def __init__(self, app: HttpApp, user_id: str, token_id: str | None, request: Request) -> None:
+    def __init__(self, app: HttpApp, login: Login, request: Request) -> None:
         self._notices: list[Notice] = []
-        self.client = LocalClient(self._notices.append, address_of(request), has_left=request.state.has_left)
-        self._session = app.sessions.open_as(user_id, token_id, _STARTUP, self.client)
+        self.client = ResultCollector(self._notices.append, address_of(request), has_left=request.state.has_left)
+        self._session = app.sessions.open(login, _STARTUP, self.client)
         self.mounts = self._session.mounts
 
-    def run(self, sql: str) -> Done:
-        self._session.query(sql)
+    def run(self, sql: str, as_text: bool = False) -> Done:
+        self.client.as_text = as_text
+        self._session.run(sql)
         return Done(notices=[" ".join(filter(None, (n.message, n.hint and f"({n.hint})"))) for n in self._notices])
 
     def records(self, sql: str) -> list[dict[str, Any]]:
@@ -44,10 +44,8 @@ class ApiSession:
         return self.last_records()
 
     def last_records(self) -> list[dict[str, Any]]:
-        result, transformer = self.client.result, Transformer()
-        transformer.set_loader_types([field.type_oid for field in result.fields], pq.Format.TEXT)
-        names = [field.name for field in result.fields]
-        return [dict(zip(names, transformer.load_sequence(row), strict=True)) for row in result.rows]
+        names = [column.name for column in self.client.result.columns]
+        return [dict(zip(names, row, strict=True)) for row in self.client.result.rows]
 
     def value(self, sql: str) -> Any:
         [record] = self.records(sql)
@@ -55,12 +53,12 @@ class ApiSession:
 
     def first_rows(self, relation: str) -> Rows:
         """For users' data: as psql would print it."""
-        self.run(f"SELECT * FROM {relation} LIMIT {SHOWN_ROWS}")
+        self.run(f"SELECT * FROM {relation} LIMIT {SHOWN_ROWS}", as_text=True)
         result = self.client.result
         return Rows(
-            columns=[field.name for field in result.fields],
-            is_number=[PG_TYPES_BY_OID[field.type_oid].typname in _NUMBER_TYPES for field in result.fields],
-            rows=[[None if cell is None else _shortened(cell.decode()) for cell in row] for row in result.rows],
+            columns=[column.name for column in result.columns],
+            is_number=[PG_TYPES_BY_OID[wire_type(c.type).oid].typname in _NUMBER_TYPES for c in result.columns],
+            rows=[[None if cell is None else _shortened(cell) for cell in row] for row in result.rows],
         )
 
     def commanding(self) -> AbstractContextManager[Caller]:
@@ -70,7 +68,7 @@ class ApiSession:
         """Of one of the user's databases, or of a share that this session has attached."""
         with self.commanding() as caller:
             mount = caller.mounts.require(name)
-            return mount, caller.engines.read_definitions(mount)
+            return mount, caller.dispatcher.read_definitions(mount)
 
     def close(self) -> None:
         self._session.close()
@@ -84,8 +82,7 @@ def find_relation(definitions: Definitions, schema: str, name: str) -> Relation:
 
 
 def _open(request: Request, app: TheApp, requester: TheRequester) -> Iterator[ApiSession]:
-    principal = requester.principal
-    with closing(ApiSession(app, principal.user.id, principal.token_id, request)) as session:
+    with closing(ApiSession(app, requester.principal.login, request)) as session:
         yield session
 
 

@@ -47,7 +47,7 @@ def build_api(app: HttpApp) -> FastAPI:
     api.add_middleware(_ReplyHeaders)
     api.add_exception_handler(RequestValidationError, reply_to_invalid)
     api.include_router(health.router)
-    if app.services.settings.replica:
+    if app.settings.replica:
         api.add_api_route(
             "/", lambda: "This is a read replica. The console is on the primary.", include_in_schema=False
         )

@@ -7,9 +7,8 @@ from functools import partial
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from server.base.network import HUNG_UP, network_of
 from server.base.settings import Settings
-from server.base.throttle import network_of
-from server.pgwire.transport import HUNG_UP
 
 # Less than the listener's drain, after which uvicorn cancels a request's task and logs it with a traceback.
 _SECONDS_TO_FINISH = 0.5

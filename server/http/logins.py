@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 
 from fastapi import HTTPException, status
 
-from catalog.credentials import Credential, find_verifiers, make_verifier
+from catalog.credentials import Credential, make_verifier
 from catalog.errors import FatalError
+from catalog.logins import find_verifiers
 from catalog.store.store import Catalog, Store
-from policy.enforce.identity import Principal, load_principal
+from policy.enforce.identity import Login, Principal, load_principal
 from server.base.throttle import WINDOW_SECONDS, LoginThrottle
 
 logger = logging.getLogger(__name__)
@@ -119,7 +120,7 @@ def _still_logged_in(catalog: Catalog, login: BrowserLogin) -> Principal | None:
 
 def _load(catalog: Catalog, user_id: str, token_id: str | None) -> Principal | None:
     try:
-        return load_principal(catalog, user_id, token_id)
+        return load_principal(catalog, Login(user_id, token_id))
     except FatalError:
         return None
 

@@ -13,11 +13,14 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from fastapi.security.utils import get_authorization_scheme_param
 
+from catalog.store.store import Store
 from policy.enforce.identity import Principal
+from server.base.metrics import Metrics
+from server.base.settings import Settings
 from server.http.logins import Logins, not_logged_in
 from server.http.models import Problem
-from server.services import Services
 from server.session.sessions import Sessions
+from server.storage.files import DatabaseFiles
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -34,7 +37,10 @@ _MAX_REQUESTS_PER_USER = 32
 class HttpApp:
     """What all requests share."""
 
-    services: Services
+    settings: Settings
+    store: Store
+    files: DatabaseFiles
+    metrics: Metrics
     sessions: Sessions
     logins: Logins
     wire_port: int
@@ -98,7 +104,7 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             app = app_of(request)
             requester = request.state.requester = await run_in_threadpool(_identify, request)
-            user_id, settings = requester.principal.user.id, app.services.settings
+            user_id, settings = requester.principal.user.id, app.settings
             if app.running[user_id] >= _MAX_REQUESTS_PER_USER:
                 message = f"too many requests at once: one user may have {_MAX_REQUESTS_PER_USER}"
                 raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, message)

@@ -1,22 +1,38 @@
 """Framed messages over a socket between the front process and an engine."""
 
-import dataclasses
 import io
 import pickle
 import socket
 import struct
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from catalog.errors import SqlState
-from server.ipc.requests import StaleError
+from catalog.errors import FatalError, Notice, SqlState, StatementError
+from catalog.records import SecureView
+from policy.enforce.exposure import Policy
+from policy.enforce.identity import Identity
+from policy.lint.finding import Finding
+from policy.sql import definitions
+from policy.statements.copying import CopyTable
+from server.ipc import callbacks, file_requests, load_options, replies, requests, values
+from server.pgtypes.copy_out import CopyFormat
 
 _HEADER = struct.Struct("!?Q")
 
 # Smaller messages are gathered, so that a short result crosses in one write.
 _WRITE_THROUGH_BYTES = 32 * 1024
 
-_OUR_PACKAGES = ("catalog.", "policy.", "server.")
-_TIME_CLASSES = ("datetime", "timedelta", "timezone")
+# The closed list of what may cross: the messages, and the values that they carry.
+_MESSAGE_MODULES = (callbacks, file_requests, load_options, replies, requests, values, definitions)
+_CARRIED = (CopyFormat, CopyTable, FatalError, Finding, Identity, Notice, Policy, SecureView, SqlState, StatementError)
+_CLASSES = {
+    (each.__module__, each.__name__): each
+    for each in (
+        *(c for m in _MESSAGE_MODULES for c in vars(m).values() if isinstance(c, type) and c.__module__ == m.__name__),
+        *_CARRIED,
+        *(datetime, timedelta, timezone),
+    )
+}
 
 
 class ChannelClosedError(Exception):
@@ -27,18 +43,9 @@ class _DataUnpickler(pickle.Unpickler):
     """Builds plain values only, so that an engine which hostile SQL took over cannot run code in the front."""
 
     def find_class(self, module: str, name: str) -> Any:
-        if module == "datetime" and name in _TIME_CLASSES:
-            return super().find_class(module, name)
-        if module.startswith(_OUR_PACKAGES) and "." not in name:
-            found = super().find_class(module, name)
-            is_value = isinstance(found, type) and dataclasses.is_dataclass(found) and found.__module__ == module
-            if found in (SqlState, StaleError) or (is_value and _is_inert(found)):
-                return found
-        raise pickle.UnpicklingError(f"{module}.{name} is not a message")
-
-
-def _is_inert(cls: Any) -> bool:
-    return issubclass(cls, Exception) or cls.__dataclass_params__.frozen
+        if (module, name) not in _CLASSES:
+            raise pickle.UnpicklingError(f"{module}.{name} is not a message")
+        return _CLASSES[module, name]
 
 
 class Channel:

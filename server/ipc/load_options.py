@@ -7,10 +7,14 @@ from types import MappingProxyType
 from typing import Literal
 
 from catalog.errors import SqlState, StatementError
+from policy.statements.copying import CopyTable
 from policy.statements.options import Options, OptionValue
 from server.pgtypes.copy_out import CopyFormat
 
 Columns = tuple[str, ...] | Literal["*"]
+
+# The fixed cost of a block's INSERT vanishes, and the offsets of a block of empty fields stay near 200 MB.
+BLOCK_BYTES = 4 * 1024 * 1024
 
 SYNONYMS = MappingProxyType(
     {
@@ -47,6 +51,14 @@ class LoadOptions:
     timestampformat: str | None = None
     decimal_separator: str | None = None
     thousands: str | None = None
+
+
+@dataclass(frozen=True)
+class Load:
+    table: CopyTable
+    options: LoadOptions
+    file: str | None
+    """A name or a pattern. None for the client's data."""
 
 
 def read_load_options(written: Options, default_format: str) -> LoadOptions:

@@ -1,9 +1,10 @@
-"""One running server: its services, and its listeners."""
+"""One running server: it makes each part, and hands it to the parts that need it."""
 
 from contextlib import ExitStack
 from typing import Self
 
-from server.backup.control_socket import ControlListener
+from server.backup.control_socket import ControlListener, ControlRequests
+from server.base.metrics import Metrics
 from server.base.settings import Settings
 from server.base.throttle import LoginThrottle
 from server.http.app import build_api
@@ -11,10 +12,12 @@ from server.http.listener import HttpListener
 from server.http.logins import Logins
 from server.http.middleware import HttpApp
 from server.node.replication import record_primary, replication
-from server.node.startup import open_services, prepare_folder
+from server.node.startup import open_data, prepare_folder
 from server.pgwire.listener import WireListener
+from server.pgwire.session import WireBackend
 from server.session.sessions import Sessions
 from server.supervisor.fork_server import start_fork_server
+from server.supervisor.supervisor import Supervisor
 
 # Under the ten seconds that container runtimes wait by default before they kill.
 _DRAIN_SECONDS = 5
@@ -25,24 +28,32 @@ class Node:
 
     def __init__(self, settings: Settings) -> None:
         with ExitStack() as stack:
-            self.services = stack.enter_context(open_services(settings))
-            self.sessions = Sessions(self.services)
-            start_replicating = stack.enter_context(replication(self.services, self.sessions.end_invalid_logins))
-            # Bound first: a generated password is shown once, so nothing may fail after it is stored.
-            throttle = LoginThrottle(settings.max_failed_logins, on_failure=self.services.recorder.record_failed_login)
-            listener = WireListener(settings, self.sessions, throttle, self.services.metrics.count_refused_connection)
+            self.settings = settings
+            store, files, supervisor, recorder = stack.enter_context(open_data(settings))
+            metrics = _metrics(supervisor)
+            snapshots, publisher = stack.enter_context(replication(settings, store, files, supervisor, metrics))
+            throttle = LoginThrottle(settings.max_failed_logins, on_failure=recorder.record_failed_login)
+            logins = Logins(store, throttle)
+            sessions = Sessions(
+                settings, store, files, supervisor, recorder, metrics, snapshots, publisher, logins.end_invalid
+            )
+            # The ports are bound first: a generated password is shown once, so nothing may fail after it is stored.
+            listener = WireListener(settings, WireBackend(store, sessions), throttle, metrics.count_refused_connection)
             stack.callback(listener.stop, _DRAIN_SECONDS)
-            logins = Logins(self.services.store, throttle)
-            self.sessions.on_account_change = logins.end_invalid
-            http = HttpListener(settings, build_api(HttpApp(self.services, self.sessions, logins, listener.port)))
+            app = HttpApp(settings, store, files, metrics, sessions, logins, listener.port)
+            http = HttpListener(settings, build_api(app))
             stack.callback(http.stop)
             self.port, self.http_url = listener.port, http.url
             start_fork_server()
-            record_primary(self.services, listener.port)
-            self.generated_password = prepare_folder(self.services)
+            record_primary(settings, store, listener.port)
+            self.generated_password = prepare_folder(settings, store, files)
             if not settings.replica:
-                stack.callback(ControlListener(self.services, self.sessions.end_invalid_logins).stop)
-            start_replicating()
+                timeout = settings.max_statement_seconds
+                requests = ControlRequests(store, files, supervisor, sessions.end_invalid_logins, timeout)
+                stack.callback(ControlListener(files.folder.path, requests).stop)
+            snapshots.start(sessions.end_invalid_logins)
+            if publisher:
+                publisher.start()
             listener.start()
             http.start()
             self._stack = stack.pop_all()
@@ -55,3 +66,12 @@ class Node:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _metrics(supervisor: Supervisor) -> Metrics:
+    metrics, sizes = Metrics(), supervisor.memory_bytes
+    metrics.gauge("engines", "Running engine processes.", lambda: len(sizes()))
+    metrics.gauge("engine_memory_bytes", "Resident memory of all engines.", lambda: sum(sizes()))
+    metrics.gauge("largest_engine_memory_bytes", "That of the largest.", lambda: max([0, *sizes()]))
+    metrics.gauge("engine_deaths", "Engines that crashed or were killed.", lambda: supervisor.death_count)
+    return metrics

@@ -16,13 +16,12 @@ from server.base.settings import Settings
 from server.commands.accounts.dispatch import create_first_admin
 from server.commands.accounts.effects import make_builders_folders
 from server.history.recorder import Recorder
-from server.services import Services
-from server.storage.files import UPLOAD_PREFIX, remove_unused_files
+from server.storage.files import UPLOAD_PREFIX, DatabaseFiles
 from server.supervisor.supervisor import Supervisor
 
 
 @contextmanager
-def open_services(settings: Settings) -> Iterator[Services]:
+def open_data(settings: Settings) -> Iterator[tuple[Store, DatabaseFiles, Supervisor, Recorder]]:
     if settings.replica and not (settings.catalog_url and settings.snapshot_url):
         raise SetupError("--replica needs the primary's --catalog-url and --snapshot-url")
     with (
@@ -31,7 +30,7 @@ def open_services(settings: Settings) -> Iterator[Services]:
         closing(Supervisor(settings, folder, store)) as supervisor,
         closing(Recorder(store, settings.history_days)) as recorder,
     ):
-        yield Services(settings, folder, store, supervisor, recorder)
+        yield store, DatabaseFiles(settings, folder, store, supervisor), supervisor, recorder
 
 
 def open_folder(settings: Settings) -> DataFolder:
@@ -57,31 +56,31 @@ def _open_store(folder: DataFolder, settings: Settings) -> Store:
     return open_replicas_store(folder, url) if url and settings.replica else open_primarys_store(folder, url)
 
 
-def prepare_folder(services: Services) -> str | None:
+def prepare_folder(settings: Settings, store: Store, files: DatabaseFiles) -> str | None:
     """Returns the first admin's password if it was generated just now: it cannot be had again."""
-    _tidy_up(services)
-    if services.settings.replica:
+    _tidy_up(files, settings.replica)
+    if settings.replica:
         return None
-    secret = services.settings.admin_password
+    secret = settings.admin_password
     given = secret.get_secret_value() if secret else None
     password = given or secrets.token_urlsafe(18)
-    is_new = create_first_admin(services.store, password)
-    make_builders_folders(services)
+    is_new = create_first_admin(store, password)
+    make_builders_folders(store, files)
     return password if is_new and not given else None
 
 
-def _tidy_up(services: Services) -> None:
+def _tidy_up(files: DatabaseFiles, is_replica: bool) -> None:
     """Remove what a crash left behind."""
-    root = services.folder.path
+    root = files.folder.path
     for scratch in (root / "scratch").iterdir():
         shutil.rmtree(scratch, ignore_errors=True)
     for upload in root.glob(f"files/*/{UPLOAD_PREFIX}*"):
         if upload.is_file():
             upload.unlink()
-    if services.settings.replica:
+    if is_replica:
         for cached in (root / "snapshots").iterdir():
             shutil.rmtree(cached)
     for owner_id in {
         path.name for area in ("databases", "snapshots") for path in (root / area).iterdir() if path.is_dir()
     }:
-        remove_unused_files(services, owner_id)
+        files.remove_unused(owner_id)

@@ -71,3 +71,12 @@ class RowEncoder:
 
     def encode(self, batch: pa.RecordBatch) -> bytes | memoryview:
         return self._cells.row_messages(b"D", batch)
+
+
+def formats_for(binary: Sequence[bool], column_count: int) -> list[bool]:
+    if len(binary) <= 1:
+        return [any(binary)] * column_count
+    if len(binary) != column_count:
+        message = f"bind message has {len(binary)} result formats but query has {column_count} columns"
+        raise StatementError(SqlState.PROTOCOL_VIOLATION, message)
+    return list(binary)

@@ -1,4 +1,4 @@
-"""Python rows into an Arrow batch, for the small results that the server makes itself."""
+"""Converts between Python rows and Arrow batches, for the small results that the server makes or reads itself."""
 
 import uuid
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from server.pgtypes import arrow_buffers as buffers
 from server.pgtypes.duck_type import DuckType, parse_type
+from server.pgtypes.encoder import CellEncoder
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBER_TYPES = (
@@ -35,6 +36,15 @@ def batch_from_rows(types: Sequence[str], rows: Sequence[Sequence[object]]) -> p
         return batch_from_rows(["BOOLEAN"], [[None]] * len(rows)).select([])
     arrays = [_array(parse_type(name), [row[index] for row in rows]) for index, name in enumerate(types)]
     return pa.RecordBatch.from_arrays(arrays, names=[f"column{index}" for index in range(len(types))])
+
+
+def rows_from_batch(types: Sequence[str], batch: pa.RecordBatch, as_text: bool, time_zone: str) -> list[list[object]]:
+    """Returns each value as PostgreSQL's text, or else as Arrow gives it to Python, with times in UTC."""
+    if as_text:
+        cells = CellEncoder(types, [False] * len(types), time_zone).rows(batch)
+        return [[None if cell is None else cell.decode() for cell in row] for row in cells]
+    rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
+    return [[value.astimezone(UTC) if isinstance(value, datetime) else value for value in row] for row in rows]
 
 
 def _array(duck_type: DuckType, values: Sequence[Any]) -> pa.Array:

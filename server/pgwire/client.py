@@ -8,9 +8,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from catalog.errors import DuckshareError, FatalError, Notice, SqlState, StatementError
+from policy.sql.definitions import Column
 from server.base.settings import Settings
+from server.ipc.requests import Rows
 from server.pgwire import replies
-from server.pgwire.contract import Field
+from server.pgwire.contract import Field, fields_of
 from server.pgwire.framing import Frame, Inbox
 from server.pgwire.messages import Code, body_of, read_copy_fail
 from server.pgwire.transport import Deadline, Transport
@@ -136,6 +138,12 @@ class WireClient:
 
     def row_description(self, fields: Sequence[Field] | None) -> None:
         self.write(replies.row_description(fields))
+
+    def row_format(self, binary: tuple[bool, ...]) -> Rows:
+        return Rows(binary)
+
+    def begin_result(self, columns: Sequence[Column], binary: Sequence[bool]) -> None:
+        self.row_description(fields_of(columns, binary))
 
     def rows(self, messages: bytes | memoryview) -> None:
         self._transport.raise_if_ended()

@@ -4,14 +4,18 @@ The wire frames messages and logs users in. Prepared statements, portals and tra
 since SQL (`PREPARE`, `DECLARE`, `DISCARD ALL`) reaches them too.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from catalog.credentials import Credential, LoginVerifiers
-from catalog.errors import FatalError, Notice, StatementError
-
-TransactionStatus = Literal["I", "T", "E"]
+from catalog.errors import StatementError
+from policy.sql.definitions import Column
+from server.ipc.requests import BoundValue
+from server.pgtypes.encoder import formats_for
+from server.pgtypes.mapping import wire_type
+from server.query import results
+from server.session.transaction import TransactionStatus
 
 
 @dataclass(frozen=True)
@@ -25,52 +29,19 @@ class Field:
     binary: bool = False
 
 
-@dataclass(frozen=True)
-class BoundValue:
-    data: bytes | None
-    binary: bool
-
-
 class ResultChangedError(StatementError):
     """A prepared statement no longer has the columns that its client was told of."""
 
 
-class Client(Protocol):
-    """The peer, as a session sees it. Writes are buffered; one that cannot be delivered raises FatalError."""
-
-    @property
-    def address(self) -> str: ...
-
-    @property
-    def process_id(self) -> int:
-        """The first half of the cancel key."""
-
-    def is_gone(self) -> bool:
-        """Whether the peer has hung up. Never blocks, and consumes no input."""
-
-    def end(self, reason: FatalError) -> None:
-        """From any thread: have the connection's own thread send `reason` and close, even if it waits for input."""
-
-    def notice(self, notice: Notice) -> None: ...
+class Client(results.Client, Protocol):
+    """The peer, with the replies that only the wire has. Writes are buffered."""
 
     def row_description(self, fields: Sequence[Field] | None) -> None:
         """None sends NoData."""
 
-    def rows(self, messages: bytes | memoryview) -> None:
-        """Whole DataRow or CopyData messages, already framed."""
-
-    def complete(self, tag: str) -> None: ...
-
     def suspended(self) -> None: ...
 
     def empty_query(self) -> None: ...
-
-    def begin_copy_out(self, column_count: int, binary: bool) -> None: ...
-
-    def end_copy_out(self) -> None: ...
-
-    def copy_in(self, column_count: int, binary: bool) -> Iterator[bytes]:
-        """Ask for the data and yield it until CopyDone. CopyFail raises StatementError."""
 
 
 class Session(Protocol):
@@ -123,3 +94,11 @@ class Backend(Protocol):
 
     def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> Session:
         """`startup` holds the startup packet's parameters, with `options` unpacked into it."""
+
+
+def fields_of(columns: Sequence[Column] | None, binary: Sequence[bool] = ()) -> list[Field] | None:
+    if columns is None:
+        return None
+    types = (wire_type(column.type) for column in columns)
+    described = zip(columns, types, formats_for(binary, len(columns)), strict=True)
+    return [Field(column.name, kind.oid, kind.size, kind.modifier, is_binary) for column, kind, is_binary in described]

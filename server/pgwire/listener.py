@@ -154,7 +154,6 @@ class _Acceptor(BuenaVistaServer):  # type: ignore[misc]
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self._accept = accept
         super().__init__((host, port), conn=None)
-        del self.RequestHandlerClass
 
     def get_request(self) -> tuple[socket.socket, Any]:
         try:

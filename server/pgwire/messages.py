@@ -9,7 +9,7 @@ from buenavista.postgres import ClientCommand
 
 from catalog.errors import SqlState, StatementError
 from server.base.settings import Settings
-from server.pgwire.contract import BoundValue
+from server.ipc.requests import BoundValue
 from server.pgwire.framing import Frame
 from server.pgwire.reader import Reader, decode_text, malformed
 

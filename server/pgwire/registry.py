@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from catalog.errors import FatalError, SqlState
 from server.base.bug_reports import log_bug
+from server.base.network import network_of
 from server.base.settings import Settings
-from server.base.throttle import network_of
 from server.pgwire.client import WireClient
 from server.pgwire.contract import Session
 from server.pgwire.startup import CancelRequest

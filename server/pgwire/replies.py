@@ -1,24 +1,16 @@
 """The server's messages, as bytes. No I/O."""
 
-import io
 import struct
-from collections.abc import Callable, Sequence
-from types import SimpleNamespace
+from collections.abc import Sequence
 
-from buenavista.postgres import BuenaVistaHandler, ServerResponse
+from buenavista.postgres import ServerResponse
 
 from catalog.errors import DuckshareError, Notice, SqlState, StatementError
-from server.pgwire.contract import Field, ResultChangedError, TransactionStatus
+from server.pgwire.contract import Field, ResultChangedError
 from server.pgwire.startup import PROTOCOL_VERSION
+from server.session.transaction import TransactionStatus
 
 _MAX_COLUMNS = 0xFFFF  # Their number travels in 16 bits.
-
-
-def _fixed_reply(send: Callable[[object], None]) -> bytes:
-    """What one of buenavista's fixed replies writes. Its handler, with the login and the rest, is never made."""
-    written = io.BytesIO()
-    send(SimpleNamespace(wfile=written))
-    return written.getvalue()
 
 
 def _message(code: bytes, body: bytes = b"") -> bytes:
@@ -32,11 +24,11 @@ def _string(text: str) -> bytes:
 
 TLS_ACCEPTED = b"S"
 ENCRYPTION_DECLINED = b"N"
-AUTHENTICATION_OK = _fixed_reply(BuenaVistaHandler.send_authentication_ok)
-PARSE_COMPLETE = _fixed_reply(BuenaVistaHandler.send_parse_complete)
-BIND_COMPLETE = _fixed_reply(BuenaVistaHandler.send_bind_complete)
-CLOSE_COMPLETE = _fixed_reply(BuenaVistaHandler.send_close_complete)
-PORTAL_SUSPENDED = _fixed_reply(BuenaVistaHandler.send_portal_suspend)
+AUTHENTICATION_OK = _message(ServerResponse.AUTHENTICATION_REQUEST, struct.pack("!i", 0))
+PARSE_COMPLETE = _message(ServerResponse.PARSE_COMPLETE)
+BIND_COMPLETE = _message(ServerResponse.BIND_COMPLETE)
+CLOSE_COMPLETE = _message(ServerResponse.CLOSE_COMPLETE)
+PORTAL_SUSPENDED = _message(ServerResponse.PORTAL_SUSPENDED)
 EMPTY_QUERY = _message(ServerResponse.EMPTY_QUERY_RESPONSE)
 NO_DATA = _message(ServerResponse.NO_DATA)
 COPY_DONE = _message(b"c")

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from catalog.errors import FatalError, SqlState, StatementError
+from server.base.network import HUNG_UP
 
 # Enough to spread the cost of a system call. A TLS buffer never shrinks, so an idle connection may keep this much.
 _CHUNK_BYTES = 64 * 1024
@@ -23,8 +24,6 @@ _WRITE_CHECK_SECONDS = 0.2
 _LAST_WRITE_SECONDS = 1.0
 # poll takes its milliseconds as a 32-bit number, and a setting may be longer.
 _MAX_POLL_SECONDS = 86_400.0
-# Linux reports a hang-up behind unread input only when asked. Elsewhere POLLHUP covers it.
-HUNG_UP = getattr(select, "POLLRDHUP", 0) | select.POLLHUP | select.POLLERR
 
 
 @dataclass(frozen=True)

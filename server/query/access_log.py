@@ -13,7 +13,8 @@ from catalog.sharing.history import Access
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import StatementText, TokenKind
 from server.history.recorder import Recorder
-from server.ipc.requests import CutShort, Mount, Touched
+from server.ipc.replies import CutShort, Touched
+from server.ipc.values import Mount
 from server.query.access.mounts import Mounts
 
 # Enough to recognise any query by. Without a bound, one consumer could fill the disk in minutes.

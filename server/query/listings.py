@@ -8,8 +8,8 @@ from catalog.store.store import Catalog
 from policy.enforce.access import is_listed, may_read
 from policy.enforce.identity import Principal
 from policy.sql.quoting import fold
-from server.commands.accounts.rules import visible_roles, visible_users
 from server.ipc.listings import LISTINGS
+from server.query.access.accounts import visible_roles, visible_users
 
 Rows = Sequence[Sequence[object]]
 

@@ -10,7 +10,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,14 @@ from typing import Any
 from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import Database, new_id, now
 from catalog.sharing.publications import Publication
-from catalog.store.store import Catalog
+from catalog.store.store import Catalog, Store
 from server.base.bug_reports import log_bug
-from server.engine.sources.disk_quota import OUTGOING_PREFIX
-from server.engine.transfer.dispatch import PauseCommits, SettleFile
+from server.base.metrics import Metrics
+from server.ipc.file_requests import OUTGOING_PREFIX, PauseCommits, SettleFile
 from server.replication.bucket import Bucket, BucketError
 from server.replication.sweeper import Sweeper
-from server.services import Services
-from server.storage.files import copy_with_wal, file_errors, new_file, with_wal
-from server.supervisor.engine_client import ReplyHandler
+from server.storage.files import DatabaseFiles, copy_with_wal, file_errors, new_file, with_wal
+from server.supervisor.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -61,19 +60,13 @@ class _Copy:
     stamp: str
 
 
-def publish_first(services: Services, database_id: str, snapshot_file: str | None) -> FirstPublication:
-    """The caller has the owner's turn, and puts the publication in the same transaction as its change."""
-    return (
-        services.publisher.publish_now(_Source(database_id, snapshot_file))
-        if services.publisher
-        else FirstPublication(None)
-    )
-
-
 class Publisher:
-    def __init__(self, services: Services, bucket: Bucket) -> None:
-        self._services, self._store, self._bucket = services, services.store, bucket
-        self._sweeper = Sweeper(services.store, bucket)
+    def __init__(
+        self, store: Store, files: DatabaseFiles, supervisor: Supervisor, bucket: Bucket, metrics: Metrics, delay: float
+    ) -> None:
+        """Commits gather for `delay` seconds before they are published."""
+        self._store, self._files, self._supervisor, self._bucket, self._delay = store, files, supervisor, bucket, delay
+        self._sweeper = Sweeper(store, bucket)
         self._behind_since: dict[_Source, float] = {}
         self._rest_until: dict[_Source, float] = {}
         self._jobs: dict[_Source, threading.Thread] = {}
@@ -81,9 +74,9 @@ class Publisher:
         """In the background. A statement that publishes one takes it out, or the older copy would be put after its."""
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
-        services.supervisor.around_idle_stop = self._carrying_stamps_over
-        services.metrics.gauge("publish_lag_seconds", "Age of the oldest change that is not published.", self._lag)
-        self._published = services.metrics.counter("publishes", "Snapshots sent to the snapshot store.", "outcome")
+        supervisor.around_idle_stop = self._carrying_stamps_over
+        metrics.gauge("publish_lag_seconds", "Age of the oldest change that is not published.", self._lag)
+        self._published = metrics.counter("publishes", "Snapshots sent to the snapshot store.", "outcome")
 
     def start(self) -> None:
         self._thread.start()
@@ -96,7 +89,9 @@ class Publisher:
             if thread.is_alive():
                 thread.join(1)  # An upload that is left unfinished is made again at the next start.
 
-    def publish_now(self, source: _Source) -> FirstPublication:
+    def publish_now(self, database_id: str, snapshot_file: str | None) -> FirstPublication:
+        """The caller holds the owner's lock, and stores the publication in the same transaction as its change."""
+        source = _Source(database_id, snapshot_file)
         self._under_way.discard(source)
         try:
             taken = self._take(source)
@@ -125,7 +120,7 @@ class Publisher:
         }
         self._rest_until = {source: until for source, until in list(self._rest_until.items()) if until > moment}
         for source, since in sorted(self._behind_since.items(), key=lambda item: item[1]):
-            is_due = moment >= since + self._services.settings.publish_seconds and source not in self._rest_until
+            is_due = moment >= since + self._delay and source not in self._rest_until
             if is_due and source not in self._jobs and len(self._jobs) < _MAX_AT_ONCE:
                 job = threading.Thread(target=self._catch_up, args=(source, sources[source][0].owner_id), daemon=True)
                 job.start()
@@ -133,7 +128,7 @@ class Publisher:
 
     def _catch_up(self, source: _Source, owner_id: str) -> None:
         """The owner's turn is free during the upload, so that no DROP or edit waits for it."""
-        start, turn = time.monotonic(), self._services.owner_lock(owner_id)
+        start, turn = time.monotonic(), self._files.owner_lock(owner_id)
         try:
             with turn:
                 self._under_way.add(source)
@@ -160,7 +155,7 @@ class Publisher:
                 return None
             if current := catalog.publications.with_stamp(self._stamp(source, database)):
                 return current
-        folder = self._services.folder
+        folder = self._files.folder
         outgoing = new_file(folder.scratch("outgoing"))
         if source.snapshot_file is None:
             return _Copy(outgoing, self._copy_live(source, database, outgoing))
@@ -169,16 +164,15 @@ class Publisher:
         return _Copy(outgoing, self._stamp(source, database))
 
     def _copy_live(self, source: _Source, database: Database, target: Path) -> str:
-        copy, stamps = self._services.folder.snapshots(database.owner_id) / f"{OUTGOING_PREFIX}{target.name}", []
+        copy, stamps = self._files.folder.snapshots(database.owner_id) / f"{OUTGOING_PREFIX}{target.name}", []
 
         def while_paused(question: Any, send: Any) -> None:
             stamps.append(self._stamp(source, database))
             copy_with_wal(self._live_file(database), copy)
 
         try:
-            with closing(self._services.supervisor.connect(database.owner_id)) as link:
-                link.call(PauseCommits(), None, ReplyHandler(answer=while_paused))
-                link.call(SettleFile(str(copy), database.name, needs_room=False))
+            self._supervisor.ask(database.owner_id, PauseCommits(), while_paused)
+            self._supervisor.ask(database.owner_id, SettleFile(str(copy), database.name, needs_room=False))
             with file_errors():
                 shutil.move(copy, target)
         finally:
@@ -208,7 +202,7 @@ class Publisher:
         return ", ".join(parts) or database.file_name
 
     def _live_file(self, database: Database) -> Path:
-        return self._services.folder.databases(database.owner_id) / database.file_name
+        return self._files.folder.databases(database.owner_id) / database.file_name
 
     @contextmanager
     def _carrying_stamps_over(self, owner_id: str) -> Iterator[None]:

@@ -12,6 +12,8 @@ def where_to_write(store: Store) -> str:
 
 
 def redirected(error: DuckshareError, principal: Principal, store: Store) -> DuckshareError:
+    if not principal.is_on_replica:
+        return error
     if error.sqlstate == SqlState.READ_ONLY_SQL_TRANSACTION:
         message = "this server is a read replica, and only reads shares"
         return StatementError(error.sqlstate, message, where_to_write(store))

@@ -22,8 +22,10 @@ from catalog.records import ShareSummary
 from catalog.sharing.publications import Publication
 from catalog.store.store import Catalog, Store
 from server.base.bug_reports import log_bug
-from server.ipc.requests import Mount, StaleError
+from server.ipc.replies import StaleError
+from server.ipc.values import Mount
 from server.replication.bucket import Bucket, BucketError
+from server.replication.snapshot_source import SnapshotSource
 from server.supervisor.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -60,14 +62,12 @@ class _Served:
     retry_at: float = 0
 
 
-class SnapshotCache:
+class SnapshotCache(SnapshotSource):
     def __init__(
         self, store: Store, folder: DataFolder, supervisor: Supervisor, bucket: Bucket, max_bytes: int
     ) -> None:
         self._store, self._folder, self._supervisor, self._bucket = store, folder, supervisor, bucket
         self._max_bytes = max_bytes
-        self.version = 0
-        """Moves whenever `choose` may give another answer for the same catalog."""
         self._lock = threading.RLock()
         self._served: dict[str, _Served] = {}
         self._sizes: OrderedDict[tuple[str, str], int] = OrderedDict()
@@ -97,7 +97,6 @@ class SnapshotCache:
         return (served.snapshot.publication if served and is_servable else publication).file_name
 
     def require(self, mount: Mount, check_running: Callable[[], None]) -> None:
-        """Returns once the mount's snapshot is here."""
         assert mount.share
         share_id, file = mount.share.share_id, (mount.owner_id, mount.share.snapshot_file or "")
         with self._lock:

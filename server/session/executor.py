@@ -13,21 +13,20 @@ from policy.statements.settings import Show
 from policy.statements.sql import Sql
 from policy.statements.transactions import TransactionStatement
 from server.commands.caller import Caller
-from server.commands.databases.copy_in import run_load
+from server.commands.databases.copy_in import find_load, run_load
 from server.commands.dispatch import columns_of, commits_by_itself, run_command
 from server.commands.reply import Reply
-from server.engine.duck.cursor import formats_for
 from server.ipc import requests
-from server.ipc.loads import find_load
-from server.ipc.requests import Description, Fetched, Opened, Query, Rows
+from server.ipc.replies import Description, Fetched, Opened, ValueRows
+from server.ipc.requests import BoundValue, Query, Values
 from server.pgtypes.copy_out import CopyFormat
-from server.pgtypes.encoder import RowEncoder
+from server.pgtypes.encoder import RowEncoder, formats_for
 from server.pgtypes.mapping import wire_type
 from server.pgtypes.rows import batch_from_rows
-from server.pgwire.contract import BoundValue, Client, Field
-from server.query.dispatcher import Engines, RemoteCursor
+from server.query.cursors import RemoteCursor
+from server.query.dispatcher import Dispatcher
+from server.query.results import Client
 from server.query.variables import Variables, unrecognized
-from server.session.local_client import LocalClient
 from server.session.peers import Peers
 from server.session.portals import Portal, Portals, Prepared, moved
 from server.session.session_statements import SessionStatement, SessionStatements
@@ -44,26 +43,26 @@ Announce = Callable[[Sequence[Column] | None], None]
 class Executor:
     client: Client
     caller: Caller
-    engines: Engines
+    dispatcher: Dispatcher
     variables: Variables
     portals: Portals
     transaction: Transaction
-    queries: Unwrapper
+    unwrapper: Unwrapper
     session_statements: SessionStatements
     peers: Peers
 
     def describe(self, prepared: Prepared, values: tuple[BoundValue, ...] | None) -> Description:
-        statement = self.queries.meant_by(prepared)
+        statement = self.unwrapper.meant_by(prepared)
         if isinstance(statement, SetConfig):
             return Description(statement.parameter_types(len(prepared.parameter_oids)), statement.columns)
         if find_load(statement):
             return Description((None,) * len(prepared.parameter_oids), None)
-        if sql := self.queries.find(statement):
+        if sql := self.unwrapper.find(statement):
             returns_rows = not isinstance(statement, Declare | CopyToStdout)
             if not (returns_rows or prepared.parameter_oids):
                 return Description((), None)
             with _positions_in(sql, prepared):
-                description = self.engines.describe(_query(sql, prepared, values), sql.text)
+                description = self.dispatcher.describe(_query(sql, prepared, values), sql.text)
             if isinstance(statement, Signal):
                 return replace(description, columns=statement.columns)
             return description if returns_rows else replace(description, columns=None)
@@ -84,12 +83,11 @@ class Executor:
 
     def execute(self, portal: Portal, max_rows: int, announce: Announce, is_alone: bool) -> str | None:
         """The command's tag, or None if rows are left. One that `is_alone` may commit by itself."""
-        statement = self.queries.meant_by(portal.prepared)
+        statement = self.unwrapper.meant_by(portal.prepared)
         if portal.cursor:
             announce(portal.cursor.opened.columns)
-            return _tag(
-                portal.cursor.opened, self.engines.fetch(portal.cursor, max_rows, Rows(portal.binary), self.client.rows)
-            )
+            fetched = portal.cursor.fetch(max_rows, self.client.row_format(portal.binary), self.client.rows)
+            return _tag(portal.cursor.opened, fetched)
         if portal.reply is None and (load := find_load(statement)):
             announce(None)
             portal.reply = run_load(self.caller, load, self._mode(is_alone))
@@ -97,7 +95,7 @@ class Executor:
         if portal.reply is None and isinstance(statement, Signal):
             portal.reply = self._signal(statement, portal, self._mode(is_alone))
         if portal.reply is None:
-            if sql := self.queries.find(statement):
+            if sql := self.unwrapper.find(statement):
                 with _positions_in(sql, portal.prepared):
                     return self._start(portal, sql, max_rows, announce, self._mode(is_alone))
             if isinstance(statement, Fetch | Move):
@@ -114,7 +112,7 @@ class Executor:
     def _mode(self, is_alone: bool) -> requests.Transaction:
         if self.transaction.status != "I":
             return "explicit"
-        return "single" if is_alone and not self.engines.holds_transaction else "implicit"
+        return "single" if is_alone and not self.dispatcher.own.may_be_open else "implicit"
 
     def _start(
         self, portal: Portal, sql: EngineSql, max_rows: int, announce: Announce, mode: requests.Transaction
@@ -134,8 +132,8 @@ class Executor:
             else:
                 announce(message.columns)
 
-        fetch = (0, copy_format) if copy_format else (max_rows, Rows(portal.binary))
-        cursor, fetched = self.engines.open(query, sql.text, mode, deliver, fetch)
+        fetch = (0, copy_format) if copy_format else (max_rows, self.client.row_format(portal.binary))
+        cursor, fetched = self.dispatcher.open(query, sql.text, mode, deliver, fetch)
         if copy_format:
             self.client.end_copy_out()
             portal.reply = Reply(f"COPY {fetched.row_count}")
@@ -144,15 +142,15 @@ class Executor:
         return _tag(cursor.opened, fetched)
 
     def _signal(self, statement: Signal, portal: Portal, mode: requests.Transaction) -> Reply:
-        sql, found = self.queries.find(statement), LocalClient(self.client.notice)
+        sql, process_ids = self.unwrapper.find(statement), list[int | None]()
         assert sql
 
-        def deliver(message: Opened | bytes) -> None:
-            found.row_description(fields_of(message.columns)) if isinstance(message, Opened) else found.rows(message)
+        def collect(message: Opened | ValueRows) -> None:
+            process_ids.extend(() if isinstance(message, Opened) else (row[0] for row in message.rows))
 
         with _positions_in(sql, portal.prepared):
-            self.engines.open(_query(sql, portal.prepared, portal.values), sql.text, mode, deliver, (0, Rows(())))
-        process_ids = [None if row[0] is None else int(row[0]) for row in found.result.rows]
+            query = _query(sql, portal.prepared, portal.values)
+            self.dispatcher.open(query, sql.text, mode, collect, (0, Values(as_text=False)))
         return send_signals(statement, process_ids, self.peers, self.caller.principal, self.client.notice)
 
     def _declare(self, statement: Declare, query: Query, sql: EngineSql, mode: requests.Transaction) -> str:
@@ -163,7 +161,7 @@ class Executor:
         portal = Portal(Prepared.of(sql.text), binary=(statement.binary,), is_held=statement.hold)
         self.portals.add(statement.name, portal)
         try:
-            portal.cursor, _ = self.engines.open(query, sql.text, mode, lambda _: None, None)
+            portal.cursor, _ = self.dispatcher.open(query, sql.text, mode, lambda _: None, None)
         except StatementError:
             self.portals.close(statement.name)
             raise
@@ -174,14 +172,14 @@ class Executor:
         cursor = source.cursor or self._open_bound(statement.name, source)
         if isinstance(statement, Move):
             announce(None)
-            skipped = statement.count != 0 and self.engines.fetch(cursor, statement.count or 0, None, lambda _: None)
+            skipped = statement.count != 0 and cursor.fetch(statement.count or 0, None, lambda _: None)
             portal.reply = Reply(f"MOVE {skipped.row_count if skipped else 0}")
             return portal.reply.tag
         portal.binary = portal.binary or source.binary
         announce(cursor.opened.columns)
         left = statement.count - portal.fetched_rows if statement.count else 0
         limit = min(left, max_rows) or left or max_rows
-        fetched = self.engines.fetch(cursor, limit, Rows(portal.binary), self.client.rows)
+        fetched = cursor.fetch(limit, self.client.row_format(portal.binary), self.client.rows)
         portal.fetched_rows += fetched.row_count
         if not fetched.is_exhausted and portal.fetched_rows != statement.count:
             return None
@@ -191,20 +189,20 @@ class Executor:
     def _open_bound(self, name: str, portal: Portal) -> RemoteCursor:
         """A portal that Bind made is a cursor too, though no Execute has started it."""
         prepared = portal.prepared
-        sql = self.queries.find(prepared.statement) if isinstance(prepared.statement, Sql) else None
+        sql = self.unwrapper.find(prepared.statement) if isinstance(prepared.statement, Sql) else None
         if sql is None or not sql.is_query:
             raise StatementError(SqlState.INVALID_CURSOR_NAME, f'"{name}" is not an open cursor')
         with _positions_in(replace(sql, offset=None), prepared):
             query, mode = _query(sql, prepared, portal.values), self._mode(is_alone=False)
-            portal.cursor, _ = self.engines.open(query, sql.text, mode, lambda _: None, None)
+            portal.cursor, _ = self.dispatcher.open(query, sql.text, mode, lambda _: None, None)
         return portal.cursor
 
     def _prepare(self, statement: Prepare, holder: Prepared) -> Reply:
         oids: list[int] = []
         if statement.types:
-            nulls = self.queries.nulls_of(statement.types)
+            nulls = self.unwrapper.nulls_of(statement.types)
             with _positions_in(nulls, holder):
-                columns = self.engines.describe(Query(nulls.text.text, is_query=True), nulls.text).columns
+                columns = self.dispatcher.describe(Query(nulls.text.text, is_query=True), nulls.text).columns
             oids = [wire_type(column.type).oid for column in columns or ()]
         try:
             prepared = Prepared.of(statement.statement, oids)
@@ -236,20 +234,14 @@ class Executor:
 
     def _send_reply(self, portal: Portal, reply: Reply, max_rows: int) -> str | None:
         rows, rest = (reply.rows[:max_rows], reply.rows[max_rows:]) if max_rows else (reply.rows, ())
-        if rows and reply.columns:
+        if rows and isinstance(self.client.row_format(portal.binary), Values):
+            self.client.rows(ValueRows(rows))
+        elif rows and reply.columns:
             types = [column.type for column in reply.columns]
             encoder = RowEncoder(types, formats_for(portal.binary, len(types)), self.variables["TimeZone"])
             self.client.rows(encoder.encode(batch_from_rows(types, rows)))
         portal.reply = replace(reply, rows=rest)
         return None if rest else reply.tag
-
-
-def fields_of(columns: Sequence[Column] | None, binary: Sequence[bool] = ()) -> list[Field] | None:
-    if columns is None:
-        return None
-    types = (wire_type(column.type) for column in columns)
-    described = zip(columns, types, formats_for(binary, len(columns)), strict=True)
-    return [Field(column.name, kind.oid, kind.size, kind.modifier, is_binary) for column, kind, is_binary in described]
 
 
 def _query(sql: EngineSql, prepared: Prepared, values: tuple[BoundValue, ...] | None) -> Query:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from policy.enforce.identity import Principal
-from server.engine.pg_catalog.visible import Activity
+from server.ipc.values import Activity
 
 
 class Peers(Protocol):

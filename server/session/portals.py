@@ -1,7 +1,7 @@
 """A session's prepared statements and portals. A cursor is a portal that SQL made."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from catalog.errors import SqlState, StatementError
@@ -11,8 +11,8 @@ from policy.statements.cursors import Prepare
 from policy.statements.parse import Statement, parse_statement
 from server.base.settings import Settings
 from server.commands.reply import Reply
-from server.pgwire.contract import BoundValue
-from server.query.dispatcher import RemoteCursor
+from server.ipc.requests import BoundValue
+from server.query.cursors import RemoteCursor
 from server.session.set_config import SetConfig, find_set_config
 from server.session.signals import Signal, find_signal
 
@@ -77,8 +77,8 @@ class Portal:
 
 
 class Portals:
-    def __init__(self, settings: Settings, close_cursor: Callable[[RemoteCursor], None]) -> None:
-        self._settings, self._close_cursor = settings, close_cursor
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._statements: dict[str, Prepared] = {}
         self._portals: dict[str, Portal] = {}
         self.made_count = 0
@@ -126,7 +126,7 @@ class Portals:
         for closed in list(self._portals) if name is None else [name]:
             self._sizes.pop((Portal, closed), None)
             if (portal := self._portals.pop(closed, None)) and portal.cursor:
-                self._close_cursor(portal.cursor)
+                portal.cursor.close()
 
     def end_transaction(self, commit: bool) -> None:
         for name, portal in list(self._portals.items()):

@@ -12,7 +12,8 @@ from policy.statements.session import Discard, Unlisten
 from policy.statements.settings import Reset, Set, Show
 from server.commands.reply import Reply
 from server.query.access.mounts import NO_DATABASE, Mounts
-from server.query.dispatcher import Engines
+from server.query.attachments import Attachments
+from server.query.dispatcher import Dispatcher
 from server.query.variables import Variables
 from server.session.portals import Portal, Portals
 from server.session.set_config import SetConfig
@@ -30,9 +31,9 @@ class SessionStatements:
     mounts: Mounts
     variables: Variables
     portals: Portals
-    engines: Engines
+    dispatcher: Dispatcher
     transaction: Transaction
-    max_attached_shares: int
+    attachments: Attachments
 
     def columns(self, statement: SessionStatement) -> Sequence[Column] | None:
         if not isinstance(statement, Show):
@@ -86,10 +87,10 @@ class SessionStatements:
                 self._use(name, schema)
                 return Reply("USE")
             case Attach(url, alias, if_not_exists, preview):
-                self.mounts.attach(url, alias, if_not_exists, self.max_attached_shares, preview=preview)
+                self.attachments.attach(url, alias, if_not_exists, preview)
                 return Reply("ATTACH")
             case Detach(alias, if_exists):
-                self.mounts.detach(alias, if_exists)
+                self.attachments.detach(alias, if_exists)
                 return Reply("DETACH")
             case RefreshDatabase(alias):
                 if alias:
@@ -103,7 +104,7 @@ class SessionStatements:
             return mounts.use(None)
         is_schema = schema is None and mounts.current and not (mounts.find(name) or mounts.is_attached(name))
         mount, schema = (mounts.require(mounts.current or ""), name) if is_schema else (mounts.require(name), schema)
-        if schema and fold(schema) not in self.engines.read_definitions(mount).schemas_by_name:
+        if schema and fold(schema) not in self.dispatcher.read_definitions(mount).schemas_by_name:
             what = "database or schema" if is_schema else "schema"
             raise StatementError(SqlState.INVALID_SCHEMA_NAME, f'{what} "{schema}" does not exist')
         self.variables.set("search_path", [schema or DEFAULT_SCHEMA])
@@ -119,6 +120,6 @@ class SessionStatements:
                 self.portals.close(None)
                 self.portals.drop_statement(None)
                 self.variables.reset_all()
-                self.mounts.reset()
-            self.engines.discard_temporary()
+                self.attachments.reset()
+            self.dispatcher.own.discard_temporary()
         return Reply(f"DISCARD {what}")

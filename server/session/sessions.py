@@ -1,44 +1,94 @@
-"""Opens sessions for the wire, and knows which are open."""
+"""Puts each new session together, and knows which are open."""
 
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from catalog.credentials import Credential, LoginVerifiers, find_verifiers
-from catalog.errors import FatalError, SqlState
+from catalog.errors import FatalError, SqlState, StatementError
+from catalog.store.store import Store
 from policy.enforce.access import require_admin
-from policy.enforce.identity import Principal, load_principal
+from policy.enforce.identity import Login, Principal, load_principal
 from server.base.logs import fields
-from server.engine.pg_catalog.visible import Activity
-from server.pgwire.contract import Client
+from server.base.metrics import Metrics
+from server.base.settings import Settings
+from server.commands.caller import Caller
+from server.commands.shares.definition_watch import DefinitionWatch
+from server.history.recorder import Recorder
+from server.ipc.values import Activity
 from server.query.access.mounts import Mounts
-from server.services import Services
-from server.session.session import ClientSession
+from server.query.access.share_access import SnapshotHolds
+from server.query.access_log import AccessLog
+from server.query.attachments import Attachments
+from server.query.callbacks import Callbacks
+from server.query.dispatcher import Dispatcher
+from server.query.engine_links import EngineLinks
+from server.query.own_transaction import OwnTransaction
+from server.query.results import Client
+from server.query.timer import StatementTimer
+from server.query.variables import Variables
+from server.replication.publisher import Publisher
+from server.replication.snapshot_source import SnapshotSource
+from server.session.executor import Executor
+from server.session.portals import Portals
+from server.session.session import Session
+from server.session.session_statements import SessionStatements
+from server.session.transaction import Transaction
+from server.session.unwrap import Unwrapper
+from server.storage.files import DatabaseFiles
+from server.supervisor.scheduler import Scheduler
+from server.supervisor.supervisor import Supervisor
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
+_NOT_SETTINGS = ("user", "database", "replication")
+
+
+@dataclass
 class Sessions:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._lock = threading.Lock()
-        self._open: set[ClientSession] = set()
-        services.metrics.connections.set_function(lambda: len(self._open))
-        self.on_account_change: Callable[[], None] = lambda: None
-        """For logins that outlast their sessions, as a browser's do."""
+    settings: Settings
+    store: Store
+    files: DatabaseFiles
+    supervisor: Supervisor
+    recorder: Recorder
+    metrics: Metrics
+    snapshots: SnapshotSource
+    publisher: Publisher | None
+    on_account_change: Callable[[], None] = lambda: None
+    """It ends the logins that outlast their sessions, as a browser's do."""
 
-    def find_verifiers(self, user_name: str) -> LoginVerifiers:
-        self._services.store.generation()  # The quick way to learn that the catalog is down.
-        with self._services.store.read() as catalog:
-            return find_verifiers(catalog, user_name)
+    def __post_init__(self) -> None:
+        self._scheduler, self._lock, self._open = Scheduler(self.settings), threading.Lock(), set[Session]()
+        self.metrics.connections.set_function(lambda: len(self._open))
 
-    def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> ClientSession:
-        return self.open_as(credential.user_id, credential.token_id, startup, client)
-
-    def open_as(self, user_id: str, token_id: str | None, startup: Mapping[str, str], client: Client) -> ClientSession:
-        mounts = Mounts(self._services.store, user_id, token_id, self._services.replica)
-        session = ClientSession(self._services, mounts, startup, client, self, self._forget)
+    def open(self, login: Login, startup: Mapping[str, str], client: Client) -> Session:
+        """`startup` names the database, and gives settings their first values."""
+        settings, store, mounts = self.settings, self.store, Mounts(self.store, login, self.snapshots)
+        user, attachments = mounts.principal.user, Attachments(store, mounts, settings.max_attached_shares)
+        attachments.connect(startup.get("database") or user.name)
+        try:
+            initial = {name: value for name, value in startup.items() if name not in _NOT_SETTINGS}
+            variables = Variables(user.name, {**user.settings, **initial})
+        except StatementError as error:
+            raise FatalError(error.sqlstate, error.message) from None
+        timer, log, portals = (
+            StatementTimer(client),
+            AccessLog(self.recorder, mounts, client.address),
+            Portals(settings),
+        )
+        holds = SnapshotHolds(self.supervisor, mounts, lambda: transaction.needs_one_snapshot)
+        links = EngineLinks(self.supervisor, self.snapshots, mounts, variables, holds, timer, client.process_id)
+        answer = Callbacks(store, self.recorder, mounts, holds, links, log, self.activity).answer
+        dispatcher = Dispatcher(client, mounts, holds, links, OwnTransaction(mounts, links), timer, log, answer)
+        transaction: Transaction = Transaction(dispatcher, variables, portals)
+        shared = (settings, store, self.files, self.supervisor, self.publisher)
+        caller = Caller(*shared, mounts, attachments, dispatcher, client, self.end_invalid_logins)
+        unwrapper = Unwrapper(mounts, variables, portals, settings)
+        statements = SessionStatements(mounts, variables, portals, dispatcher, transaction, attachments)
+        executor = Executor(client, caller, dispatcher, variables, portals, transaction, unwrapper, statements, self)
+        parts = (client, mounts, variables, timer, holds, links, portals, transaction, executor, caller)
+        session = Session(*parts, DefinitionWatch(caller), self._scheduler, self.metrics, self._forget)
         with self._lock:
             self._open.add(session)
         return session
@@ -48,13 +98,13 @@ class Sessions:
         self.on_account_change()
         with self._lock:
             sessions = list(self._open)
-        reasons: dict[tuple[str, str | None], FatalError | None] = {}
-        with self._services.store.read() as catalog:
+        reasons: dict[Login, FatalError | None] = {}
+        with self.store.read() as catalog:
             for session in sessions:
-                login = (session.mounts.principal.user.id, session.mounts.principal.token_id)
+                login = session.mounts.login
                 if login not in reasons:
                     try:
-                        load_principal(catalog, *login)
+                        load_principal(catalog, login)
                         reasons[login] = None
                     except FatalError as error:
                         reasons[login] = error
@@ -76,23 +126,23 @@ class Sessions:
             return False
         if not _is_own(session, sender):
             require_admin(sender, "a signal to another's connection")
-        log.info("terminated" if terminates else "canceled", extra=fields(target=process_id, user=sender.user.name))
+        logger.info("terminated" if terminates else "canceled", extra=fields(target=process_id, user=sender.user.name))
         if terminates:
             reason = "terminating connection due to administrator command"
             session.client.end(FatalError(SqlState.ADMIN_SHUTDOWN, reason))
         session.cancel()
         return True
 
-    def _visible_to(self, viewer: Principal) -> list[ClientSession]:
+    def _visible_to(self, viewer: Principal) -> list[Session]:
         with self._lock:
             return [session for session in self._open if viewer.is_admin or _is_own(session, viewer)]
 
-    def _forget(self, session: ClientSession) -> None:
+    def _forget(self, session: Session) -> None:
         with self._lock:
             self._open.discard(session)
 
 
-def _is_own(session: ClientSession, viewer: Principal) -> bool:
+def _is_own(session: Session, viewer: Principal) -> bool:
     """A read-only token is lent to a dashboard, which has no business with what its user does otherwise."""
-    holder = session.mounts.principal
-    return holder.user.id == viewer.user.id and (not viewer.read_only or holder.token_id == viewer.token_id)
+    login = session.mounts.login
+    return login == viewer.login if viewer.read_only else login.user_id == viewer.login.user_id

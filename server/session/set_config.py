@@ -11,8 +11,8 @@ from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
 from policy.sql.tokenizer import StatementText, TokenKind
 from policy.statements.reader import Reader
+from server.ipc.requests import BoundValue
 from server.pgtypes.parameters import decode_parameter
-from server.pgwire.contract import BoundValue
 
 _Argument = str | int | None
 """A text, a parameter's number, or NULL."""

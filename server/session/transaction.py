@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 from catalog.errors import Notice, SqlState, StatementError
 from policy.statements import transactions as statements
 from server.commands.reply import Reply
-from server.pgwire.contract import TransactionStatus
-from server.query.dispatcher import Engines
+from server.query.dispatcher import Dispatcher
 from server.query.variables import TRANSACTION_MODES, Variables, VariableValues
 from server.session.portals import Portals
+
+TransactionStatus = Literal["I", "T", "E"]
+"""Idle, in a transaction block, or in a block that has failed."""
 
 # psqlODBC makes one for each statement, and releases it again.
 _MAX_SAVEPOINTS = 1000
@@ -25,8 +28,8 @@ class _Savepoint:
 
 
 class Transaction:
-    def __init__(self, engines: Engines, variables: Variables, portals: Portals) -> None:
-        self._engines, self._variables, self._portals = engines, variables, portals
+    def __init__(self, dispatcher: Dispatcher, variables: Variables, portals: Portals) -> None:
+        self._dispatcher, self._own, self._variables, self._portals = dispatcher, dispatcher.own, variables, portals
         self.status: TransactionStatus = "I"
         self.has_several_statements = False
         """The message at hand does, which makes it a block of its own."""
@@ -36,6 +39,10 @@ class Transaction:
     @property
     def is_block(self) -> bool:
         return self.status != "I" or self.has_several_statements
+
+    @property
+    def needs_one_snapshot(self) -> bool:
+        return self.is_block and self._variables["transaction_isolation"] in ("repeatable read", "serializable")
 
     def warnings_for_local(self, command: str) -> list[Notice]:
         message = f"{command} can only be used in transaction blocks"
@@ -48,7 +55,7 @@ class Transaction:
         before, level, read_only = variables.state, *(variables[mode] for mode in TRANSACTION_MODES[:2])
         yield
         is_freed = (read_only, variables["transaction_read_only"]) == ("on", "off")
-        if self._engines.has_queried and (is_freed or level != variables["transaction_isolation"]):
+        if self._dispatcher.has_queried and (is_freed or level != variables["transaction_isolation"]):
             variables.state = before
             what = "read-write mode" if is_freed else "isolation level"
             raise StatementError(SqlState.ACTIVE_SQL_TRANSACTION, f"transaction {what} must be set before any query")
@@ -73,12 +80,12 @@ class Transaction:
     def step_outside(self) -> list[Notice]:
         """Before a statement that commits by itself."""
         if self.status == "I":
-            self._engines.end_transaction(commit=True)
+            self._own.end(commit=True)
             return []
-        if self._engines.write_count:
+        if self._own.write_count:
             message = "this statement commits by itself, so it cannot run in a transaction that has written"
             raise StatementError(SqlState.ACTIVE_SQL_TRANSACTION, message, "COMMIT or ROLLBACK first.")
-        self._engines.end_transaction(commit=True)  # Or it would go on reading a database that was replaced.
+        self._own.end(commit=True)  # Or it would go on reading a database that was replaced.
         return [Notice("this statement commits by itself: a ROLLBACK will not undo it")]
 
     def run(self, statement: statements.TransactionStatement) -> Reply:
@@ -124,7 +131,7 @@ class Transaction:
             if len(self._savepoints) >= _MAX_SAVEPOINTS:
                 raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"more than {_MAX_SAVEPOINTS} savepoints")
             self._savepoints.append(
-                _Savepoint(statement.name, self._engines.write_count, self._variables.state, self._portals.made_count)
+                _Savepoint(statement.name, self._own.write_count, self._variables.state, self._portals.made_count)
             )
             return Reply("SAVEPOINT")
         matches = [index for index, savepoint in enumerate(self._savepoints) if savepoint.name == statement.name]
@@ -141,13 +148,13 @@ class Transaction:
 
     def _roll_back_to(self, savepoint: _Savepoint) -> None:
         """DuckDB can undo all of a transaction or none of it."""
-        engines = self._engines
-        if savepoint.write_count and (engines.write_count != savepoint.write_count or engines.has_failed):
+        own = self._own
+        if savepoint.write_count and (own.write_count != savepoint.write_count or own.has_failed):
             message = "cannot roll back to a savepoint that follows a write: only the whole transaction can be undone"
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Run ROLLBACK.")
         self._portals.close_after(savepoint.portal_count)
-        if not savepoint.write_count and (engines.write_count or self.status == "E"):
-            engines.end_transaction(commit=False)
+        if not savepoint.write_count and (own.write_count or self.status == "E"):
+            own.end(commit=False)
         self._variables.state, self.status = savepoint.variables, "T"
 
     def _set_modes(self, modes: statements.TransactionModes, prefix: str) -> None:
@@ -161,11 +168,12 @@ class Transaction:
     def _end(self, commit: bool) -> None:
         self.status = "I"
         self._savepoints.clear()
-        self._engines.forget_queries()
+        self._dispatcher.has_queried = False
+        self._dispatcher.holds.end()
         has_committed = False
         try:
             self._portals.end_transaction(commit)
-            self._engines.end_transaction(commit)
+            self._own.end(commit)
             has_committed = commit
         finally:
             if not has_committed:

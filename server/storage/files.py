@@ -1,4 +1,4 @@
-"""An owner's database and snapshot files. Callers hold the owner's turn.
+"""An owner's database and snapshot files. Whoever changes them holds the owner's lock.
 
 A file is written whole, under a name that is never used again, before the store names it. So whatever the store does
 not name is a leftover, and a crash at any point leaves either the old state or the new one.
@@ -6,17 +6,22 @@ not name is a leftover, and a crash at any point leaves either the old state or 
 
 import errno
 import shutil
+import threading
 import uuid
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from catalog.errors import SqlState, StatementError
-from catalog.folder.layout import sync
+from catalog.folder.layout import DataFolder, sync
 from catalog.records import Database, User
-from server.engine.transfer.dispatch import PauseCommits, SettleFile
-from server.services import Services
+from catalog.store.store import Store
+from server.base.settings import MIB, Settings
+from server.base.upload_format import WAL_SUFFIXES
+from server.ipc.file_requests import PauseCommits, SettleFile
+from server.supervisor.supervisor import Supervisor
 
 Ask = Callable[..., Any]
 """Sends a request to the owner's engine; `answer=` takes what answers its questions."""
@@ -25,29 +30,86 @@ UPLOAD_PREFIX = ".duckshare-upload-"
 """Of a file in a builder's folder that is there only until it is loaded."""
 
 _SUFFIX = ".duckdb"
-WAL_SUFFIXES = (".wal", ".wal.checkpoint", ".wal.recovery")
+
+
+class DatabaseFiles:
+    def __init__(self, settings: Settings, folder: DataFolder, store: Store, supervisor: Supervisor) -> None:
+        self.folder, self._settings, self._store, self._supervisor = folder, settings, store, supervisor
+        self._lock = threading.Lock()
+        self._owner_locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+        self._incoming_bytes: Counter[str] = Counter()
+
+    def owner_lock(self, owner_id: str) -> threading.RLock:
+        """It is held while an owner's databases, shares or their files change. Readers never take it."""
+        with self._lock:
+            return self._owner_locks[owner_id]
+
+    @contextmanager
+    def changing_holdings(self, owner_id: str) -> Iterator[None]:
+        """Takes the owner's lock. Whatever the outcome, the engine and the files then match the store."""
+        with self.owner_lock(owner_id):
+            try:
+                yield
+            finally:
+                self._supervisor.refresh(owner_id)
+                self.remove_unused(owner_id)
+
+    @contextmanager
+    def receiving(self, user_id: str, size: int) -> Iterator[None]:
+        """Reserves room for a file that no engine has measured yet. Many such files at once could fill the disk."""
+        limit = self._settings.max_disk_per_builder_mib
+        with self._lock:
+            if self._incoming_bytes[user_id] + size > limit * MIB:
+                what = "the file takes" if size > limit * MIB else "your uploads and imports under way take"
+                raise StatementError(SqlState.DISK_FULL, f"{what} more than the {limit} MiB that one builder may keep")
+            self._incoming_bytes[user_id] += size
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._incoming_bytes[user_id] -= size
+
+    def folder_of(self, user: User) -> Path:
+        """Returns the folder that a builder's SQL reads and writes."""
+        return self.folder.claim_files(user.name, user.id)
+
+    def take_snapshot(self, ask: Ask, database: Database) -> str:
+        """Returns the name of a new snapshot file, which holds all that was committed up to one moment."""
+        snapshot = new_file(self.folder.snapshots(database.owner_id))
+        self.copy_live(ask, database, snapshot)
+        ask(SettleFile(str(snapshot), database.name))
+        flush(snapshot)
+        return snapshot.name
+
+    def copy_live(self, ask: Ask, database: Database, target: Path) -> None:
+        """Copies from this process, because in the engine's, closing the file again would drop DuckDB's lock on it."""
+        source = self.folder.databases(database.owner_id) / database.file_name
+        ask(PauseCommits(), answer=lambda callback, send: copy_with_wal(source, target))
+
+    def link(self, database: Database, snapshots: Sequence[str], owner_id: str) -> None:
+        """Gives each file a second name, in another owner's folders. No engine may have them open."""
+        files = ((self.folder.databases, database.file_name), *((self.folder.snapshots, name) for name in snapshots))
+        with file_errors():
+            for area, name in files:
+                for suffix in ("", *WAL_SUFFIXES):  # A failed move may have left a WAL that is now out of date.
+                    (area(owner_id) / f"{name}{suffix}").unlink(missing_ok=True)
+                for source, target in with_wal(area(database.owner_id) / name, area(owner_id) / name):
+                    target.hardlink_to(source)
+                    flush(target)
+
+    def remove_unused(self, owner_id: str) -> None:
+        """A statement that is still reading a removed file has it open, and so keeps its content."""
+        with self._store.read() as catalog:
+            in_use = {database.file_name for database in catalog.databases.owned_by(owner_id)}
+            in_use |= {share.snapshot_file for share in catalog.shares.owned_by(owner_id) if share.snapshot_file}
+        for folder in (self.folder.databases(owner_id), self.folder.snapshots(owner_id)):
+            for path in folder.iterdir():
+                if path.name.partition(_SUFFIX)[0] + _SUFFIX not in in_use:
+                    shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def new_file(folder: Path) -> Path:
     return folder / f"{uuid.uuid4().hex}{_SUFFIX}"
-
-
-def files_of(services: Services, user: User) -> Path:
-    return services.folder.claim_files(user.name, user.id)
-
-
-def take_snapshot(services: Services, ask: Ask, database: Database) -> str:
-    """The name of a new file in the owner's snapshots, with all that was committed up to one moment."""
-    snapshot = new_file(services.folder.snapshots(database.owner_id))
-    copy_live_database(services, ask, database, snapshot)
-    settle(ask, snapshot, database.name)
-    return snapshot.name
-
-
-def copy_live_database(services: Services, ask: Ask, database: Database, target: Path) -> None:
-    """Copied from this process: in the engine's, closing the file again would drop DuckDB's lock on it."""
-    source = services.folder.databases(database.owner_id) / database.file_name
-    ask(PauseCommits(), answer=lambda question, send: copy_with_wal(source, target))
 
 
 def copy_with_wal(source: Path, target: Path) -> None:
@@ -62,50 +124,10 @@ def with_wal(source: Path, target: Path) -> list[tuple[Path, Path]]:
     return [(source, target), *(pair for pair in wals if pair[0].exists())]
 
 
-def link_files(services: Services, database: Database, snapshots: Sequence[str], owner_id: str) -> None:
-    """Gives each file a second name, in another owner's folders. No engine may have them open."""
-    folder = services.folder
-    with file_errors():
-        for area, name in ((folder.databases, database.file_name), *((folder.snapshots, name) for name in snapshots)):
-            for suffix in ("", *WAL_SUFFIXES):  # A failed move may have left a WAL that the file has taken in since.
-                (area(owner_id) / f"{name}{suffix}").unlink(missing_ok=True)
-            for source, target in with_wal(area(database.owner_id) / name, area(owner_id) / name):
-                target.hardlink_to(source)
-                flush(target)
-
-
-def settle(ask: Ask, file: Path, database_name: str) -> None:
-    """Leave one file that stands by itself, on disk. If there is none yet, it is an empty database."""
-    ask(SettleFile(str(file), database_name))
-    flush(file)
-
-
 def flush(file: Path) -> None:
     with file_errors():
         sync(file)
         sync(file.parent)
-
-
-@contextmanager
-def changing_holdings(services: Services, owner_id: str) -> Iterator[None]:
-    """Takes the owner's turn. Whatever the outcome, the engine and the files then match the store."""
-    with services.owner_lock(owner_id):
-        try:
-            yield
-        finally:
-            services.supervisor.refresh(owner_id)
-            remove_unused_files(services, owner_id)
-
-
-def remove_unused_files(services: Services, owner_id: str) -> None:
-    """A statement that is still reading one keeps it open, and so keeps its content."""
-    with services.store.read() as catalog:
-        in_use = {database.file_name for database in catalog.databases.owned_by(owner_id)}
-        in_use |= {share.snapshot_file for share in catalog.shares.owned_by(owner_id) if share.snapshot_file}
-    for folder in (services.folder.databases(owner_id), services.folder.snapshots(owner_id)):
-        for path in folder.iterdir():
-            if path.name.partition(_SUFFIX)[0] + _SUFFIX not in in_use:
-                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -5,14 +5,19 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from server.ipc import requests
 from server.ipc.channel import ChannelClosedError
-from server.ipc.requests import Done, Dying, Interrupt, Question, SessionInfo, StaleError
+from server.ipc.control import Interrupt
+from server.ipc.replies import Done, Dying, StaleError
+from server.ipc.requests import Callback, Request
+from server.ipc.values import SessionInfo
 from server.supervisor.crash_quarantine import CrashQuarantine
 from server.supervisor.engine_process import EngineProcess
+
+T = TypeVar("T")
 
 _POLL_MILLISECONDS = 50
 
@@ -25,12 +30,16 @@ _COMMIT_GRACE_SECONDS = 60
 _PLANS_SQL = (requests.Describe, requests.Open, requests.Fetch, requests.ReadDefinitions, requests.CheckPolicy)
 
 
+OnMessage = Callable[[Any], object]
+"""Is given each part of a reply, such as `Opened` or a chunk of rows."""
+Answer = Callable[[Any, OnMessage], object]
+"""Answers a callback. It is given the callback, and a function that sends the parts of a long answer."""
+
+
 @dataclass(frozen=True)
 class ReplyHandler:
-    on_message: Callable[[Any], object] = lambda message: None
-    """Gets Opened and each chunk."""
-    answer: Callable[[Any, Callable[[object], None]], object] = lambda question, send: None
-    """Gets a question, and the way to send the parts of a long answer."""
+    on_message: OnMessage = lambda message: None
+    answer: Answer = lambda callback, send: None
     reason_to_stop: Callable[[], DuckshareError | None] = lambda: None
     user_id: str = ""
 
@@ -42,7 +51,7 @@ class EngineClient:
         self._channel_id, self._channel = engine.connect()
         self._poll = select.poll()
         self._poll.register(self._channel, select.POLLIN)
-        self._context: SessionInfo | None = None
+        self._session: SessionInfo | None = None
         self._request_number = 0
         self.is_closed = False
 
@@ -51,28 +60,30 @@ class EngineClient:
         """An idle channel has nothing to read until its engine is gone."""
         return not (self.is_closed or self.engine.is_dead or self._poll.poll(0))
 
-    def call(self, request: object, context: SessionInfo | None = None, listener: ReplyHandler = ReplyHandler()) -> Any:
-        user_id, is_sql = listener.user_id, isinstance(request, _PLANS_SQL)
-        with self._quarantine.admitting(user_id, listener.reason_to_stop) if user_id and is_sql else nullcontext():
-            return self._call(request, context, listener)
+    def call(
+        self, request: Request[T], session: SessionInfo | None = None, handler: ReplyHandler = ReplyHandler()
+    ) -> T:
+        user_id, is_sql = handler.user_id, isinstance(request, _PLANS_SQL)
+        with self._quarantine.admitting(user_id, handler.reason_to_stop) if user_id and is_sql else nullcontext():
+            return cast(T, self._call(request, session, handler))
 
     def close(self) -> None:
         if not self.is_closed:
             self.is_closed = True
             self.engine.disconnect(self._channel_id)
 
-    def _call(self, request: object, context: SessionInfo | None, listener: ReplyHandler) -> Any:
+    def _call(self, request: object, session: SessionInfo | None, handler: ReplyHandler) -> Any:
         if self.is_closed or self.engine.is_dead:
             self.close()
             raise self._lost()
-        self.engine.count_running(listener.user_id, 1)
+        self.engine.count_running(handler.user_id, 1)
         try:
-            if context is not None and context is not self._context:
-                self._channel.send(context, flush=False)
-                self._context = context
+            if session is not None and session is not self._session:
+                self._channel.send(session, flush=False)
+                self._session = session
             self._request_number += 1
             self._channel.send(request)
-            return self._await_reply(listener, isinstance(request, _PLANS_SQL))
+            return self._await_reply(handler, isinstance(request, _PLANS_SQL))
         except ChannelClosedError:
             self._give_up("it crashed")
             self.close()
@@ -83,9 +94,9 @@ class EngineClient:
             self.close()  # The rest of the reply is still on its way.
             raise
         finally:
-            self.engine.count_running(listener.user_id, -1)
+            self.engine.count_running(handler.user_id, -1)
 
-    def _await_reply(self, listener: ReplyHandler, is_sql: bool) -> Any:
+    def _await_reply(self, handler: ReplyHandler, is_sql: bool) -> Any:
         """Reads the reply to its end whatever happens, so that the channel stays in step."""
         failure: Exception | None = None
         reason: Exception | None = None
@@ -99,20 +110,20 @@ class EngineClient:
                 raise failure or reason or cast(Exception, message)
             if isinstance(message, Dying):
                 self._give_up("DuckDB met an internal error")
-            elif isinstance(message, Question):
-                self._answer(message, listener)
+            elif isinstance(message, Callback):
+                self._answer(message, handler)
             elif message is not None and failure is None:
                 try:
-                    listener.on_message(message)
+                    handler.on_message(message)
                 except DuckshareError as error:
                     failure = error
             if message is not None or reason is None:
                 heard_at = time.monotonic()
-            if reason := reason or failure or listener.reason_to_stop():
+            if reason := reason or failure or handler.reason_to_stop():
                 self.engine.signal(Interrupt(self._channel_id, self._request_number))
                 busy_at = max(heard_at, self.engine.last_seen_committing()) if is_sql else time.monotonic()
                 if time.monotonic() > min(busy_at + _INTERRUPT_GRACE_SECONDS, heard_at + _COMMIT_GRACE_SECONDS):
-                    self._give_up("a statement ignored its interrupt", listener.user_id)
+                    self._give_up("a statement ignored its interrupt", handler.user_id)
                     self.close()
                     raise reason
 
@@ -122,9 +133,9 @@ class EngineClient:
         if not self.engine.is_stopped:
             self.engine.kill(cause)
 
-    def _answer(self, question: Question, listener: ReplyHandler) -> None:
+    def _answer(self, question: Callback[Any], handler: ReplyHandler) -> None:
         try:
-            answer: object = Done(listener.answer(question, self._channel.send))
+            answer: object = Done(handler.answer(question, self._channel.send))
         except (StatementError, StaleError) as error:
             if self.engine.is_dead:
                 self.close()

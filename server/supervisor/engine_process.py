@@ -13,9 +13,10 @@ from contextlib import suppress
 
 import psutil
 
-from server.engine import main
 from server.ipc.channel import Channel
-from server.ipc.requests import EngineConfig, NewChannel, Stop
+from server.ipc.control import CONTROL_MESSAGE_BYTES, NewChannel, Stop
+from server.ipc.values import EngineConfig
+from server.supervisor.fork_server import run_engine
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class EngineProcess:
         self.config = config
         self._control, theirs = socket.socketpair()
         context = multiprocessing.get_context("forkserver")
-        self._process = context.Process(target=main.run_engine, args=(config, theirs), daemon=True)
+        self._process = context.Process(target=run_engine, args=(config, theirs), daemon=True)
         with theirs:
             self._process.start()
         self._lock = threading.Lock()
@@ -114,7 +115,7 @@ class EngineProcess:
             self._control.close()
 
     def _send(self, message: object, descriptor: socket.socket | None = None) -> None:
-        data = pickle.dumps(message).ljust(main.CONTROL_MESSAGE_BYTES, b"\0")
+        data = pickle.dumps(message).ljust(CONTROL_MESSAGE_BYTES, b"\0")
         try:
             # An engine that no longer reads its control socket must not hang the front.
             self._control.settimeout(5)

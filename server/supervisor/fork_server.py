@@ -1,20 +1,29 @@
 """The process that engines are forked from."""
 
+import importlib
 import multiprocessing
 import os
 import signal
+import socket
 from multiprocessing import forkserver, resource_tracker
 
-from server.engine import main
+from server.ipc.values import EngineConfig
 
+# It is named, and not imported, so that the front process never loads an engine's code.
+_ENGINE_MODULE = "server.engine.main"
 _PRIVATE_PREFIXES = ("DUCKSHARE_", "PG", "AWS_")
+
+
+def run_engine(config: EngineConfig, control: socket.socket) -> None:
+    """The first function that a new engine's process runs."""
+    importlib.import_module(_ENGINE_MODULE).run_engine(config, control)
 
 
 def start_fork_server() -> None:
     """Returns at once, while it loads DuckDB and the rest, so that the first statement need not wait for that."""
     # It runs as `python -c`, which would otherwise import a `server.py` of the working folder in place of ours.
     os.environ["PYTHONSAFEPATH"] = "1"
-    multiprocessing.get_context("forkserver").set_forkserver_preload([main.__name__])
+    multiprocessing.get_context("forkserver").set_forkserver_preload([_ENGINE_MODULE, __name__])
     resource_tracker.ensure_running()  # First, because starting it unblocks the signals below.
     # A terminal or a service manager signals the whole group, and the engines would die with their parent in
     # mid-drain. It inherits this mask, and ends by itself once the front process and the engines have.

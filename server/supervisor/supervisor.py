@@ -8,16 +8,19 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from typing import TypeVar
 
 from catalog.errors import SqlState, StatementError
 from catalog.folder.layout import DataFolder
 from catalog.store.store import Store
 from server.base.settings import MIB, Settings
-from server.ipc.requests import DatabaseFile, EngineConfig, Holdings, SetHoldings
+from server.ipc.requests import Request, SetHoldings
+from server.ipc.values import DatabaseFile, EngineConfig, Holdings
 from server.supervisor.crash_quarantine import CrashQuarantine
-from server.supervisor.engine_client import EngineClient
+from server.supervisor.engine_client import Answer, EngineClient, ReplyHandler
 from server.supervisor.engine_process import EngineProcess
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 # A runaway allocation grows by about 100 MB in this time.
@@ -43,6 +46,11 @@ class Supervisor:
         self._closing = threading.Event()
         self._watchdog = threading.Thread(target=self._watch, name="engine watchdog", daemon=True)
         self._watchdog.start()
+
+    def ask(self, owner_id: str, request: Request[T], answer: Answer = lambda callback, send: None) -> T:
+        """Sends one request on a channel of its own, for work that belongs to no session."""
+        with closing(self.connect(owner_id)) as link:
+            return link.call(request, None, ReplyHandler(answer=answer))
 
     def connect(self, owner_id: str) -> EngineClient:
         with self._turn(owner_id):

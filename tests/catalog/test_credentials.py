@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from psycopg import pq
 
 from catalog.accounts import tokens
-from catalog.credentials import Credential, Verifier, find_verifiers, make_verifier
+from catalog.credentials import Credential, Verifier, make_verifier
 from catalog.errors import StatementError
+from catalog.logins import find_verifiers
 from catalog.records import now
 from catalog.store.store import Store
 

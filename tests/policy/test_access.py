@@ -3,12 +3,12 @@ import pytest
 from catalog.errors import StatementError
 from catalog.records import Grant, ShareSummary, User, now
 from policy.enforce.access import is_listed, may_read, require_admin, require_builder, require_writable
-from policy.enforce.identity import Identity, Principal
+from policy.enforce.identity import Identity, Login, Principal
 
 
 def principal(name, *roles, guest=False, read_only=False):
     user = User(name, name, None, "user", guest, False, {}, now())
-    return Principal(user, Identity(name, None, roles), frozenset(roles), read_only, None)
+    return Principal(Login(user.id), user, Identity(name, None, roles), frozenset(roles), read_only, None)
 
 
 def share(access, visibility="DISCOVERABLE"):

@@ -5,7 +5,7 @@ import pytest
 from catalog.errors import FatalError
 from catalog.records import now
 from catalog.store.store import Store
-from policy.enforce.identity import Identity, load_principal
+from policy.enforce.identity import Identity, Login, load_principal
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_identity_has_nested_presets_and_inherited_roles(catalog, ana):
     catalog.roles.grant(lead, ana)
     catalog.roles.grant(finance, lead)
     catalog.roles.grant(catalog.roles.preset("builder"), finance)
-    principal = load_principal(catalog, ana.id, None)
+    principal = load_principal(catalog, Login(ana.id))
     assert principal.identity == Identity("Ana", "ana@acme.com", ("builder", "explorer", "finance", "lead"))
     assert {lead.id, finance.id} < principal.role_ids
     assert (principal.is_builder, principal.is_admin, principal.read_only) == (True, False, False)
@@ -34,13 +34,13 @@ def test_identity_has_nested_presets_and_inherited_roles(catalog, ana):
 def test_preset_role_counts_for_nothing_on_a_guest(catalog):
     guest = catalog.users.create("gil", guest=True)
     catalog.roles.grant(catalog.roles.preset("admin"), guest)
-    principal = load_principal(catalog, guest.id, None)
+    principal = load_principal(catalog, Login(guest.id))
     assert (principal.identity.roles, principal.role_ids) == ((), frozenset())
 
 
 def test_principal_carries_its_tokens_limits(catalog, ana):
     token, _ = catalog.tokens.create(ana.id, "bi", read_only=True, expires_at=now() + timedelta(days=1))
-    principal = load_principal(catalog, ana.id, token.id)
+    principal = load_principal(catalog, Login(ana.id, token.id))
     assert (principal.read_only, principal.expires_at, principal.token_id) == (True, token.expires_at, token.id)
 
 
@@ -56,17 +56,17 @@ def test_ended_login_is_fatal(catalog, ana, end, reason):
     token, _ = catalog.tokens.create(ana.id, "bi")
     end(catalog, ana, token)
     with pytest.raises(FatalError, match=reason) as caught:
-        load_principal(catalog, ana.id, token.id)
+        load_principal(catalog, Login(ana.id, token.id))
     assert caught.value.sqlstate == "28000"
 
 
 def test_expired_token_is_fatal(catalog, ana):
     token, _ = catalog.tokens.create(ana.id, "bi", expires_at=now())
     with pytest.raises(FatalError, match="expired"):
-        load_principal(catalog, ana.id, token.id)
+        load_principal(catalog, Login(ana.id, token.id))
 
 
 def test_token_of_another_user_is_fatal(catalog, ana):
     token, _ = catalog.tokens.create(catalog.users.create("ben").id, "bi")
     with pytest.raises(FatalError):
-        load_principal(catalog, ana.id, token.id)
+        load_principal(catalog, Login(ana.id, token.id))

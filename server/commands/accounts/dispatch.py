@@ -22,7 +22,7 @@ FIRST_ADMIN = "admin"
 def run_account_statement(store: Store, principal: Principal, statement: AccountStatement) -> Reply:
     with store.read() if isinstance(statement, Listing) else store.write() as catalog:
         # The caller may have lost a right since the session looked: two admins could otherwise depose each other.
-        principal = load_principal(catalog, principal.user.id, principal.token_id)
+        principal = load_principal(catalog, principal.login)
         with nullcontext() if isinstance(statement, Listing) else recording(catalog, principal.user, statement):
             return _run(catalog, principal, statement)
 

@@ -3,37 +3,37 @@
 import shutil
 
 from catalog.records import BUILDER, User
+from catalog.store.store import Store
 from policy.statements.accounts import AccountStatement, AlterUser, DropToken, DropUser, GrantRole
 from server.commands.accounts.dispatch import run_account_statement
 from server.commands.caller import Caller
 from server.commands.reply import Reply
-from server.services import Services
+from server.storage.files import DatabaseFiles
 
 
 def run_with_effects(caller: Caller, statement: AccountStatement) -> Reply:
-    services = caller.services
-    with services.store.read() as catalog:
+    with caller.store.read() as catalog:
         dropped = catalog.users.find(statement.name) if isinstance(statement, DropUser) else None
-    reply = run_account_statement(services.store, caller.principal, statement)
+    reply = run_account_statement(caller.store, caller.principal, statement)
     if isinstance(statement, AlterUser | DropUser | DropToken):
         caller.end_invalid_logins()
     if isinstance(statement, GrantRole):
-        make_builders_folders(services)
+        make_builders_folders(caller.store, caller.files)
     if dropped:
-        _remove_folders(services, dropped)
+        _remove_folders(caller, dropped)
     return reply
 
 
-def make_builders_folders(services: Services) -> None:
+def make_builders_folders(store: Store, files: DatabaseFiles) -> None:
     """So that there is somewhere to put a file before the builder's first statement."""
-    with services.store.read() as catalog:
+    with store.read() as catalog:
         builders = catalog.users.among(catalog.roles.user_ids_holding(catalog.roles.preset(BUILDER)))
     for builder in builders:
-        services.folder.claim_files(builder.name, builder.id)
+        files.folder_of(builder)
 
 
-def _remove_folders(services: Services, user: User) -> None:
-    folder = services.folder
-    with services.supervisor.stopped(user.id):
+def _remove_folders(caller: Caller, user: User) -> None:
+    folder = caller.files.folder
+    with caller.supervisor.stopped(user.id):
         for area in (folder.databases, folder.snapshots, folder.scratch):
             shutil.rmtree(area(user.id), ignore_errors=True)

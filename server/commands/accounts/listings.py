@@ -17,8 +17,8 @@ from policy.statements.accounts import (
     ShowUsers,
     ShowUsersOfRole,
 )
-from server.commands.accounts.rules import require_grantee, require_role, require_user, visible_roles, visible_users
 from server.commands.accounts.tokens import token_holder
+from server.query.access.accounts import require_grantee, require_role, require_user, visible_roles, visible_users
 
 Listing = ShowUsers | ShowTokens | ShowAllRoles | ShowUsersOfRole | ShowRolesOfRole | ShowRolesTo | ShowAttributes
 

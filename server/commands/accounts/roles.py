@@ -5,14 +5,9 @@ from catalog.store.store import Catalog
 from policy.enforce.access import require_admin
 from policy.enforce.identity import Principal
 from policy.statements.accounts import CreateRole, DropRole, GrantRole, RevokeRole
-from server.commands.accounts.rules import (
-    check_an_admin_remains,
-    check_no_guest_holds_a_preset,
-    require_grantee,
-    require_role,
-    reuse_warnings,
-)
+from server.commands.accounts.rules import check_an_admin_remains, check_no_guest_holds_a_preset, reuse_warnings
 from server.commands.reply import Reply
+from server.query.access.accounts import require_grantee, require_role
 
 
 def create_role(catalog: Catalog, principal: Principal, statement: CreateRole) -> Reply:

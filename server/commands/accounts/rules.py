@@ -2,39 +2,8 @@
 
 from catalog.accounts.retired_names import NameKind
 from catalog.errors import Notice, SqlState, StatementError
-from catalog.records import ADMIN, EXPLORER, Role, User
+from catalog.records import ADMIN, EXPLORER
 from catalog.store.store import Catalog
-from policy.enforce.identity import Principal
-from policy.statements.accounts import Grantee
-
-
-def visible_users(catalog: Catalog, principal: Principal) -> list[User]:
-    return [principal.user] if principal.user.guest else catalog.users.all()
-
-
-def visible_roles(catalog: Catalog, principal: Principal) -> list[Role]:
-    """A guest sees only the roles they hold: the others may be named after other partners."""
-    return [role for role in catalog.roles.all() if _sees_role(principal, role)]
-
-
-def require_user(catalog: Catalog, principal: Principal, name: str) -> User:
-    user = catalog.users.find(name)
-    if user is None or (principal.user.guest and user.id != principal.user.id):
-        raise StatementError(SqlState.UNDEFINED_OBJECT, f'user "{name}" does not exist')
-    return user
-
-
-def require_role(catalog: Catalog, principal: Principal, name: str) -> Role:
-    role = catalog.roles.find(name)
-    if role is None or not _sees_role(principal, role):
-        raise StatementError(SqlState.UNDEFINED_OBJECT, f'role "{name}" does not exist')
-    return role
-
-
-def require_grantee(catalog: Catalog, principal: Principal, grantee: Grantee) -> User | Role:
-    if grantee.kind == "ROLE":
-        return require_role(catalog, principal, grantee.name)
-    return require_user(catalog, principal, grantee.name)
 
 
 def check_an_admin_remains(catalog: Catalog) -> None:
@@ -69,7 +38,3 @@ def reuse_warnings(catalog: Catalog, kind: NameKind, name: str | None) -> list[N
             hint="No grant, role or token is inherited. Check the policies and mapping tables that name it.",
         )
     ]
-
-
-def _sees_role(principal: Principal, role: Role) -> bool:
-    return not principal.user.guest or role.id in principal.role_ids

@@ -7,8 +7,8 @@ from policy.enforce.access import require_writable
 from policy.enforce.identity import Principal
 from policy.sql.definitions import Column
 from policy.statements.accounts import CreateToken, DropToken
-from server.commands.accounts.rules import require_user
 from server.commands.reply import Reply
+from server.query.access.accounts import require_user
 
 NEW_TOKEN_COLUMNS = (Column("token", "VARCHAR"),)
 

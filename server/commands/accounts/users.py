@@ -13,8 +13,9 @@ from policy.statements.accounts import (
     SetUserAttribute,
     SetUserDialect,
 )
-from server.commands.accounts.rules import check_an_admin_remains, require_user, reuse_warnings
+from server.commands.accounts.rules import check_an_admin_remains, reuse_warnings
 from server.commands.reply import Reply
+from server.query.access.accounts import require_user
 
 # They are written into a macro on each of the user's connections.
 _MAX_ATTRIBUTE_CHARS = 8192

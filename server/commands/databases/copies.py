@@ -12,9 +12,9 @@ from policy.statements.parse import parse_statement
 from policy.statements.sql import Sql
 from server.commands.caller import Caller
 from server.commands.reply import Reply
-from server.engine.transfer.copies import CopyToDatabase, CopyToFolder, OwnSource, ShareSource
+from server.ipc.file_requests import CopyToDatabase, CopyToFolder, OwnSource, ShareSource
 from server.ipc.requests import Query
-from server.storage.files import file_errors, files_of
+from server.storage.files import file_errors
 from server.storage.intake import open_file_in, path_in
 
 # A script is read whole by the front process. That of 2,000 wide tables takes some 4 MB.
@@ -30,19 +30,19 @@ def copy_from_database(caller: Caller, statement: CopyFromDatabase) -> Reply:
     if source == OwnSource(target.id):
         raise StatementError(SqlState.INVALID_PARAMETER_VALUE, f'cannot copy "{target.name}" into itself')
     # Not `COPY DATABASE`: libpq takes what follows COPY for a count.
-    return Reply("COPY", notices=caller.engines.ask_own(CopyToDatabase(source, target.id, statement.only)))
+    return Reply("COPY", notices=caller.dispatcher.ask_own(CopyToDatabase(source, target.id, statement.only)))
 
 
 def export_database(caller: Caller, statement: ExportDatabase) -> Reply:
     require_builder(caller.principal, "EXPORT DATABASE")
-    files = files_of(caller.services, caller.principal.user)
+    files = caller.files.folder_of(caller.principal.user)
     folder = path_in(files, statement.folder)
     source = _source(caller, statement.database or caller.mounts.current)
     with file_errors():
         (folder if folder == files else folder.parent).mkdir(parents=True, exist_ok=True)
     # Relative, since DuckDB writes it into load.sql. With `./`, it never takes a name for a URL or a home folder.
     request = CopyToFolder(source, f"./{folder.relative_to(files)}", dict(statement.options))
-    return Reply("EXPORT DATABASE", notices=caller.engines.ask_own(request))
+    return Reply("EXPORT DATABASE", notices=caller.dispatcher.ask_own(request))
 
 
 def import_database(caller: Caller, statement: ImportDatabase) -> Reply:
@@ -55,7 +55,7 @@ def import_database(caller: Caller, statement: ImportDatabase) -> Reply:
             _run_script(caller, statement.folder, name)
         has_succeeded = True
     finally:
-        caller.engines.end_transaction(commit=has_succeeded)
+        caller.dispatcher.own.end(commit=has_succeeded)
     return Reply("IMPORT DATABASE")
 
 
@@ -63,8 +63,8 @@ def share_source(caller: Caller, alias: str) -> ShareSource:
     """The share's definitions. The rest of the statement reads its tables from the same snapshot."""
     mount = caller.mounts.require(alias)
     assert mount.share
-    caller.engines.hold_snapshots()
-    return ShareSource(mount.name, mount.share.database_name, caller.engines.read_definitions(mount))
+    caller.dispatcher.holds.begin()
+    return ShareSource(mount.name, mount.share.database_name, caller.dispatcher.read_definitions(mount))
 
 
 def _source(caller: Caller, name: str | None) -> OwnSource | ShareSource:
@@ -74,7 +74,7 @@ def _source(caller: Caller, name: str | None) -> OwnSource | ShareSource:
 
 
 def _run_script(caller: Caller, folder: str, name: str) -> None:
-    path, max_depth = posixpath.join(folder, name), caller.services.settings.max_nesting_depth
+    path, max_depth = posixpath.join(folder, name), caller.settings.max_nesting_depth
     script, offset = _read_script(caller, path), 0
     try:
         for text in split_statements(script, max_depth):
@@ -84,14 +84,14 @@ def _run_script(caller: Caller, folder: str, name: str) -> None:
                 message = "an import runs only DuckDB's statements that define objects and load rows"
                 raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
             query = Query(parsed.statement.text, parsed.is_query)
-            caller.engines.open(query, parsed.statement, "implicit", lambda _: None, (0, None))
+            caller.dispatcher.open(query, parsed.statement, "implicit", lambda _: None, (0, None))
     except StatementError as error:
         line = script.count("\n", 0, offset or error.position or 0) + 1
         raise replace(error, message=f"{path}, line {line}: {error.message}", position=None) from None
 
 
 def _read_script(caller: Caller, path: str) -> str:
-    with open_file_in(files_of(caller.services, caller.principal.user), path) as file:
+    with open_file_in(caller.files.folder_of(caller.principal.user), path) as file:
         content = file.read(_MAX_SCRIPT_BYTES + 1)
     if len(content) > _MAX_SCRIPT_BYTES:
         raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f'"{path}" is longer than {_MAX_SCRIPT_BYTES} bytes')

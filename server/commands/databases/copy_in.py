@@ -1,15 +1,23 @@
 """The front's part in a load: it checks the user, and passes the client's data on as the engine asks for it."""
 
+import re
 from collections.abc import Iterator
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import quote_identifier
 from policy.sql.tokenizer import split_statements
+from policy.statements.copying import CopyFromStdin, CopyTable, read_copy_options
+from policy.statements.options import Options
+from policy.statements.reader import Reader
+from policy.statements.sql import Sql
 from server.commands.caller import Caller
 from server.commands.reply import Reply
-from server.engine.loading.inputs import BLOCK_BYTES
-from server.ipc.loads import Load, Loaded
-from server.ipc.requests import NeedCopyData, Query, Transaction
+from server.ipc.callbacks import NeedCopyData
+from server.ipc.load_options import BLOCK_BYTES, NAMES, Load, read_load_options
+from server.ipc.replies import Loaded
+from server.ipc.requests import Query, Transaction
+
+_OTHER_FORMAT = re.compile(r"\.(parquet|json|jsonl|ndjson)(\.gz|\.zst)?$", re.IGNORECASE)
 
 
 def run_load(caller: Caller, load: Load, transaction: Transaction) -> Reply:
@@ -26,13 +34,13 @@ def run_load(caller: Caller, load: Load, transaction: Transaction) -> Reply:
         block = bytearray()
         for message in messages:
             block += message
-            caller.engines.check_running()
+            caller.dispatcher.timer.check()
             if len(block) >= BLOCK_BYTES:
                 break
         return bytes(block)
 
     try:
-        caller.engines.open(Query(text.text, False, load=load), text, transaction, results.append, None, next_block)
+        caller.dispatcher.open(Query(text.text, False, load=load), text, transaction, results.append, None, next_block)
     except StatementError as error:
         error.position = None
         raise
@@ -40,3 +48,39 @@ def run_load(caller: Caller, load: Load, transaction: Transaction) -> Reply:
     for notice in loaded.notices:
         caller.client.notice(notice)
     return Reply(f"COPY {loaded.row_count}")
+
+
+def find_load(statement: object) -> Load | None:
+    if isinstance(statement, CopyFromStdin):
+        return Load(statement.table, read_load_options(statement.options, "text"), None)
+    if isinstance(statement, Sql) and not statement.is_query:
+        try:
+            found = _copy_from_file(Reader(statement.statement))
+        except StatementError:  # DuckDB's grammar is wider, and has its own errors.
+            return None
+        if found and _is_ours(found[1], found[2]):
+            table, file, options = found
+            return Load(table, read_load_options({n: v for n, v in options.items() if n != "auto_detect"}, "csv"), file)
+    return None
+
+
+def _copy_from_file(reader: Reader) -> tuple[CopyTable, str, Options] | None:
+    if not reader.accept("COPY"):
+        return None
+    name = reader.qualified_name("a table name", max_parts=3)
+    columns = reader.bracketed_list(lambda: reader.name("a column name")) if reader.at("(") else ()
+    reader.expect("FROM")
+    file = ".".join(reader.qualified_name("a file", max_parts=3)) if reader.at_name() else reader.string("a file")
+    return CopyTable(name, columns), file, read_copy_options(reader, {})
+
+
+def _is_ours(file: str, options: Options) -> bool:
+    """Other formats are DuckDB's to read, and so is a CSV with an option that only it has, such as IGNORE_ERRORS."""
+    is_csv = options["format"] == "csv" if "format" in options else not _OTHER_FORMAT.search(file)
+    characters = [options[name] for name in ("delimiter", "delim", "sep", "quote", "escape") if name in options]
+    return (
+        is_csv
+        and options.keys() <= NAMES | {"auto_detect"}
+        and all(isinstance(text, str) and (len(text.encode()) == 1 or text == "\\t") for text in characters)
+        and not any(isinstance(options.get(name), tuple) for name in ("null", "nullstr"))
+    )

@@ -12,10 +12,10 @@ from policy.enforce.exposure import Policy
 from policy.statements.databases import CreateDatabase
 from server.commands.caller import Caller
 from server.commands.reply import Reply
-from server.engine.transfer.swap import SwapFile
-from server.ipc.requests import Holdings
-from server.query.access.mounts import check_not_reserved
-from server.storage.files import changing_holdings, flush, new_file
+from server.ipc.file_requests import SwapFile
+from server.ipc.values import Holdings
+from server.query.attachments import check_not_reserved
+from server.storage.files import flush, new_file
 
 Make = Callable[[Path, str], Sequence[Notice]]
 """Leaves a file that stands by itself at the path, for a database of the name. It runs in the owner's turn."""
@@ -24,18 +24,18 @@ _TAG = "CREATE DATABASE"
 
 
 def install(caller: Caller, statement: CreateDatabase, make: Make) -> Reply:
-    services, owner_id = caller.services, caller.principal.user.id
+    owner_id = caller.principal.user.id
     require_builder(caller.principal, _TAG)
-    with changing_holdings(services, owner_id):
+    with caller.files.changing_holdings(owner_id):
         existing = find_existing(caller, statement)
         if existing and statement.if_not_exists:
             return skipped(statement)
-        file = new_file(services.folder.databases(owner_id))
+        file = new_file(caller.files.folder.databases(owner_id))
         notices = list(make(file, existing.name if existing else statement.name))
         if existing:
             return Reply(_TAG, notices=notices + _swap(caller, statement, existing, file))
         flush(file)
-        with services.store.write() as catalog:
+        with caller.store.write() as catalog:
             catalog.databases.create(owner_id, statement.name, file.name)
     if statement.keep_schemas:
         notices.append(Notice(f'database "{statement.name}" is new, so there is no schema to keep'))
@@ -50,7 +50,7 @@ def find_existing(caller: Caller, statement: CreateDatabase) -> Database | None:
     check_not_reserved(name)
     if caller.mounts.is_attached(name):
         raise StatementError(SqlState.DUPLICATE_DATABASE, f'a share is attached as "{name}"', "DETACH it first.")
-    with caller.services.store.read() as catalog:
+    with caller.store.read() as catalog:
         existing = catalog.databases.find(caller.principal.user.id, name)
     if existing and not (statement.or_replace or statement.if_not_exists):
         hint = "CREATE OR REPLACE DATABASE swaps its data and keeps its shares."
@@ -64,26 +64,24 @@ def skipped(statement: CreateDatabase) -> Reply:
 
 def _swap(caller: Caller, statement: CreateDatabase, database: Database, file: Path) -> list[Notice]:
     """A manual share is guarded like any other: its next UPDATE SHARE takes what is swapped in now."""
-    services = caller.services
-    with services.store.read() as catalog:
+    with caller.store.read() as catalog:
         shares = [catalog.shares.get(share.id) for share in catalog.shares.of_database(database.id)]
     guarded = {s.name: Policy(s.include_pattern, s.secure_views) for s in shares if s and s.secure_views}
 
     def commit(*question: object) -> Holdings:
         flush(file)
         with ExitStack() as in_doubt:
-            with services.store.write() as catalog:
+            with caller.store.write() as catalog:
                 catalog.databases.set_file(database.id, file.name)
                 for share in catalog.shares.of_database(database.id):
                     caller.record(catalog, "SWAP DATABASE", database.name + " FORCE" * statement.force, share)
                 # From here the store may name the new file, so the waiting commits must not go to the old one.
-                in_doubt.callback(services.supervisor.kill, database.owner_id, "the outcome of a swap is unknown")
-            holdings = services.supervisor.holdings(database.owner_id)
+                in_doubt.callback(caller.supervisor.kill, database.owner_id, "the outcome of a swap is unknown")
+            holdings = caller.supervisor.holdings(database.owner_id)
             in_doubt.pop_all()
         return holdings
 
     request = SwapFile(
         database.id, database.name, str(file), statement.keep_schemas, {} if statement.force else guarded
     )
-    notices: list[Notice] = caller.engines.ask_own(request, answer=commit)
-    return notices
+    return caller.dispatcher.ask_own(request, answer=commit)

@@ -15,10 +15,8 @@ from server.commands.caller import Caller
 from server.commands.databases.copies import share_source
 from server.commands.databases.install import find_existing, install, skipped
 from server.commands.reply import Reply
-from server.engine.transfer.copies import CopyToFile
-from server.engine.transfer.dispatch import SettleFile
-from server.engine.transfer.import_file import AdoptFile
-from server.storage.files import changing_holdings, copy_live_database, file_errors, files_of, new_file, with_wal
+from server.ipc.file_requests import AdoptFile, CopyToFile, SettleFile
+from server.storage.files import file_errors, new_file, with_wal
 from server.storage.intake import Reserve, copy_database_file, require_database_file
 
 
@@ -27,7 +25,7 @@ def create_database(caller: Caller, statement: CreateDatabase) -> Reply:
     if isinstance(source, FromFile):
 
         def fill(file: Path, reserve: Reserve) -> None:
-            copy_database_file(files_of(caller.services, caller.principal.user), source.path, file, reserve)
+            copy_database_file(caller.files.folder_of(caller.principal.user), source.path, file, reserve)
 
         return install_database(caller, statement, fill)
 
@@ -39,7 +37,7 @@ def create_database(caller: Caller, statement: CreateDatabase) -> Reply:
                 return _clone_share(caller, alias, file)
             case FromDatabase(original):
                 return _clone_own(caller, original, file, name)
-        caller.engines.ask_own(SettleFile(str(file), name))
+        caller.dispatcher.ask_own(SettleFile(str(file), name))
         return ()
 
     return install(caller, statement, make)
@@ -60,18 +58,17 @@ def install_database(caller: Caller, statement: CreateDatabase, fill: Callable[[
         return skipped(statement)
     label = f'"{statement.source.path}"' if isinstance(statement.source, FromFile) else "the file"
     # Not the owner's scratch, which is removed whenever their engine stops.
-    with tempfile.TemporaryDirectory(dir=caller.services.folder.scratch("incoming")) as folder, ExitStack() as room:
+    with tempfile.TemporaryDirectory(dir=caller.files.folder.scratch("incoming")) as folder, ExitStack() as room:
         incoming = new_file(Path(folder))
         with file_errors():
-            fill(incoming, lambda size: room.enter_context(caller.services.receiving(caller.principal.user.id, size)))
+            fill(incoming, lambda size: room.enter_context(caller.files.receiving(caller.principal.user.id, size)))
         require_database_file(incoming, label)
 
         def adopt(file: Path, name: str) -> Sequence[Notice]:
             with file_errors():
                 for source, target in with_wal(incoming, file):
                     shutil.move(source, target)
-            notices: list[Notice] = caller.engines.ask_own(AdoptFile(str(file), name, label))
-            return notices
+            return caller.dispatcher.ask_own(AdoptFile(str(file), name, label))
 
         caller.mounts.refresh()
         return install(caller, statement, adopt)
@@ -79,12 +76,12 @@ def install_database(caller: Caller, statement: CreateDatabase, fill: Callable[[
 
 def drop_database(caller: Caller, statement: DropDatabase) -> Reply:
     require_builder(caller.principal, "DROP DATABASE")
-    services, name = caller.services, statement.name
-    with changing_holdings(services, caller.principal.user.id):
+    name = statement.name
+    with caller.files.changing_holdings(caller.principal.user.id):
         if statement.if_exists and not caller.mounts.find(name):
             return Reply("DROP DATABASE", notices=[Notice(f'database "{name}" does not exist, skipping')])
         database = caller.own_database(name)
-        with services.store.write() as catalog:
+        with caller.store.write() as catalog:
             shares = ", ".join(f'"{share.name}"' for share in catalog.shares.of_database(database.id))
             if shares and not statement.cascade:
                 message = f'cannot drop database "{name}": it is shared as {shares}'
@@ -100,29 +97,27 @@ def drop_database(caller: Caller, statement: DropDatabase) -> Reply:
 
 def _clone_own(caller: Caller, original_name: str, file: Path, name: str) -> Sequence[Notice]:
     original = caller.own_database(original_name)
-    copy_live_database(caller.services, caller.engines.ask_own, original, file)
-    notices: list[Notice] = caller.engines.ask_own(AdoptFile(str(file), name, f'"{original.name}"', original.name))
-    return notices
+    caller.files.copy_live(caller.dispatcher.ask_own, original, file)
+    return caller.dispatcher.ask_own(AdoptFile(str(file), name, f'"{original.name}"', original.name))
 
 
 def _clone_url(caller: Caller, url: str, file: Path) -> Sequence[Notice]:
     alias = f"clone_{uuid.uuid4().hex}"
-    caller.mounts.attach(url, alias, if_not_exists=False, limit=caller.services.settings.max_attached_shares)
+    caller.attachments.attach(url, alias, if_not_exists=False)
     try:
         return _clone_share(caller, alias, file)
     finally:
-        caller.mounts.detach(alias, if_exists=True)
+        caller.attachments.detach(alias, if_exists=True)
 
 
 def _clone_share(caller: Caller, alias: str, file: Path) -> Sequence[Notice]:
     """Never by its file, which also holds deleted rows, nested schemas and the values of sequences."""
     key = caller.mounts.require(alias).share
-    with caller.services.store.read() as catalog:
+    with caller.store.read() as catalog:
         share = catalog.shares.get(key.share_id) if key else None
     if share and (share.secure_views or share.include_pattern is not None):
         filters = "secure views" if share.secure_views else "an include pattern"
         message = f'share "{share.name}" has {filters}, so it cannot be cloned: a clone would carry what it hides'
         hint = "To copy what it exposes, use COPY FROM DATABASE <share> TO <your_database>."
         raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, hint)
-    notices: list[Notice] = caller.engines.ask_own(CopyToFile(share_source(caller, alias), str(file)))
-    return notices
+    return caller.dispatcher.ask_own(CopyToFile(share_source(caller, alias), str(file)))

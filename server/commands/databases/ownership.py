@@ -7,37 +7,35 @@ from policy.enforce.access import require_admin, require_writable
 from policy.enforce.identity import Principal
 from policy.sql.quoting import fold
 from policy.statements.databases import AlterDatabaseOwner
-from server.commands.accounts.rules import require_user
 from server.commands.caller import Caller
 from server.commands.reply import Reply
-from server.storage.files import changing_holdings, link_files, remove_unused_files
+from server.query.access.accounts import require_user
 
 _TAG = "ALTER DATABASE"
 
 
 def alter_database_owner(caller: Caller, statement: AlterDatabaseOwner) -> Reply:
     """The files are linked into the new owner's folders, the store commits, and only then are the old names removed."""
-    services = caller.services
     require_writable(caller.principal, _TAG)
-    with services.store.read() as catalog:
+    with caller.store.read() as catalog:
         database, new_owner = _allowed_move(catalog, caller.principal, statement)
     if new_owner.id == database.owner_id:
         return Reply(_TAG, notices=[Notice(f'"{new_owner.name}" already owns "{database.name}"')])
     first, second = sorted((database.owner_id, new_owner.id))  # Or two opposite moves would wait for each other.
-    with changing_holdings(services, first), changing_holdings(services, second):
-        with services.store.read() as catalog:
+    with caller.files.changing_holdings(first), caller.files.changing_holdings(second):
+        with caller.store.read() as catalog:
             _require_unchanged(catalog, caller.principal, statement, (database, new_owner))
             catalog.databases.check_move(database, new_owner.id)  # Before any statement is cut short for nothing.
-        with services.supervisor.stopped(database.owner_id):
-            with services.store.write() as catalog:
+        with caller.supervisor.stopped(database.owner_id):
+            with caller.store.write() as catalog:
                 _require_unchanged(catalog, caller.principal, statement, (database, new_owner))
                 snapshots = [s.snapshot_file for s in catalog.shares.of_database(database.id) if s.snapshot_file]
-                link_files(services, database, snapshots, new_owner.id)
+                caller.files.link(database, snapshots, new_owner.id)
                 catalog.databases.move(database.id, new_owner.id)
                 for share in catalog.shares.of_database(database.id):
                     catalog.history.hand_over(share.id, new_owner.id)
                     caller.record(catalog, "OWNER TO", new_owner.name, share)
-            remove_unused_files(services, database.owner_id)
+            caller.files.remove_unused(database.owner_id)
     current = caller.mounts.find(caller.mounts.current)
     if current and current.share is None and current.database_id == database.id:
         caller.mounts.use(None)

@@ -15,9 +15,8 @@ from policy.statements.shares import CheckCreateShare, CheckShare, ShowExposure
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.commands.shares.drafts import draft_share
-from server.engine.policy_checks import Inspect
-from server.ipc.requests import ShareKey
-from server.storage.files import changing_holdings
+from server.ipc.requests import Inspect
+from server.ipc.values import ShareKey
 
 FINDING_COLUMNS = tuple(Column(field.name, "VARCHAR") for field in fields(Finding))
 EXPOSURE_COLUMNS = (
@@ -36,12 +35,12 @@ def check_create_share(caller: Caller, statement: CheckCreateShare) -> Reply:
     require_builder(caller.principal, "CHECK CREATE SHARE")
     if statement.creation.if_not_exists:
         raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "CHECK CREATE SHARE does not take IF NOT EXISTS")
-    with changing_holdings(caller.services, caller.principal.user.id):
+    with caller.files.changing_holdings(caller.principal.user.id):
         draft = draft_share(caller, statement.creation)
-        with caller.services.store.read() as catalog:
+        with caller.store.read() as catalog:
             roles = frozenset(role.name for role in catalog.roles.all())
         request = Inspect(draft.name, ShareKey.of_draft(draft.database.id, draft.snapshot_file), draft.policy, roles)
-        findings: list[Finding] = caller.engines.retrying(lambda: caller.engines.ask_own(request))
+        findings = caller.dispatcher.retrying(lambda: caller.dispatcher.ask_own(request))
     rows = [astuple(finding) for finding in (*findings, *_uncovered(draft.existing, draft.policy))]
     return Reply(f"SELECT {len(rows)}", FINDING_COLUMNS, rows)
 
@@ -79,10 +78,10 @@ def _uncovered(before: Share | None, after: Policy) -> list[Finding]:
 
 def _inspect(caller: Caller, name: str, finds_faults: bool) -> Any:
     def attempt() -> Any:
-        with caller.services.store.read() as catalog:
+        with caller.store.read() as catalog:
             share = caller.own_share(catalog, name)
             roles = frozenset(role.name for role in catalog.roles.all()) if finds_faults else None
         policy = Policy(share.include_pattern, share.secure_views)
-        return caller.engines.ask_own(Inspect(share.name, ShareKey.of(share), policy, roles))
+        return caller.dispatcher.ask_own(Inspect(share.name, ShareKey.of(share), policy, roles))
 
-    return caller.engines.retrying(attempt)
+    return caller.dispatcher.retrying(attempt)

@@ -4,8 +4,8 @@ from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import Share
 from policy.sql.tokenizer import StatementText
 from server.commands.caller import Caller
-from server.engine.policy_checks import Change, Watch
-from server.ipc.requests import StaleError
+from server.ipc.replies import Change, StaleError
+from server.ipc.requests import Watch
 
 
 class DefinitionWatch:
@@ -21,13 +21,13 @@ class DefinitionWatch:
 
     def after(self) -> None:
         """After any statement, and at the end of an implicit transaction."""
-        if self._is_pending and not self._caller.engines.holds_transaction:
+        if self._is_pending and not self._caller.dispatcher.own.may_be_open:
             self._is_pending = False
             self._look()
 
     def _look(self) -> bool:
         """Whether there is anything to watch."""
-        caller, store = self._caller, self._caller.services.store
+        caller, store = self._caller, self._caller.store
         try:
             with store.read() as catalog:
                 loaded = (catalog.shares.get(share.id) for share in catalog.shares.owned_by(caller.principal.user.id))
@@ -35,7 +35,7 @@ class DefinitionWatch:
             if not shares:
                 return False
             request = Watch({share.id: (share.database_id, share.secure_views) for share in shares.values()})
-            for change in caller.engines.ask_own(request):
+            for change in caller.dispatcher.ask_own(request):
                 self._report(change, shares[change.share_id])
         except (StatementError, StaleError):  # The owner's statement has committed, or is yet to run: it must not fail.
             message = "the effect on your secure views could not be checked"
@@ -49,5 +49,5 @@ class DefinitionWatch:
             self._caller.client.notice(Notice(message, "WARNING", SqlState.WARNING))
         if change.edited_macros:
             detail = f"{', '.join(change.edited_macros)}, which {change.view} calls"
-            with self._caller.services.store.write(is_history=True) as catalog:
+            with self._caller.store.write(is_history=True) as catalog:
                 catalog.history.record_change(self._caller.principal.user.name, "EDIT MACRO", detail, share)

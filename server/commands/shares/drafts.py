@@ -30,7 +30,7 @@ def draft_share(caller: Caller, statement: CreateShare) -> Draft:
         message = "an UNRESTRICTED share is always HIDDEN: listing it would hand its URL to everyone"
         raise StatementError(SqlState.INVALID_PARAMETER_VALUE, message)
     written_name = statement.name or statement.database or caller.mounts.current or ""
-    with caller.services.store.read() as catalog:
+    with caller.store.read() as catalog:
         existing = catalog.shares.find(caller.principal.user.id, written_name)
         altered = existing if statement.or_alter else None
         its_database = catalog.databases.get(altered.database_id) if altered else None
@@ -59,8 +59,7 @@ def checked_views(
     """Taking something out of a policy needs no engine, and so works even when the database does not open."""
     if not pattern and not views:
         return ()
-    checked: tuple[SecureView, ...] = caller.engines.ask_own(CheckPolicy(database_id, pattern, tuple(views)))
-    return checked
+    return caller.dispatcher.ask_own(CheckPolicy(database_id, pattern, tuple(views)))
 
 
 def _require_version(name: str, existing: Share | None, version: str) -> None:

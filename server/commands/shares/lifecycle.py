@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from catalog.errors import Notice, SqlState
+from catalog.errors import Notice
 from catalog.records import Database, SecureView, Share
 from catalog.store.store import Catalog
 from policy.authoring.share_edits import apply_actions
@@ -14,26 +14,21 @@ from policy.statements.shares import (
     AlterSecureViews,
     CreateShare,
     DropShare,
-    GrantRead,
-    RevokeRead,
     RotateUrl,
     UpdateShare,
 )
-from server.commands.accounts.rules import require_grantee
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.commands.shares.checks import warnings_after_change
 from server.commands.shares.drafts import checked_views, draft_share
-from server.replication.publisher import publish_first
-from server.storage.files import changing_holdings, take_snapshot
+from server.replication.publisher import FirstPublication
 
 URL_COLUMNS = (Column("share_url", "VARCHAR"),)
 
 
 def create_share(caller: Caller, statement: CreateShare) -> Reply:
     require_builder(caller.principal, "CREATE SHARE")
-    services = caller.services
-    with changing_holdings(services, caller.principal.user.id):
+    with caller.files.changing_holdings(caller.principal.user.id):
         draft = draft_share(caller, statement)
         database, existing, altered = draft.database, draft.existing, draft.altered
         if existing and statement.if_not_exists:
@@ -41,9 +36,9 @@ def create_share(caller: Caller, statement: CreateShare) -> Reply:
             return Reply("CREATE SHARE", URL_COLUMNS, [[existing.url]], [skipping])
         snapshot = draft.snapshot_file
         if statement.update == "MANUAL" and not snapshot:
-            snapshot = take_snapshot(services, caller.engines.ask_own, database)
-        fresh = publish_first(services, database.id, snapshot)
-        with services.store.write() as catalog:
+            snapshot = caller.files.take_snapshot(caller.dispatcher.ask_own, database)
+        fresh = _publish_first(caller, database.id, snapshot)
+        with caller.store.write() as catalog:
             if existing and not altered:
                 caller.record(catalog, "DROP SHARE", "by CREATE OR REPLACE", existing)
                 catalog.shares.drop(existing.id)
@@ -84,9 +79,9 @@ def _save(
 
 
 def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureViews) -> Reply:
-    store = caller.services.store
-    with caller.services.owner_lock(caller.principal.user.id):
-        share = _share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
+    store = caller.store
+    with caller.files.owner_lock(caller.principal.user.id):
+        share = share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
         if share is None:
             return Reply("ALTER SHARE", notices=[_skipping(f'share "{statement.share}" does not exist')])
         pattern, views = share.include_pattern, share.secure_views
@@ -96,7 +91,7 @@ def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureView
         else:
             kept, added = apply_actions(views, statement.actions)
             views = kept + checked_views(caller, share.database_id, None, added)
-        fresh = publish_first(caller.services, share.database_id, share.snapshot_file)
+        fresh = _publish_first(caller, share.database_id, share.snapshot_file)
         with store.write() as catalog:
             catalog.publications.put(share.id, fresh.publication)
             changed, database = (
@@ -109,88 +104,61 @@ def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureView
 
 
 def rotate_url(caller: Caller, statement: RotateUrl) -> Reply:
-    with caller.services.owner_lock(caller.principal.user.id):
-        share = _share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
+    with caller.files.owner_lock(caller.principal.user.id):
+        share = share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
         if share is None:
             return Reply("ALTER SHARE", URL_COLUMNS, notices=[_skipping(f'share "{statement.share}" does not exist')])
-        with caller.services.store.write() as catalog:
+        with caller.store.write() as catalog:
             share = catalog.shares.rotate_token(share.id)
             caller.record(catalog, "ROTATE URL", "", share)
     return Reply("ALTER SHARE", URL_COLUMNS, [[share.url]])
 
 
 def update_share(caller: Caller, statement: UpdateShare) -> Reply:
-    services = caller.services
-    with changing_holdings(services, caller.principal.user.id):
-        share = _share_to_change(caller, statement.share, "UPDATE SHARE")
+    with caller.files.changing_holdings(caller.principal.user.id):
+        share = share_to_change(caller, statement.share, "UPDATE SHARE")
         assert share
         if share.update == "AUTOMATIC":
             notice = Notice(f'share "{share.name}" is automatic, and always up to date')
-            return Reply("UPDATE SHARE", notices=[notice, *_bring_replicas_up(caller, share)])
-        with services.store.read() as catalog:
+            return Reply("UPDATE SHARE", notices=[notice, *bring_replicas_up(caller, share)])
+        with caller.store.read() as catalog:
             database = catalog.databases.get(share.database_id)
         assert database
-        snapshot = take_snapshot(services, caller.engines.ask_own, database)
-        fresh = publish_first(services, database.id, snapshot)
-        with services.store.write() as catalog:
+        snapshot = caller.files.take_snapshot(caller.dispatcher.ask_own, database)
+        fresh = _publish_first(caller, database.id, snapshot)
+        with caller.store.write() as catalog:
             catalog.publications.put(share.id, fresh.publication)
             caller.record(catalog, "UPDATE SHARE", "", catalog.shares.set_snapshot(share.id, snapshot))
     return Reply("UPDATE SHARE", notices=fresh.notices)
 
 
-def _bring_replicas_up(caller: Caller, share: Share) -> Sequence[Notice]:
+def _publish_first(caller: Caller, database_id: str, snapshot_file: str | None) -> FirstPublication:
+    return caller.publisher.publish_now(database_id, snapshot_file) if caller.publisher else FirstPublication(None)
+
+
+def bring_replicas_up(caller: Caller, share: Share) -> Sequence[Notice]:
     """The caller has the owner's turn."""
-    if caller.services.publisher is None:
+    if caller.publisher is None:
         return ()
-    fresh = publish_first(caller.services, share.database_id, share.snapshot_file)
-    with caller.services.store.write() as catalog:
+    fresh = _publish_first(caller, share.database_id, share.snapshot_file)
+    with caller.store.write() as catalog:
         catalog.publications.put(share.id, fresh.publication)
     return fresh.notices
 
 
 def drop_share(caller: Caller, statement: DropShare) -> Reply:
-    with changing_holdings(caller.services, caller.principal.user.id):
-        share = _share_to_change(caller, statement.share, "DROP SHARE", statement.if_exists)
+    with caller.files.changing_holdings(caller.principal.user.id):
+        share = share_to_change(caller, statement.share, "DROP SHARE", statement.if_exists)
         if share is None:
             return Reply("DROP SHARE", notices=[_skipping(f'share "{statement.share}" does not exist')])
-        with caller.services.store.write() as catalog:
+        with caller.store.write() as catalog:
             caller.record(catalog, "DROP SHARE", "", share)
             catalog.shares.drop(share.id)
     return Reply("DROP SHARE")
 
 
-def change_grants(caller: Caller, statement: GrantRead | RevokeRead) -> Reply:
-    is_grant, notices = isinstance(statement, GrantRead), list[Notice]()
-    tag = "GRANT" if is_grant else "REVOKE"
-    if is_grant and caller.services.publisher:  # A revoke waits for nothing.
-        with caller.services.owner_lock(caller.principal.user.id):
-            granted = _share_to_change(caller, statement.share, tag)
-            assert granted
-            notices += _bring_replicas_up(caller, granted)
-    with caller.services.store.write() as catalog:
-        share = caller.own_share(catalog, statement.share)
-        require_builder(caller.principal, tag)
-        for written in statement.grantees:
-            grantee = require_grantee(catalog, caller.principal, written)
-            if (catalog.grants.add if is_grant else catalog.grants.remove)(share.id, grantee):
-                caller.record(catalog, tag, f"{written.kind} {grantee.name}", share)
-            elif not is_grant:
-                notices.append(
-                    Notice(f'"{grantee.name}" held no grant of its own on "{share.name}"', "WARNING", SqlState.WARNING)
-                )
-    if not is_grant and share.access != "RESTRICTED":
-        notices.append(
-            Notice(
-                f'"{share.name}" has ACCESS {share.access}, so it can be read without a grant',
-                "WARNING",
-                SqlState.WARNING,
-            )
-        )
-    return Reply(tag, notices=notices)
-
-
-def _share_to_change(caller: Caller, name: str, action: str, if_exists: bool = False) -> Share | None:
-    with caller.services.store.read() as catalog:
+def share_to_change(caller: Caller, name: str, action: str, if_exists: bool = False) -> Share | None:
+    with caller.store.read() as catalog:
         if if_exists and catalog.shares.find(caller.principal.user.id, name) is None:
             return None
         share = caller.own_share(catalog, name)

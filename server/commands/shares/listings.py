@@ -16,7 +16,7 @@ from policy.statements.shares import (
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.ipc.listings import LISTINGS
-from server.query.access.mounts import readable_share
+from server.query.access.authorize import readable_share
 from server.query.listings import Rows, describe_share, owned_shares
 
 ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews | ShowCreateShare | ShowVersion
@@ -44,7 +44,7 @@ COLUMNS: Mapping[type, Sequence[Column]] = {
 
 
 def list_shares(caller: Caller, statement: ShareListing) -> Reply:
-    with caller.services.store.read() as catalog:
+    with caller.store.read() as catalog:
         rows = _rows(catalog, caller, statement)
     return Reply(f"SELECT {len(rows)}", COLUMNS[type(statement)], rows)
 

@@ -15,9 +15,8 @@ from policy.statements.accounts import Grantee
 from policy.statements.shares import CreateShare
 from server.commands.caller import Caller
 from server.commands.shares.drafts import checked_views, draft_share
-from server.engine.policy_checks import Inspect
-from server.ipc.requests import Mount, ShareKey
-from server.storage.files import changing_holdings
+from server.ipc.requests import Inspect
+from server.ipc.values import Mount, ShareKey
 
 SOURCE_ROWS = 500
 
@@ -60,20 +59,20 @@ def check_rules(caller: Caller, source: Mount, relation: Relation, rules: TableR
 def mounted(caller: Caller, source: Mount, view: SecureView, reader: Grantee | None) -> Iterator[str]:
     """Gives the name of a share that holds just this view, over the first rows of its table."""
     try:
-        with caller.mounts.drafting(source, Policy((), (view,), SOURCE_ROWS), reader) as name:
+        with caller.attachments.drafting(source, Policy((), (view,), SOURCE_ROWS), reader) as name:
             yield name
     finally:
-        caller.services.supervisor.refresh(source.owner_id)  # Which closes its facade.
+        caller.supervisor.refresh(source.owner_id)  # Which closes its facade.
 
 
 def snapshot_leftovers(caller: Caller, statement: CreateShare, live: Definitions) -> list[Finding]:
     """What a manual share would give from its snapshot, and the editor cannot show: the database has lost it."""
-    with changing_holdings(caller.services, caller.principal.user.id):
+    with caller.files.changing_holdings(caller.principal.user.id):
         draft = draft_share(caller, statement)
         if draft.snapshot_file is None:
             return []
         request = Inspect(draft.name, ShareKey.of_draft(draft.database.id, draft.snapshot_file), draft.policy, None)
-        exposure = caller.engines.retrying(lambda: caller.engines.ask_own(request))
+        exposure = caller.dispatcher.retrying(lambda: caller.dispatcher.ask_own(request))
     columns = {key: {fold(c.name) for c in relation.columns} for key, relation in live.relations_by_key.items()}
     lost: dict[str, list[str]] = {}
     for schema, table, column, how, *_ in exposure:

@@ -25,7 +25,8 @@ from server.engine.reporting import Reporter, Started, plan_columns
 from server.engine.resolve import Resolver
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.statement_context import StatementContext
-from server.ipc.requests import Description, Explanation, Opened, Query, Transaction
+from server.ipc.replies import Description, Opened
+from server.ipc.requests import Explanation, Query, Transaction
 
 _COUNTED = ("INSERT 0", "UPDATE", "DELETE", "MERGE", "COPY")
 
@@ -36,7 +37,7 @@ class BuilderStatement:
         self._resources = resources
         self._pooled = context.connections.own()
         self._connection = self._pooled.connection
-        self._statement = classify(references.sql, query.is_query, self._connection, context.engine.config.files)
+        self._statement = classify(references.sql, query.is_query, self._connection, context.config.files)
 
     def describe(self) -> Description:
         sql, arguments, signature = self._plan(columns_only=True)
@@ -98,9 +99,7 @@ class BuilderStatement:
                     stream = self._run(sql, arguments)
                 cursor = self._cursor(stream, explanation)
                 if cursor and (writes or statement.writes_file):
-                    cursor.spool(
-                        context.engine.config, raises=True
-                    )  # So that all of it has run before it is committed.
+                    cursor.spool(context.config, raises=True)  # So that all of it has run before it is committed.
             connections.own_cursor = None if writes or explanation else cursor
             self._resources.close()
             if transaction == "single":
@@ -164,7 +163,7 @@ class BuilderStatement:
         context, current = self._context, self._context.current
         if current is None or current.share:
             return self._connection.use(EMPTY_CATALOG)
-        context.engine.sources.database(current.database_id)
+        context.sources.database(current.database_id)
         schemas = [schema for schema in context.session.search_path if fold(schema) != DEFAULT_SCHEMA]
         if schemas:
             existing = context.read_definitions(current)[1].schemas_by_name
@@ -175,7 +174,7 @@ class BuilderStatement:
     def _checkpoint(self, sql: str, transaction: Transaction) -> Started:
         if transaction != "explicit":
             commit(self._context)
-        with self._context.engine.sources.committing(changes_definitions=False), self._reporter.errors():
+        with self._context.sources.committing(changes_definitions=False), self._reporter.errors():
             self._connection.run(sql)
         connections = self._context.connections
         return Started(Opened(None, "CHECKPOINT", (), connections.in_transaction), None)

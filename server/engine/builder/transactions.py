@@ -5,12 +5,12 @@ from server.engine.statement_context import StatementContext
 
 
 def begin(context: StatementContext) -> None:
-    context.connections.detachments_at_begin = context.engine.sources.detachments
+    context.connections.detachments_at_begin = context.sources.detachments
     context.connections.own().connection.begin(read_only=False)
 
 
 def commit(context: StatementContext) -> None:
-    connections, sources = context.connections, context.engine.sources
+    connections, sources = context.connections, context.sources
     if not connections.in_transaction:
         return None
     connection = connections.own().connection

@@ -10,12 +10,14 @@ import pyarrow as pa
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
 from server.base.settings import MIB
-from server.ipc.requests import ArrowRows, EngineConfig, Fetch, Fetched, Output, Rows
+from server.ipc.replies import Fetched, ValueRows
+from server.ipc.requests import ArrowRows, Fetch, Output, Rows, Values
+from server.ipc.values import EngineConfig
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
-from server.pgtypes.encoder import RowEncoder
-from server.pgtypes.rows import batch_from_rows
+from server.pgtypes.encoder import RowEncoder, formats_for
+from server.pgtypes.rows import batch_from_rows, rows_from_batch
 
-Chunk = bytes | memoryview
+Chunk = bytes | memoryview | ValueRows
 
 
 class Cursor:
@@ -93,19 +95,12 @@ class Cursor:
         types = [column.type for column in self.columns]
         if isinstance(output, Rows):
             return RowEncoder(types, formats_for(output.binary, len(types)), time_zone).encode, b"", bytes
+        if isinstance(output, Values):
+            return lambda batch: ValueRows(rows_from_batch(types, batch, output.as_text, time_zone)), b"", bytes
         if isinstance(output, CopyFormat):
             encoder = CopyEncoder([column.name for column in self.columns], types, output, time_zone)
             return encoder.encode, encoder.header(), encoder.trailer
         return serialize if isinstance(output, ArrowRows) else lambda _: b"", b"", bytes
-
-
-def formats_for(binary: Sequence[bool], column_count: int) -> list[bool]:
-    if len(binary) <= 1:
-        return [any(binary)] * column_count
-    if len(binary) != column_count:
-        message = f"bind message has {len(binary)} result formats but query has {column_count} columns"
-        raise StatementError(SqlState.PROTOCOL_VIOLATION, message)
-    return list(binary)
 
 
 def serialize(batch: pa.RecordBatch) -> memoryview:

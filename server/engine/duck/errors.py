@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from catalog.errors import SqlState, StatementError
+from catalog.errors import SqlState, StatementError, canceled
 
 _BY_TYPE: Mapping[str, SqlState] = {
     "Binder": SqlState.SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION,
@@ -74,10 +74,6 @@ _ADVICE = re.compile(r"\n\s*(?=Did you mean|Candidate (?:bindings|functions|macr
 
 # A message can quote a value of any size.
 _MAX_MESSAGE_CHARS = 4000
-
-
-def canceled() -> StatementError:
-    return StatementError(SqlState.QUERY_CANCELED, "canceling statement due to user request")
 
 
 def from_duckdb(error: BaseException, sql: str) -> StatementError:

@@ -9,7 +9,7 @@ _MAX_SHOWN_CHARS = 80
 def at_line(
     line: int, cause: str, hint: str | None = None, sqlstate: SqlState = SqlState.BAD_COPY_FILE_FORMAT
 ) -> StatementError:
-    return StatementError(sqlstate, f"line {line}: {cause}", hint)
+    return StatementError(sqlstate, f"line {line}: {cause}", hint, code="at a line")
 
 
 def shown(value: str | bytes) -> str:

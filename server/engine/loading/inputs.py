@@ -11,9 +11,8 @@ import pyarrow as pa
 from catalog.errors import SqlState, StatementError
 from server.engine.duck.connection import Connection, Values
 from server.engine.loading.errors import at_line
+from server.ipc.load_options import BLOCK_BYTES
 
-# The fixed cost of a block's INSERT vanishes, and the offsets of a block of empty fields stay near 200 MB.
-BLOCK_BYTES = 4 * 1024 * 1024
 # As much as one protocol message holds by default. Without a limit, one stray quote would gather the whole input.
 MAX_ROW_BYTES = 64 * 1024 * 1024
 
@@ -36,8 +35,8 @@ def naming_file(name: str) -> Iterator[None]:
     try:
         yield
     except StatementError as error:
-        if error.message.startswith("line "):
-            raise replace(error, message=in_file(name, error.message)) from None
+        if error.code == "at a line":
+            raise replace(error, message=in_file(name, error.message), code=None) from None
         raise
 
 

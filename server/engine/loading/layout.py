@@ -14,7 +14,7 @@ from server.engine.loading.errors import at_line, delimiter_sql, shown
 from server.engine.loading.inputs import as_utf8
 from server.engine.loading.splitting import Dialect, Records, split_records
 from server.engine.loading.values import is_measure
-from server.ipc.loads import Load
+from server.ipc.load_options import Load
 from server.pgtypes.duck_type import parse_type
 
 DELIMITERS = (",", ";", "\t", "|")

@@ -23,9 +23,9 @@ from server.engine.loading.layout import Layout
 from server.engine.loading.splitting import Indexes, Records
 from server.engine.loading.values import FRACTIONS
 from server.engine.statement_context import StatementContext
-from server.ipc.load_options import Columns
-from server.ipc.loads import Load, Loaded
-from server.ipc.requests import NeedCopyData
+from server.ipc.callbacks import NeedCopyData
+from server.ipc.load_options import Columns, Load
+from server.ipc.replies import Loaded
 from server.pgtypes.duck_type import parse_type
 
 
@@ -104,7 +104,7 @@ class Loader:
             raise StatementError(SqlState.UNDEFINED_FILE, f'no file in your folder matches "{pattern}"')
         for name in names:
             with naming_file(name):
-                self._load_text(read_file(name, self._context.engine.config.files))
+                self._load_text(read_file(name, self._context.config.files))
 
     def _load_text(self, blocks: Iterator[bytes]) -> None:
         options, notify, run = self._options, self._notices.append, partial(evaluate, self._connection)

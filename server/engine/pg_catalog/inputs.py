@@ -14,7 +14,8 @@ from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold
 from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pg_catalog.database import Database
-from server.engine.pg_catalog.visible import Activity, SessionView, VisibleDatabase
+from server.engine.pg_catalog.visible import SessionView, VisibleDatabase
+from server.ipc.values import Activity
 
 Row = Mapping[str, object]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Protocol
 
 from policy.sql.definitions import Definitions
+from server.ipc.values import Activity
 
 
 @dataclass(frozen=True)
@@ -18,21 +18,6 @@ class VisibleDatabase:
     """Equal versions mean equal definitions. A cache key only: it moves with hidden changes, so it is never shown."""
     listed: bool
     """Whether `information_schema` covers it."""
-
-
-@dataclass(frozen=True)
-class Activity:
-    """One connection, in the columns of `pg_stat_activity`. What the viewer may not see is None."""
-
-    pid: int
-    usename: str
-    client_addr: str
-    backend_start: datetime
-    state: str
-    query_start: datetime | None
-    datname: str | None = None
-    application_name: str | None = None
-    query: str | None = None
 
 
 class SessionView(Protocol):

@@ -30,7 +30,9 @@ from server.engine.reader.planning import Plan
 from server.engine.reporting import Started, plan_columns
 from server.engine.share.snapshot import ShareSnapshot, plan_on_snapshot
 from server.engine.statement_context import StatementContext
-from server.ipc.requests import Description, Explanation, Mount, Opened, Query, StaleError, snapshot_lost
+from server.ipc.replies import Description, Opened, StaleError, snapshot_lost
+from server.ipc.requests import Explanation, Query
+from server.ipc.values import Mount
 
 # Planning a text this long takes a tenth of a second at worst.
 _MAX_CHARS_UNDER_LOCK = 16 * 1024

@@ -22,7 +22,8 @@ from server.engine.share.share_catalog import BuiltSecureView
 from server.engine.share.slices import Slices
 from server.engine.share.snapshot import ShareSnapshot
 from server.engine.statement_context import StatementContext
-from server.ipc.requests import Mount, Query
+from server.ipc.requests import Query
+from server.ipc.values import Mount
 
 _UTC_NAMES = ("utc", "etc/utc", "gmt", "etc/gmt")
 
@@ -77,7 +78,7 @@ class Plan:
                 self._bind_arguments()
         if will_run and self.query.columns is None and not self.query.pivots:
             self.describe()
-        if allows_direct and self._snapshot.has_direct_path and self._context.engine.config.direct_path:
+        if allows_direct and self._snapshot.has_direct_path and self._context.config.direct_path:
             self.direct_views = frozenset(filter(self._may_read_in_place, self.query.read_views))
         with self.reporting():
             self._on_direct_path(lambda slices, view: None) if self.direct_views else self._on_empty_slices()

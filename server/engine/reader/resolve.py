@@ -9,7 +9,7 @@ from server.engine.remote_shares import RemoteShares
 from server.engine.resolve import Resolver
 from server.engine.share.share_catalog import ShareCatalog, macro_name
 from server.engine.statement_context import StatementContext
-from server.ipc.requests import Mount
+from server.ipc.values import Mount
 
 
 class ShareResolver(Resolver):

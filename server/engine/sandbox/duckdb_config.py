@@ -10,7 +10,7 @@ import duckdb
 
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import quote_identifier, quote_literal
-from server.ipc.requests import EngineConfig
+from server.ipc.values import EngineConfig
 from server.pgtypes.encoder import ARROW_SETTINGS
 
 EMPTY_CATALOG = f"{GENERATED_PREFIX}empty"

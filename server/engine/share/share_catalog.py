@@ -31,7 +31,7 @@ from policy.sql.duckdb_trees import (
 from policy.sql.quoting import fold, quote_identifier
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.sources.registry import Sources, VersionedSource
-from server.ipc.requests import StaleError
+from server.ipc.replies import StaleError
 
 # These say nothing about the object that met them, so it is not remembered as broken.
 _PASSING = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.INTERNAL_ERROR)

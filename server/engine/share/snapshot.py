@@ -20,7 +20,8 @@ from catalog.errors import SqlState, StatementError
 from server.engine.pooled_connection import PooledConnection
 from server.engine.share.share_catalog import ShareCatalog
 from server.engine.sources.registry import Sources
-from server.ipc.requests import Mount, SessionInfo, ShareKey, StaleError, snapshot_lost
+from server.ipc.replies import StaleError, snapshot_lost
+from server.ipc.values import Mount, SessionInfo, ShareKey
 
 T = TypeVar("T")
 

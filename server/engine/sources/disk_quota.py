@@ -13,7 +13,8 @@ from policy.sql.quoting import quote_identifier
 from server.base.settings import MIB
 from server.engine.duck.connection import Connection
 from server.engine.sources.registry import Sources
-from server.ipc.requests import EngineConfig
+from server.ipc.file_requests import OUTGOING_PREFIX
+from server.ipc.values import EngineConfig
 
 # A fast disk takes about 100 MB in this time, which is how far a statement can overshoot.
 _WATCH_SECONDS = 0.1
@@ -21,9 +22,6 @@ _WATCH_SECONDS = 0.1
 _REST_FACTOR = 20
 # A DELETE or a DROP has to write down what it removed, and must work when there is no room left.
 _REMOVAL_ALLOWANCE_BYTES = 64 * MIB
-
-OUTGOING_PREFIX = "outgoing-"
-"""Of a copy among the snapshots that is on its way to replicas. It is the server's, and does not count."""
 
 
 class DiskQuota:

@@ -15,7 +15,8 @@ from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.duck.connection import Connection
 from server.engine.duck.definitions_reader import read_definitions
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
-from server.ipc.requests import DatabaseFile, Holdings, StaleError
+from server.ipc.replies import StaleError
+from server.ipc.values import DatabaseFile, Holdings
 
 # The engine of a killed server takes a moment to die, and holds its files' locks until then.
 _LOCK_WAIT_SECONDS = 5

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from catalog.errors import Notice, SqlState, StatementError
-from policy.sql.definitions import Definitions, Relation
+from policy.sql.definitions import Relation
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import quote_identifier, quote_literal
 from policy.statements.databases import Part
@@ -30,44 +30,11 @@ from server.engine.transfer.catalog_names import Path
 from server.engine.transfer.ddl import DatabaseDdl, ObjectDdl, qualified
 from server.engine.transfer.ddl_of_database import read_ddl
 from server.engine.transfer.ddl_of_share import ddl_of_share
-from server.ipc.requests import NeedRows, Opened
+from server.ipc.callbacks import NeedRows
+from server.ipc.file_requests import CopyToDatabase, CopyToFile, CopyToFolder, OwnSource, ShareSource
+from server.ipc.replies import Opened
 
 _RECEIVED = quote_identifier("temp", "main", f"{GENERATED_PREFIX}received")
-
-
-@dataclass(frozen=True)
-class OwnSource:
-    database_id: str
-
-
-@dataclass(frozen=True)
-class ShareSource:
-    mount_name: str
-    database_name: str
-    """By which the share's views and macros may name their catalog."""
-    visible: Definitions
-
-
-@dataclass(frozen=True)
-class CopyToDatabase:
-    """In one transaction. Like the next two, it gives notices of what was left out."""
-
-    source: OwnSource | ShareSource
-    database_id: str
-    only: Part | None
-
-
-@dataclass(frozen=True)
-class CopyToFile:
-    source: ShareSource
-    path: str
-
-
-@dataclass(frozen=True)
-class CopyToFolder:
-    source: OwnSource | ShareSource
-    folder: str
-    options: Options
 
 
 CopyRequest = CopyToDatabase | CopyToFile | CopyToFolder

@@ -1,36 +1,24 @@
 """Requests that make or copy whole database files."""
 
-from dataclasses import dataclass
-
 from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.connections import Connections
 from server.engine.duck.connection import Connection
 from server.engine.engine import Engine
 from server.engine.front_client import FrontClient
 from server.engine.sandbox.duckdb_config import open_sandbox
-from server.engine.transfer.copies import CopyToDatabase, CopyToFile, CopyToFolder, run_copy
-from server.engine.transfer.import_file import AdoptFile, adopt_file
-from server.engine.transfer.swap import SwapFile, swap_file
-from server.ipc.requests import Question
-
-
-@dataclass(frozen=True)
-class PauseCommits:
-    """The engine asks Paused, and commits nothing until it has the answer."""
-
-
-@dataclass(frozen=True)
-class Paused(Question):
-    pass
-
-
-@dataclass(frozen=True)
-class SettleFile:
-    """Make the file if there is none, and fold its WAL into it."""
-
-    path: str
-    name: str
-    needs_room: bool = True
+from server.engine.transfer.copies import run_copy
+from server.engine.transfer.import_file import adopt_file
+from server.engine.transfer.swap import swap_file
+from server.ipc.callbacks import Paused
+from server.ipc.file_requests import (
+    AdoptFile,
+    CopyToDatabase,
+    CopyToFile,
+    CopyToFolder,
+    PauseCommits,
+    SettleFile,
+    SwapFile,
+)
 
 
 def run_file_request(request: object, engine: Engine, connections: Connections, front: FrontClient) -> object:

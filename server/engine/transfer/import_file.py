@@ -4,7 +4,6 @@ It is opened in an instance of its own, so a damaged one cannot invalidate the i
 """
 
 from collections import Counter
-from dataclasses import dataclass
 
 from catalog.errors import Notice, SqlState, StatementError
 from policy.sql.duckdb_trees import GENERATED_PREFIX
@@ -16,22 +15,11 @@ from server.engine.transfer.apply_ddl import column_list, define, in_any_order, 
 from server.engine.transfer.catalog_names import dotted_names, folded, rename_catalog
 from server.engine.transfer.ddl import DatabaseDdl, ObjectDdl, qualified
 from server.engine.transfer.ddl_of_database import read_ddl
-from server.ipc.requests import EngineConfig
+from server.ipc.file_requests import AdoptFile
+from server.ipc.values import EngineConfig
 
 _STAND_IN = f"{GENERATED_PREFIX}adopted"
 _NOT_THE_FILES_FAULT = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.DISK_FULL)
-
-
-@dataclass(frozen=True)
-class AdoptFile:
-    """Folds its WAL in, and points what names its old catalog at the new one. Gives notices."""
-
-    path: str
-    name: str
-    label: str
-    """What errors call it."""
-    former_name: str | None = None
-    """Known for a clone, whose rows need no check either."""
 
 
 def adopt_file(request: AdoptFile, config: EngineConfig, connections: Connections) -> list[Notice]:

@@ -1,8 +1,7 @@
 """Puts a new file in the place of one of the owner's databases."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 
 from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import SecureView
@@ -30,24 +29,8 @@ from server.engine.transfer.apply_ddl import (
 )
 from server.engine.transfer.ddl import ObjectDdl, qualified
 from server.engine.transfer.ddl_of_database import read_ddl
-from server.ipc.requests import Question
-
-
-@dataclass(frozen=True)
-class SwapFile:
-    """Gives notices."""
-
-    database_id: str
-    name: str
-    path: str
-    keep_schemas: tuple[str, ...]
-    guarded: Mapping[str, Policy]
-    """The shares that the swap must not break or widen, by name."""
-
-
-@dataclass(frozen=True)
-class ReadyToSwap(Question):
-    """The front names the new file in the store, and answers with the owner's holdings."""
+from server.ipc.callbacks import ReadyToSwap
+from server.ipc.file_requests import SwapFile
 
 
 def swap_file(request: SwapFile, engine: Engine, connections: Connections, front: FrontClient) -> list[Notice]:
@@ -68,7 +51,7 @@ def swap_file(request: SwapFile, engine: Engine, connections: Connections, front
                     )
                 connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
         connections.check_interrupt()
-        engine.hold(front.ask(ReadyToSwap()))
+        engine.set_holdings(front.ask(ReadyToSwap()))
     return notices
 
 

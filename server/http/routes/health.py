@@ -25,8 +25,8 @@ async def health() -> Health:
 @router.get("/readyz", responses={status.HTTP_503_SERVICE_UNAVAILABLE: {"model": Problem}})
 def readiness(app: TheApp) -> Health:
     """The same, but 503 while the catalog cannot be read, since every statement is then refused."""
-    app.services.store.generation()
-    with app.services.store.read() as catalog:
+    app.store.generation()
+    with app.store.read() as catalog:
         catalog.state.get()
     return Health(status="ok")
 
@@ -34,4 +34,4 @@ def readiness(app: TheApp) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(app: TheApp) -> PlainTextResponse:
     """For Prometheus. They name no user, database or share."""
-    return PlainTextResponse(app.services.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return PlainTextResponse(app.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -79,5 +79,5 @@ def _describe(app: HttpApp, requester: Requester) -> Session:
         read_only=principal.read_only,
         csrf_token=requester.csrf_token,
         postgres_port=app.wire_port,
-        postgres_tls=app.services.settings.tls_cert is not None,
+        postgres_tls=app.settings.tls_cert is not None,
     )

@@ -69,7 +69,7 @@ class ShareUrl(Record):
 def list_shares(app: TheApp, requester: TheRequester) -> Shares:
     """The caller's own shares, and those shared with them, as in `md_information_schema`."""
     principal = requester.principal
-    with app.services.store.read() as catalog:
+    with app.store.read() as catalog:
         listings = {
             name: [
                 dict(zip((column.name for column in LISTINGS[name]), row, strict=True))

@@ -22,7 +22,7 @@ from server.base.upload_format import HEADER, PART_SUFFIXES
 from server.http.api_session import ApiSession, PathName, TheSession
 from server.http.middleware import HttpApp, TheApp, declared_bytes, guarded_router
 from server.http.models import Body, Done, Name, Text
-from server.storage.files import UPLOAD_PREFIX, file_errors, files_of
+from server.storage.files import UPLOAD_PREFIX, file_errors
 
 router = guarded_router("Databases")
 
@@ -72,7 +72,7 @@ def upload_database(
     keep_schema: Annotated[list[Name] | None, Query()] = None,
 ) -> Done:
     """`CREATE DATABASE` from the DuckDB file in the body. With `replace` it swaps the data, and keeps the shares."""
-    settings = app.services.settings
+    settings = app.settings
     size = declared_bytes(request, settings.max_disk_per_builder_mib * MIB)
     header = HEADER.pack(size, *[0] * (len(PART_SUFFIXES) - 1))
     session.client.copy_data = itertools.chain([header], _chunks(request, settings))
@@ -94,10 +94,10 @@ def upload_table(
     app: TheApp,
 ) -> Loaded:
     """`CREATE TABLE` from the CSV or Parquet file in the body. The database and the schema are made if need be."""
-    services, principal = app.services, session.mounts.principal
+    principal = session.mounts.principal
     require_builder(principal, "CREATE TABLE")  # Before anything is written to the disk.
-    size = declared_bytes(request, services.settings.max_disk_per_builder_mib * MIB)
-    file = files_of(services, principal.user) / f"{UPLOAD_PREFIX}{uuid.uuid4().hex}.{options.format}"
+    size = declared_bytes(request, app.settings.max_disk_per_builder_mib * MIB)
+    file = app.files.folder_of(principal.user) / f"{UPLOAD_PREFIX}{uuid.uuid4().hex}.{options.format}"
     arguments = [quote_literal(file.name), *(_csv_arguments(options) if options.format == "csv" else ())]
     is_new, name = session.mounts.find(database) is None, quote_identifier(database)
     target = quote_identifier(database, options.schema_name, table)
@@ -105,8 +105,8 @@ def upload_table(
     drops_empty = options.format == "csv" and not options.keep_empty_rows
     names = (f'"{file}"', f'"{file.name}"', f"'{file.name}'", str(file), file.name)
     try:
-        with services.receiving(principal.user.id, size), file_errors(), file.open("xb") as written:
-            written.writelines(_chunks(request, services.settings))
+        with app.files.receiving(principal.user.id, size), file_errors(), file.open("xb") as written:
+            written.writelines(_chunks(request, app.settings))
         if file.stat().st_size == 0:
             raise StatementError(SqlState.BAD_COPY_FILE_FORMAT, "the file is empty")
         if is_new:
@@ -135,7 +135,7 @@ def _drop_if_empty(database: str, request: Request, app: HttpApp, principal: Pri
     """In a session that outlasts a caller who has hung up. Another upload may have put a table there meanwhile."""
     with (
         suppress(DuckshareError),
-        closing(ApiSession(app, principal.user.id, principal.token_id, request)) as session,
+        closing(ApiSession(app, principal.login, request)) as session,
     ):
         session.client.has_left = lambda: False
         if not session.definitions(database)[1].relations:

@@ -1,13 +1,15 @@
 """Notices when the access under which something began to read a share no longer holds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import new_id
 from policy.enforce.identity import Identity
 from policy.sql.quoting import fold
-from server.ipc.requests import HoldSnapshots, Mount, SessionInfo, snapshot_lost
+from server.ipc.replies import snapshot_lost
+from server.ipc.requests import HoldSnapshots
+from server.ipc.values import Mount, SessionInfo
 from server.query.access.mounts import Mounts
 from server.supervisor.engine_client import EngineClient
 from server.supervisor.supervisor import Supervisor
@@ -22,10 +24,10 @@ class ShareAccess:
     policy: tuple[str, int, Identity | None] | None
 
     @classmethod
-    def each(cls, context: SessionInfo, mount_names: Iterable[str]) -> list["ShareAccess"]:
-        """As it was when the request with this context was sent."""
+    def each(cls, session: SessionInfo, mount_names: Iterable[str]) -> list["ShareAccess"]:
+        """As it was when the request with this session was sent."""
         names = set(map(fold, mount_names))
-        return [cls(m.name, context.identity, _policy(m)) for m in context.mounts if m.share and fold(m.name) in names]
+        return [cls(m.name, session.identity, _policy(m)) for m in session.mounts if m.share and fold(m.name) in names]
 
     def holds(self, mounts: Mounts) -> bool:
         return (self.identity, self.policy) == (mounts.principal.identity, _policy(mounts.find(self.mount_name)))
@@ -40,14 +42,19 @@ def require_unchanged(accesses: Sequence[ShareAccess], mounts: Mounts, since: st
 class SnapshotHolds:
     """The snapshots of shares that a session's transaction, or one of its statements, holds in the engines."""
 
-    def __init__(self, supervisor: Supervisor, mounts: Mounts) -> None:
-        self._supervisor, self._mounts = supervisor, mounts
+    def __init__(self, supervisor: Supervisor, mounts: Mounts, needs_one_snapshot: Callable[[], bool]) -> None:
+        self._supervisor, self._mounts, self._needs_one_snapshot = supervisor, mounts, needs_one_snapshot
         self.id: str | None = None
         """None while each statement takes its own."""
         self._links: dict[str, EngineClient] = {}
         self._accesses: set[ShareAccess] = set()
 
+    def renew(self) -> None:
+        """Lets go of what a single statement held. A transaction that needs one snapshot keeps its own."""
+        self.begin() if self._needs_one_snapshot() else self.end()
+
     def begin(self) -> None:
+        """From here on, the statement reads one snapshot of each share, whatever the isolation level."""
         self.id = self.id or new_id()
 
     def hold_in(self, owner_id: str) -> None:
@@ -56,9 +63,9 @@ class SnapshotHolds:
             link = self._links[owner_id] = self._supervisor.connect(owner_id)
             link.call(HoldSnapshots(self.id))
 
-    def note_read(self, context: SessionInfo, mount_name: str) -> None:
-        if context.snapshot_id:
-            self._accesses.update(ShareAccess.each(context, [mount_name]))
+    def note_read(self, session: SessionInfo, mount_name: str) -> None:
+        if session.snapshot_id:
+            self._accesses.update(ShareAccess.each(session, [mount_name]))
 
     def confirm(self) -> None:
         """A snapshot holds the data alone. A revoke or a new policy ends the transaction."""

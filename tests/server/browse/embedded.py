@@ -22,7 +22,8 @@ from policy.sql.definitions import (
 )
 from policy.sql.quoting import quote_literal
 from server.engine.pg_catalog.installer import SharedCache, SystemCatalog, find_function, find_relation
-from server.engine.pg_catalog.visible import Activity, VisibleDatabase
+from server.engine.pg_catalog.visible import VisibleDatabase
+from server.ipc.values import Activity
 
 SYSTEM_SCHEMAS = ("pg_catalog", "information_schema", "md_information_schema")
 BARE_FUNCTIONS = ("current_schema", "current_catalog", "current_role")

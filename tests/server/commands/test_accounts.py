@@ -2,10 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from catalog.credentials import find_verifiers, make_verifier
+from catalog.credentials import make_verifier
 from catalog.errors import DuckshareError, SetupError
+from catalog.logins import find_verifiers
 from catalog.store.store import Store
-from policy.enforce.identity import load_principal
+from policy.enforce.identity import Login, load_principal
 from policy.sql.tokenizer import split_statements
 from policy.statements.parse import parse_statement
 from server.commands.accounts.dispatch import account_columns, create_first_admin, run_account_statement
@@ -59,7 +60,7 @@ def login(store):
             verifier = make_verifier(secret, found.salt, found.iterations)
             for credential in found.credentials:
                 if credential.verifier == verifier:
-                    return Connection(store, load_principal(catalog, credential.user_id, credential.token_id))
+                    return Connection(store, load_principal(catalog, Login(credential.user_id, credential.token_id)))
         return None
 
     return login

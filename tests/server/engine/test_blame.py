@@ -1,7 +1,6 @@
 import pytest
 
-from catalog.errors import StatementError
-from server.engine.duck import errors
+from catalog.errors import StatementError, canceled
 from server.supervisor.crash_quarantine import WINDOW_SECONDS, CrashQuarantine
 
 
@@ -10,13 +9,13 @@ def test_suspects_take_turns_until_the_deaths_are_old():
     quarantine = CrashQuarantine(lambda: now[0])
     for _ in range(3):
         quarantine.record(["maria", "finn"])
-    with quarantine.admitting("maria", errors.canceled), quarantine.admitting("maria", errors.canceled):
-        with quarantine.admitting("gus", errors.canceled):
+    with quarantine.admitting("maria", canceled), quarantine.admitting("maria", canceled):
+        with quarantine.admitting("gus", canceled):
             pass
-        with pytest.raises(StatementError, match="canceling"), quarantine.admitting("finn", errors.canceled):
+        with pytest.raises(StatementError, match="canceling"), quarantine.admitting("finn", canceled):
             pass
         now[0] += WINDOW_SECONDS
-        with quarantine.admitting("finn", errors.canceled):
+        with quarantine.admitting("finn", canceled):
             pass
 
 

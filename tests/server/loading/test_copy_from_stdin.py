@@ -8,7 +8,7 @@ import asyncpg
 import psycopg
 import pytest
 
-from server.engine.loading.inputs import BLOCK_BYTES
+from server.ipc.load_options import BLOCK_BYTES
 from tests.server.loading.copying import copy_error, copy_in, copy_out, told
 
 SAMPLES = {

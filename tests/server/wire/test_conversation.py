@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from catalog.errors import FatalError, SqlState, StatementError
 from server.base.settings import Settings
+from server.ipc.requests import BoundValue
 from server.pgwire import replies
 from server.pgwire.client import WireClient
-from server.pgwire.contract import BoundValue, Field
+from server.pgwire.contract import Field
 from server.pgwire.conversation import Conversation
 from server.pgwire.framing import Frame, Inbox
 from tests.server.wire.raw_client import (

@@ -69,7 +69,7 @@ def check_csv_reads(
         if call.is_unchecked():
             continue
         for name in call.files():
-            folder = context.engine.config.files
+            folder = context.config.files
             if os.path.getsize(os.path.join(folder, name)):
                 blocks = as_utf8(read_file(name, folder), codec_name(call.value("encoding") or "utf-8"))
                 with naming_file(name):

@@ -1,0 +1,92 @@
+"""What an engine sends in reply to a request, apart from raw chunks of rows and its callbacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from catalog.errors import Notice, SqlState, StatementError
+from policy.sql.definitions import Column
+
+
+@dataclass(frozen=True)
+class Description:
+    parameter_types: tuple[str | None, ...]
+    columns: tuple[Column, ...] | None
+
+
+@dataclass(frozen=True)
+class Redirect:
+    """The statement belongs in this owner's engine."""
+
+    owner_id: str
+
+
+@dataclass(frozen=True)
+class Opened:
+    columns: tuple[Column, ...] | None
+    command: str = "SELECT"
+    """The tag, less the count of rows if there are columns."""
+    shares: tuple[str, ...] = ()
+    """The names of the mounts whose policies the result depends on."""
+    holds_transaction: bool = False
+    wrote: bool = False
+    notices: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class ValueRows:
+    rows: Sequence[Sequence[Any]] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    row_count: int
+    notices: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class Touched:
+    """For the access history: the statement was put to this share, whatever came of it."""
+
+    mount_name: str
+    relations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CutShort:
+    """Ahead of the error that ends a Fetch: the rows that it had sent."""
+
+    row_count: int
+
+
+@dataclass(frozen=True)
+class Fetched:
+    row_count: int
+    is_exhausted: bool
+
+
+@dataclass(frozen=True)
+class Change:
+    share_id: str
+    view: str
+    new_fault: str | None
+    edited_macros: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Done:
+    value: object = None
+
+
+@dataclass(frozen=True)
+class Dying:
+    """Ahead of a reply: the engine cannot go on, and exits once the reply is sent."""
+
+
+class StaleError(Exception):
+    """What the statement was planned on changed before it could start. Nothing has run, so it can be tried again."""
+
+
+def snapshot_lost(cause: str) -> StatementError:
+    message = f"this transaction cannot go on: {cause}"
+    return StatementError(SqlState.SERIALIZATION_FAILURE, message, "Run the whole transaction again.")

@@ -1,0 +1,109 @@
+"""The values that describe an engine and a session, which several messages carry."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from catalog.records import ShareSummary, new_id
+from policy.enforce.identity import Identity
+from server.base.logs import LogFormat
+
+
+@dataclass(frozen=True)
+class DatabaseFile:
+    id: str
+    name: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """All that the catalog store says one owner has. An engine lets go of anything else."""
+
+    databases: tuple[DatabaseFile, ...]
+    share_ids: frozenset[str]
+    snapshot_files: frozenset[str]
+
+
+@dataclass(frozen=True)
+class EngineConfig:
+    owner_id: str
+    files: str
+    databases: str
+    snapshots: str
+    scratch: str
+    memory_mib: int
+    spill_mib: int
+    disk_mib: int
+    max_tokens: int
+    log_format: LogFormat
+    direct_path: bool
+
+
+@dataclass(frozen=True)
+class ShareKey:
+    """Tells one state of a share's policy from every other."""
+
+    share_id: str
+    policy_version: int
+    database_id: str
+    snapshot_file: str | None
+    database_name: str = field(default="", compare=False)
+    """The name by which the share's views and macros know their database. Only a mount's key has it."""
+
+    @classmethod
+    def of(cls, share: ShareSummary) -> "ShareKey":
+        return cls(share.id, share.policy_version, share.database_id, share.snapshot_file)
+
+    @classmethod
+    def of_draft(cls, database_id: str, snapshot_file: str | None = None) -> "ShareKey":
+        """For a policy that is not saved. No holdings name it, so its catalog goes with the engine's next Hold."""
+        return cls(new_id(), 0, database_id, snapshot_file)
+
+
+@dataclass(frozen=True)
+class Mount:
+    """One of the user's own databases, or a share that they may read, under its name in this session."""
+
+    name: str
+    owner_id: str
+    owner_name: str
+    database_id: str
+    share: ShareKey | None
+    listed: bool
+    share_name: str = ""
+    preview: Identity | None = None
+    """Whose identity the owner reads their share with."""
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    """Who is asking, and their settings. Sent ahead of a request whenever it has changed."""
+
+    user_id: str
+    identity: Identity
+    is_builder: bool
+    read_only: bool
+    process_id: int
+    mounts: tuple[Mount, ...]
+    database: str
+    search_path: tuple[str, ...]
+    time_zone: str
+    postgres_dialect: bool
+    settings: tuple[tuple[str, str], ...]
+    snapshot_id: str | None
+    """Statements with the same id read one snapshot of each share. It must have been named in a HoldSnapshots."""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """One connection, in the columns of `pg_stat_activity`. What the viewer may not see is None."""
+
+    pid: int
+    usename: str
+    client_addr: str
+    backend_start: datetime
+    state: str
+    query_start: datetime | None
+    datname: str | None = None
+    application_name: str | None = None
+    query: str | None = None

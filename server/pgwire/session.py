@@ -1,0 +1,112 @@
+"""Puts the wire's messages to a session: Query, and the Parse, Bind, Describe and Execute of the extended protocol."""
+
+from collections.abc import Mapping, Sequence
+
+from catalog.credentials import Credential, LoginVerifiers
+from catalog.errors import SqlState, StatementError
+from catalog.logins import find_verifiers
+from catalog.store.store import Store
+from policy.enforce.identity import Login
+from policy.sql.definitions import Column
+from server.ipc.requests import BoundValue
+from server.pgtypes.mapping import wire_type
+from server.pgwire.contract import Client, Field, ResultChangedError, fields_of
+from server.session.portals import Portal, Prepared
+from server.session.session import Session
+from server.session.sessions import Sessions
+from server.session.transaction import TransactionStatus
+
+
+class WireBackend:
+    def __init__(self, store: Store, sessions: Sessions) -> None:
+        self._store, self._sessions = store, sessions
+
+    def find_verifiers(self, user_name: str) -> LoginVerifiers:
+        self._store.generation()  # This is the quick way to learn that the catalog is down.
+        with self._store.read() as catalog:
+            return find_verifiers(catalog, user_name)
+
+    def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> "WireSession":
+        return WireSession(self._sessions.open(Login(credential.user_id, credential.token_id), startup, client), client)
+
+
+class WireSession:
+    def __init__(self, session: Session, client: Client) -> None:
+        self._session, self._client = session, client
+        self._executor, self._portals, self._transaction = session.executor, session.portals, session.transaction
+        self.sync, self.fail, self.cancel, self.close = session.sync, session.fail, session.cancel, session.close
+        self.reported_parameters, self.reason_to_stop = session.variables.reported, session.timer.interruption
+
+    @property
+    def transaction_status(self) -> TransactionStatus:
+        return self._transaction.status
+
+    def query(self, sql: str) -> None:
+        if not self._session.run(sql):
+            self._client.empty_query()
+
+    def parse(self, name: str, sql: str, parameter_oids: Sequence[int]) -> None:
+        if not name:  # Even if this one fails, or a later Bind would run the statement before it.
+            self._portals.drop_statement("")
+        texts = self._session.split(sql)
+        if len(texts) > 1:
+            raise StatementError(SqlState.SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement")
+        prepared = Prepared.of(texts[0] if texts else None, parameter_oids)
+        if prepared.statement:
+            self._transaction.admit(prepared.statement)
+        self._portals.add_statement(name, prepared)
+
+    def bind(self, portal: str, statement: str, values: Sequence[BoundValue], binary_results: Sequence[bool]) -> None:
+        prepared = self._portals.statement(statement)
+        self._transaction.has_several_statements = False
+        if prepared.statement:
+            self._transaction.admit(prepared.statement)
+        if len(values) != (count := len(prepared.parameter_oids)):
+            message = (
+                f'bind message supplies {len(values)} parameters, but prepared statement "{statement}" requires {count}'
+            )
+            raise StatementError(SqlState.PROTOCOL_VIOLATION, message)
+        self._portals.add(portal, Portal(prepared, tuple(values), tuple(binary_results)))
+
+    def describe_statement(self, name: str) -> tuple[Sequence[int], Sequence[Field] | None]:
+        prepared = self._portals.statement(name)
+        with self._session.statement(prepared):
+            description = self._executor.describe(prepared, None)
+        prepared.inferred_types, prepared.described = description.parameter_types, description.columns
+        types = zip(prepared.parameter_oids, description.parameter_types, strict=True)
+        return [oid or wire_type(inferred or "VARCHAR").oid for oid, inferred in types], fields_of(description.columns)
+
+    def describe_portal(self, name: str) -> Sequence[Field] | None:
+        portal = self._portals.get(name)
+        with self._session.statement(portal.prepared):
+            portal.prepared.described = self._executor.describe_portal(portal)
+        return fields_of(portal.prepared.described, portal.binary)
+
+    def execute(self, portal: str, max_rows: int, describe: bool) -> None:
+        running = self._portals.get(portal)
+        prepared = running.prepared
+
+        def announce(columns: Sequence[Column] | None) -> None:
+            if describe:
+                prepared.described = columns
+                self._client.row_description(fields_of(columns, running.binary))
+            elif prepared.described is not None and _shape(prepared.described) != _shape(columns or ()):
+                raise ResultChangedError(SqlState.FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
+
+        if prepared.statement is None:
+            announce(None)
+            return self._client.empty_query()
+        with self._session.statement(prepared, is_timed=True):
+            tag = self._executor.execute(running, max_rows, announce, is_alone=False)
+        return self._client.suspended() if tag is None else self._client.complete(tag)
+
+    def close_statement(self, name: str) -> None:
+        self._portals.drop_statement(name)
+
+    def close_portal(self, name: str) -> None:
+        self._portals.close(name)
+
+
+def _shape(columns: Sequence[Column]) -> list[tuple[str, int]]:
+    """DuckDB names a subquery's column after its expression, in which a parameter's cast varies with its value."""
+    return [("" if "$" in column.name else column.name, wire_type(column.type).oid) for column in columns]

@@ -1,0 +1,119 @@
+"""Chooses a session's first database, and attaches and detaches shares. What may be read is decided in `access`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from catalog.errors import FatalError, SqlState, StatementError
+from catalog.records import SHARE_URL_PREFIX
+from catalog.store.store import Store
+from policy.enforce.exposure import Policy
+from policy.sql.duckdb_trees import GENERATED_PREFIX
+from policy.sql.quoting import fold
+from policy.statements.accounts import Grantee
+from server.ipc.values import Mount, ShareKey
+from server.query.access.accounts import require_grantee
+from server.query.access.authorize import Attachment, previewed, readable_by_name, readable_share, token_in
+from server.query.access.mounts import NO_DATABASE, Mounts
+from server.replication.redirects import where_to_write
+
+_RESERVED_NAMES = (NO_DATABASE, "main", "system", "temp", "information_schema", "md_information_schema", "pg_catalog")
+
+
+class Attachments:
+    def __init__(self, store: Store, mounts: Mounts, limit: int) -> None:
+        self._store, self._mounts, self._limit = store, mounts, limit
+        self._at_login: tuple[str | None, dict[str, Attachment]] = (None, {})
+
+    def connect(self, name: str) -> None:
+        """Choose the database that a startup packet names."""
+        self._choose(name)
+        self._at_login = (self._mounts.current, dict(self._mounts.attachments))
+
+    def reset(self) -> None:
+        self._mounts.attachments = dict(self._at_login[1])
+        self._mounts.use(self._at_login[0])
+
+    def attach(self, url: str, alias: str | None, if_not_exists: bool, preview: Grantee | None = None) -> None:
+        with self._store.read() as catalog:
+            share = readable_share(catalog, self._mounts.principal, url)
+            if preview and share.owner_id != self._mounts.login.user_id:
+                message = f'permission denied: only the owner of "{share.name}" can read it as someone else'
+                raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
+            if preview:
+                require_grantee(catalog, self._mounts.principal, preview)
+        alias = alias or share.name
+        check_not_reserved(alias)
+        attached = self._mounts.attachments.get(fold(alias))
+        if self._mounts.find(alias) and not (attached and (attached.share_id, attached.preview) == (share.id, preview)):
+            if if_not_exists:
+                return
+            message = f'a database named "{alias}" already exists'
+            raise StatementError(SqlState.DUPLICATE_DATABASE, message, "Choose another name with ATTACH … AS alias.")
+        if not attached and len(self._mounts.attachments) >= self._limit:
+            message = f"too many shares attached to one connection: the limit is {self._limit}"
+            raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "DETACH one first.")
+        self._mounts.attachments[fold(alias)] = Attachment(alias, share.id, share.token, preview)
+        self._mounts.refresh(force=True)
+
+    def detach(self, alias: str, if_exists: bool) -> None:
+        if not self._mounts.is_attached(alias) and self._mounts.find(alias):
+            message = f'"{alias}" is one of your own databases, which are always attached'
+            raise StatementError(SqlState.WRONG_OBJECT_TYPE, message, "DROP DATABASE removes it.")
+        if self._mounts.attachments.pop(fold(alias), None) is None and not if_exists:
+            raise StatementError(SqlState.INVALID_CATALOG_NAME, f'no share is attached as "{alias}"')
+        self._mounts.use(None if fold(self._mounts.current or "") == fold(alias) else self._mounts.current)
+
+    @contextmanager
+    def drafting(self, source: Mount, policy: Policy, reader: Grantee | None) -> Iterator[str]:
+        """Mounts one of the user's own databases under a policy that is not saved, and gives its name."""
+        assert source.share is None
+        with self._store.read() as catalog:
+            if reader:
+                require_grantee(catalog, self._mounts.principal, reader)
+            identity = previewed(catalog, reader)
+        key = ShareKey.of_draft(source.database_id)
+        name = f"draft_{key.share_id[:8]}"
+        self._mounts.draft = replace(source, name=name, share=key, listed=False, preview=identity), policy
+        self._mounts.refresh(force=True)
+        try:
+            yield name
+        finally:
+            self._mounts.end_draft()
+
+    def _choose(self, name: str) -> None:
+        if mount := self._mounts.find(name):
+            return self._mounts.use(mount.name)
+        if self._mounts.principal.is_on_replica and self._store.remembered(
+            ("own", self._mounts.login.user_id, name), lambda c: c.databases.find(self._mounts.login.user_id, name)
+        ):
+            message = f'your database "{name}" is not on this server, which is a read replica'
+            raise FatalError(SqlState.INVALID_CATALOG_NAME, message, where_to_write(self._store))
+        key = ("named", self._mounts.login.user_id, self._mounts.principal.role_ids, name)
+        shares = self._store.remembered(key, lambda catalog: readable_by_name(catalog, self._mounts.principal, name))
+        if len(shares) > 1:
+            with self._store.read() as catalog:
+                owners = [user.name for share in shares for user in catalog.users.among([share.owner_id])]
+            choices = " or ".join(
+                sorted(f'"{owner}.{share.name}"' for owner, share in zip(owners, shares, strict=True))
+            )
+            message = f'more than one share is named "{name}": connect to {choices}, or to the share\'s URL'
+            raise FatalError(SqlState.AMBIGUOUS_ALIAS, message)
+        if shares:
+            alias = shares[0].name if not is_reserved(shares[0].name) else f"{shares[0].name}_share"
+            self._mounts.attachments[fold(alias)] = Attachment(
+                alias, shares[0].id, token_in(name) if name.startswith(SHARE_URL_PREFIX) else None
+            )
+            return self._mounts.use(alias)
+        if fold(name) not in (NO_DATABASE, "md:", fold(self._mounts.principal.user.name)):
+            raise FatalError(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist')
+        return None
+
+
+def is_reserved(name: str) -> bool:
+    return fold(name) in _RESERVED_NAMES or fold(name).startswith((GENERATED_PREFIX, "md:"))
+
+
+def check_not_reserved(name: str) -> None:
+    if is_reserved(name):
+        raise StatementError(SqlState.RESERVED_NAME, f'the name "{name}" is reserved')
