@@ -41,7 +41,7 @@ def test_preset_role_counts_for_nothing_on_a_guest(catalog):
 def test_principal_carries_its_tokens_limits(catalog, ana):
     token, _ = catalog.tokens.create(ana.id, "bi", read_only=True, expires_at=now() + timedelta(days=1))
     principal = load_principal(catalog, Login(ana.id, token.id))
-    assert (principal.read_only, principal.expires_at, principal.token_id) == (True, token.expires_at, token.id)
+    assert (principal.read_only, principal.expires_at, principal.login.token_id) == (True, token.expires_at, token.id)
 
 
 @pytest.mark.parametrize(

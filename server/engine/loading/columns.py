@@ -143,10 +143,12 @@ def bad_value(place: str, column: Column, value: str, is_out_of_range: bool, opt
     kind, where = parse_type(column.type), f'{place}, column "{column.name}"'
     if is_out_of_range or (kind.name in INTEGERS | FRACTIONS and re.fullmatch(r"-?\d+", value)):
         sqlstate = SqlState.DATETIME_FIELD_OVERFLOW if is_moment(kind) else SqlState.NUMERIC_VALUE_OUT_OF_RANGE
-        return StatementError(sqlstate, f"{where}: {shown(value)} is out of range for type {column.type}")
+        message = f"{where}: {shown(value)} is out of range for type {column.type}"
+        return StatementError(sqlstate, message, code="at a line")
     sqlstate = SqlState.INVALID_DATETIME_FORMAT if is_moment(kind) else SqlState.INVALID_TEXT_REPRESENTATION
     message = f"{where}: invalid input syntax for type {column.type}: {shown(value)}"
-    return StatementError(sqlstate, message, _advice(value, kind, place == f"line {options.skip + 1}", options))
+    hint = _advice(value, kind, place == f"line {options.skip + 1}", options)
+    return StatementError(sqlstate, message, hint, code="at a line")
 
 
 def _advice(value: str, kind: DuckType, is_first_line: bool, options: LoadOptions) -> str | None:

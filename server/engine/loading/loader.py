@@ -171,7 +171,7 @@ class Loader:
         elif error.sqlstate == SqlState.NOT_NULL_VIOLATION:
             for column, _, values in columns:
                 if error.message.endswith(f".{column.name}") and (row := first_row(values.is_null())) is not None:
-                    return replace(error, message=f"{self._place(lines[row])}: {error.message}")
+                    return replace(error, message=f"{self._place(lines[row])}: {error.message}", code="at a line")
         if error.sqlstate.startswith(("22", "23")):
             return replace(error, detail=f"The row is between {self._place(lines[0])} and {self._place(lines[-1])}.")
         return error

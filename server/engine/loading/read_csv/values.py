@@ -117,7 +117,7 @@ class ValueCheck:
 
     def _error(self, records: Records, values: pa.Array, row: int, cause: str, hint: str) -> StatementError:
         message = f'line {records.lines[row]}, column "{self.column.name}": {shown(values[row].as_py())} {cause}'
-        return StatementError(SqlState.BAD_COPY_FILE_FORMAT, message, hint)
+        return StatementError(SqlState.BAD_COPY_FILE_FORMAT, message, hint, code="at a line")
 
 
 def _format_option(kind: DuckType) -> str:
