@@ -1,1 +1,1 @@
-"""What exists: accounts, roles, databases, shares, grants and snapshots, and the store that keeps them."""
+"""The catalog: our record of accounts, roles, databases, shares and grants, in SQLite or PostgreSQL."""

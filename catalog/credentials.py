@@ -11,10 +11,10 @@ from uuid import UUID
 
 from catalog.errors import SqlState, StatementError
 
-# Both as in PostgreSQL. The client pays for the iterations at every login, and some drivers do so in pure Python.
+# Both values are PostgreSQL's. The client runs the iterations at every login, and some drivers do so in pure Python.
 ITERATIONS = 4096
 SALT_BYTES = 16
-# Far above what a password manager makes, and a bound on the work of preparing one.
+# This is far above what a password manager makes, and it bounds the work of normalizing a password.
 MAX_PASSWORD_BYTES = 1024
 
 _PROHIBITED = (
@@ -38,7 +38,7 @@ class Verifier:
 
 @dataclass(frozen=True)
 class Credential:
-    """A password, or one token."""
+    """The verifier of one of a user's tokens, or of their password if `token_id` is None."""
 
     user_id: str
     token_id: str | None
@@ -47,7 +47,7 @@ class Credential:
 
 @dataclass(frozen=True)
 class LoginVerifiers:
-    """All of a user's secrets share one salt, so one SCRAM proof can be tried against each of them."""
+    """What a login is checked against. A user's secrets share one salt, so one SCRAM proof can be tried on each."""
 
     salt: bytes
     iterations: int
@@ -61,9 +61,9 @@ def make_verifier(secret: str, salt: bytes, iterations: int) -> Verifier:
 
 
 def new_secret(token_id: str) -> str:
-    """256 random bits that need no escaping in a URL. The prefix lets a secret scanner know one.
+    """Returns a token's secret, with 256 random bits that need no escaping in a URL.
 
-    The token's id leads, since over HTTP a secret comes with no user's name.
+    Secret scanners can spot the prefix. The token's id is included because HTTP sends a secret with no user name.
     """
     return f"dks_{UUID(token_id).hex}{secrets.token_urlsafe(32)}"
 
@@ -89,7 +89,7 @@ def check_password(password: str) -> None:
 
 
 def _saslprep(secret: str) -> str:
-    """RFC 4013 as libpq has it, which scramp's differs from.
+    """Normalizes a secret by RFC 4013 as libpq does, which is not how scramp does.
 
     libpq takes a secret that breaks the rules as it is, checks them before it normalizes, and turns a zero-width
     space into a space.

@@ -90,7 +90,7 @@ class SqlState(StrEnum):
     DATA_CORRUPTED = "XX001"
 
     def __reduce_ex__(self, protocol: object) -> tuple[type, tuple[str]]:
-        """Debian 12's Python 3.11.2 would pickle it as a call to `getattr`, which the front takes from no engine."""
+        """Pickles by value. Debian 12's Python 3.11.2 would use `getattr`, which the front refuses from an engine."""
         return type(self), (self.value,)
 
 
@@ -108,9 +108,9 @@ class DuckshareError(Exception):
     hint: str | None = None
     detail: str | None = None
     position: int | None = None
-    """Counts characters from 1, as on the wire."""
+    """The position in the statement, in characters from 1, as on the wire."""
     code: ErrorCode | None = None
-    """Lets our own code tell two errors with one SQLSTATE apart, without reading their messages."""
+    """This lets our own code tell two errors with one SQLSTATE apart, without reading their messages."""
 
     def __str__(self) -> str:
         return self.message
@@ -120,11 +120,11 @@ class DuckshareError(Exception):
 
 
 class StatementError(DuckshareError):
-    """A bad statement. The connection lives on."""
+    """An error that fails one statement and leaves the connection open."""
 
 
 class FatalError(DuckshareError):
-    """A broken or unwelcome peer. The connection ends."""
+    """An error that ends the connection, because the peer is broken or is not allowed in."""
 
 
 class SetupError(Exception):
@@ -137,6 +137,8 @@ class FolderInUseError(SetupError):
 
 @dataclass(frozen=True)
 class Notice:
+    """A message for the client that does not fail the statement."""
+
     message: str
     severity: str = "NOTICE"
     sqlstate: SqlState = SqlState.SUCCESSFUL_COMPLETION

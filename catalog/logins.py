@@ -6,7 +6,7 @@ from catalog.store.store import Catalog
 
 
 def find_verifiers(catalog: Catalog, name: str) -> LoginVerifiers:
-    """What a login as `name` is checked against. One that cannot succeed looks like any other to the client."""
+    """Returns the verifiers for `name`. An unknown or disabled user gets a salt too, so the client cannot tell."""
     user = catalog.users.find(name) if name.isprintable() else None
     # An unknown name goes through the same queries, so that the time to answer says little either.
     user_id = "" if user is None or user.disabled else user.id

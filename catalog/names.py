@@ -6,24 +6,24 @@ from catalog.errors import SqlState, StatementError
 
 # Linux, macOS and Windows all stop a file name at 255 bytes, and a user's name is a folder's.
 MAX_NAME_BYTES = 255
-# The longest address that mail can be sent to (RFC 5321).
+# This is the longest address that mail can be sent to (RFC 5321).
 MAX_EMAIL_BYTES = 254
-# Path separators, and what DuckDB's file readers would expand as a glob that reaches the folders of other users.
+# These are path separators, or glob characters with which DuckDB would reach the folders of other users.
 _NOT_IN_USER_NAMES = "/\\:*?[]"
 
 
 def name_key(name: str) -> str:
-    """A name as DuckDB compares it: only ASCII letters fold."""
+    """Returns a name as DuckDB compares it: only ASCII letters fold."""
     return "".join(letter.lower() if letter.isascii() else letter for letter in name)
 
 
 def folder_key(name: str) -> str:
-    """Equal for names that a file system might take for one folder, as macOS does `É` and `é`."""
+    """Returns one key for all names that a file system might take for one folder, as macOS does `É` and `é`."""
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
 
 
 def lower_case(text: str) -> str:
-    """As DuckDB's `lower`, which policies apply to the other side. `str.lower` differs on `İ` and a final `Σ`."""
+    """Lowers text like DuckDB's `lower`, which policies compare it with. `str.lower` differs on `İ` and a final `Σ`."""
     return "".join(letter.lower()[0] for letter in text)
 
 
@@ -52,7 +52,7 @@ def check_user_name(name: str) -> None:
 
 
 def normalize_email(email: str) -> str:
-    """Exactly one `@`, because policies take the domain with `split_part(current_email(), '@', 2)`."""
+    """Lowers an email and requires exactly one `@`, since policies take the domain with `split_part(…, '@', 2)`."""
     email = lower_case(email)
     parts = email.split("@")
     if len(parts) != 2 or not all(parts) or " " in email or not email.isprintable():

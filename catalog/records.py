@@ -1,4 +1,4 @@
-"""What the store hands out. Ids are random and never reused, so nothing passes to a later holder of a name."""
+"""The records that the catalog returns. Ids are random and never reused, so a name's next holder inherits nothing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ ADMIN = "admin"
 BUILDER = "builder"
 EXPLORER = "explorer"
 PRESET_ROLES = (ADMIN, BUILDER, EXPLORER)
-"""Each holds the next."""
+"""Each preset role holds the next one."""
 
 SHARE_URL_PREFIX = "md:_share/"
 
@@ -38,10 +38,10 @@ class User:
     guest: bool
     disabled: bool
     settings: Mapping[str, str] = field(hash=False)
-    """What each of the user's sessions starts with, such as `dialect`."""
+    """The settings that each of the user's sessions starts with, such as `dialect`."""
     created_at: datetime
     attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """What `current_attribute` gives. The names are in lower case."""
+    """The values that `current_attribute` returns, by their lower-case names."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,7 @@ class Database:
     id: str
     owner_id: str
     name: str
-    file_name: str
-    """In the owner's folder of databases."""
+    file_name: str  # The file is in the owner's folder of databases.
     created_at: datetime
 
 
@@ -89,7 +88,7 @@ class SecureView:
 
 @dataclass(frozen=True, kw_only=True)
 class ShareSummary:
-    """A share without its secure views, whose bodies may take megabytes. Never enough to compile a policy from."""
+    """A share without its secure views, whose bodies may take megabytes. A policy must never be compiled from it."""
 
     id: str
     owner_id: str
@@ -99,10 +98,8 @@ class ShareSummary:
     access: Access
     visibility: Visibility
     update: Update
-    include_pattern: tuple[str, ...] | None
-    """None includes everything, and an empty tuple nothing."""
-    snapshot_file: str | None
-    """In the owner's folder of snapshots."""
+    include_pattern: tuple[str, ...] | None  # None includes everything, and an empty tuple nothing.
+    snapshot_file: str | None  # The file is in the owner's folder of snapshot files.
     policy_version: int
     created_at: datetime
     updated_at: datetime
@@ -113,7 +110,7 @@ class ShareSummary:
 
     @property
     def version(self) -> str:
-        """Moves with the options and the policy, and is never that of an earlier share of the same name."""
+        """Changes with the options and the policy, and never equals that of an earlier share of the same name."""
         return f"{self.policy_version}-{self.id[:8]}"
 
 

@@ -1,4 +1,4 @@
-"""The store's tables, in types that SQLite and PostgreSQL share. A change here needs a migration.
+"""The catalog's tables, in types that SQLite and PostgreSQL share. A change here needs a migration.
 
 A `name_key` holds the name as it compares, so that no database's own collation decides which names are equal.
 """
@@ -27,7 +27,7 @@ from sqlalchemy import (
 
 
 class Instant(TypeDecorator[datetime]):
-    """SQLite drops a timestamp's zone, so all are kept in UTC."""
+    """A timestamp column that is kept in UTC, because SQLite drops the zone."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -42,7 +42,7 @@ class Instant(TypeDecorator[datetime]):
 
 
 def _part_of(name: str, target: str, *, index: bool = False) -> Column[str]:
-    """A part of the primary key, whose row goes when its target does."""
+    """Returns a primary key column that refers to `target`. Deleting the target deletes the row."""
     return Column(name, Text, ForeignKey(target, ondelete="CASCADE"), primary_key=True, index=index)
 
 

@@ -1,1 +1,1 @@
-"""Users, roles and tokens, as the catalog store keeps them."""
+"""Users, roles and tokens, as the catalog keeps them."""

@@ -2,18 +2,16 @@
 
 from typing import Literal
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import insert, select
 
 from catalog.names import name_key
+from catalog.repository import Repository
 from catalog.schema import retired_names
 
 NameKind = Literal["user", "role", "email"]
 
 
-class RetiredNames:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class RetiredNames(Repository):
     def contains(self, kind: NameKind, name: str) -> bool:
         query = select(retired_names).where(retired_names.c.kind == kind, retired_names.c.name_key == name_key(name))
         return self._connection.execute(query).one_or_none() is not None

@@ -2,19 +2,17 @@
 
 from itertools import pairwise
 
-from sqlalchemy import CTE, ColumnElement, Connection, Table, delete, insert, select, true
+from sqlalchemy import CTE, ColumnElement, Table, delete, insert, select, true
 
 from catalog.accounts.retired_names import RetiredNames
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, lower_case
 from catalog.records import PRESET_ROLES, Role, User, new_id, now
+from catalog.repository import Repository
 from catalog.schema import role_roles, roles, user_roles
 
 
-class Roles:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Roles(Repository):
     def get(self, role_id: str) -> Role | None:
         return next(iter(self._where(roles.c.id == role_id)), None)
 
@@ -29,12 +27,12 @@ class Roles:
         return self._where(true())
 
     def granted_to(self, holder: User | Role) -> list[Role]:
-        """Directly."""
+        """Returns only the roles that were granted to the holder directly."""
         links = _links(holder)
         return self._where(roles.c.id.in_(select(links.c.role_id).where(links.c.holder_id == holder.id)))
 
     def names_granted_by_holder(self) -> dict[str, list[str]]:
-        """For listings: by the id of each holder, the sorted names of the roles granted to it directly."""
+        """Maps each holder's id to the sorted names of the roles granted to it directly."""
         names: dict[str, list[str]] = {}
         for links in (user_roles, role_roles):
             query = select(links.c.holder_id, roles.c.name).join(roles, roles.c.id == links.c.role_id)
@@ -43,18 +41,18 @@ class Roles:
         return {holder_id: sorted(granted) for holder_id, granted in names.items()}
 
     def held_by(self, holder: User | Role) -> list[Role]:
-        """Directly or through other roles."""
+        """Returns the roles that the holder has, directly or through other roles."""
         links = _links(holder)
         held = select(links.c.role_id).where(links.c.holder_id == holder.id).cte("held", recursive=True)
         held = held.union(select(role_roles.c.role_id).join(held, role_roles.c.holder_id == held.c.role_id))
         return self._where(roles.c.id.in_(select(held.c.role_id)))
 
     def roles_holding(self, role: Role) -> list[Role]:
-        """Directly or through other roles."""
+        """Returns the roles that hold this one, directly or through other roles."""
         return self._where(roles.c.id.in_(select(_holders(role).c.holder_id)))
 
     def user_ids_holding(self, role: Role) -> frozenset[str]:
-        """Directly or through other roles."""
+        """Returns the ids of the users who hold the role, directly or through other roles."""
         held = (user_roles.c.role_id == role.id) | user_roles.c.role_id.in_(select(_holders(role).c.holder_id))
         return frozenset(self._connection.scalars(select(user_roles.c.holder_id).where(held)))
 
@@ -67,14 +65,14 @@ class Roles:
         return role
 
     def drop(self, role: Role) -> None:
-        """With its memberships and its grants."""
+        """Drops the role with its memberships and its grants."""
         if role.preset:
             raise StatementError(SqlState.RESERVED_NAME, f'preset role "{role.name}" cannot be dropped')
         self._connection.execute(delete(roles).where(roles.c.id == role.id))
         RetiredNames(self._connection).add("role", role.name)
 
     def grant(self, role: Role, holder: User | Role) -> bool:
-        """False if it was granted before."""
+        """Returns False if the role was already granted to the holder directly."""
         if holder == role or holder in self.held_by(role):
             raise StatementError(
                 SqlState.INVALID_GRANT_OPERATION,
@@ -86,7 +84,7 @@ class Roles:
         return True
 
     def revoke(self, role: Role, holder: User | Role) -> bool:
-        """False if it was not granted directly."""
+        """Returns False if the role was not granted to the holder directly."""
         if isinstance(holder, Role) and (holder.name, role.name) in pairwise(PRESET_ROLES):
             raise StatementError(
                 SqlState.INVALID_GRANT_OPERATION, f'preset role "{holder.name}" always holds "{role.name}"'

@@ -3,23 +3,21 @@
 import hmac
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select
+from sqlalchemy import ColumnElement, delete, insert, or_, select
 
 from catalog.accounts.users import Users
 from catalog.credentials import Credential, Verifier, new_secret, token_id_in
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, name_key
 from catalog.records import Token, new_id, now
+from catalog.repository import Repository
 from catalog.schema import tokens
 
 # Every login attempt, from anyone, is tried against each of the user's tokens. This keeps that to milliseconds.
 MAX_TOKENS_PER_USER = 500
 
 
-class Tokens:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Tokens(Repository):
     def get(self, token_id: str) -> Token | None:
         return next(iter(self._where(tokens.c.id == token_id)), None)
 
@@ -27,7 +25,7 @@ class Tokens:
         return next(iter(self._where((tokens.c.user_id == user_id) & (tokens.c.name_key == name_key(name)))), None)
 
     def named_by(self, secret: str) -> Token | None:
-        """The token that a secret claims to be of. Only `is_secret_of` proves it."""
+        """Returns the token whose id is in the secret. Only `is_secret_of` proves that the secret is right."""
         token_id = token_id_in(secret)
         return None if token_id is None else self.get(token_id)
 
@@ -36,11 +34,11 @@ class Tokens:
         return hmac.compare_digest(stored_key, Users(self._connection).make_verifier(token.user_id, secret).stored_key)
 
     def of_user(self, user_id: str) -> list[Token]:
-        """Expired ones too."""
+        """Returns all the user's tokens, including the expired ones."""
         return self._where(tokens.c.user_id == user_id)
 
     def credentials(self, user_id: str, at: datetime) -> tuple[Credential, ...]:
-        """Of the user's tokens that have not expired."""
+        """Returns the credentials of the user's tokens that have not expired."""
         alive = or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > at)
         rows = self._connection.execute(select(tokens).where(tokens.c.user_id == user_id, alive))
         return tuple(Credential(user_id, row.id, Verifier(row.stored_key, row.server_key)) for row in rows)
@@ -48,7 +46,7 @@ class Tokens:
     def create(
         self, user_id: str, name: str, *, read_only: bool = False, expires_at: datetime | None = None
     ) -> tuple[Token, str]:
-        """The token and its secret, which cannot be had again."""
+        """Returns the new token and its secret, which is not stored and so cannot be shown again."""
         check_name("token", name)
         if self.find(user_id, name):
             raise StatementError(SqlState.DUPLICATE_OBJECT, f'token "{name}" already exists')

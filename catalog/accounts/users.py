@@ -2,8 +2,9 @@
 
 import hmac
 from collections.abc import Collection, Mapping
+from dataclasses import fields
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+from sqlalchemy import ColumnElement, delete, insert, select, true, update
 
 from catalog.accounts.retired_names import RetiredNames
 from catalog.credentials import (
@@ -18,14 +19,12 @@ from catalog.credentials import (
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_user_name, folder_key, name_key, normalize_email
 from catalog.records import User, UserKind, new_id, now
+from catalog.repository import Repository
 from catalog.schema import server_secrets, users
 from catalog.sharing.databases import Databases
 
 
-class Users:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Users(Repository):
     def get(self, user_id: str) -> User | None:
         return next(iter(self._where(users.c.id == user_id)), None)
 
@@ -39,7 +38,7 @@ class Users:
         return [user for user in self.all() if user.id in user_ids]
 
     def create(self, name: str, *, kind: UserKind = "user", email: str | None = None, guest: bool = False) -> User:
-        """With no password and no role."""
+        """Creates a user with no password and no role."""
         check_user_name(name)
         for other in self._where(users.c.folder_key == folder_key(name)):
             alike = name_key(other.name) != name_key(name)
@@ -62,7 +61,7 @@ class Users:
         self._update(user_id, **vars(self.make_verifier(user_id, password)))
 
     def set_email(self, user: User, email: str) -> str:
-        """Returns the email as it is kept."""
+        """Returns the email in the normalized form in which it is stored."""
         email = self._free_email(email, user.id)
         self._update(user.id, email=email)
         if user.email not in (None, email):
@@ -79,7 +78,7 @@ class Users:
         self._update(user_id, attributes=dict(attributes))
 
     def drop(self, user: User) -> None:
-        """With the user's tokens, roles and grants."""
+        """Drops the user with their tokens, role memberships and grants."""
         if owned := Databases(self._connection).owned_by(user.id):
             raise StatementError(
                 SqlState.DEPENDENT_OBJECTS_STILL_EXIST,
@@ -102,7 +101,7 @@ class Users:
         return make_verifier(secret, row.salt, row.iterations)
 
     def password_verifiers(self, user_id: str) -> LoginVerifiers | None:
-        """With the password as its only credential, if one is set."""
+        """Returns the user's salt, with their password as the only credential if one is set."""
         row = self._connection.execute(select(users).where(users.c.id == user_id)).one_or_none()
         if row is None:
             return None
@@ -124,17 +123,5 @@ class Users:
 
     def _where(self, condition: ColumnElement[bool]) -> list[User]:
         rows = self._connection.execute(select(users).where(condition))
-        return [
-            User(
-                row.id,
-                row.name,
-                row.email,
-                row.kind,
-                row.guest,
-                row.disabled,
-                row.settings,
-                row.created_at,
-                row.attributes,
-            )
-            for row in sorted(rows, key=lambda row: row.name_key)
-        ]
+        ordered = sorted(rows, key=lambda row: row.name_key)
+        return [User(**{field.name: getattr(row, field.name) for field in fields(User)}) for row in ordered]

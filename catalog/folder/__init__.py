@@ -1,1 +1,1 @@
-"""The data folder: where its files are, and which catalog store it belongs to."""
+"""The data folder and where its files are."""

@@ -1,9 +1,9 @@
 """The data folder: its layout, and the lock that keeps it to one server.
 
 duckshare.lock          held by the running server, and the mark that the folder is ours
-catalog.sqlite          the store; or else
-catalog.id              which catalog in PostgreSQL is this folder's, and catalog.generation, how far that had got; or
-replica                 the mark that all here is a cache
+catalog.sqlite          the catalog, if it is in SQLite
+catalog.id              the catalog's id, if it is in PostgreSQL; catalog.generation then holds its latest generation
+replica                 the mark of a replica's folder, which has neither and is only a cache
 backup.sock             where a backup reaches the running server
 restore-unfinished      there until a restore has copied everything
 files/<user name>/      what a builder's SQL reads and writes; files/.<user name> holds that user's id
@@ -31,7 +31,7 @@ _AREAS = ("files", "databases", "snapshots", "scratch")
 
 
 class DataFolder:
-    """Holds the lock until it is closed. A user's folder is made whenever its path is asked for."""
+    """An open data folder, locked until it is closed. A user's subfolder is made whenever its path is asked for."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(path)))
@@ -55,7 +55,7 @@ class DataFolder:
         return self._subfolder("files", user_name)
 
     def claim_files(self, user_name: str, user_id: str) -> Path:
-        """The user's files. What an earlier user of that name left is first moved to `retired/`, and not inherited."""
+        """Returns the user's files folder, after moving what an earlier user of that name left to `retired/`."""
         folder, claim = self.files(user_name), self.path / "files" / f".{user_name}"
         with self._claims:
             holder = claim.read_text() if claim.exists() else None

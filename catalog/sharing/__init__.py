@@ -1,1 +1,1 @@
-"""Databases, shares, grants and their histories, as the catalog store keeps them."""
+"""Databases, shares, grants and their histories, as the catalog keeps them."""

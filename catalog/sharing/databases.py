@@ -1,18 +1,16 @@
 """Databases: who owns each, and which file holds it."""
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+from sqlalchemy import ColumnElement, delete, insert, select, true, update
 
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, name_key
 from catalog.records import Database, new_id, now
+from catalog.repository import Repository
 from catalog.schema import databases
 from catalog.sharing.shares import Shares
 
 
-class Databases:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Databases(Repository):
     def get(self, database_id: str) -> Database | None:
         return next(iter(self._where(databases.c.id == database_id)), None)
 
@@ -27,7 +25,7 @@ class Databases:
         return self._where(true())
 
     def files_in_use(self) -> frozenset[tuple[str, str]]:
-        """The owner's id and the file name of each database."""
+        """Returns the owner's id and the file name of each database."""
         return frozenset((database.owner_id, database.file_name) for database in self.all())
 
     def create(self, owner_id: str, name: str, file_name: str) -> Database:
@@ -43,7 +41,7 @@ class Databases:
         return self._require(database_id)
 
     def move(self, database_id: str, owner_id: str) -> Database:
-        """To a new owner, with its shares, their URLs and their grants. The files keep their names."""
+        """Gives the database to a new owner, with its shares, their URLs and their grants. Files keep their names."""
         database = self._require(database_id)
         if database.owner_id == owner_id:
             return database
@@ -65,7 +63,7 @@ class Databases:
                 )
 
     def drop(self, database_id: str) -> None:
-        """With its shares and their grants."""
+        """Drops the database with its shares and their grants."""
         self._connection.execute(delete(databases).where(databases.c.id == database_id))
 
     def _require(self, database_id: str) -> Database:

@@ -2,34 +2,32 @@
 
 from collections.abc import Callable, Collection
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select
+from sqlalchemy import ColumnElement, Table, delete, insert, select
 
 from catalog.names import name_key
 from catalog.records import Grant, GranteeType, Role, User, now
+from catalog.repository import Repository
 from catalog.schema import role_grants, roles, shares, user_grants, users
 
 _KINDS: tuple[tuple[GranteeType, Table, Table], ...] = (("role", role_grants, roles), ("user", user_grants, users))
 
 
-class Grants:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Grants(Repository):
     def of_share(self, share_id: str) -> list[Grant]:
         return self._where(lambda grants: grants.c.share_id == share_id)
 
     def of_owner(self, owner_id: str) -> list[Grant]:
-        """On all of one owner's shares."""
+        """Returns the grants on all of one owner's shares."""
         return self._where(
             lambda grants: grants.c.share_id.in_(select(shares.c.id).where(shares.c.owner_id == owner_id))
         )
 
     def held_by(self, user_id: str, role_ids: Collection[str]) -> list[Grant]:
-        """On any share, to the user or to one of the roles."""
+        """Returns the grants, on any share, to the user or to one of the roles."""
         return self._where(lambda grants: grants.c.grantee_id.in_([user_id] if grants is user_grants else role_ids))
 
     def add(self, share_id: str, grantee: User | Role) -> bool:
-        """False if it was granted before."""
+        """Returns False if the grant already existed."""
         grants = _table(grantee)
         query = select(grants).where(grants.c.share_id == share_id, grants.c.grantee_id == grantee.id)
         if self._connection.execute(query).one_or_none():
@@ -38,7 +36,7 @@ class Grants:
         return True
 
     def remove(self, share_id: str, grantee: User | Role) -> bool:
-        """False if it was not granted."""
+        """Returns False if there was no such grant."""
         grants = _table(grantee)
         removal = delete(grants).where(grants.c.share_id == share_id, grants.c.grantee_id == grantee.id)
         return self._connection.execute(removal).rowcount > 0

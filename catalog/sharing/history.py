@@ -1,21 +1,22 @@
-"""The access history and the policy history. A row outlives its share and its user, so it keeps their names.
+"""The access history and the policy history. A row belongs to whoever owns its share now, or owned it last.
 
-It belongs to whoever owns its share now, or owned it last.
+A row outlives its share and its user, so it keeps their names.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
+from sqlalchemy import ColumnElement, Table, delete, insert, select, update
 
 from catalog.records import ShareSummary, new_id, now
+from catalog.repository import Repository
 from catalog.schema import access_history, policy_history
 
 
 @dataclass(kw_only=True)
 class Access:
-    """One statement on one share. A cursor's counts grow as it is read."""
+    """The record of one statement on one share. For a cursor, the counts grow as it is read."""
 
     id: str = field(default_factory=new_id)
     ts: datetime
@@ -34,12 +35,9 @@ class Access:
     preview_as: str | None = None
 
 
-class History:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class History(Repository):
     def record_change(self, user_name: str | None, action: str, detail: str, share: ShareSummary | None = None) -> None:
-        """With no share, it is for the admins."""
+        """Adds a row to the policy history. A row with no share is shown only to admins."""
         row: dict[str, object] = {"ts": now(), "user_name": user_name, "action": action, "detail": detail}
         if share:
             row |= {"owner_id": share.owner_id, "share_id": share.id, "share_name": share.name}
@@ -47,8 +45,8 @@ class History:
         self._connection.execute(insert(policy_history).values(row))
 
     def record_accesses(self, accesses: Sequence[Access]) -> None:
-        """One that was recorded before is replaced."""
-        for start in range(0, len(accesses), 500):  # Well within any database's limit on parameters.
+        """Adds rows to the access history, replacing any earlier row with the same id."""
+        for start in range(0, len(accesses), 500):  # This is well within any database's limit on parameters.
             rows = [dict(vars(access)) for access in accesses[start : start + 500]]
             self._connection.execute(delete(access_history).where(access_history.c.id.in_([r["id"] for r in rows])))
             self._connection.execute(insert(access_history), rows)
@@ -62,9 +60,8 @@ class History:
 
     def changes(self, owner_id: str, is_admin: bool, columns: Sequence[str], limit: int) -> list[tuple[object, ...]]:
         own = policy_history.c.owner_id == owner_id
-        return self._newest(
-            policy_history, own | policy_history.c.owner_id.is_(None) if is_admin else own, columns, limit
-        )
+        visible = (own | policy_history.c.owner_id.is_(None)) if is_admin else own
+        return self._newest(policy_history, visible, columns, limit)
 
     def forget_before(self, moment: datetime) -> None:
         for table in (access_history, policy_history):
@@ -73,6 +70,6 @@ class History:
     def _newest(
         self, table: Table, condition: ColumnElement[bool], columns: Sequence[str], limit: int
     ) -> list[tuple[object, ...]]:
-        """The oldest of them first."""
+        """Returns the newest `limit` rows, in order from oldest to newest."""
         query = select(*(table.c[name] for name in columns)).where(condition).order_by(table.c.ts.desc()).limit(limit)
         return [tuple(row) for row in self._connection.execute(query)][::-1]

@@ -1,42 +1,40 @@
-"""Which published snapshot holds each share's data, for replicas."""
+"""Which published snapshot file holds each share's data, for replicas."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+from sqlalchemy import ColumnElement, delete, insert, select, true, update
 
+from catalog.repository import Repository
 from catalog.schema import publications
 
 
 @dataclass(frozen=True)
 class Publication:
     series: str
-    """Changes when the owner edits, grants or updates the share. No snapshot of an earlier series may be served."""
+    """This changes when the owner edits, grants or updates the share. No file of an earlier series may be served."""
     file_name: str
-    """In the snapshot store. Never used again."""
+    """The name under which the snapshot file is published. No name is ever used again."""
     sha256: str
     stamp: str
-    """Equal to its source's for as long as that has not changed."""
+    """A fingerprint of the file's source. The file is up to date while the source still has the same one."""
     size_bytes: int
     published_at: datetime
 
 
-class Publications:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Publications(Repository):
     def get(self, share_id: str) -> Publication | None:
         return self._where(publications.c.share_id == share_id).get(share_id)
 
     def all(self) -> dict[str, Publication]:
-        """By the id of each one's share."""
+        """Returns every publication, by the id of its share."""
         return self._where(true())
 
     def with_stamp(self, stamp: str) -> Publication | None:
         return next(iter(self._where(publications.c.stamp == stamp).values()), None)
 
     def put(self, share_id: str, publication: Publication | None) -> None:
-        """None withdraws the share from the replicas."""
+        """Replaces the share's publication. None withdraws the share from the replicas."""
         self._connection.execute(delete(publications).where(publications.c.share_id == share_id))
         if publication:
             self._connection.execute(insert(publications).values(share_id=share_id, **vars(publication)))

@@ -1,20 +1,18 @@
-"""Shares and their policies. A finder of one share loads its secure views; a finder of several does not."""
+"""Shares and their policies. A method that returns a `Share` loads its secure views; a `ShareSummary` has none."""
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+from sqlalchemy import ColumnElement, delete, insert, select, true, update
 
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, name_key
 from catalog.records import Access, Database, SecureView, Share, ShareSummary, Update, Visibility, new_id, now
+from catalog.repository import Repository
 from catalog.schema import databases, shares
 from catalog.schema import secure_views as views
 
 
-class Shares:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Shares(Repository):
     def get(self, share_id: str) -> Share | None:
         return self._whole(shares.c.id == share_id)
 
@@ -25,11 +23,11 @@ class Shares:
         return self._whole(shares.c.token == token)
 
     def summary(self, share_id: str) -> ShareSummary | None:
-        """Enough to tell whether a share that was loaded before still holds."""
+        """Returns enough of a share to tell whether a copy that was loaded earlier is still current."""
         return next(iter(self._where(shares.c.id == share_id)), None)
 
     def named(self, name: str) -> list[ShareSummary]:
-        """Of any owner."""
+        """Returns the shares of that name, whoever owns them."""
         return self._where(shares.c.name_key == name_key(name))
 
     def owned_by(self, owner_id: str) -> list[ShareSummary]:
@@ -42,13 +40,12 @@ class Shares:
         return self._where(true())
 
     def with_secure_views(self, owner_id: str) -> frozenset[str]:
-        """The ids of the owner's shares that have any."""
-        return frozenset(
-            self._connection.scalars(select(views.c.share_id).join(shares).where(shares.c.owner_id == owner_id))
-        )
+        """Returns the ids of the owner's shares that have secure views."""
+        query = select(views.c.share_id).join(shares).where(shares.c.owner_id == owner_id)
+        return frozenset(self._connection.scalars(query))
 
     def snapshots_in_use(self) -> frozenset[tuple[str, str]]:
-        """The owner's id and the file name of each snapshot."""
+        """Returns the owner's id and the name of each snapshot file that a share uses."""
         return frozenset((share.owner_id, share.snapshot_file) for share in self.all() if share.snapshot_file)
 
     def create(
@@ -64,10 +61,8 @@ class Shares:
         snapshot_file: str | None = None,
     ) -> Share:
         check_name("share", name)
-        if (
-            self._connection.scalar(select(databases.c.owner_id).where(databases.c.id == database.id))
-            != database.owner_id
-        ):
+        owner_id = self._connection.scalar(select(databases.c.owner_id).where(databases.c.id == database.id))
+        if owner_id != database.owner_id:
             raise StatementError(SqlState.INVALID_CATALOG_NAME, f'database "{database.name}" does not exist')
         if self._where((shares.c.owner_id == database.owner_id) & (shares.c.name_key == name_key(name))):
             raise StatementError(SqlState.DUPLICATE_OBJECT, f'share "{name}" already exists')
@@ -81,7 +76,7 @@ class Shares:
                 name_key=name_key(name),
                 token=new_id(),
                 access=access,
-                # Listing it would hand its URL, and so its data, to everyone.
+                # Listing an unrestricted share would give its URL, and so its data, to everyone.
                 visibility="HIDDEN" if access == "UNRESTRICTED" else visibility,
                 update_mode=update,
                 include_pattern=include_pattern,
@@ -97,7 +92,7 @@ class Shares:
     def set_policy(
         self, share_id: str, include_pattern: Sequence[str] | None, secure_views: Sequence[SecureView]
     ) -> Share:
-        """Replace both halves of the policy, and move `policy_version` on."""
+        """Replaces the include pattern and the secure views, and increments `policy_version`."""
         self._update(share_id, include_pattern=include_pattern, policy_version=shares.c.policy_version + 1)
         self._connection.execute(delete(views).where(views.c.share_id == share_id))
         self._insert_views(share_id, secure_views)
@@ -118,7 +113,7 @@ class Shares:
         return self._require(share_id)
 
     def drop(self, share_id: str) -> None:
-        """With its grants."""
+        """Drops the share with its grants."""
         self._connection.execute(delete(shares).where(shares.c.id == share_id))
 
     def _update(self, share_id: str, **values: object) -> None:

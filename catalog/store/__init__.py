@@ -1,1 +1,1 @@
-"""The catalog store's transactions, on SQLite or PostgreSQL."""
+"""Transactions on the catalog, in SQLite or PostgreSQL."""

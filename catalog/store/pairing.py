@@ -13,7 +13,7 @@ _GENERATION_FILE = "catalog.generation"
 
 
 def open_primarys_store(folder: DataFolder, url: str | None) -> Store:
-    """Makes the catalog, or brings its format up to date."""
+    """Opens a primary's catalog, and creates it or upgrades its format if needed."""
     if (folder.path / REPLICA_FILE).exists():
         raise SetupError(f"{folder.path} is a replica's folder: add --replica, or choose another")
     _require_right_kind(folder.path, url)
@@ -35,7 +35,7 @@ def open_replicas_store(folder: DataFolder, url: str) -> Store:
 
 
 def open_beside_server(path: Path, url: str | None) -> Store:
-    """For a command that does not hold the folder's lock."""
+    """Opens the catalog for a command that does not hold the folder's lock, so a server may be running."""
     require_data_folder(path)
     _require_right_kind(path, url)
     with ExitStack() as stack:
@@ -55,7 +55,7 @@ def require_data_folder(path: Path) -> None:
 
 
 def move_catalog(folder: DataFolder, url: str) -> None:
-    """One that is cut short can be run again. Until it is done, no server starts on PostgreSQL's copy."""
+    """Moves the catalog to PostgreSQL. No server starts on an unfinished copy, and the move can be run again."""
     if not folder.catalog_file.exists():
         raise SetupError(f"{folder.path} has no {CATALOG_FILE} to move")
     with Store(folder.catalog_file) as source, Store(url) as target:
@@ -85,7 +85,7 @@ def _claim(folder: DataFolder, store: Store) -> None:
 
 
 def _require_paired(path: Path, catalog: Catalog) -> None:
-    """Or that both are still free."""
+    """Raises unless the folder and the catalog belong to each other, or neither is paired yet."""
     state, paired_id = catalog.state.get(), _paired_id(path)
     if paired_id not in (None, state.id) or (paired_id is None and state.is_claimed):
         raise _mismatch(path)
@@ -104,7 +104,7 @@ def _keep_generation(file: Path, store: Store) -> None:
     _require_not_older(file, store)
 
     def note(generation: int) -> None:
-        with suppress(OSError):  # The change has committed.
+        with suppress(OSError):  # The change has already committed, so it must not be reported as failed.
             write_durably(file, str(generation))
 
     store.on_change = note

@@ -1,7 +1,7 @@
-"""All that the store knows of PostgreSQL, where several nodes share it.
+"""The backend for a catalog in PostgreSQL, which several nodes can share.
 
-Each change starts by adding one to `catalog_state.generation`. That row's lock makes writers take turns, and its value
-tells every node, for one round trip, whether what it has read still holds.
+Each change starts by adding one to `catalog_state.generation`. That row's lock admits one writer at a time, and its
+value tells every node, in one round trip, whether what it has read is still current.
 """
 
 import os
@@ -18,7 +18,7 @@ from catalog.store import migrations
 _PROBE_SECONDS = 3
 _READ_SECONDS = 20
 _WRITE_SECONDS = 300
-# With the readers and the writer, a node has about 13 connections: seven nodes fit PostgreSQL's default of 100.
+# With these and its other pools, a node has about 13 connections: seven nodes fit PostgreSQL's default of 100.
 _PROBES = 4
 _DEFAULTS = {
     "connect_timeout": str(_PROBE_SECONDS),
@@ -27,18 +27,18 @@ _DEFAULTS = {
 }
 _SESSION = (
     "SET synchronous_commit = on; SET client_encoding = 'UTF8'; SET DateStyle = ISO;"
-    # Or a primary that lost its power in mid-write would keep the lock until TCP gave up on it.
+    # Without this, a primary that lost power in mid-write would keep the lock until TCP gave up on it.
     "SET idle_in_transaction_session_timeout = '60s'"
 )
 
 
-class _ImpatientConnection(psycopg.Connection):
-    patience_seconds: float = _PROBE_SECONDS
+class _TimedConnection(psycopg.Connection):
+    timeout_seconds: float = _PROBE_SECONDS
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
-        """TCP's own timeouts do not notice a server that has hung."""
+        """Waits with a timeout of our own, because TCP's timeouts do not notice a server that has hung."""
         try:
-            return super().wait(gen, interval, timeout or self.patience_seconds)
+            return super().wait(gen, interval, timeout or self.timeout_seconds)
         except psycopg.errors._WaitTimeout:
             self.pgconn.finish()
             raise psycopg.OperationalError("the server did not answer in time") from None
@@ -49,7 +49,7 @@ class PostgresBackend:
 
     def __init__(self, url: str) -> None:
         self._options = _DEFAULTS | _parse(url)
-        host, database = (self._options.get(key) or os.environ.get(f"PG{name}") for key, name in _PLACE)
+        host, database = (self._options.get(key) or os.environ.get(f"PG{name}") for key, name in _LOCATION_OPTIONS)
         self.location = f'"{database or "(default)"}" on {host or "this machine"}'
         self.writer = self._engine(1, _WRITE_SECONDS, "READ COMMITTED", pool_pre_ping=True)
         readers = self._engine(self.max_readers, _READ_SECONDS, "REPEATABLE READ", pool_pre_ping=True, max_overflow=-1)
@@ -72,12 +72,12 @@ class PostgresBackend:
             if not error.connection_invalidated:
                 raise
             generation, found_format = self._probe()  # PostgreSQL may have been restarted since the last one.
-        if found_format != self._format:  # It may hold rules that this version would overlook.
+        if found_format != self._format:  # A newer format may hold rules that this version would overlook.
             raise _unusable("has been upgraded, and this server needs an upgrade too")
         return self._not_below(floor, generation)
 
     def begin_read(self, connection: Connection) -> None:
-        floor = self._highest  # From before the snapshot, which this statement takes.
+        floor = self._highest  # This must be read before the next statement takes the snapshot.
         self._not_below(floor, connection.exec_driver_sql("SELECT generation FROM catalog_state").scalar_one())
 
     def begin_change(self, connection: Connection) -> int:
@@ -111,15 +111,15 @@ class PostgresBackend:
             ).one()
 
     def _not_below(self, floor: int, generation: int) -> int:
-        """After a failover that lost commits, revoked grants would be back, and new databases would look unused."""
+        """Refuses a generation that went back, as after a lossy failover: it would undo revokes and lose databases."""
         if generation < floor:
             raise _unusable("has gone back to an earlier state, and the operator must look into it")
         self._highest = max(self._highest, generation)
         return generation
 
-    def _engine(self, size: int, patience_seconds: float, isolation_level: str, **options: Any) -> Engine:
-        def connect() -> _ImpatientConnection:
-            connection = _ImpatientConnection.connect(psycopg.conninfo.make_conninfo(**self._options), autocommit=True)
+    def _engine(self, size: int, timeout_seconds: float, isolation_level: str, **options: Any) -> Engine:
+        def connect() -> _TimedConnection:
+            connection = _TimedConnection.connect(psycopg.conninfo.make_conninfo(**self._options), autocommit=True)
             connection.execute(_SESSION)
             connection.autocommit = False
             return connection
@@ -129,29 +129,29 @@ class PostgresBackend:
             creator=connect,
             pool_size=size,
             isolation_level=isolation_level,
-            hide_parameters=True,  # They hold verifiers and the tokens of shares.
+            hide_parameters=True,  # Parameters hold verifiers and the tokens of shares.
             use_native_hstore=False,
             **options,
         )
 
-        # The pool's ping comes between the two. After a failover it must not take a write's patience to end.
+        # The pool's ping runs between checkin and checkout. After a failover it must not wait as long as a write may.
         @event.listens_for(engine, "checkout")
-        def lend(connection: _ImpatientConnection, *unused: object) -> None:
-            connection.patience_seconds = patience_seconds
+        def on_checkout(connection: _TimedConnection, *unused: object) -> None:
+            connection.timeout_seconds = timeout_seconds
 
         @event.listens_for(engine, "checkin")
-        def take_back(connection: _ImpatientConnection | None, *unused: object) -> None:
+        def on_checkin(connection: _TimedConnection | None, *unused: object) -> None:
             if connection is not None:
-                connection.patience_seconds = _PROBE_SECONDS
+                connection.timeout_seconds = _PROBE_SECONDS
 
         return engine
 
 
-_PLACE = (("host", "HOST"), ("dbname", "DATABASE"))
+_LOCATION_OPTIONS = (("host", "HOST"), ("dbname", "DATABASE"))
 
 
 def _parse(url: str) -> dict[str, Any]:
-    """libpq's own complaint would quote the URL, and its password."""
+    """Parses the URL with an error of our own, because libpq's would quote the URL and its password."""
     try:
         options = conninfo_to_dict(url) if url.startswith(("postgresql://", "postgres://")) else None
     except psycopg.Error:

@@ -1,4 +1,4 @@
-"""All that the store knows of SQLite. The other modules use only SQL that PostgreSQL runs too."""
+"""The backend for a catalog in SQLite. The other modules use only SQL that PostgreSQL runs too."""
 
 import os
 import sqlite3
@@ -16,8 +16,8 @@ _BUSY_SECONDS = 10
 
 
 class SqliteBackend:
-    # After a write every session reads again. A reader holds two descriptors, so a thousand at once would run out of
-    # them, while each takes so little time that a short queue costs nothing.
+    # After a write, every session reads again. Each read holds two descriptors, so a thousand at once would run out
+    # of them, and each is so quick that a short queue costs nothing.
     max_readers = 16
 
     def __init__(self, path: Path) -> None:
@@ -29,14 +29,14 @@ class SqliteBackend:
     def needs_upgrade(self) -> bool:
         is_outdated = is_outdated_file(self._path)
         make_private(self._path)
-        with self.writer.connect():  # Which turns on the WAL.
+        with self.writer.connect():  # Connecting as the writer turns on the WAL.
             return is_outdated
 
     def generation(self) -> int:
         return self._generation
 
     def begin_read(self, connection: Connection) -> None:
-        """The file is this server's alone."""
+        """Checks nothing, because no other server uses the file."""
 
     def begin_change(self, connection: Connection) -> int:
         return self._generation + 1
@@ -45,7 +45,7 @@ class SqliteBackend:
         self._generation += 1  # A commit that reports an I/O error may have landed all the same.
 
     def settle(self, connection: Connection) -> None:
-        """Once a commit has returned, it is over."""
+        """Waits for nothing, because a SQLite commit is over once it has returned."""
 
     def explain_failure(self, error: SQLAlchemyError) -> StatementError | None:
         cause = getattr(error, "orig", None)
@@ -68,7 +68,7 @@ class SqliteBackend:
 
 
 def is_outdated_file(path: Path) -> bool:
-    """Changes nothing. Raises SetupError for a file of a newer format, or for one that is no catalog."""
+    """Checks the format without writing. Raises SetupError for a newer format, or for a file that is no catalog."""
     try:
         if not path.exists():
             return True
@@ -80,7 +80,7 @@ def is_outdated_file(path: Path) -> bool:
 
 
 def open_untouched(path: Path) -> Engine:
-    """For a look at the format. A usual connection would fold the WAL into the file, or leave a new one behind."""
+    """Opens the file without changing it. A usual connection would fold the WAL into it, or leave a new WAL behind."""
     options = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     return create_engine(
         "sqlite://", creator=lambda: sqlite3.connect(f"{path.as_uri()}?{options}", uri=True), poolclass=NullPool
@@ -88,7 +88,7 @@ def open_untouched(path: Path) -> Engine:
 
 
 def make_private(path: Path) -> None:
-    """SQLite gives its WAL and its shared memory the mode of the main file."""
+    """Creates the file if needed, and makes it private. SQLite gives its WAL and its shared memory the same mode."""
     # Closing any descriptor of a file drops the process's locks on it, so one that exists is not opened.
     if not path.exists():
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, FILE_MODE))

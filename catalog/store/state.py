@@ -2,26 +2,21 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import select, update
 
+from catalog.repository import Repository
 from catalog.schema import catalog_state
 
 
 @dataclass(frozen=True)
 class CatalogState:
-    id: str
-    """Ties a data folder, and a folder of published snapshots, to this catalog."""
-    generation: int
-    """Counts the changes to a catalog in PostgreSQL."""
-    is_claimed: bool
-    """Whether a catalog in PostgreSQL has its data folder."""
+    id: str  # This ties a data folder, and a folder of published snapshot files, to this catalog.
+    generation: int  # The number of changes so far. Only a catalog in PostgreSQL counts them here.
+    is_claimed: bool  # True once a catalog in PostgreSQL is paired with a data folder.
     primary_address: str | None
 
 
-class State:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class State(Repository):
     def get(self) -> CatalogState:
         return CatalogState(**self._connection.execute(select(catalog_state)).one()._asdict())
 

@@ -1,4 +1,4 @@
-"""The catalog store: transactions over accounts, databases and shares, safe to use from any thread."""
+"""Opens transactions on the catalog. A `Store` is safe to use from any thread."""
 
 import logging
 import threading
@@ -27,15 +27,17 @@ from catalog.store.state import State
 
 log = logging.getLogger(__name__)
 
-# A few for each connection that a server can have.
+# This allows a few cached results for each connection that a server can have.
 _MAX_REMEMBERED = 4096
-# While the catalog is down, every statement fails for the same cause.
-_COMPLAINT_SECONDS = 10
+# While the catalog is down every statement fails for the same cause, so the cause is logged only this often.
+_LOG_INTERVAL_SECONDS = 10
 
 T = TypeVar("T")
 
 
 class Backend(Protocol):
+    """What `Store` needs from SQLite or PostgreSQL."""
+
     location: str
     max_readers: int
     writer: Engine
@@ -46,25 +48,25 @@ class Backend(Protocol):
     def generation(self) -> int: ...
 
     def begin_read(self, connection: Connection) -> None:
-        """Raises if what it would read must not be believed."""
+        """Raises if the catalog has gone back to an earlier state, so that the read must not be trusted."""
 
     def begin_change(self, connection: Connection) -> int:
-        """Gives the generation that its commit will bring."""
+        """Returns the generation that the catalog will have once this change commits."""
 
     def end_change(self, generation: int | None) -> None:
-        """None if the commit failed, or may have."""
+        """Records the new generation, which is None if the commit failed or may have failed."""
 
     def settle(self, connection: Connection) -> None:
         """Waits until a commit whose outcome is unknown has landed, or never will."""
 
     def explain_failure(self, error: SQLAlchemyError) -> StatementError | None:
-        """The error for a fault of the machine. None means that the fault is ours."""
+        """Returns the client's error for a fault such as a full disk, or None if the fault is our own bug."""
 
     def close(self) -> None: ...
 
 
 class Catalog:
-    """One transaction's view. Its writers keep names valid and unique; who may call them is the caller's business."""
+    """The catalog as one transaction sees it. Its methods keep names valid and unique, but check no permissions."""
 
     def __init__(self, connection: Connection, is_replica: bool) -> None:
         self.connection, self.is_replica = connection, is_replica
@@ -94,10 +96,7 @@ class Store:
         is_replica: bool = False,
         admit: Callable[[Catalog], None] = lambda catalog: None,
     ) -> None:
-        """Opens a SQLite file, or PostgreSQL by its URL. If it may, it makes the catalog or updates its format.
-
-        That is undone if `admit` then raises.
-        """
+        """Opens a SQLite file or a PostgreSQL URL. Creating or upgrading the catalog is undone if `admit` raises."""
         self._backend = _backend_for(location)
         self.location, self.is_replica = self._backend.location, is_replica
         self.on_change: Callable[[int], None] = lambda generation: None
@@ -106,7 +105,7 @@ class Store:
         self._thread = _ThreadState()
         self._answers: tuple[int, dict[Hashable, Any]] = (-1, {})
         self._is_in_doubt = False
-        self._complain_at = 0.0
+        self._next_log_at = 0.0
         try:
             self._prepare(may_upgrade, admit)
         except BaseException as error:
@@ -116,7 +115,7 @@ class Store:
             raise SetupError(f"cannot open the catalog {self.location}: {_cause_of(error)}") from None
 
     def generation(self) -> int:
-        """Moves with each committed write. Take it before a read: what was read holds for as long as it stays."""
+        """Returns a number that grows with each change. Take it before a read, which is current until it grows."""
         try:
             return self._backend.generation()
         except SQLAlchemyError:
@@ -124,7 +123,7 @@ class Store:
                 raise
 
     def remembered(self, key: Hashable, read: Callable[[Catalog], T]) -> T:
-        """What `read` gives, which must depend on `key` and the store alone. It is kept until the next write."""
+        """Returns what `read` returns, cached until the next change. It must depend only on `key` and the catalog."""
         generation, answers = self.generation(), self._answers
         if answers[0] != generation or len(answers[1]) > _MAX_REMEMBERED:
             answers = self._answers = (generation, {})
@@ -136,15 +135,16 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Catalog]:
-        """One consistent snapshot, which waits for no writer. Keep it short: readers take turns."""
+        """Opens one consistent snapshot, which waits for no writer. Keep it short: only a few can be open at once."""
         was_reading = self._thread.reading
         if self._is_in_doubt and not (was_reading or self._thread.writing):
-            with self.write(is_history=True) as catalog:  # Or a file that such a commit names would look unused.
+            # Wait for a commit whose outcome is unknown. Otherwise a file that it names could look unused.
+            with self.write(is_history=True) as catalog:
                 self._backend.settle(catalog.connection)
                 self._is_in_doubt = False
         # A thread that others may be waiting for must not queue behind them.
-        turn: AbstractContextManager[object] = nullcontext() if was_reading or self._thread.writing else self._read_lock
-        with turn, self._explained_failures(), self._backend.readers.connect() as connection:
+        lock: AbstractContextManager[object] = nullcontext() if was_reading or self._thread.writing else self._read_lock
+        with lock, self._explained_failures(), self._backend.readers.connect() as connection:
             self._backend.begin_read(connection)
             self._thread.reading = True
             try:
@@ -154,9 +154,9 @@ class Store:
 
     @contextmanager
     def write(self, is_history: bool = False) -> Iterator[Catalog]:
-        """One transaction, alone among writers. It is on disk when the block ends, or undone if the block raises.
+        """Opens the only write transaction. It is on disk when the block ends, or undone if the block raises.
 
-        One that `is_history` changes nothing that a session has read, and leaves the generation alone.
+        Set `is_history` if the write changes nothing that a session has read. The generation then stays the same.
         """
         if self._thread.writing:
             raise RuntimeError("a write inside a write would wait for itself")
@@ -209,8 +209,8 @@ class Store:
             explained = self._backend.explain_failure(error)
             if explained is None:
                 raise
-            if time.monotonic() >= self._complain_at:
-                self._complain_at = time.monotonic() + _COMPLAINT_SECONDS
+            if time.monotonic() >= self._next_log_at:
+                self._next_log_at = time.monotonic() + _LOG_INTERVAL_SECONDS
                 log.error("%s: %s", explained.message, _cause_of(error))
             raise explained from error
 
@@ -224,6 +224,6 @@ def _backend_for(location: Path | str) -> Backend:
 
 
 def _cause_of(error: Exception) -> str:
-    """Only the first line: PostgreSQL's further ones can quote a row."""
+    """Returns only the first line of the cause, because PostgreSQL's further lines can quote a row."""
     cause = error.orig if isinstance(error, DBAPIError) else error.strerror if isinstance(error, OSError) else error
     return str(cause).partition("\n")[0]

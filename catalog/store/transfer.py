@@ -18,15 +18,17 @@ _BATCH_ROWS = 5000
 
 @dataclass(frozen=True)
 class OwnerFiles:
+    """The names of the database files and snapshot files that the catalog lists for one owner."""
+
     owner_id: str
     databases: tuple[str, ...]
     snapshots: tuple[str, ...]
 
 
 def copy_catalog(source: Path | Store, target: Path) -> list[OwnerFiles]:
-    """Copies it to a SQLite file as of one moment, while a server may be writing. Returns the files that it names."""
+    """Copies the catalog to a SQLite file as of one moment, even during writes. Returns the files that it names."""
     try:
-        if isinstance(source, Path):  # In whichever format it has: a backup comes before an upgrade.
+        if isinstance(source, Path):  # The format is left as it is, since a backup comes before an upgrade.
             with sqlite.open_untouched(source).connect() as connection:
                 connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
         else:
@@ -52,7 +54,7 @@ def copy_rows(source: Connection, target: Connection) -> None:
 
 
 def _make_independent(connection: Connection) -> None:
-    """Or a restored server would remove the snapshots that the original has published since."""
+    """Gives the copy a new id. Otherwise a restored server would remove files that the original published since."""
     if inspect(connection).has_table(catalog_state.name):
         connection.execute(delete(publications))
         connection.execute(update(catalog_state).values(id=new_id(), is_claimed=False))

@@ -1,1 +1,1 @@
-"""What the owner's tools write as SQL, and read back."""
+"""Writes, reads back and edits the definitions of shares, for the owner's statements and tools."""

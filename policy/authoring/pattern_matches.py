@@ -10,8 +10,7 @@ from policy.sql.definitions import Definitions, Relation
 class Matches:
     relations: tuple[Relation, ...]
     is_literal: bool
-    whole_schema: str | None
-    """As the source spells it, for `schema.*`."""
+    whole_schema: str | None  # For a pattern `schema.*`, the schema's name as the source database spells it.
 
 
 def find_matches(pattern: str, definitions: Definitions) -> Matches:

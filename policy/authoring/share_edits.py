@@ -8,7 +8,7 @@ from policy.sql.definitions import key_of
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.statements.shares import AddSecureView, DropSecureView
 
-# MotherDuck's limits, so that a share that works there works here.
+# These are MotherDuck's limits, so that a share that works there works here.
 MAX_SECURE_VIEWS = 100
 MAX_BODY_BYTES = 256 * 1024
 MAX_TOTAL_BYTES = 4 * 1024 * 1024
@@ -17,7 +17,7 @@ MAX_TOTAL_BYTES = 4 * 1024 * 1024
 def apply_actions(
     views: Sequence[SecureView], actions: Sequence[AddSecureView | DropSecureView]
 ) -> tuple[tuple[SecureView, ...], tuple[SecureView, ...]]:
-    """The views that stay as they are, and the new ones, which are yet to be checked against the source."""
+    """Returns the views that stay as they are, and the new ones, which are yet to be checked against the source."""
     kept = {key_of(view.schema, view.name): view for view in views}
     added: dict[tuple[str, str], SecureView] = {}
     for action in actions:

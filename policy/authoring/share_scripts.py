@@ -9,7 +9,7 @@ from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import quote_identifier, quote_literal
 from policy.statements.shares import CreateShare, SecureViewClause
 
-# Words that one of our own statements would take for a keyword in a name's place.
+# Our own statements would take these words for keywords where a name is expected.
 _KEYWORDS = ("as", "from", "if", "replaces", "role", "user", "with")
 
 
@@ -20,7 +20,7 @@ def create_or_alter(share: Share, database_name: str) -> str:
 
 
 def write_create_or_alter(share: CreateShare) -> str:
-    """`share` has its names, and its access, visibility and update."""
+    """Writes the statement. `share` must have its name, database, access, visibility and update mode set."""
     assert share.name is not None and share.database is not None
     options = [f"ACCESS {share.access}", f"VISIBILITY {share.visibility}", f"UPDATE {share.update}"]
     if share.include_pattern is not None:
@@ -54,13 +54,13 @@ def schema_as_pattern(schema: str) -> str:
 
 
 def _pattern_list(patterns: Sequence[str]) -> str:
-    """A list that was written without spaces may not fit with them."""
+    """Joins the patterns, without spaces if those would take the list over the length limit."""
     spaced = ", ".join(patterns)
     return quote_literal(spaced if len(spaced) <= MAX_PATTERN_CHARS else ",".join(patterns))
 
 
 def _secure_view(view: SecureViewClause) -> str:
-    body = view.body + "\n" * ("--" in view.body.rpartition("\n")[2])  # Or a last comment would swallow the bracket.
+    body = view.body + "\n" * ("--" in view.body.rpartition("\n")[2])  # A final comment would swallow the bracket.
     return f"SECURE VIEW {'REPLACES ' * view.replaces}{_view_name(view.schema, view.name)} AS ({body})"
 
 

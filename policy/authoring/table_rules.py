@@ -13,7 +13,7 @@ from policy.statements.reader import Reader
 
 Setting = Literal["visible", "hidden", "null", "custom"]
 
-# The statement that holds the fragment is held to the server's own limit.
+# A fragment needs no depth limit here, because the statement that it goes into is held to the server's.
 _ANY_DEPTH = 1_000_000
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 # Outside brackets, each of these makes a body more than a select list and a filter.
@@ -40,11 +40,11 @@ class ColumnRule:
 class TableRules:
     row_filter: str | None = None
     columns: Mapping[str, ColumnRule] = field(default_factory=dict)
-    """One that is left out is hidden, so a column that the editor never saw is never shared."""
+    """A column that is left out is hidden, so a column that the editor never saw is never shared."""
 
 
 def filter_fault(text: str) -> str | None:
-    """What is wrong with it, in words for the box that it was typed in."""
+    """Returns what is wrong with a row filter, worded for the console's input box, or None."""
     if not text.strip():
         return "Enter a row filter"
     return _fragment_fault(text, "A row filter is one condition: join its parts with AND or OR, not with a comma")
@@ -57,7 +57,7 @@ def mask_fault(text: str) -> str | None:
 
 
 def write_body(relation: Relation, rules: TableRules) -> str:
-    """With an explicit list of columns. Each fragment goes in brackets of its own, and so cannot add a clause."""
+    """Writes a body that lists its columns. Each filter and mask is bracketed, so it cannot add a clause."""
     label = f"{relation.schema}.{relation.name}"
     by_name = {fold(name): rule for name, rule in rules.columns.items()}
     known = {fold(column.name) for column in relation.columns}
@@ -76,7 +76,7 @@ def write_body(relation: Relation, rules: TableRules) -> str:
 
 
 def read_body(relation: Relation, sql: str, saved_columns: Sequence[str]) -> TableRules | None:
-    """None unless `write_body` would write something of the same meaning, and lose no comment."""
+    """Returns a body's rules, or None if writing them back would change its meaning or lose a comment."""
     try:
         (statement,) = split_statements(sql, _ANY_DEPTH)
         rules = _read(relation, statement) if statement.text == sql.strip(BLANKS) else None
@@ -97,14 +97,15 @@ def _item(column: Column, rule: ColumnRule) -> str:
 
 
 def _null(column: Column) -> str:
-    """A secure view shows an enum as text, and its labels need not be in the policy."""
+    """Returns a NULL of the column's type. An enum becomes text, as in any secure view, so no label is in the body."""
     is_enum = column.type.startswith("ENUM(") and column.type.endswith(")")
     return f"CAST(NULL AS {'VARCHAR' if is_enum else column.type})"
 
 
 def _fragment_fault(text: str, comma_fault: str) -> str | None:
     try:
-        statement, *rest = split_statements(f"x {text}\n x", _ANY_DEPTH)  # So that a comment at an end is inside.
+        # The `x` at each end keeps a leading or trailing comment inside the statement, where it can be found.
+        statement, *rest = split_statements(f"x {text}\n x", _ANY_DEPTH)
     except StatementError as error:
         return _ADVICE.get(error.code) or error.message.capitalize()
     tokens = statement.tokens[1:-1]

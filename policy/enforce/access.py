@@ -10,16 +10,18 @@ from policy.enforce.identity import Principal
 
 @dataclass(frozen=True)
 class Decision:
+    """Whether a user may read a share, and why."""
+
     is_allowed: bool
     reason: str
-    """For the operator's log. The user is never told it, since a refusal must look like a share that does not exist."""
+    """This is only for the operator's log: to the user, a refusal must look like a share that does not exist."""
 
     def __bool__(self) -> bool:
         return self.is_allowed
 
 
 def may_read(principal: Principal, share: ShareSummary, grants: Iterable[Grant], *, has_url: bool) -> Decision:
-    """Being an admin counts for nothing. Grants on other shares are ignored.
+    """Decides whether the user may read the share. Admins get no exception, and grants on other shares are ignored.
 
     A grant opens a share of any access mode: it is how a guest gets to read one of the organization's.
     """
@@ -36,7 +38,7 @@ def may_read(principal: Principal, share: ShareSummary, grants: Iterable[Grant],
 
 
 def is_listed(principal: Principal, share: ShareSummary, grants: Iterable[Grant]) -> bool:
-    """Whether the share is in the user's `shared_with_me`, which shows its URL. Their own shares are not."""
+    """Returns whether the share is in the user's `shared_with_me`, which shows its URL. Their own shares are not."""
     return (
         share.owner_id != principal.user.id
         and share.visibility == "DISCOVERABLE"
@@ -54,7 +56,7 @@ def require_writable(principal: Principal, action: str) -> None:
 
 
 def require_builder(principal: Principal, action: str) -> None:
-    """For a change to databases, shares or files. 25006 is what tools that probe for temporary tables expect."""
+    """Guards a change to databases, shares or files. Tools that probe for temporary tables expect SQLSTATE 25006."""
     require_writable(principal, action)
     if not principal.is_builder:
         raise StatementError(
@@ -65,7 +67,7 @@ def require_builder(principal: Principal, action: str) -> None:
 
 
 def require_admin(principal: Principal, action: str) -> None:
-    """For a change to accounts or roles."""
+    """Guards a change to accounts or roles."""
     require_writable(principal, action)
     if not principal.is_admin:
         raise StatementError(

@@ -29,6 +29,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Outliner:
+    """Turns a query's tree into steps. `visible_name` gives the name by which the reader knows a relation."""
+
     visible_name: Callable[[tuple[str, ...]], str]
 
     def query(self, query: Node) -> Step:

@@ -12,17 +12,18 @@ from policy.sql.quoting import fold
 
 @dataclass(frozen=True)
 class Policy:
+    """A share's include pattern and secure views."""
+
     include_pattern: tuple[str, ...] | None
     secure_views: tuple[SecureView, ...]
-    source_rows: int | None = None
-    """For a preview: how many rows of its FROM clause each secure view reads."""
+    source_rows: int | None = None  # In a preview, this limits how many rows of its FROM clause each secure view reads.
 
     @cached_property
     def secure_views_by_key(self) -> Mapping[Key, SecureView]:
         return {key_of(view.schema, view.name): view for view in self.secure_views}
 
     def expose(self, source: Definitions) -> Definitions:
-        """Views and secure views come without columns: only binding them inside the share can tell those.
+        """Returns what the share shows. Views and secure views have no columns until they are bound in the share.
 
         A secure view holds its name whatever the source has there, so a raw table can never turn up in its place.
         """

@@ -1,4 +1,4 @@
-"""The last word on what may run against a share.
+"""The gate: the final check of what may run against a share.
 
 It reads the exact text with DuckDB's own parser, and trusts nothing that the rewriter did. Every node kind, field,
 function, type and relation must be on a list.
@@ -68,7 +68,7 @@ _FIELDS: Mapping[str | None, frozenset[str]] = {
         "TYPE expression": "catalog schema type_name qualified_name children",
         "WINDOW expression": f"{_CALL_FIELDS} partitions orders start end start_expr end_expr offset_expr default_expr"
         " ignore_nulls has_ignore_nulls filter_expr exclude_clause arg_orders",
-        # The parts that have no kind of their own: names, arguments, CTEs, samples, pivots and literals.
+        # These parts have no kind of their own: names, arguments, CTEs, samples, pivots and literals.
         None: "path name expression map key value aliases key_targets materialized payload_aggregates query_node node"
         " named_param_map when_expr then_expr kind text catalog schema table column is_percentage method repeatable"
         " sample_rate sample_size seed is_null id entries pivot_enum pivot_expressions unpivot_names star_expr values",
@@ -83,21 +83,21 @@ class Admitted:
     """What a query may name besides the built-ins. Every name is folded."""
 
     has_relation: Callable[[tuple[str, ...]], bool]
-    """Given a catalog, a schema and a name."""
+    """Tells whether a (catalog, schema, name) path may be read."""
     has_generated: Callable[[str], bool]
-    """Given the name of a macro, or of a pivot's list of values."""
+    """Tells whether a name is that of a macro, or of a pivot's list of values, that the server generated."""
     suggested_macros: Iterable[str] = ()
 
 
 def check_sql(sql: str, parser: Parser, admitted: Admitted) -> Node:
-    """The query's tree, or a StatementError with its position in `sql`."""
+    """Returns the query's tree if the gate admits it. Otherwise raises StatementError with a position in `sql`."""
     tree = parser.parse(sql)
     _Gate(sql, parser, admitted).check(tree, frozenset())
     return tree
 
 
 def free_literals(nodes: Sequence[Node]) -> set[tuple[int, int]]:
-    """The byte spans of the literals whose values the gate did not look at, given all the nodes of a tree."""
+    """Returns the byte spans of the literals whose values the gate did not look at, given all the nodes of a tree."""
     if any(called_name(node) in functions.TYPED_BY_STRING for node in nodes):
         return set()
     constants = (node for node in nodes if is_a(node, "CONSTANT"))
@@ -168,7 +168,7 @@ class _Gate:
         if not is_a(structure, "CONSTANT"):
             raise _unsupported(f"{call['function_name']} with a structure that is not a string literal")
         try:
-            # Pairs, since a dictionary would drop a repeated key that DuckDB still reads.
+            # Objects are read as pairs, since a dictionary would drop a repeated key that DuckDB still reads.
             pending = [json.loads(structure["literal"].get("text", ""), object_pairs_hook=lambda p: [v for _, v in p])]
         except ValueError:
             raise StatementError(SqlState.INVALID_TEXT_REPRESENTATION, "the structure is not valid JSON") from None

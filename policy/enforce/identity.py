@@ -16,8 +16,7 @@ class Login:
     """Who proved a secret. The login owns the connection, and limits are counted against it."""
 
     user_id: str
-    token_id: str | None = None
-    """None after a login by password."""
+    token_id: str | None = None  # This is None after a login by password.
 
 
 @dataclass(frozen=True)
@@ -26,14 +25,13 @@ class Identity:
 
     name: str
     email: str | None
-    roles: tuple[str, ...]
-    """Sorted, with nested presets and inherited custom roles."""
+    roles: tuple[str, ...]  # The sorted names of all the roles held, directly or through other roles.
     attributes: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
 class Principal:
-    """A logged-in user, as of one generation of the store."""
+    """A logged-in user, as of one generation of the catalog."""
 
     login: Login
     user: User
@@ -41,7 +39,7 @@ class Principal:
     role_ids: frozenset[str]
     read_only: bool
     expires_at: datetime | None
-    """Passes with no write to the store, so whoever keeps a principal must watch it."""
+    """When the token expires. That takes no write to the catalog, so whoever keeps a principal must check it."""
     is_on_replica: bool = False
 
     @property
@@ -50,7 +48,7 @@ class Principal:
 
     @property
     def is_builder(self) -> bool:
-        """A replica has none of their databases and files, so there they are consumers like any other."""
+        """Is false on a replica, which has no builder's databases or files, so builders are only readers there."""
         return BUILDER in self.identity.roles and not self.is_on_replica
 
 
@@ -73,7 +71,7 @@ def load_principal(catalog: "Catalog", login: Login) -> Principal:
 
 
 def principal_of(catalog: "Catalog", user: User) -> Principal:
-    """Whether or not the user could log in."""
+    """Returns the user's principal, without checking that they could log in."""
     # GRANT ROLE refuses to give a guest a preset role; one that got there another way still counts for nothing.
     roles = [role for role in catalog.roles.held_by(user) if not (user.guest and role.preset)]
     identity = Identity(
@@ -86,7 +84,7 @@ def principal_of(catalog: "Catalog", user: User) -> Principal:
 
 
 def identity_of_role(catalog: "Catalog", role: Role) -> Identity:
-    """Of someone who holds just this role. No user's name has a colon, so `current_user` matches nobody's."""
+    """Returns the identity of someone with just this role. Its name has a colon, so it matches no user's."""
     return Identity(f"role:{role.name}", None, tuple(sorted({r.name for r in (role, *catalog.roles.held_by(role))})))
 
 

@@ -1,4 +1,4 @@
-"""The errors for a name that does not resolve. Hidden and absent names both end here, with only visible names known."""
+"""The errors for a name that does not resolve. A hidden name gets the same one as an absent name."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ _MAX_COMPARED_CHARS = 128
 
 
 def missing_table(path: Sequence[str], visible: Iterable[tuple[str, str]] = ()) -> StatementError:
-    """`visible` holds schemas and names."""
+    """Suggests a similar name only from `visible`, the (schema, name) pairs that the reader may see."""
     spellings: dict[str, str] = {}
     for schema, name in visible:
         if schema == "main" or fold(name) not in spellings:

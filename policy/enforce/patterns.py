@@ -9,7 +9,7 @@ from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Key, key_of
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import BLANKS
 
-# MotherDuck's limit, so that a list that works there works here.
+# This is MotherDuck's limit, so that a list that works there works here.
 MAX_PATTERN_CHARS = 16_384
 
 _Glob = tuple[str, ...]
@@ -24,7 +24,7 @@ class _Pattern:
 
     @property
     def key(self) -> Key | None:
-        """The one relation that it names, if it has no wildcard."""
+        """Returns the one relation that the pattern names, or None if it has a wildcard."""
         return (self.schema[0], self.name[0]) if len(self.schema) == len(self.name) == 1 else None
 
     def matches(self, key: Key) -> bool:
@@ -34,7 +34,7 @@ class _Pattern:
 @dataclass(frozen=True)
 class IncludePattern:
     patterns: tuple[str, ...] | None
-    """As `parse_include_pattern` gives them. None exposes everything, and an empty tuple nothing."""
+    """The patterns as `parse_include_pattern` returns them. None exposes everything, and an empty tuple nothing."""
 
     def includes(self, schema: str, name: str) -> bool:
         if self.patterns is None:
@@ -43,21 +43,21 @@ class IncludePattern:
         return key in self._literal or any(self._wildcards_matching(key))
 
     def names_whole_schema(self, schema: str) -> bool:
-        """Whether the schema is visible even with no table in it: by `schema.*` or `*.*`, but not by `sch*.*`."""
+        """Returns whether the schema is visible even when empty: by `schema.*` or `*.*`, but not by `sch*.*`."""
         return self.patterns is None or not self._whole_schemas.isdisjoint((_ANY, (fold(schema),)))
 
     @property
     def only_key(self) -> Key | None:
-        """Of a list of one pattern: the relation that it names, if it has no wildcard."""
+        """Returns the relation that a list of one pattern names, or None if the pattern has a wildcard."""
         return next(iter(self._literal), None)
 
     @property
     def only_schema(self) -> str | None:
-        """Of a list of one pattern: the schema that it names whole, folded."""
+        """Returns the folded schema name if the list's one pattern is `schema.*`."""
         return next((glob[0] for glob in self._whole_schemas if len(glob) == 1), None)
 
     def validate(self, definitions: Definitions) -> None:
-        """Refuse the list if one of its patterns matches nothing, which is most likely a typo."""
+        """Refuses the list if one of its patterns matches nothing, which is most likely a typo."""
         keys = definitions.relations_by_key
         matched = {_Pattern(_ANY, _ANY)}.union(*map(self._wildcards_matching, keys))
         for pattern, text in self._parsed.items():
@@ -86,7 +86,7 @@ class IncludePattern:
 
     @cached_property
     def _wildcards(self) -> dict[int, dict[str, list[_Pattern]]]:
-        """By the length and the text of their name's start, so that a table is tried against few of a long list."""
+        """Indexes the wildcard patterns by their name's prefix and its length, so a table is tried against few."""
         index: dict[int, dict[str, list[_Pattern]]] = {}
         for pattern in self._parsed:
             if not pattern.key:
@@ -100,7 +100,7 @@ class IncludePattern:
 
 
 def parse_include_pattern(text: str) -> tuple[str, ...]:
-    """The stored form of a list: each pattern as it was written, trimmed, and without the blank ones."""
+    """Returns the stored form of a list: each pattern as it was written, trimmed, and without the blank ones."""
     if len(text) > MAX_PATTERN_CHARS:
         message = f"INCLUDE_PATTERN is too long: {len(text)} characters, where the maximum is {MAX_PATTERN_CHARS}"
         raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "Name whole schemas, or use wildcards.")
@@ -114,7 +114,7 @@ def parse_include_pattern(text: str) -> tuple[str, ...]:
 
 
 def _split(text: str, separator: str) -> list[str]:
-    """Split outside double quotes, and trim. A doubled quote closes and opens again, so it needs no care."""
+    """Splits outside double quotes, and trims. A doubled quote closes and opens again, so it needs no care."""
     parts, start, quoted = [], 0, False
     for index, char in enumerate(text):
         if char == '"':
@@ -155,7 +155,7 @@ def _invalid(pattern: str, reason: str) -> StatementError:
 
 
 def _matches(glob: _Glob, name: str) -> bool:
-    """The earliest place of each part leaves the most room for the rest, so nothing is tried twice."""
+    """Matches without backtracking: the earliest place of each part leaves the most room for the rest."""
     if len(glob) == 1:
         return name == glob[0]
     start, end = len(glob[0]), len(name) - len(glob[-1])

@@ -1,7 +1,7 @@
 """Tells statements apart by all but their plain literals, so that `id = 7` can reuse what was learned of `id = 5`.
 
-A mask keeps each literal's length, so every name stays where it is. The pattern only proposes: it may match inside a
-quoted name or a comment, so a mask counts only once a parser has seen a literal at each of its spans.
+A shape keeps each literal's length, so every name stays where it is. The pattern may also match inside a quoted name
+or a comment, so a shape may be trusted only once a parser has seen a literal at each of its spans.
 """
 
 import re
@@ -27,5 +27,5 @@ def shape_of(sql: str) -> QueryShape:
         spans.append(match.span())
         return "1" * len(match[0]) if match[0].isdigit() else f"'{'x' * (len(match[0]) - 2)}'"
 
-    # DuckDB counts bytes where Python counts characters.
+    # Non-ASCII text keeps its literals, because DuckDB's offsets count bytes and these spans count characters.
     return QueryShape(_LITERAL.sub(blank, sql) if sql.isascii() else sql, frozenset(spans))

@@ -1,4 +1,4 @@
-"""The errors that stand in for DuckDB's own, where those could tell of something hidden."""
+"""The errors that replace DuckDB's own, where those could reveal something hidden."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ _FIXED_MESSAGES = {
 
 
 def broken_view_error(name: str) -> StatementError:
-    """All that a reader learns of a secure view that fails, whatever the cause."""
+    """Returns the only error that a reader gets from a secure view that fails, whatever the cause."""
     message = (
         f'Secure view "{name}" can no longer be evaluated against the shared database;'
         " it must be updated by the share owner"

@@ -123,7 +123,7 @@ def _way_to_fail(node: Node, reads_text: bool) -> str | None:
 
 
 def _is_salted(call: Node) -> bool:
-    """By a subquery, or by a literal that is joined to the value and too long to be a separator."""
+    """Returns whether a hash has a secret: a subquery, or a joined literal that is too long to be a separator."""
     parts = list(walk(call))
     joined = (
         argument["expression"] for part in parts if called_name(part) in _JOINERS for argument in part["arguments"]

@@ -8,7 +8,7 @@ from policy.lint.survey import Survey
 
 
 def check_share(survey: Survey, roles: Collection[str]) -> list[Finding]:
-    """Errors first, and each finding once."""
+    """Returns each finding once, with the errors first."""
     findings = [
         *share_checks.broken_views(survey),
         *share_checks.raw_tables(survey),

@@ -1,4 +1,4 @@
-"""A body or a view with all its views and macros pasted in. It is for reading only, and is never run."""
+"""Pastes the views and macros that a body or a view uses into its tree. The result is only analyzed, never run."""
 
 import copy
 from collections.abc import Mapping
@@ -60,5 +60,5 @@ class Expansion:
 
     def _count(self) -> None:
         self._pasted += 1
-        if self._pasted > MAX_INLINED_VIEWS:  # Or a definition that leads back to itself would never end.
+        if self._pasted > MAX_INLINED_VIEWS:  # A definition that leads back to itself would otherwise never end.
             raise StatementError(SqlState.STATEMENT_TOO_COMPLEX, "it uses too many views and macros to follow")

@@ -10,5 +10,4 @@ class Finding:
     code: str
     object: str
     message: str
-    fix: str | None = None
-    """A statement that mends it."""
+    fix: str | None = None  # A statement that fixes the problem.

@@ -10,19 +10,18 @@ from policy.sql.quoting import fold
 SourceColumn = tuple[Key, str]
 """A table, and a folded column name."""
 
-# Their result is one of their inputs, as it was.
+# These functions return their input values unchanged.
 _PASSING_ON = ("any_value", "arbitrary", "array_agg", "first", "last", "list", "max", "min", "unnest")
 
 
 @dataclass(frozen=True)
 class Output:
+    """One result column, with the source columns whose values it reveals (`raw`) or is computed from (`derived`)."""
+
     name: str
     raw: frozenset[SourceColumn] = frozenset()
-    """Those whose values it hands out."""
     derived: frozenset[SourceColumn] = frozenset()
-    """Those that it is computed from."""
-    is_pivoted: bool = False
-    """A PIVOT or an UNPIVOT may hand it out under any name."""
+    is_pivoted: bool = False  # True if a PIVOT or an UNPIVOT may return the column under any name.
 
     @property
     def sources(self) -> frozenset[SourceColumn]:
@@ -31,9 +30,11 @@ class Output:
 
 @dataclass(frozen=True)
 class Lineage:
+    """Where a query's columns and rows come from."""
+
     outputs: tuple[Output, ...] = ()
     main_tables: frozenset[Key] = frozenset()
-    """The first of each FROM: what the rows are about, as opposed to what they are looked up in."""
+    """The first table of each FROM clause: what the rows are about, as opposed to what they are looked up in."""
     is_filtered: bool = False
 
 
@@ -113,7 +114,7 @@ class _Tracer:
         return [(fold(table["alias"] or table.get("table_name", "")), found.outputs)], found
 
     def _base_table(self, path: tuple[str, ...]) -> Lineage:
-        if len(path) < 3:  # A CTE, by its name or as `recurring.name`.
+        if len(path) < 3:  # A short path is a CTE, by its name or as `recurring.name`.
             return self.ctes.get(fold(path[-1]), Lineage())
         key = key_of(*path[1:])
         columns = self.source.relations_by_key[key].columns
@@ -129,7 +130,7 @@ class _Tracer:
             if (name := fold(output.name)) not in excluded:
                 value = self._value(replaced[name], scope) if name in replaced else output
                 found.append(replace(value, name=renamed.get(name, output.name)))
-        return found if chosen else [_column([star["relation_name"]], scope)]  # The fields of a struct.
+        return found if chosen else [_column([star["relation_name"]], scope)]  # `s.*` may expand a struct.
 
     def _value(self, node: Node, scope: _Scope) -> Output:
         if is_a(node, "COLUMN_REF"):
@@ -153,7 +154,7 @@ def _column(written: Sequence[str], scope: _Scope) -> Output:
         wanted = names[names.index(table) + 1] if table in names[:-1] else names[0]
         if found := [output for output in outputs if fold(output.name) == wanted]:
             return found[0]
-    # A whole row, or a column that a pivot made.
+    # The name is that of a whole row, or of a column that a pivot made.
     return _merged("", (o for table, outputs in scope for o in outputs if table == names[0] or o.is_pivoted))
 
 

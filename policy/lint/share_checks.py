@@ -35,7 +35,7 @@ def raw_tables(survey: Survey) -> Iterator[Finding]:
 def mapping_tables(survey: Survey) -> Iterator[Finding]:
     for body in survey.bodies:
         shown = {table for output in body.lineage.outputs for table, _ in output.sources} | body.lineage.main_tables
-        for key in sorted(filter(survey.is_raw, body.tables - shown)) if _asks_who(body) else ():
+        for key in sorted(filter(survey.is_raw, body.tables - shown)) if _uses_identity(body) else ():
             label = _label(survey, key)
             message = f"{label} decides who sees what in {body.label}, and every reader can read it"
             yield Finding("warning", "mapping_table_exposed", label, message, _leave_out(survey, key))
@@ -64,7 +64,7 @@ def columns_elsewhere(survey: Survey) -> Iterator[Finding]:
 
 
 def enum_labels(survey: Survey) -> Iterator[Finding]:
-    """A secure view gives an enum as text, but the same enum elsewhere in the share lists all its labels."""
+    """Finds enums that a secure view gives as text, while another use in the share lists all their labels."""
     types = [(f"type {kind.schema}.{kind.name}", kind.definition) for kind in survey.visible.types]
     for key in filter(survey.is_raw, survey.visible.relations_by_key):
         relation = survey.visible.relations_by_key[key]
@@ -113,7 +113,7 @@ def hidden_names(survey: Survey) -> Iterator[Finding]:
 
 
 def _protected_tables(survey: Survey, body: Body) -> set[Key]:
-    """A table that is only looked up, such as a list of products, is not what the secure view protects."""
+    """Returns the tables that the secure view filters or masks, and not those that it only looks values up in."""
     lineage, original = body.lineage, survey.source.definitions.relations_by_key.get(body.key)
     protected = {table for table, _ in body.masked & frozenset().union(*map(survey.columns_of, body.tables))}
     protected |= {t for t in lineage.main_tables if lineage.is_filtered or survey.columns_of(t) - body.raw}
@@ -122,7 +122,7 @@ def _protected_tables(survey: Survey, body: Body) -> set[Key]:
     return protected
 
 
-def _asks_who(body: Body) -> bool:
+def _uses_identity(body: Body) -> bool:
     names = (fold(n["column_names"][-1]) if is_a(n, "COLUMN_REF") else called_name(n) for n in walk(body.tree))
     return not functions.IDENTITY.isdisjoint(names)
 
@@ -140,7 +140,7 @@ def _is_valid(survey: Survey, pattern: str) -> bool:
 
 
 def _leave_out(survey: Survey, key: Key) -> str | None:
-    """Each pattern that matches it gives way to the names of all else that it matches."""
+    """Writes a statement that hides one relation, by replacing each pattern that matches it with its other matches."""
     patterns: list[str] = []
     for pattern in ("*.*",) if survey.policy.include_pattern is None else survey.policy.include_pattern:
         matcher = IncludePattern((pattern,))

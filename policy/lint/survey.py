@@ -1,4 +1,4 @@
-"""A share taken apart: what each of its relations reads, and what it hands out."""
+"""Surveys a share: what each of its relations reads, and what it reveals."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,11 +17,10 @@ from policy.sql.quoting import fold
 
 @dataclass(frozen=True)
 class Body:
-    """A secure view that works."""
+    """A secure view that is not broken, analyzed. `tree` has the views and macros that it uses pasted in."""
 
     view: SecureView
     tree: Node
-    """Expanded."""
     lineage: Lineage
     tables: frozenset[Key]
     macros: frozenset[tuple[Macro, ...]]
@@ -40,7 +39,7 @@ class Body:
 
     @cached_property
     def masked(self) -> frozenset[SourceColumn]:
-        """Those that give their name to a column, but not their values."""
+        """Returns the source columns whose names appear in the result, but whose values do not."""
         names = {fold(output.name) for output in self.lineage.outputs}
         derived = frozenset().union(*(output.derived for output in self.lineage.outputs))
         namesakes = {(table, name) for table in self.lineage.main_tables for name in names}
@@ -54,8 +53,7 @@ class Survey:
     source: Source
     visible: Definitions
     parser: Parser
-    broken: Mapping[Key, str]
-    """Each visible relation that cannot be read, with the cause."""
+    broken: Mapping[Key, str]  # Each visible relation that cannot be read, with the cause.
 
     @cached_property
     def bodies(self) -> tuple[Body, ...]:
@@ -69,7 +67,7 @@ class Survey:
         return frozenset((key, fold(column.name)) for column in self.source.definitions.relations_by_key[key].columns)
 
     def exposure(self) -> Iterator[tuple[str, str, str, str, list[str], bool | None]]:
-        """For each column of the source's tables: how it shows, through which relations, and if only for some rows."""
+        """Yields, for each source column, how it shows, through which relations, and whether only for some rows."""
         routes: dict[SourceColumn, list[tuple[bool, str, bool]]] = {}
         for label, lineage, masked in self._lineages():
             raw = frozenset().union(*(output.raw for output in lineage.outputs))
@@ -103,7 +101,7 @@ class Survey:
                 try:
                     query = select_all(self.parser, expansion.relation(relation))
                 except StatementError:
-                    continue  # Too deep to follow. It shows nothing that the relations under it do not.
+                    continue  # It is too deep to follow, and shows nothing that the relations under it do not.
                 yield label_of(relation), trace(query, self.source.definitions), frozenset()
 
 

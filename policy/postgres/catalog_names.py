@@ -1,8 +1,8 @@
-"""The names by which a statement is known as a catalog query."""
+"""The names that mark a statement as a query of the system tables."""
 
 SYSTEM_SCHEMAS = frozenset({"pg_catalog", "information_schema"})
 
-# Listed in full, because a user's own table may be called `pg_sales`, and reading it must not change what `/` means.
+# These are listed in full: a user's own table may be called `pg_sales`, and reading it must not change what `/` means.
 _RELATIONS = """
     pg_aggregate pg_am pg_amop pg_amproc pg_attrdef pg_attribute pg_auth_members pg_authid
     pg_available_extension_versions pg_available_extensions pg_backend_memory_contexts pg_cast pg_class pg_collation

@@ -78,7 +78,7 @@ class _Parser(DuckDBParser):
 
     def _parse_types(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
         if self._curr.token_type in self.NESTED_TYPE_TOKENS and self._next.token_type == TokenType.LT:
-            return None  # `range < 5` is a comparison, as in `policy.grammar`.
+            return None  # `range < 5` is a comparison, not the start of another dialect's `RANGE<INT>`.
         start = self._index
         if self._curr and _is_pg_catalog(self._curr) and self._next.token_type == TokenType.DOT:
             self._advance(2)
@@ -91,7 +91,7 @@ class _Parser(DuckDBParser):
         return parsed
 
     def _warn_unsupported(self) -> None:
-        """sqlglot would log the statement, which may hold a password."""
+        """Raises where sqlglot would log the statement, which may hold a password."""
         raise ParseError("Not a statement that can be translated")
 
 
@@ -121,11 +121,11 @@ class _AsSpelled(DuckDB):
 
 @dataclass(frozen=True)
 class Parsed:
+    """A statement's tree, with the facts about its text that the tree does not keep."""
+
     tree: exp.Expr
-    names_pg_catalog: bool
-    """Whether the text had `pg_catalog.` or `OPERATOR(…)`, of which the tree may keep no trace."""
-    is_mended: bool
-    """Whether the text could be read only after a change, so that it must not be passed on as it was."""
+    names_pg_catalog: bool  # True if the text had `pg_catalog.` or `OPERATOR(…)`.
+    is_mended: bool  # True if the text could be read only after a change, so that it must not be passed on as it was.
 
 
 def parse(sql: str) -> Parsed:
@@ -138,7 +138,7 @@ def parse(sql: str) -> Parsed:
     tokens = _without_qualifiers(written)
     try:
         trees = dialect.parser().parse(tokens, sql)
-    except (AttributeError, IndexError, TypeError, ValueError) as error:  # odd input trips sqlglot in many ways
+    except (AttributeError, IndexError, TypeError, ValueError) as error:  # Odd input trips sqlglot in many ways.
         raise ParseError("Not a statement that can be translated") from error
     statements = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
     if len(statements) != 1 or statements[0].find(exp.Command):
@@ -155,7 +155,7 @@ def generate(tree: exp.Expr) -> str:
 
 
 def _quote_keyword_aliases(tokens: list[Token]) -> bool:
-    """Metabase calls a column `select`, without quotes."""
+    """Quotes the alias in `AS select`, which Metabase writes without quotes. Returns whether there was one."""
     aliases = [
         token
         for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False)

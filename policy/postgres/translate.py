@@ -57,9 +57,10 @@ from policy.sql.quoting import fold
 
 @dataclass(frozen=True)
 class Translation:
+    """A statement in DuckDB's SQL. `postgres` is true if it has PostgreSQL's meaning where the dialects disagree."""
+
     sql: str
     postgres: bool
-    """Whether the statement has PostgreSQL's meaning where the two dialects disagree."""
     is_catalog_query: bool = False
     assumed_names: frozenset[str] = frozenset()
     """The functions and types that were taken for PostgreSQL's, and that a user may have defined too."""
@@ -69,18 +70,18 @@ class Translation:
 class _Rule:
     apply: Callable[[exp.Expr], None]
     in_any_dialect: bool = False
-    """Set where the rule touches only what DuckDB would refuse, so that no statement of DuckDB's changes meaning."""
+    """True if the rule touches only what DuckDB would refuse, so that no statement of DuckDB's changes meaning."""
     in_definitions: bool = True
-    """Unset where the rule puts a macro into SQL that runs without. A stored view cannot call one."""
+    """False if the rule puts a macro into SQL that would run without it. A stored view cannot call our macros."""
 
 
 _RULES = (
-    _Rule(name_columns),  # first, while each column still has the form that names it
+    _Rule(name_columns),  # This goes first, while each column still has the form that names it.
     _Rule(unqualify_columns),
     _Rule(pass_rows),
     _Rule(simplify_selects),
     _Rule(read_literals),
-    _Rule(read_hex_bytea, in_any_dialect=True),  # the one exception: DuckDB would silently read other bytes
+    _Rule(read_hex_bytea, in_any_dialect=True),  # This alone changes valid SQL: DuckDB would read other bytes.
     _Rule(drop_collations, in_any_dialect=True),
     _Rule(order_nulls),
     _Rule(read_json_keys),
@@ -92,7 +93,7 @@ _RULES = (
     _Rule(widen_sums, in_definitions=False),
     _Rule(round_numbers, in_definitions=False),
     _Rule(divide_before_flooring, in_definitions=False),
-    _Rule(divide_integers),  # after the three above, which look for `/`
+    _Rule(divide_integers),  # This follows the three above, which look for `/`.
     _Rule(read_vectors),
     _Rule(read_table_oids),
     _Rule(write_text, in_definitions=False),
@@ -103,31 +104,21 @@ _RULES = (
     _Rule(select_from_scalars, in_any_dialect=True),
     _Rule(select_from_sets),
     _Rule(call_unlike_set_functions),
-    _Rule(unnest_side_by_side),  # after the sets, since it calls DuckDB's own `generate_series`
+    _Rule(unnest_side_by_side),  # This follows the set rules, since it calls DuckDB's own `generate_series`.
     _Rule(call_missing_set_functions, in_any_dialect=True),
-    _Rule(escape_patterns),  # after the sets, since it calls DuckDB's own `regexp_matches`
+    _Rule(escape_patterns),  # This follows the set rules, since it calls DuckDB's own `regexp_matches`.
     _Rule(rename_unlike_functions),
     _Rule(compile_output_templates, in_any_dialect=True),
     _Rule(compile_input_templates, in_any_dialect=True, in_definitions=False),
     _Rule(rename_missing_functions, in_any_dialect=True),
-    _Rule(order_columns),  # after the functions, since it looks for DuckDB's aggregates
-    _Rule(rename_unlike_types),  # the types go last, since the rules above look for PostgreSQL's names
+    _Rule(order_columns),  # This follows the function rules, since it looks for DuckDB's aggregates.
+    _Rule(rename_unlike_types),  # The types go last, since the rules above look for PostgreSQL's names.
     _Rule(rename_missing_types, in_any_dialect=True),
 )
 
-_TELLING_WORDS = frozenset(
-    {
-        *SYSTEM_SCHEMAS,
-        *PG_CATALOG_RELATIONS,
-        *REG_TYPES,
-        *MISSING_FUNCTIONS,
-        *SET_FUNCTIONS,
-        *TEMPLATE_FUNCTIONS,
-        "symmetric",
-        "operator",
-        "collate",
-        "jsonb",
-    }
+_POSTGRES_WORDS = frozenset(
+    {*SYSTEM_SCHEMAS, *PG_CATALOG_RELATIONS, *REG_TYPES, *MISSING_FUNCTIONS, *SET_FUNCTIONS, *TEMPLATE_FUNCTIONS}
+    | {"symmetric", "operator", "collate", "jsonb"}
     | {f"to_{name}" for name in REG_TYPES}
 )
 _DEFINABLE_NAMES = frozenset(
@@ -136,9 +127,9 @@ _DEFINABLE_NAMES = frozenset(
 # Tableau writes LOCAL, which means nothing in PostgreSQL and is a syntax error in DuckDB.
 _TEMPORARY_SCOPE = re.compile(r"\A(\s*create\s+)(?:local|global)(?=\s+temp)", re.IGNORECASE)
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
-_TELLING_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"), re.compile(r"'\s*::\s*bytea"))
-# Words that are common in DuckDB's SQL too, each with the pattern of a use that is PostgreSQL's.
-_TELLING_USES = tuple(
+_POSTGRES_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"), re.compile(r"'\s*::\s*bytea"))
+# These words are common in DuckDB's SQL too, so each comes with the pattern of a use that is PostgreSQL's.
+_POSTGRES_USES = tuple(
     (frozenset(words), re.compile(pattern.replace("WORD", f"(?:{'|'.join(sorted(words))})")))
     for words, pattern in (
         (MISSING_TYPES, r'::\s*"?WORD\b|\bas\s*"?WORD"?\s*[\[)]'),
@@ -152,7 +143,7 @@ _TELLING_USES = tuple(
 
 
 def translate(sql: str, postgres_dialect: bool, own_names: frozenset[str] = frozenset()) -> Translation:
-    """One statement as DuckDB's SQL. It comes back as it was if no rule applies, or if it cannot be parsed.
+    """Returns one statement in DuckDB's SQL, or as it was if no rule applies or it cannot be parsed.
 
     `own_names` are the user's macros and types, which no rule touches.
     """
@@ -170,9 +161,9 @@ def _may_need_translating(sql: str) -> bool:
     lowered = sql.lower()
     words = set(_WORD.findall(lowered))
     return (
-        not words.isdisjoint(_TELLING_WORDS)
-        or any(mark.search(lowered) for mark in _TELLING_MARKS)
-        or any(use.search(lowered) for telling, use in _TELLING_USES if not words.isdisjoint(telling))
+        not words.isdisjoint(_POSTGRES_WORDS)
+        or any(mark.search(lowered) for mark in _POSTGRES_MARKS)
+        or any(use.search(lowered) for triggers, use in _POSTGRES_USES if not words.isdisjoint(triggers))
     )
 
 
@@ -182,7 +173,7 @@ def _apply_rules(sql: str, postgres_dialect: bool, own_names: frozenset[str]) ->
     for node in parsed.tree.find_all(exp.Anonymous, exp.DataType):
         names.add(name := called_name(node) or written_type(node).partition("[")[0])
         node.meta[USER_DEFINED] = name in own_names
-    # A stored view reads DuckDB's own catalog, not the one that clients browse.
+    # A stored view reads DuckDB's own pg_catalog, not the system tables that clients browse.
     is_definition = stores_its_sql(parsed.tree)
     is_catalog_query = not is_definition and (parsed.names_pg_catalog or _is_catalog_query(parsed.tree))
     postgres = postgres_dialect or is_catalog_query

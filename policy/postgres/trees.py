@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from policy.sql.quoting import fold
 
-# Keys of `meta`, under which the parser notes what sqlglot's tree has no place for.
+# These are keys of a node's `meta`, which holds what sqlglot's tree has no place for.
 WRITTEN = "written"
 NULLS_PLACED = "nulls_placed"
 EXTRACTED = "extracted"
@@ -20,7 +20,7 @@ _Node = TypeVar("_Node", bound=exp.Expr)
 
 
 def replace_all(tree: exp.Expr, kind: type[_Node], change: Callable[[_Node], exp.Expr | None]) -> None:
-    """Put what `change` returns in the place of each node of a kind, innermost first. `None` keeps the node."""
+    """Replaces each node of a kind with what `change` returns, innermost first. `None` keeps the node."""
     for node in reversed(list(tree.find_all(kind))):
         replace(node, change)
 
@@ -38,7 +38,7 @@ def call(name: str, *arguments: exp.Expr) -> exp.Anonymous:
 
 
 def called_name(node: exp.Expr | None) -> str:
-    """The folded name of a call without a qualifier, unless it is the user's macro. Otherwise an empty string."""
+    """Returns the folded name of an unqualified call that is not to the user's own macro, or else an empty string."""
     if not isinstance(node, exp.Anonymous) or node.meta.get(USER_DEFINED):
         return ""
     if isinstance(node.parent, exp.Dot) and node.arg_key == "expression":
@@ -59,7 +59,7 @@ def cast(value: exp.Expr, type_text: str) -> exp.Cast:
 
 
 def written_type(node: exp.Expr | None) -> str:
-    """A type, or the type of a cast, as written but in lower case and without spare blanks. Otherwise empty."""
+    """Returns a type, or a cast's type, as written but in lower case and without spare blanks, or an empty string."""
     if isinstance(node, exp.Cast):
         node = node.to
     if not isinstance(node, exp.DataType) or node.meta.get(USER_DEFINED):
@@ -73,7 +73,7 @@ def is_text_cast(node: exp.Expr | None) -> bool:
 
 
 def is_untyped(node: exp.Expr) -> bool:
-    """Whether it may take its type from where it stands, which a macro around it would hide."""
+    """Returns whether the value may take its type from its context, which a macro around it would hide."""
     return isinstance(without_parentheses(node), exp.Literal | exp.Null | exp.Placeholder)
 
 

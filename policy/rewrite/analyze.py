@@ -1,4 +1,4 @@
-"""Has sqlglot read a statement, without the long runs of plain values in which it would find no name."""
+"""Translates a statement and finds its names. sqlglot is spared the long runs of plain values, which hold none."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from policy.postgres.translate import translate
 from policy.rewrite.references import References, find_references
 from policy.sql.tokenizer import tokens_of
 
-# sqlglot reads this many in a fifth of a second, so fewer are not worth leaving out.
+# sqlglot reads this many tokens in a fifth of a second, so fewer are not worth leaving out.
 _FEW_TOKENS = 10_000
 
 
@@ -18,7 +18,7 @@ def read_references(
     is_plain = not postgres_dialect or left_out > max_tokens  # PostgreSQL's meaning can change a value, too.
     if left_out > _FEW_TOKENS and is_plain and (translation := translate(outline, postgres_dialect)).sql == outline:
         references = replace(find_references(outline), is_catalog_query=translation.is_catalog_query)
-        return replace(references, sql=references.sql[:4] + sql[4:])  # It respells SHOW.
+        return replace(references, sql=references.sql[:4] + sql[4:])  # `find_references` turns SHOW into DESC.
     if left_out > max_tokens:
         raise _too_many(max_tokens)
     translation = translate(sql, postgres_dialect, own_names)
@@ -34,13 +34,13 @@ def read_references(
 
 
 def require_few_tokens(sql: str, max_tokens: int) -> None:
-    """For a query on a share: the gate reads every value, and does so in an engine that others depend on."""
+    """Limits the size of a query on a share, since the gate reads every value in an engine that others depend on."""
     if len(sql) > max_tokens and len((text := tokens_of(sql)).tokens) + text.without_literals()[1] > max_tokens:
         raise _too_many(max_tokens)
 
 
 def without_literals(sql: str) -> tuple[str, int]:
-    """With blanks for its runs of plain values, and how many tokens those held."""
+    """Returns the text with blanks for its runs of plain values, and about how many tokens those held."""
     if len(sql) <= _FEW_TOKENS:
         return sql, 0
     text = tokens_of(sql)

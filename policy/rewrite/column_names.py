@@ -45,10 +45,11 @@ _BY_SYNTAX: dict[type, str] = {
 
 
 class Naming(Enum):
+    """How a result column is named if the text gives no name. "Bound" is the name that DuckDB's binder gives it."""
+
     AS_BOUND = auto()
     BY_TYPE = auto()
-    EXPANDS = auto()
-    """To any number of columns, each named as bound."""
+    EXPANDS = auto()  # The item stands for any number of columns, each named as bound.
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,10 @@ class ColumnNames:
     items: tuple[str | Naming, ...] = (Naming.EXPANDS,)
 
     def apply(self, bound: Sequence[str], type_names: Sequence[str]) -> list[str]:
-        """Items are matched from both ends. Those between two that expand cannot be placed, and stay as bound."""
+        """Returns the names, matching items from both ends. Columns between two items that expand stay as bound."""
         items = self.items
         if Naming.EXPANDS not in items and len(items) != len(bound):
-            items = tuple(Naming.EXPANDS if item == "unnest" else item for item in items)  # Of a struct.
+            items = tuple(Naming.EXPANDS if item == "unnest" else item for item in items)  # A struct was unnested.
         names = list(bound)
         for step in (1, -1):
             for index, item in zip(range(len(bound))[::step], items[::step], strict=False):

@@ -18,23 +18,23 @@ from policy.sql.quoting import fold, quote_identifier
 
 Span = tuple[int, int]
 
-# Each reaches columns without naming them.
+# Each of these reaches columns without naming them.
 _WILDCARDS = frozenset({"columns", "natural", "pivot", "unpivot", "pivot_wider", "pivot_longer", "#"})
 _OPERATORS: Mapping[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-# For each typed literal, its keyword and the columns that need no cast to be compared with it.
+# This gives each typed literal's keyword, and the column types that need no cast to be compared with it.
 _DATES = {
     exp.DataType.Type.DATE: ("DATE", r"DATE|TIMESTAMP( WITH TIME ZONE)?"),
     exp.DataType.Type.TIMESTAMPNTZ: ("TIMESTAMP", r"TIMESTAMP( WITH TIME ZONE)?"),
 }
 _JOIN_KINDS = ("", "INNER", "OUTER", "CROSS")
 _PLAIN_VALUE = r"'(?:[^']++|'')*+'|[0-9]+(?:\.[0-9]+)?"
-# The columns that each kind of value compares with, and never fails on a row.
+# Columns of these types can be compared with a string, or with a number, without failing on any row.
 _TEXT_TYPES = r"VARCHAR|UUID|DATE|TIMESTAMP( WITH TIME ZONE)?"
 _NUMBER_TYPES = r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DOUBLE|DECIMAL\(\d+,\d+\)"
 # To be compared with a fraction or a long number, a column is cast to a decimal type that may be too narrow for it.
 _WIDE_DECIMAL = r"DECIMAL\((19|[23]\d),\d+\)"
 _LONG_NUMBER = r"[\d.]{19}"
-# Each is checked by the gate, in an engine that others depend on.
+# The gate checks every condition, in an engine that others depend on, so their total length is limited.
 _MAX_CONDITION_CHARS = 16 * 1024
 
 
@@ -44,7 +44,7 @@ class _Condition:
     column_types: str
     template: str
     values: Span
-    """A remembered statement has other values of the same length there."""
+    """Where the values are in the text. A statement that reuses this one has others of the same length there."""
 
     def never_fails_on(self, column: Column, values: str) -> bool:
         may_overflow = re.search(_LONG_NUMBER, values) or ("." in values and re.fullmatch(_WIDE_DECIMAL, column.type))
@@ -54,26 +54,28 @@ class _Condition:
 
 @dataclass(frozen=True)
 class Demand:
+    """The columns and rows of one table that a statement can need."""
+
     words: frozenset[str] | None
-    """A column is needed only if its folded name is among them. None if any may be."""
+    """A column is needed only if its folded name is among these. None means that any column may be needed."""
     conditions: tuple[_Condition, ...]
 
     def columns_among(self, columns: Sequence[Column]) -> tuple[str, ...]:
-        """At least one, which carries the count of rows."""
+        """Returns the needed columns, and always at least one, so that the rows can still be counted."""
         needed = tuple(column.name for column in columns if self.words is None or fold(column.name) in self.words)
         return needed or (columns[0].name,)
 
     def filter_on(self, columns: Sequence[Column], sql: str) -> str:
-        """A condition for a statement in the same time zone. It is empty for all rows."""
+        """Returns a condition to run in the statement's own time zone, or an empty string if all rows are needed."""
         return " AND ".join(test for test, _ in self._tests(columns, sql))
 
     def filter_in_utc(self, columns: Sequence[Column], sql: str) -> str:
-        """A condition that holds in any zone and never fails. The statement is left to report a bad constant."""
+        """Returns a condition that is right in any zone and never fails. The statement reports a bad constant."""
         tests = self._tests([column for column in columns if "ZONE" not in column.type], sql)
         return " AND ".join(f"CASE WHEN TRY({values}) IS NULL THEN true ELSE {test} END" for test, values in tests)
 
     def _tests(self, columns: Sequence[Column], sql: str) -> Iterator[tuple[str, str]]:
-        """Each test, and an expression that converts its constants to the column's type."""
+        """Yields each test, with an expression that converts its constants to the column's type."""
         by_name, room = {fold(column.name): column for column in columns}, _MAX_CONDITION_CHARS
         for condition in self.conditions:
             column, (start, end) = by_name.get(condition.column), condition.values
@@ -84,7 +86,7 @@ class Demand:
 
 
 def find_demands(tables: Sequence[exp.Table], tokens: Sequence[Token], sql: str) -> Mapping[int, Demand]:
-    """By the `id` of each table that has one. One that is named twice is sent once, for both, and has none."""
+    """Returns the demands by each table node's `id`. A table named twice is sent once for both, so it has none."""
     texts = [fold(token.text) for token in tokens]
     words = frozenset(texts).union(*(text.split() for text in texts if " " in text))
     names = Counter(fold(table.name) for table in tables)
@@ -109,7 +111,7 @@ def find_demands(tables: Sequence[exp.Table], tokens: Sequence[Token], sql: str)
 
 
 def _selects_with_stars(tables: Sequence[exp.Table]) -> set[int]:
-    """A subquery's `t.*` may be an outer table's."""
+    """Returns the ids of all the nodes above a star, since a subquery's `t.*` may mean an outer table."""
     found: set[int] = set()
     for star in tables[0].root().find_all(exp.Star) if tables else ():
         node = star.parent
@@ -122,7 +124,10 @@ def _selects_with_stars(tables: Sequence[exp.Table]) -> set[int]:
 
 
 def _conditions(select: exp.Select, sql: str) -> Iterator[tuple[str, _Condition]]:
-    """With each one's qualifier. None holds for NULL, so it can go below an outer join, but not below other kinds."""
+    """Yields the conditions in WHERE, with their qualifiers.
+
+    None of them holds for NULL, so each can be applied below an outer join, but not below kinds such as ASOF.
+    """
     joins, where = select.args.get("joins") or (), select.args.get("where")
     is_simple = all(_has_only(join, "this", "on", "side", "kind") and join.kind in _JOIN_KINDS for join in joins)
     if where is None or not is_simple or select.args.get("sample") or where.find(exp.TableSample):
@@ -158,7 +163,7 @@ def _condition(column: str, template: str, values: Sequence[exp.Expr], sql: str)
     if not all(type(v) is exp.Literal and "start" in v.meta and v.is_string == values[0].is_string for v in values):
         return None
     span = values[0].meta["start"], values[-1].meta["end"] + 1
-    # From the text, since a long list's middle is not in the tree. So nothing else may stand there.
+    # The values are copied from the text, since a long list's middle is not in the tree. Nothing else may be there.
     is_plain = all(re.fullmatch(_PLAIN_VALUE, sql[v.meta["start"] : v.meta["end"] + 1]) for v in values)
     gaps = (sql[one.meta["end"] + 1 : other.meta["start"]] for one, other in pairwise(values))
     return _Condition(column, types, template, span) if is_plain and all(gap.strip() == "," for gap in gaps) else None

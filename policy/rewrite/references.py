@@ -11,14 +11,13 @@ from sqlglot.tokenizer_core import Token, TokenType
 from policy.postgres.trees import stores_its_sql
 from policy.rewrite import sqlglot_parser
 from policy.rewrite.column_names import ColumnNames, name_columns
-from policy.rewrite.pushdown import Demand, find_demands
+from policy.rewrite.pushdown import Demand, Span, find_demands
 from policy.rewrite.sqlglot_parser import SPAN
 from policy.sql.quoting import fold
 
-Span = tuple[int, int]
 Path = tuple[str, ...]
 
-_READERS = (exp.From, exp.Join, exp.Pivot, exp.Subquery)
+_SOURCE_PARENTS = (exp.From, exp.Join, exp.Pivot, exp.Subquery)
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,7 @@ class TableName:
     path: Path
     span: Span
     is_written: bool
-    takes_alias: bool
-    """It has no alias, and one may follow."""
+    takes_alias: bool  # True if the table has no alias and the syntax allows one after it.
     demand: Demand | None = None
 
 
@@ -35,10 +33,8 @@ class TableName:
 class Call:
     path: Path
     span: Span
-    name_start: int
     is_table: bool
-    is_chained: bool
-    """Its receiver is an expression, as in `(a).f()`. The path is then the bare name."""
+    is_chained: bool  # True if the receiver is an expression, as in `(a).f()`. The path is then the bare name.
 
 
 @dataclass(frozen=True)
@@ -50,12 +46,10 @@ class DottedName:
 
 @dataclass(frozen=True)
 class OpenPivot:
-    """A PIVOT column whose values must be read from the data."""
+    """A PIVOT column whose values must be read from the data. For `IN (subquery)`, `source` is None."""
 
-    column: Span
-    """The column, or the subquery after its IN."""
+    column: Span  # The span of the column, or of the subquery after its IN.
     source: Span | None
-    """None for a subquery."""
     ctes: tuple[Span, ...]
     is_recursive: bool
 
@@ -67,17 +61,16 @@ class References:
     problem: str | None = None
     """Why sqlglot could not read the statement. Nothing below is then filled in."""
     is_definition: bool = False
-    """It stores its SQL, as CREATE VIEW does."""
+    """True if the statement stores its SQL, as CREATE VIEW does."""
     is_temporary: bool = False
-    """It is a CREATE TEMPORARY."""
     tables: tuple[TableName, ...] = ()
     calls: tuple[Call, ...] = ()
     types: tuple[DottedName, ...] = ()
     columns: tuple[DottedName, ...] = ()
-    """Those of three parts or more."""
+    """Only the column names of three parts or more are listed."""
     pivots: tuple[OpenPivot, ...] = ()
     literals: frozenset[Span] = frozenset()
-    """Numbers and strings. The other fields would be the same with others of the same length there."""
+    """The spans of numbers and strings. Other values of the same length there would change no other field."""
     column_names: ColumnNames = field(default_factory=ColumnNames)
     is_catalog_query: bool = False
     assumed_names: frozenset[str] = frozenset()
@@ -86,7 +79,7 @@ class References:
 
 def find_references(sql: str) -> References:
     if sql[:4].upper() == "SHOW" and not (sql[4:5].isalnum() or sql[4:5] == "_"):
-        sql = "DESC" + sql[4:]  # The same statement, which sqlglot can read, at the same offsets.
+        sql = "DESC" + sql[4:]  # DESC means the same and is as long, and sqlglot can read it.
     try:
         tokens = sqlglot_parser.tokenize(sql)
     except SqlglotError:
@@ -144,7 +137,7 @@ class _Finder:
             return None
         name = self._dotted(start)
         follows_keyword = self._tokens[self._index_at[start] - 1].token_type == TokenType.TABLE
-        is_source = isinstance(table.parent, _READERS) or table.arg_key == "using"
+        is_source = isinstance(table.parent, _SOURCE_PARENTS) or table.arg_key == "using"
         statement = table.parent.parent if isinstance(table.parent, exp.Schema) else table.parent
         is_read = (
             is_source
@@ -167,7 +160,6 @@ class _Finder:
         return Call(
             tuple(token.text for token in self._tokens[first : last + 1 : 2]),
             (self._tokens[first].start, self._tokens[last].end + 1),
-            self._tokens[last].start,
             is_table=isinstance(holder.parent, exp.Table | exp.Lateral) and holder.arg_key == "this",
             is_chained=is_chained,
         )
@@ -198,7 +190,7 @@ class _Finder:
 
 
 def _visible_ctes(node: exp.Expr) -> Iterator[exp.CTE]:
-    """The innermost first."""
+    """Yields the CTEs that the node can see, the innermost first."""
     below, child = node, node
     trail = []
     while True:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from catalog.errors import StatementError
-from policy.rewrite.references import Call, DottedName, OpenPivot, Path, References, Span, TableName
+from policy.rewrite.pushdown import Span
+from policy.rewrite.references import Call, DottedName, OpenPivot, Path, References, TableName
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.search_path import is_builtin_qualifier
@@ -13,14 +14,14 @@ from policy.sql.search_path import is_builtin_qualifier
 
 @dataclass(frozen=True)
 class Substitute:
+    """A relation's `path` in the engine, and the catalog, schema and name by which the user knows it."""
+
     path: Path
-    """Where the engine holds the relation."""
     visible_path: Path
-    """The catalog, schema and name by which the user knows it."""
 
 
 class Resolver(Protocol):
-    """None leaves a name as it is written. A name that does not resolve may raise StatementError."""
+    """Says what each name means. A method returns None to leave the name as written, or raises StatementError."""
 
     @property
     def is_gated(self) -> bool: ...
@@ -28,10 +29,10 @@ class Resolver(Protocol):
     def table(self, name: TableName) -> Substitute | None: ...
 
     def function(self, path: Path, is_table: bool) -> str | None:
-        """The generated name of a macro."""
+        """Returns the generated name of the macro that the path means."""
 
     def type(self, path: Path) -> str | None:
-        """A type's definition."""
+        """Returns the definition of the type that the path means."""
 
 
 @dataclass(frozen=True)
@@ -43,33 +44,35 @@ class _Edit:
 
 @dataclass(frozen=True)
 class Rewritten:
+    """A statement's original text, and the edits that turn it into the SQL to run."""
+
     original: str
     edits: tuple[_Edit, ...]
     pivots: tuple[OpenPivot, ...] = ()
 
     @property
     def sql(self) -> str:
-        return self._slice((0, len(self.original)))
+        return self._text_of((0, len(self.original)))
 
     def with_casts(self, parameters: Sequence[tuple[int, Span]], types: Mapping[int, str]) -> "Rewritten":
         casts = [_Edit(*span, f"CAST(${number} AS {types[number]})") for number, span in parameters if number in types]
         return replace(self, edits=tuple(sorted((*self.edits, *casts), key=_outer_first)))
 
     def pivot_queries(self) -> Iterator[tuple[str, str]]:
-        """For each open pivot, inner ones first: the enum that `sql` names there, and the query for its values."""
+        """Yields, for each open pivot, inner ones first, the enum that `sql` names and the query for its values."""
         for pivot in self.pivots:
-            ctes = ", ".join(map(self._slice, pivot.ctes))
+            ctes = ", ".join(map(self._text_of, pivot.ctes))
             prefix = f"WITH {'RECURSIVE ' * pivot.is_recursive}{ctes}\n" if ctes else ""
             if pivot.source is None:
-                values = self._slice(pivot.column, without=_pivot_edits(pivot))
+                values = self._text_of(pivot.column, without=_pivot_edits(pivot))
                 yield _pivot_enum(pivot), f"{prefix}SELECT CAST(#1 AS VARCHAR) FROM {values}"
             else:
-                column = f"CAST({self._slice(pivot.column, without=_pivot_edits(pivot))} AS VARCHAR)"
-                rows = f"FROM {self._slice(pivot.source)} WHERE {column} IS NOT NULL"
+                column = f"CAST({self._text_of(pivot.column, without=_pivot_edits(pivot))} AS VARCHAR)"
+                rows = f"FROM {self._text_of(pivot.source)} WHERE {column} IS NOT NULL"
                 yield _pivot_enum(pivot), f"{prefix}SELECT DISTINCT {column} {rows} ORDER BY 1"
 
     def original_position(self, position: int) -> int:
-        """Both count from 1."""
+        """Maps a position in the rewritten text to one in the original. Both count from 1."""
         offset, growth = position - 1, 0
         for edit in self.edits:
             if offset < edit.start + growth:
@@ -79,7 +82,7 @@ class Rewritten:
             growth += len(edit.text) - (edit.end - edit.start)
         return offset - growth + 1
 
-    def _slice(self, span: Span, without: Sequence[_Edit] = ()) -> str:
+    def _text_of(self, span: Span, without: Sequence[_Edit] = ()) -> str:
         (at, end), parts = span, []
         for edit in self.edits:
             if at <= edit.start and edit.end <= end and edit not in without:
@@ -89,7 +92,7 @@ class Rewritten:
 
 
 def rewrite(references: References, resolver: Resolver) -> Rewritten:
-    """An error carries the position of the name that caused it."""
+    """Resolves every name. An error carries the position of the name that caused it."""
     edits: list[_Edit] = []
     substitutes: list[Substitute] = []
     start = 0
@@ -117,7 +120,7 @@ def rewrite(references: References, resolver: Resolver) -> Rewritten:
 
 
 def _outer_first(edit: _Edit) -> tuple[int, bool, int]:
-    """An insertion comes before what starts at its place, and an edit swallows those inside it."""
+    """Sorts an insertion before what starts at its place, and an edit before those inside it, which it overrides."""
     return edit.start, edit.end > edit.start, -edit.end
 
 
@@ -138,7 +141,7 @@ def _call_edits(call: Call, resolver: Resolver) -> list[_Edit]:
         return [_Edit(start, end, quote_identifier(name))]
     if call.is_table:
         return []
-    # A method call. In brackets, its receiver cannot be taken for one of the engine's catalogs.
+    # This is a method call. In brackets, its receiver cannot be taken for a DuckDB catalog.
     method = resolver.function((name,), is_table=False) or name
     return [_Edit(start, end, f"({quote_identifier(*qualifier)}).{quote_identifier(method)}")]
 

@@ -1,7 +1,6 @@
-"""sqlglot's DuckDB grammar, made to tell where things stand in the text.
+"""sqlglot's DuckDB grammar, made to record where things stand, so that the rewriter can edit the text in place.
 
-The rewriter edits the text in place and never writes a tree back out, so whatever it does not touch runs exactly as
-it was written.
+The rewriter never writes a tree back out, so whatever it does not touch runs exactly as it was written.
 """
 
 from itertools import zip_longest
@@ -16,7 +15,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 E = TypeVar("E", bound=exp.Expr | None)
 
 SPAN = "span"
-"""In `meta`: the offsets of a node's first character and of the one after its last."""
+"""The key in a node's `meta` for the offsets of its first character and of the one after its last."""
 
 _SPECIAL_FORMS = ("CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
 _QUERY_STARTS = (TokenType.SELECT, TokenType.FROM, TokenType.WITH, TokenType.L_PAREN)
@@ -64,7 +63,7 @@ class _Parser(DuckDBParser):
         return self._spanning(super()._parse_cte(), start)
 
     def _parse_simplified_pivot(self, is_unpivot: bool | None = None) -> exp.Pivot:
-        """sqlglot's own takes no joined source, no expression around an aggregate, and no ORDER BY or LIMIT."""
+        """Also reads a joined source, an expression around an aggregate, ORDER BY and LIMIT, which sqlglot does not."""
         start = self._curr.start
         source = self._spanning(self._parse_pivot_source(), start)
         columns = self._parse_csv(self._parse_pivot_column) if self._match(TokenType.ON) else []
@@ -103,7 +102,7 @@ def tokenize(sql: str) -> list[Token]:
 
 
 def parse(sql: str, tokens: list[Token]) -> list[exp.Expr | None]:
-    """If sqlglot fails, it tries again with the keywords that DuckDB does not reserve read as names."""
+    """Parses the tokens. If that fails, tries again with the keywords that DuckDB does not reserve read as names."""
     try:
         return _Parser(dialect=DuckDB()).parse(tokens, sql)
     except ParseError:

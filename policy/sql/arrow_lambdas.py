@@ -18,7 +18,7 @@ _NAMES = (TokenKind.WORD, TokenKind.QUOTED_NAME)
 
 
 def with_keyword_lambdas(sql: str, macro_names: Container[str]) -> str:
-    """`macro_names` are the database's own, folded. Such a macro replaces the built-in, and its arrow is JSON's."""
+    """Respells `x -> …` as `lambda x: …`, except in calls of `macro_names`, the database's own folded macro names."""
     if " -> " not in sql:
         return sql
     try:
@@ -43,7 +43,7 @@ def _lambda_arguments(tokens: Sequence[Token], macro_names: Container[str]) -> I
         qualifier = [part.value for part in tokens[first:index:2]]
         # In a method call, the list comes before the name.
         position = 0 if qualifier and not is_builtin_qualifier(qualifier) else 1
-        if name not in macro_names:
+        if name not in macro_names:  # Such a macro replaces the built-in, and its arrow is the JSON operator.
             yield from _items(tokens[index + 2 :])[position : position + 1]
 
 
@@ -61,7 +61,7 @@ def _items(tokens: Sequence[Token]) -> list[Sequence[Token]]:
 
 
 def _head(argument: Sequence[Token]) -> tuple[int, int, Sequence[Token]] | None:
-    """Of `(x -> body)` or `(main."row"(x, i) -> body)`: where the text before the body lies, and the parameters."""
+    """Returns the span before the body of `(x -> body)` or `(main."row"(x, i) -> body)`, and the parameters."""
     if not argument or not _is_symbol(argument[0], "(") or len(list(top_level(argument))) != 2:
         return None
     inside = argument[1:-1]

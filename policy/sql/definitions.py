@@ -1,4 +1,4 @@
-"""What a database defines, or the part of it that a share exposes. No data, and no statistics of it."""
+"""What a database defines, or the part of it that a share exposes. These hold no data and no statistics."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,26 +26,23 @@ class Schema:
 @dataclass(frozen=True)
 class Column:
     name: str
-    type: str
-    """As DuckDB writes it: `DECIMAL(10,2)`, `ENUM('a', 'b')[]`."""
+    type: str  # The type as DuckDB writes it: `DECIMAL(10,2)`, `ENUM('a', 'b')[]`.
     nullable: bool = True
     default: str | None = None
     comment: str | None = None
-    is_generated: bool = False
-    """True if `default` is the expression that computes the column whenever it is read."""
-    collation: str | None = None
-    """Known only for rows on their way to another engine."""
+    is_generated: bool = False  # True if `default` is the expression that computes the column whenever it is read.
+    collation: str | None = None  # The collation is filled in only for rows that are sent to another engine.
 
 
 @dataclass(frozen=True)
 class Constraint:
+    """Only a CHECK has an `expression`. Only a foreign key has a referenced table, which is in the same schema."""
+
     name: str
     kind: Literal["PRIMARY KEY", "UNIQUE", "FOREIGN KEY", "CHECK"]
     columns: tuple[str, ...]
     expression: str | None = None
-    """Of a check."""
     referenced_table: str | None = None
-    """Of a foreign key. DuckDB keeps both tables in one schema."""
     referenced_columns: tuple[str, ...] = ()
 
 
@@ -59,6 +56,8 @@ class Index:
 
 @dataclass(frozen=True)
 class Relation:
+    """A table or a view. A view's `sql` is its CREATE VIEW statement, with `aliases` before AS and `query` after it."""
+
     schema: str
     name: str
     kind: Literal["table", "view"]
@@ -67,11 +66,8 @@ class Relation:
     indexes: tuple[Index, ...] = ()
     comment: str | None = None
     sql: str | None = None
-    """Of a view: its whole `CREATE VIEW` statement."""
     query: str | None = None
-    """Of a view: what follows `AS`."""
     aliases: tuple[str, ...] = ()
-    """Of a view: the column names that come before `AS`."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +91,7 @@ class Macro:
 
 @dataclass(frozen=True)
 class Sequence:
-    """Without its current value, which would count hidden rows."""
+    """A sequence without its current value, which would reveal the number of hidden rows."""
 
     schema: str
     name: str
@@ -110,8 +106,7 @@ class Sequence:
 class UserType:
     schema: str
     name: str
-    definition: str
-    """What follows `AS`: `ENUM('a', 'b')`, `STRUCT(x INTEGER)`."""
+    definition: str  # The text after `AS`: `ENUM('a', 'b')`, `STRUCT(x INTEGER)`.
     labels: tuple[str, ...] | None = None
     comment: str | None = None
 

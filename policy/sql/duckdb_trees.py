@@ -9,15 +9,17 @@ from policy.sql.quoting import fold
 Node = dict[str, Any]
 
 GENERATED_PREFIX = "duckshare$"
-"""Starts each name that the server makes up. No built-in has a `$` in its name, so none is ever replaced."""
+"""This starts each name that the server makes up. No built-in has a `$` in its name, so none is ever replaced."""
 
 _NO_LOCATION = 2**64 - 1
 _NOT_OF_SHAPE = ("alias", "query_location", "known_")
 
 
 class Parser(Protocol):
+    """Converts between text and trees with DuckDB's own parser."""
+
     def parse(self, sql: str) -> Node:
-        """A fresh tree of exactly one query. Anything else raises StatementError."""
+        """Returns a fresh tree of exactly one query. Any other text raises StatementError."""
 
     def render(self, query: Node) -> str: ...
 
@@ -37,7 +39,7 @@ def _gather(values: Iterable[Any], found: list[Node]) -> None:
 
 
 def walk(node: Node) -> Iterator[Node]:
-    """Parents before their children."""
+    """Yields every node, parents before their children."""
     pending = [node]
     while pending:
         yield (current := pending.pop())
@@ -45,7 +47,7 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
-    """Replace each child in place."""
+    """Replaces each child, in place, with what `change` returns."""
 
     def visit(value: Any) -> Any:
         if type(value) is dict:
@@ -59,7 +61,7 @@ def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
 
 
 def kind(node: Node) -> str | None:
-    """An expression's class, or else the type of a query, a table or a modifier. The parts of these have none."""
+    """Returns an expression's class, or the type of a query, a table or a modifier. Their parts have no kind."""
     if "class" in node:
         return f"{node['class']} expression"
     node_type = node.get("type")
@@ -71,7 +73,7 @@ def is_a(node: Node, *classes: str) -> bool:
 
 
 def path_of(node: Node) -> tuple[str, ...]:
-    """The name of a table, a function or a type, as written."""
+    """Returns the name of a table, a function or a type, as written."""
     return tuple(node["qualified_name"]["path"])
 
 
@@ -95,7 +97,7 @@ def byte_offset(node: Node) -> int | None:
 
 
 def shape(value: Any) -> Any:
-    """What two trees share when they are the same expression in different places."""
+    """Strips a tree of aliases and locations, so that the same expression in two places compares equal."""
     if isinstance(value, dict):
         return {key: shape(item) for key, item in value.items() if not key.startswith(_NOT_OF_SHAPE)}
     return [shape(item) for item in value] if isinstance(value, list) else value
@@ -108,7 +110,7 @@ def conjuncts(condition: Node) -> list[Node]:
 
 
 def expression(parser: Parser, template: str, *arguments: Node) -> Node:
-    """Build an expression from text, with a copy of each argument where `$1`, `$2`… stand."""
+    """Builds an expression from text, with a copy of each argument where `$1`, `$2`… stand."""
 
     def fill(node: Node) -> Node:
         if is_a(node, "PARAMETER"):
@@ -128,7 +130,7 @@ def table(parser: Parser, *path: str) -> Node:
 
 
 def subquery(parser: Parser, query: Node, alias: str) -> Node:
-    """A query as a table."""
+    """Wraps a query so that it can stand in FROM."""
     reference: Node = parser.parse("FROM (SELECT 1) t")["from_table"]
     reference["subquery"]["node"] = query
     return reference | {"alias": alias}
@@ -139,19 +141,19 @@ def select_all(parser: Parser, source: Node) -> Node:
 
 
 def names_a_cte(path: tuple[str, ...], ctes: frozenset[str]) -> bool:
-    """Whether a table's name means one of the CTEs that `visit_scoped` gave."""
+    """Returns whether a table's name means one of the CTEs that `visit_scoped` gave."""
     if len(path) == 2 and fold(path[0]) == "recurring":
         return _recurring(path[1]) in ctes
     return len(path) == 1 and fold(path[0]) in ctes
 
 
 def _recurring(cte_name: str) -> str:
-    """Stands for `recurring.name` among the CTEs. No folded name has capitals, so no CTE can pass for it."""
+    """Returns the entry for `recurring.name` among the CTEs. It has capitals, so no folded CTE name can equal it."""
     return f"RECURRING.{fold(cte_name)}"
 
 
 def visit_scoped(node: Node, ctes: frozenset[str], visit: Callable[[Node, frozenset[str]], Node]) -> Node:
-    """Replace each child by `visit(child, the folded names of the CTEs that it can see)`.
+    """Replaces each child with `visit(child, the folded names of the CTEs that it can see)`.
 
     A CTE sees the ones before it. It sees itself only in the second half of a recursive union; anywhere else, its own
     name still means the table. The same holds for `recurring.name`, which no inner CTE shadows.

@@ -6,7 +6,7 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 def quote_identifier(*parts: str) -> str:
-    """Quote a name, or join the parts of a qualified one."""
+    """Quotes each part of a name, and joins the parts with dots."""
     return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
@@ -15,5 +15,5 @@ def quote_literal(value: str | None) -> str:
 
 
 def fold(name: str) -> str:
-    """A name as DuckDB compares it. Only ASCII letters fold: `É` and `é` are two tables."""
+    """Returns a name as DuckDB compares it. Only ASCII letters fold: `É` and `é` are two tables."""
     return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)

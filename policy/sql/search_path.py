@@ -12,8 +12,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SearchPath:
-    catalog_names: Container[str]
-    """Folded: the names by which this database may be written."""
+    catalog_names: Container[str]  # The folded names by which this database may be written.
     schemas: Sequence[str] = (DEFAULT_SCHEMA,)
 
     def find(self, objects: Mapping[Key, T], path: Sequence[str]) -> T | None:

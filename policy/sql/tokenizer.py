@@ -26,8 +26,8 @@ BLANKS = " \t\n\r\f\v"
 _ZERO_WIDTH_BLANKS = "\u200b\u2060\ufeff"
 _WIDE_BLANKS = frozenset("\u00a0\u202f\u205f\u3000" + _ZERO_WIDTH_BLANKS).union(map(chr, range(0x2000, 0x200B)))
 
-# Plain values, which mean the same to every reader. Each repeat is possessive, so a match takes linear time.
-# Without `|(?!)`, which never matches, Debian 12's Python 3.11.2 would keep a part of the round that failed.
+# These match plain values, which every parser reads alike. Each repeat is possessive, so a match takes linear time.
+# Without `|(?!)`, which never matches, Debian 12's Python 3.11.2 would keep a part of the repetition that failed.
 _GAP = r"[ \t\n\r]*+"
 _STRING = r"'(?:[^'\0]++|'')*+'"
 _PLAIN_TYPE = (
@@ -53,16 +53,17 @@ class TokenKind(Enum):
     PARAMETER = auto()
     SYMBOL = auto()
     LITERALS = auto()
-    """In a long text: the plain items in the middle of a VALUES, an IN or a list, each with the comma after it."""
+    """In a long text, one such token covers the plain middle items of a VALUES, an IN or a list, with their commas."""
 
 
 class Token(NamedTuple):
+    """One token, whose source is `text[start:end]` of its statement."""
+
     kind: TokenKind
     value: str
-    """Without quotes and escapes. A parameter is as written (`$1`, `$name`, `?`), and a symbol is one character."""
+    """The text, unquoted and unescaped. A parameter is as written (`$1`, `$name`, `?`); a symbol is one character."""
     start: int
     end: int
-    """`text[start:end]` is the token's source."""
 
     def __repr__(self) -> str:
         return f"Token({self.kind.name}, {self.start}, {self.end})"  # The value may be a password.
@@ -70,14 +71,14 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class StatementText:
+    """One statement of a message. `text` runs from its first token to its last, without the semicolon."""
+
     text: str = field(repr=False)
-    """From its first token to its last: no semicolon, and no comment at either end."""
-    offset: int
-    """Where `text` starts in the message, in characters from 0."""
+    offset: int  # Where `text` starts in the message, in characters from 0.
     tokens: tuple[Token, ...] = field(repr=False)
 
     def without_literals(self) -> tuple[str, int]:
-        """The text with blanks for its LITERALS, so all else stays in place; and about how many tokens they held."""
+        """Returns the text with blanks of the same length for its LITERALS, and about how many tokens they held."""
         parts, at, commas = [], 0, 0
         for kind, _, start, end in self.tokens:
             if kind is TokenKind.LITERALS:
@@ -86,7 +87,7 @@ class StatementText:
         return "".join([*parts, self.text[at:]]), 2 * commas
 
     def part(self, first: int, stop: int) -> "StatementText":
-        """`tokens[first:stop]` as a statement, with its offset within this one's text."""
+        """Returns `tokens[first:stop]` as a statement, with its offset within this one's text."""
         tokens = self.tokens[first:stop]
         offset = tokens[0].start
         moved = tuple(Token(kind, value, start - offset, end - offset) for kind, value, start, end in tokens)
@@ -94,12 +95,12 @@ class StatementText:
 
 
 def split_statements(sql: str, max_depth: int, max_tokens: int = sys.maxsize) -> list[StatementText]:
-    """Empty statements are left out. An error's position counts from 1 within `sql`."""
+    """Returns the statements that are not empty. An error's position counts from 1 within `sql`."""
     return _Scanner(sql, max_depth, max_tokens).split()
 
 
 def top_level(tokens: Sequence[Token]) -> Iterator[tuple[int, Token]]:
-    """The tokens outside all brackets, with their indexes. The outermost brackets count as outside."""
+    """Yields the tokens outside all brackets, with their indexes. The outermost brackets count as outside."""
     depth = 0
     for index, token in enumerate(tokens):
         symbol = token.value if token.kind is TokenKind.SYMBOL else "?"
@@ -199,7 +200,7 @@ class _Scanner(TokenizerCore):
             raise self._error(message, SqlState.PROGRAM_LIMIT_EXCEEDED)
 
     def _take_run(self, kind: TokenKind, text: str) -> None:
-        """A bulk INSERT has millions of values. As tokens they would take a gigabyte, and half a minute."""
+        """Reads a run of values as one token. A bulk INSERT's millions would take a gigabyte and half a minute."""
         if kind is TokenKind.WORD:
             self._runs[-1] = _ROW_RUN if text.upper() == "VALUES" else None
         run = self._runs[-1] if kind is TokenKind.SYMBOL and text == "," else None
@@ -237,7 +238,7 @@ class _Scanner(TokenizerCore):
         self._found, self._wide_blanks, self._runs = [], [], [None]
 
     def _check_gap(self, end: int) -> None:
-        """sqlglot skips all that Python calls a space, some of which is part of a name to DuckDB."""
+        """Checks the text between two tokens: sqlglot skips some Unicode spaces that are part of a name to DuckDB."""
         gap = self.sql[self._gap_start : end]
         if not gap.strip(BLANKS):
             return
@@ -250,7 +251,7 @@ class _Scanner(TokenizerCore):
                 raise StatementError(SqlState.SYNTAX_ERROR, message, position=index + 1)
 
     def _scan_comment(self, comment_start: str) -> bool:
-        """sqlglot loses count of nested comments whose marks touch, as in `/*/* */*/`."""
+        """Skips a comment. sqlglot's own method loses count of nested comments whose marks touch, as in `/*/* */*/`."""
         self._count_token()
         self._check_gap(self._start)
         if comment_start == "/*":
@@ -271,7 +272,7 @@ class _Scanner(TokenizerCore):
         return index
 
     def _scan_string(self, start: str) -> bool:
-        """sqlglot compares a dollar quote's tag at every character, which is quadratic for a long tag."""
+        """Reads a dollar quote. sqlglot would compare its tag at every character, quadratic for a long tag."""
         if start != "$":
             return super()._scan_string(start)
         match = self.heredoc_tag_pattern.match(self.sql, self._current) if self.heredoc_tag_pattern else None

@@ -34,7 +34,7 @@ class CreateServiceAccount:
 
 @dataclass(frozen=True)
 class AlterUser:
-    """None leaves a value as it is. At least one is given."""
+    """A field that is None is left as it is. At least one is given."""
 
     name: str
     password: str | None = field(default=None, repr=False)
@@ -45,16 +45,14 @@ class AlterUser:
 @dataclass(frozen=True)
 class SetUserDialect:
     name: str
-    dialect: Literal["duckdb", "postgres"] | None
-    """None resets it."""
+    dialect: Literal["duckdb", "postgres"] | None  # None resets the dialect.
 
 
 @dataclass(frozen=True)
 class SetUserAttribute:
     name: str
     attribute: str
-    value: str | None
-    """None resets it."""
+    value: str | None  # None removes the attribute.
 
 
 @dataclass(frozen=True)
@@ -66,8 +64,7 @@ class ShowAttributes:
 class DropUser:
     name: str
     if_exists: bool = False
-    service_account: bool = False
-    """Written as `DROP SERVICE ACCOUNT`."""
+    service_account: bool = False  # True if the statement was written as `DROP SERVICE ACCOUNT`.
 
 
 @dataclass(frozen=True)
@@ -78,8 +75,7 @@ class ShowUsers:
 @dataclass(frozen=True)
 class CreateToken:
     name: str
-    account: str | None = None
-    """What follows `FOR`."""
+    account: str | None = None  # The service account named after `FOR`.
     read_only: bool = False
     expires_in: timedelta | None = None
 
@@ -168,7 +164,7 @@ def parse_account_statement(reader: Reader) -> AccountStatement | None:
 
 
 def read_grantee(reader: Reader) -> Grantee:
-    """A bare name is a user's, also after a role in the same list."""
+    """Reads one grantee. A name with no USER or ROLE before it is a user's, even after a role in the same list."""
     if reader.accept("ROLE"):
         return Grantee("ROLE", reader.name("a role name"))
     if reader.accept("USER"):

@@ -10,8 +10,7 @@ from policy.statements.reader import Reader
 
 @dataclass(frozen=True)
 class CopyTable:
-    name: tuple[str, ...]
-    """One to three parts, as written."""
+    name: tuple[str, ...]  # The name has one to three parts, as written.
     columns: tuple[str, ...] = ()
 
 
@@ -72,7 +71,7 @@ def read_copy_options(reader: Reader, options: dict[str, OptionValue]) -> Option
 
 
 def _old_option(reader: Reader) -> tuple[str, OptionValue]:
-    """The syntax from before PostgreSQL 9, which psycopg2 and most people still write."""
+    """Reads an option in the syntax from before PostgreSQL 9, which psycopg2 and most people still write."""
     if word := reader.accept_any("CSV", "BINARY"):
         return "format", fold(word)
     if word := reader.accept_any("HEADER", "FREEZE"):

@@ -22,42 +22,37 @@ class Declare:
 @dataclass(frozen=True)
 class Fetch:
     name: str
-    count: int | None = 1
-    """Above zero, or None for ALL."""
+    count: int | None = 1  # The count is above zero. None means ALL.
 
 
 @dataclass(frozen=True)
 class Move:
     name: str
-    count: int | None = 1
-    """Zero or more, or None for ALL."""
+    count: int | None = 1  # The count is zero or more. None means ALL.
 
 
 @dataclass(frozen=True)
 class Close:
-    name: str | None
-    """None for ALL."""
+    name: str | None  # None means ALL.
 
 
 @dataclass(frozen=True)
 class Prepare:
     name: str
     statement: StatementText
-    types: tuple[str, ...] = ()
-    """The source text of each, not checked."""
+    types: tuple[str, ...] = ()  # The source text of each parameter type, not yet checked.
 
 
 @dataclass(frozen=True)
 class Execute:
     name: str
     arguments: tuple[str, ...] = ()
-    """The source text of each: any expression at all, not checked."""
+    """The source text of each argument, which may be any expression and is not yet checked."""
 
 
 @dataclass(frozen=True)
 class Deallocate:
-    name: str | None
-    """None for ALL."""
+    name: str | None  # None means ALL.
 
 
 CursorStatement = Declare | Fetch | Move | Close | Prepare | Execute | Deallocate

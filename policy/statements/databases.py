@@ -15,14 +15,12 @@ Part = Literal["SCHEMA", "DATA"]
 
 @dataclass(frozen=True)
 class FromDatabase:
-    name: str
-    """A database, or the alias of a share."""
+    name: str  # The name of a database, or the alias of a share.
 
 
 @dataclass(frozen=True)
 class FromUrl:
-    url: str = field(repr=False)
-    """Starts with `md:`."""
+    url: str = field(repr=False)  # The URL starts with `md:`.
 
 
 @dataclass(frozen=True)
@@ -58,14 +56,12 @@ class DropDatabase:
 class AlterDatabaseOwner:
     name: str
     new_owner: str
-    owner: str | None = None
-    """Of the form `owner.name`."""
+    owner: str | None = None  # The present owner, if the database was written as `owner.name`.
 
 
 @dataclass(frozen=True)
 class Use:
-    name: str
-    """A database or an alias. Without `schema`, DuckDB also takes it for a schema of the current database."""
+    name: str  # A database or an alias. Without `schema`, DuckDB also takes it for a schema of the current database.
     schema: str | None = None
 
 
@@ -76,12 +72,10 @@ class ShowDatabases:
 
 @dataclass(frozen=True)
 class Attach:
-    url: str = field(repr=False)
-    """As written: it may be no share's URL at all."""
+    url: str = field(repr=False)  # The URL as written, which may not be a share's URL at all.
     alias: str | None = None
     if_not_exists: bool = False
-    preview: Grantee | None = None
-    """Whose identity to read it with."""
+    preview: Grantee | None = None  # The user or role with whose identity the share is to be read.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""How long a token lives: `'30 days'`, `'1 year 6 months'`."""
+"""Reads how long a token lives, such as `'30 days'` or `'1 year 6 months'`."""
 
 from datetime import timedelta
 from itertools import groupby
@@ -11,9 +11,9 @@ _DAY = 24 * 3600
 _UNIT_SECONDS = MappingProxyType(
     {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "week": 7 * _DAY, "month": 30 * _DAY, "year": 365 * _DAY}
 )
-# Longer than anyone needs, and far from the last year that a timestamp can hold.
+# This is longer than anyone needs, and far from the last year that a timestamp can hold.
 _MAX_YEARS = 100
-# Every unit once, with room to spare.
+# This fits every unit once, with room to spare.
 _MAX_CHARS = 200
 
 

@@ -12,7 +12,7 @@ Statement = AccountStatement | DatabaseStatement | ShareStatement | SessionState
 
 
 def parse_statement(statement: StatementText) -> Statement:
-    """An error's position counts from 1 within `statement.text`, and an inner statement's offset from its start."""
+    """Parses one statement. Error positions (from 1) and inner statements' offsets are relative to `statement.text`."""
     reader = Reader(statement)
     is_query = starts_query(reader)
     if is_query and not _may_be_ours(reader):

@@ -10,12 +10,12 @@ from policy.sql.tokenizer import StatementText, Token, TokenKind
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)
 
-# Enough to recognise a token by, without echoing megabytes.
+# This is enough to recognize a token by, without echoing megabytes.
 _MAX_QUOTED_CHARS = 64
 
 
 class Reader:
-    """Keywords are given in upper case and symbols as they are. A quoted name is never a keyword."""
+    """Steps through tokens. Callers give keywords in upper case, and a quoted name never matches one."""
 
     def __init__(self, statement: StatementText) -> None:
         self._statement = statement
@@ -25,7 +25,7 @@ class Reader:
         self._first_keyword = self.keyword()
 
     def conceal(self) -> None:
-        """Quote no token in errors: a mistyped statement can have its password anywhere, in any form."""
+        """Stops errors from quoting tokens: a mistyped statement can have its password anywhere, in any form."""
         self._quotes_tokens = False
 
     def peek(self, ahead: int = 0) -> Token | None:
@@ -54,14 +54,14 @@ class Reader:
         return self.peek(ahead) is None
 
     def accept(self, *words: str) -> bool:
-        """Step over all of these words, or none."""
+        """Steps over all of these words, or none."""
         found = self.at(*words)
         if found:
             self._index += len(words)
         return found
 
     def accept_any(self, *choices: Word) -> Word | None:
-        """Step over the first choice that fits. A choice may be several words."""
+        """Steps over the first choice that fits, and returns it. A choice may be several words."""
         keyword = self.keyword()
         for choice in choices:
             if keyword and choice.startswith(keyword) and self.accept(*choice.split()):
@@ -69,7 +69,7 @@ class Reader:
         return None
 
     def accept_before_name(self, word: str) -> bool:
-        """Step over an optional word, unless it is itself the name that must follow."""
+        """Steps over an optional word, unless it is itself the name that must follow."""
         return self.at_name(1) and self.accept(word)
 
     def expect(self, *words: str) -> None:
@@ -91,11 +91,11 @@ class Reader:
         return token
 
     def name(self, what: str) -> str:
-        """A name in the letter case that it was written in."""
+        """Reads a name in the letter case that it was written in."""
         return self.take(what, TokenKind.WORD, TokenKind.QUOTED_NAME).value
 
     def folded_name(self, what: str) -> str:
-        """A name as PostgreSQL reads it: in lower case unless it is quoted."""
+        """Reads a name as PostgreSQL does: in lower case unless it is quoted."""
         token = self.take(what, TokenKind.WORD, TokenKind.QUOTED_NAME)
         return fold(token.value) if token.kind is TokenKind.WORD else token.value
 
@@ -109,7 +109,7 @@ class Reader:
         return self.take(f"{what} in single quotes", TokenKind.STRING).value
 
     def value(self, what: str) -> str:
-        """A string, a signed number or a folded name, as text."""
+        """Reads a string, a signed number or a folded name, as text."""
         if self.at_name():
             return self.folded_name(what)
         if sign := self.accept_any("+", "-"):
@@ -130,7 +130,7 @@ class Reader:
         return items
 
     def until(self, what: str, *stops: str) -> StatementText:
-        """The tokens up to one of these symbols outside brackets, or up to the end. There must be some."""
+        """Reads at least one token, up to one of these symbols outside brackets or up to the end."""
         first, depth = self._index, 0
         while token := self.peek():
             if token.kind is TokenKind.SYMBOL:
@@ -145,7 +145,7 @@ class Reader:
         return self._statement.part(first, self._index)
 
     def bracketed_source(self, what: str) -> str:
-        """All that is written between a pair of parentheses, comments included."""
+        """Reads all that is written between a pair of parentheses, comments included."""
         self.expect("(")
         start = self._tokens[self._index - 1].end
         self.until(what, ")")
@@ -164,7 +164,7 @@ class Reader:
     def error(
         self, message: str, sqlstate: SqlState = SqlState.SYNTAX_ERROR, hint: str | None = None, back: int = 0
     ) -> StatementError:
-        """An error at the next token, or that many tokens before it."""
+        """Returns an error positioned at the next token, or `back` tokens before it."""
         position = self._tokens[self._index - back].start + 1 if back else self.position
         return StatementError(sqlstate, message, hint=hint, position=position)
 
@@ -179,7 +179,7 @@ class Reader:
         return self.error(f"syntax error{place}: expected {what}")
 
     def once(self, seen: set[str], option: str) -> None:
-        """Refuse an option that was just read for the second time, since either of its values could be meant."""
+        """Refuses an option that was just read for the second time, since either of its values could be meant."""
         if option in seen:
             raise self.error(f"conflicting or redundant options: {option[:_MAX_QUOTED_CHARS]} is given twice", back=1)
         seen.add(option)

@@ -31,13 +31,12 @@ class Explain:
     statement: StatementText
     analyze: bool = False
     format: str | None = None
-    """In lower case, and not checked. PostgreSQL's other options are read and left out."""
+    """The format is in lower case and not yet checked. Options other than it and ANALYZE are ignored."""
 
 
 @dataclass(frozen=True)
 class ShowTables:
-    source: tuple[str, ...] = ()
-    """What follows FROM: a database or a schema, or both."""
+    source: tuple[str, ...] = ()  # The name after FROM: a database, a schema, or both.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ _PHRASES = (
     ("TRANSACTION ISOLATION LEVEL", "transaction_isolation"),
     ("SESSION AUTHORIZATION", "session_authorization"),
 )
-# An extension's prefix and the name, with room for the longer ones that applications make up.
+# A name is usually an extension's prefix and one word. This leaves room for the longer ones that applications make up.
 _MAX_NAME_PARTS = 8
 
 
@@ -22,21 +22,19 @@ _MAX_NAME_PARTS = 8
 class Set:
     name: str
     values: tuple[str, ...] | None
-    """None for DEFAULT. A bare word is in lower case. A time zone given as a number is hours east of Greenwich."""
+    """None means DEFAULT. A bare word is in lower case. A time zone given as a number is hours east of Greenwich."""
     scope: Scope = "SESSION"
 
 
 @dataclass(frozen=True)
 class Reset:
-    name: str | None
-    """None for ALL."""
+    name: str | None  # None means ALL.
     scope: Scope = "SESSION"
 
 
 @dataclass(frozen=True)
 class Show:
-    name: str | None
-    """None for ALL. To DuckDB, a name that is no setting's is a table to describe."""
+    name: str | None  # None means ALL. To DuckDB, a name that is no setting's is a table to describe.
 
 
 SettingStatement = Set | Reset | Show
@@ -95,7 +93,7 @@ def _one_value(reader: Reader) -> tuple[str] | None:
 
 
 def _interval_hours(reader: Reader) -> str:
-    """Sequelize sends `INTERVAL '+02:00' HOUR TO MINUTE`. As a zone's name, that text would have the opposite sign."""
+    """Reads Sequelize's `INTERVAL '+02:00' HOUR TO MINUTE` as hours. As a zone name, its sign would be reversed."""
     text = reader.string("an offset such as '+02:00'").strip()
     sign = -1 if text.startswith("-") else 1
     hours, colon, minutes = text[text.startswith(("+", "-")) :].partition(":")

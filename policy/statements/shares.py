@@ -1,29 +1,24 @@
 """Statements about shares, their secure views and their grants."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import get_args
 
+from catalog.records import Access, Update, Visibility
 from policy.enforce.patterns import parse_include_pattern
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.tokenizer import BLANKS, TokenKind
 from policy.statements.accounts import Grantee, read_grantee
 from policy.statements.reader import Reader
 
-Access = Literal["RESTRICTED", "ORGANIZATION", "UNRESTRICTED"]
-Visibility = Literal["DISCOVERABLE", "HIDDEN"]
-Update = Literal["AUTOMATIC", "MANUAL"]
-
 _CREATE_VERBS = ("CREATE SHARE", "CREATE OR REPLACE SHARE", "CREATE OR ALTER SHARE")
 
 
 @dataclass(frozen=True)
 class SecureViewClause:
-    schema: str
-    """`main` where none was written."""
+    schema: str  # The schema is `main` if none was written.
     name: str
     replaces: bool
-    body: str
-    """The source text between the parentheses, trimmed and not yet checked. It may end in a `--` comment."""
+    body: str  # The source text between the parentheses, trimmed and not yet checked. It may end in a `--` comment.
 
 
 @dataclass(frozen=True)
@@ -38,18 +33,18 @@ class CreateShare:
     visibility: Visibility | None = None
     update: Update | None = None
     include_pattern: tuple[str, ...] | None = None
-    """In its stored form, not yet validated against the database."""
+    """The patterns are in their stored form, but not yet validated against the database."""
     secure_views: tuple[SecureViewClause, ...] = ()
     or_alter: bool = False
     kept_views: tuple[tuple[str, str], ...] = ()
     """The schema and name of each secure view that stays as it is stored."""
     if_version: str | None = None
-    """The share's version that the statement was written against. Empty if there was no such share."""
+    """The share's version that the statement was written against. It is empty if there was no such share."""
 
 
 @dataclass(frozen=True)
 class CheckCreateShare:
-    """What CHECK SHARE would find after the statement, which does not run."""
+    """Asks what CHECK SHARE would find after a CREATE SHARE, without running it."""
 
     creation: CreateShare
 
@@ -58,7 +53,7 @@ class CheckCreateShare:
 class AlterIncludePattern:
     share: str
     include_pattern: tuple[str, ...] | None
-    """In its stored form, not yet validated against the database. None resets it."""
+    """The patterns are in their stored form, but not yet validated against the database. None resets them."""
     if_exists: bool = False
 
 
@@ -100,7 +95,7 @@ class ListShares:
 
 @dataclass(frozen=True)
 class DescribeShare:
-    """Exactly one of the two is given."""
+    """Exactly one of `share` and `url` is given."""
 
     share: str | None = None
     url: str | None = field(default=None, repr=False)
@@ -226,7 +221,7 @@ def _share(reader: Reader) -> str:
 
 
 def _updates_table(reader: Reader) -> bool:
-    """Whether `UPDATE share` goes on as an update of a table of that name, with or without an alias."""
+    """Returns whether `UPDATE share` goes on as an update of a table of that name, with or without an alias."""
     return not reader.at_end(3) and (reader.keyword(2) in ("SET", "AS", ".") or reader.at("SET", ahead=3))
 
 

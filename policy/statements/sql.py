@@ -1,4 +1,4 @@
-"""Whatever is none of our own statements."""
+"""Any statement that is not one of our own, and so is left to DuckDB."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,7 @@ _QUERY_STARTS = frozenset(
 @dataclass(frozen=True)
 class Sql:
     statement: StatementText
-    is_query: bool
-    """It starts like a query. That is no proof that it only reads: `WITH d AS (DELETE …)` starts like one too."""
+    is_query: bool  # True if the statement starts like a query. It may still write, as `WITH d AS (DELETE …)` does.
 
 
 def starts_query(reader: Reader, ahead: int = 0) -> bool:

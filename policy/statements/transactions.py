@@ -92,7 +92,7 @@ def _savepoint(reader: Reader) -> str:
 
 
 def _modes(reader: Reader) -> TransactionModes:
-    """As in PostgreSQL, commas are optional and the last of two modes holds."""
+    """Reads transaction modes. As in PostgreSQL, commas are optional and the last of two modes holds."""
     isolation: Isolation | None = None
     read_only = deferrable = None
     while True:

@@ -23,7 +23,7 @@ def current_format() -> str | None:
 
 
 def needs_upgrade(connection: Connection, location: str) -> bool:
-    """Only reads. Refuses a catalog that this version cannot bring up to date."""
+    """Checks the format without writing. Raises SetupError for a catalog that this version cannot upgrade."""
     found = MigrationContext.configure(connection).get_current_revision()
     scripts = ScriptDirectory.from_config(_config())
     if found is None:

@@ -1,1 +1,1 @@
-"""One rule a file. Each changes a tree in place, and `policy.postgres.translate` lists them in order."""
+"""Each file holds the rules for one subject. A rule changes a tree in place, and `translate.py` lists them in order."""

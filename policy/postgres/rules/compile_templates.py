@@ -1,4 +1,4 @@
-"""`to_char`, `to_date` and `to_timestamp` with a constant template.
+"""Compiles calls of `to_char`, `to_date` and `to_timestamp` that have a constant template.
 
 Their macros interpret the template in SQL, which is slow to bind and to run. Here it is read once. A template with a
 pattern that these tables lack is left to the macros.
@@ -52,7 +52,7 @@ _TOKEN = re.compile(
     r'|"([^"\\]+)"|([-/:., _])'
 )
 _NUMBER_TEMPLATE = re.compile(r"(?:FM)?[S$L]?[,.GD]*[09][09,.GD]*(?:MI|PR|S| ?%)?", re.IGNORECASE)
-# A replacement can name no more groups than this.
+# A regular expression's replacement text can refer to no more groups than this.
 _MAX_FIELDS_READ = 9
 _ISO_DEFAULTS: Mapping[str, str] = {"YYYY": "", "MM": "1", "DD": "1", "HH24": "0", "MI": "0", "SS": "0", "US": "0"}
 _VALUE = "value$"
@@ -101,7 +101,7 @@ def _written(node: exp.Anonymous) -> exp.Expr | None:
 
 
 def _applied(text: exp.Expr, value: exp.Expr) -> exp.Expr:
-    """A lambda computes the value once, however many fields there are."""
+    """Applies `text` to the value through a lambda, which computes the value once however many fields there are."""
     parameter = exp.to_identifier(_VALUE, quoted=True)
     for column in text.find_all(exp.Column):
         column.set("this", parameter.copy())
@@ -122,7 +122,7 @@ def _read(node: exp.Anonymous) -> exp.Expr | None:
 
 
 def _constant(node: exp.Anonymous, names: list[str], pattern: str) -> exp.Expr | None:
-    """Superset writes each time filter so. DuckDB would run the macro for every row, and could skip no row group."""
+    """Parses constants, as in Superset's time filters. DuckDB would run the macro per row and skip no row group."""
     text = node.expressions[0]
     match = re.match(pattern, text.name, re.ASCII) if text.is_string and _ISO_DEFAULTS.keys() >= set(names) else None
     if match is None:
@@ -137,7 +137,7 @@ def _constant(node: exp.Anonymous, names: list[str], pattern: str) -> exp.Expr |
 
 
 def _pattern(token: re.Match[str], following: list[re.Match[str]]) -> str:
-    """As in PostgreSQL, any separator stands for any other, and the text may end before the template does."""
+    """Returns a token's regular expression. As in PostgreSQL, separators are alike and the text may end early."""
     if not token[2]:
         return rf"(?:\D{{{len(token[3])}}}|$)" if token[3] else "[^A-Za-z0-9]?"
     name = token[2].upper()

@@ -1,4 +1,4 @@
-"""Where DuckDB would lose digits between decimals and floats."""
+"""Keeps the digits that DuckDB would lose in converting between decimals and floats."""
 
 from sqlglot import exp
 
@@ -10,7 +10,7 @@ def cast_to_numeric(tree: exp.Expr) -> None:
 
 
 def interpolate_as_floats(tree: exp.Expr) -> None:
-    """DuckDB cuts the median of 1.01 and 1.02 down to two places."""
+    """Gives `percentile_cont` doubles, because DuckDB would cut the median of 1.01 and 1.02 down to two places."""
     for group in list(tree.find_all(exp.WithinGroup)):
         if called_name(group.this) == "percentile_cont":
             for ordered in group.expression.expressions:

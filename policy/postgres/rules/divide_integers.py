@@ -18,13 +18,13 @@ def _divided(division: exp.Div) -> exp.Expr | None:
 
 
 def _with_fraction(operand: exp.Expr) -> exp.Expr:
-    """These give an integer for an integer in DuckDB, and never in PostgreSQL."""
+    """Casts calls such as `round` to DOUBLE: they can return an integer in DuckDB, but never in PostgreSQL."""
     is_fractional = called_name(without_parentheses(operand)) in _NEVER_INTEGERS
     return cast(operand, "DOUBLE") if is_fractional else operand
 
 
 def _is_interval(node: exp.Expr) -> bool:
-    """`//` takes no interval. One that only the binder could recognize is refused there, and needs a cast."""
+    """Spots an interval, which `//` does not take. One that only the binder can spot fails there, and needs a cast."""
     node = without_parentheses(node)
     if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
         return _is_interval(node.this) or _is_interval(node.expression) or _is_moment(node.this)

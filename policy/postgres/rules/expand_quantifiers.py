@@ -1,4 +1,4 @@
-"""`x op ANY (array)` and `x op ALL (array)`, in the forms that DuckDB lacks."""
+"""Expands the forms of `x op ANY (array)` and `x op ALL (array)` that DuckDB lacks."""
 
 from sqlglot import exp
 
@@ -34,7 +34,7 @@ def _expanded(test: exp.Expr) -> exp.Expr | None:
 
 
 def _in_parameter(value: exp.Expr, parameter: exp.Expr) -> exp.Expr:
-    """From `list_contains` DuckDB infers the parameter's type, which it cannot from ANY. The rest is for NULLs."""
+    """Uses `list_contains`, from which DuckDB can infer the parameter's type. The CASE keeps ANY's NULL results."""
     found = call("list_contains", parameter, value)
     is_empty = call("len", parameter.copy()).eq(0)
     has_no_null = call("list_position", parameter.copy(), exp.Null()).is_(exp.Null())

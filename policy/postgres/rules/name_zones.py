@@ -1,4 +1,4 @@
-"""Constant time zones that the two systems read differently.
+"""Respells the constant time zones that PostgreSQL and DuckDB read differently.
 
 To PostgreSQL an abbreviation is a fixed offset, and `UTC+2` lies west of Greenwich. To DuckDB `BST` is Bangladesh,
 `PST` has a summer time, and `UTC+2` lies east.
@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from policy.postgres.trees import called_name, replace
 
-# Minutes east: each abbreviation that DuckDB takes for something else, and the common summer times that it lacks.
+# The offsets, in minutes east, of the abbreviations that DuckDB misreads and of the common summer times that it lacks.
 _ABBREVIATIONS: Mapping[str, int] = {
     "ACT": -300,
     "ART": -180,

@@ -11,7 +11,7 @@ from policy.postgres.trees import FROM_LITERAL, called_name, cast, outermost_par
 _PART = re.compile(r'\s*(?:([{},])|"((?:[^"\\]|\\.)*)"|((?:[^{},"\\]|\\.)+))', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _FIRST_ARGUMENT_IS_ARRAY = frozenset({"all", "some", "array_to_string", "array_length", "cardinality", "unnest"})
-# The catalog's array columns that clients compare with a literal.
+# Clients compare these array columns of the system tables with a literal.
 _ARRAY_COLUMNS = frozenset({"polroles", "conkey", "confkey", "proargmodes", "proargnames", "reloptions"})
 
 
@@ -23,23 +23,23 @@ def _as_array(literal: exp.Literal) -> exp.Expr | None:
     if not literal.is_string or not literal.name.lstrip().startswith("{"):
         return None
     operand = outermost_parentheses(literal)
-    user = operand.parent
-    if user is None:
+    parent = operand.parent
+    if parent is None:
         return None
     if (
-        written_type(user).endswith("]")
-        or isinstance(user, exp.Any | exp.All)
-        or (called_name(user) in _FIRST_ARGUMENT_IS_ARRAY and operand.index == 0)
-        or (called_name(user) in ("#>", "#>>") and operand.index == 1)
+        written_type(parent).endswith("]")
+        or isinstance(parent, exp.Any | exp.All)
+        or (called_name(parent) in _FIRST_ARGUMENT_IS_ARRAY and operand.index == 0)
+        or (called_name(parent) in ("#>", "#>>") and operand.index == 1)
     ):
         return _parse(literal.name)
-    others = [other for other in user.iter_expressions() if other is not operand]
-    if isinstance(user, exp.ArrayContainsAll | exp.ArrayContainedBy | exp.ArrayOverlaps) or (
-        (isinstance(user, exp.EQ | exp.NEQ) or called_name(user) == "coalesce") and any(map(_is_array, others))
+    others = [other for other in parent.iter_expressions() if other is not operand]
+    if isinstance(parent, exp.ArrayContainsAll | exp.ArrayContainedBy | exp.ArrayOverlaps) or (
+        (isinstance(parent, exp.EQ | exp.NEQ) or called_name(parent) == "coalesce") and any(map(_is_array, others))
     ):
         # DuckDB casts a string, though not a list of strings, to whatever list it meets.
         array = _parse(literal.name)
-        if array and isinstance(user, exp.EQ | exp.NEQ | exp.Anonymous):
+        if array and isinstance(parent, exp.EQ | exp.NEQ | exp.Anonymous):
             return exp.Literal.string(_as_list_text(array))
         if array:
             return exp.Anonymous(this="cast_to_type", expressions=[cast(array, "VARCHAR[]"), others[0].copy()])
@@ -62,7 +62,7 @@ def _as_list_text(node: exp.Expr) -> str:
 
 
 def _parse(text: str) -> exp.Array | None:
-    """A malformed literal is left as it is, for DuckDB to refuse by its value."""
+    """Returns None for a malformed literal, which is then left for DuckDB to refuse."""
     parts = _parts(text.strip())
     try:
         next(parts)

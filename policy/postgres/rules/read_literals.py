@@ -1,4 +1,4 @@
-"""Strings that the two systems read differently when they are cast."""
+"""Converts the strings that PostgreSQL and DuckDB read differently in a cast."""
 
 from sqlglot import exp
 
@@ -12,7 +12,7 @@ def read_literals(tree: exp.Expr) -> None:
 
 
 def read_hex_bytea(tree: exp.Expr) -> None:
-    """It is how psycopg2 writes every `bytes` parameter. DuckDB's users call the type BLOB, which is left alone."""
+    """Converts hex `bytea`, in which psycopg2 writes every `bytes` parameter. A cast to DuckDB's BLOB is left alone."""
     replace_all(tree, exp.Cast, lambda node: _read(node) if written_type(node) == "bytea" else None)
 
 

@@ -1,7 +1,7 @@
-"""Calls that no macro of the same name can serve.
+"""Rewrites the calls that no macro of the same name can serve.
 
 Either DuckDB has the name with another meaning, or the function is an aggregate or takes any number of arguments. The
-`postgres_…` macros are defined with the browsable catalog.
+`postgres_…` macros are defined in `server/engine/pg_functions`.
 """
 
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ def _renamed(name: str, arguments: int | None = None) -> _Rewrite:
 
 
 def _packed(name: str, fixed: int) -> _Rewrite:
-    """The arguments after the fixed ones go into one list of text."""
+    """Returns a rewrite that puts the arguments after the first `fixed` into one list of text."""
 
     def rewrite(node: exp.Anonymous) -> exp.Expr:
         rest = exp.Array(expressions=[cast(argument, "VARCHAR") for argument in node.expressions[fixed:]])
@@ -28,7 +28,7 @@ def _packed(name: str, fixed: int) -> _Rewrite:
 
 
 def _json_aggregate(node: exp.Anonymous) -> None:
-    """FILTER and OVER belong to the aggregate, so the conversion goes around them."""
+    """Writes `to_json(list(…))`. FILTER and OVER belong to the aggregate, so `to_json` goes around them."""
     node.set("this", "list")
     whole: exp.Expr = node
     while isinstance(whole.parent, exp.Filter | exp.Window) and whole.arg_key == "this":
@@ -65,7 +65,7 @@ def _substring_by_type(node: exp.Anonymous) -> exp.Expr:
 
 
 def _date_part(node: exp.Anonymous) -> exp.Expr | None:
-    """PostgreSQL gives a number that divides with a fraction, and counts fractions of a second."""
+    """Matches PostgreSQL, whose result divides with a fraction and includes fractions of a second."""
     if len(node.expressions) != 2 or not node.expressions[0].is_string:
         return None
     field, source = node.expressions
@@ -82,14 +82,10 @@ MISSING_FUNCTIONS: Mapping[str, _Rewrite] = {
     # Without quotes, the rewriter's parser takes the name for an operator.
     "div": lambda node: exp.Anonymous(this=exp.to_identifier("div", quoted=True), expressions=node.expressions),
     "every": _renamed("bool_and"),
-    "json_agg": _json_aggregate,
-    "jsonb_agg": _json_aggregate,
-    "json_object_agg": _renamed("json_group_object"),
-    "jsonb_object_agg": _renamed("json_group_object"),
-    "json_build_array": _renamed("json_array"),
-    "jsonb_build_array": _renamed("json_array"),
-    "json_build_object": _renamed("json_object"),
-    "jsonb_build_object": _renamed("json_object"),
+    **dict.fromkeys(("json_agg", "jsonb_agg"), _json_aggregate),
+    **dict.fromkeys(("json_object_agg", "jsonb_object_agg"), _renamed("json_group_object")),
+    **dict.fromkeys(("json_build_array", "jsonb_build_array"), _renamed("json_array")),
+    **dict.fromkeys(("json_build_object", "jsonb_build_object"), _renamed("json_object")),
     "jsonb_extract_path": _packed("postgres_json_path", fixed=1),
     "jsonb_extract_path_text": _packed("postgres_json_path_text", fixed=1),
     "num_nulls": _counted(nulls=True),
@@ -128,7 +124,7 @@ _UNLIKE: Mapping[str, _Rewrite] = {
 
 
 def _names_encoding(node: exp.Anonymous) -> bool:
-    """DuckDB's own `decode` has a second argument too, which says what to do on an error."""
+    """Tells PostgreSQL's `decode` from DuckDB's, whose second argument says what to do on an error."""
     return any(argument.name.lower() in ("hex", "base64", "escape") for argument in node.expressions[1:])
 
 

@@ -1,4 +1,4 @@
-"""PostgreSQL's names for types."""
+"""Replaces PostgreSQL's names for types with DuckDB's."""
 
 import re
 from collections.abc import Mapping

@@ -36,10 +36,10 @@ def divide_before_flooring(tree: exp.Expr) -> None:
 
 
 def _is_floored(division: exp.Div) -> bool:
-    user = division.parent
-    while isinstance(user, exp.Paren):
-        user = user.parent
-    return called_name(user) in ("floor", "ceil", "ceiling", "trunc")
+    parent = division.parent
+    while isinstance(parent, exp.Paren):
+        parent = parent.parent
+    return called_name(parent) in ("floor", "ceil", "ceiling", "trunc")
 
 
 def _is_simple(division: exp.Div) -> bool:
@@ -54,7 +54,7 @@ def _is_round(node: exp.Anonymous) -> bool:
 
 
 def _is_numeric(value: exp.Expr, aliases: Mapping[str, bool]) -> bool:
-    """Whether a double here would be a `numeric` in PostgreSQL. A column's type is not known, and counts as exact."""
+    """Returns whether a double here would be a `numeric` in PostgreSQL. A column, of unknown type, counts as exact."""
     nodes = list(value.walk(prune=lambda node: isinstance(node, exp.Cast)))
     return not any(written_type(node) in _FLOAT_TYPES for node in nodes) and any(
         isinstance(node, exp.Div)
@@ -68,12 +68,10 @@ def _rounded(node: exp.Anonymous, is_numeric: bool) -> exp.Expr | None:
     if not _is_round(node):
         return None
     value, *rest = node.expressions
+    if not rest and is_numeric:
+        return call("postgres_round_numeric", value, exp.Literal.number(0))
     if not rest:
-        return (
-            call("postgres_round_numeric", value, exp.Literal.number(0))
-            if is_numeric
-            else call("postgres_round", value)
-        )
+        return call("postgres_round", value)
     places = rest[0]
     if places.find(exp.Column, exp.Placeholder, exp.Subquery):
         return call("postgres_round_to", value, places)

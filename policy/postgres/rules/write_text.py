@@ -1,4 +1,4 @@
-"""A value that becomes text: `{1,2}`, `3` and `1 mon` in PostgreSQL, where DuckDB has `[1, 2]`, `3.0` and `1 month`."""
+"""Writes values as text like PostgreSQL: `{1,2}`, `3` and `1 mon`, where DuckDB has `[1, 2]`, `3.0` and `1 month`."""
 
 from sqlglot import exp
 
@@ -31,7 +31,7 @@ def write_text(tree: exp.Expr) -> None:
 
 
 def _write(value: exp.Expr, macro: str) -> None:
-    """The macros repeat their argument, so they are kept away from what is plainly text, and from nesting."""
+    """Wraps the value in the macro unless it plainly needs none. A macro repeats its argument, so it must not nest."""
     inner = without_parentheses(value)
     kind = written_type(inner)
     is_alike = kind.startswith(_WRITTEN_ALIKE) and kind != "interval" and not kind.endswith("]")
@@ -41,7 +41,7 @@ def _write(value: exp.Expr, macro: str) -> None:
 
 
 def _joins_text(node: exp.Expr) -> bool:
-    """Without a string among its operands, `||` may be joining arrays."""
+    """Returns whether `||` has a string among its operands. Without one, it may be joining arrays."""
     node = without_parentheses(node)
     if isinstance(node, exp.DPipe):
         return _joins_text(node.expression) or _joins_text(node.this)

@@ -1,4 +1,4 @@
-"""What several nodes share: the catalog's own state, and the snapshots that replicas serve."""
+"""What several nodes share: the catalog's own state, and the snapshot files that replicas serve."""
 
 from uuid import uuid4
 

@@ -1,1 +1,1 @@
-"""The rules for the types and columns that only the system catalog of PostgreSQL has."""
+"""The rules for the types and columns that only PostgreSQL's system tables have."""

@@ -1,4 +1,4 @@
-"""`tableoid`, the hidden column by which psql joins a catalog's rows to their comments."""
+"""Makes a constant of `tableoid`, the hidden column by which psql joins a system table's rows to their comments."""
 
 from sqlglot import exp
 

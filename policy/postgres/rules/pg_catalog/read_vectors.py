@@ -1,4 +1,4 @@
-"""The catalog's `int2vector` and `oidvector` columns, such as `pg_index.indkey`.
+"""Translates uses of the system tables' `int2vector` and `oidvector` columns, such as `pg_index.indkey`.
 
 They are stored as the text that clients expect to receive (`1 3`), and become lists where a query uses them as arrays.
 Their subscripts start at 0.
@@ -14,16 +14,8 @@ VECTOR_COLUMNS = frozenset(
     | {"partattrs", "partclass", "partcollation"}
 )
 _ARRAY_FUNCTIONS = frozenset(
-    {
-        "unnest",
-        "generate_subscripts",
-        "_pg_expandarray",
-        "cardinality",
-        "array_length",
-        "array_to_string",
-        "all",
-        "some",
-    }
+    {"unnest", "generate_subscripts", "_pg_expandarray", "cardinality", "array_length", "array_to_string"}
+    | {"all", "some"}
 )
 _SUBSCRIPT_FUNCTIONS = frozenset({"array_lower", "array_upper", "array_position"})
 
@@ -41,13 +33,13 @@ def read_vectors(tree: exp.Expr) -> None:
 
 def _read(column: exp.Column) -> None:
     operand = outermost_parentheses(column)
-    user = operand.parent
-    if user is not None and written_type(user).endswith("[]"):
-        _shift_subscripts(outermost_parentheses(user))  # a cast to an array keeps the bounds
+    parent = operand.parent
+    if parent is not None and written_type(parent).endswith("[]"):
+        _shift_subscripts(outermost_parentheses(parent))  # A cast to an array keeps the bounds.
     elif (
-        isinstance(user, exp.Any | exp.All | exp.ArrayContainsAll | exp.ArrayContainedBy | exp.ArrayOverlaps)
-        or (isinstance(user, exp.Anonymous) and fold(user.name) in _ARRAY_FUNCTIONS | _SUBSCRIPT_FUNCTIONS)
-        or (isinstance(user, exp.Bracket) and operand.arg_key == "this")
+        isinstance(parent, exp.Any | exp.All | exp.ArrayContainsAll | exp.ArrayContainedBy | exp.ArrayOverlaps)
+        or (isinstance(parent, exp.Anonymous) and fold(parent.name) in _ARRAY_FUNCTIONS | _SUBSCRIPT_FUNCTIONS)
+        or (isinstance(parent, exp.Bracket) and operand.arg_key == "this")
     ):
         _shift_subscripts(operand)
     else:
@@ -56,13 +48,13 @@ def _read(column: exp.Column) -> None:
 
 
 def _shift_subscripts(vector: exp.Expr) -> None:
-    user = vector.parent
-    if isinstance(user, exp.Bracket) and vector.arg_key == "this":
-        for subscript in list(user.expressions):
+    parent = vector.parent
+    if isinstance(parent, exp.Bracket) and vector.arg_key == "this":
+        for subscript in list(parent.expressions):
             for bound in list(subscript.iter_expressions()) if isinstance(subscript, exp.Slice) else [subscript]:
                 replace(bound, lambda at: exp.Add(this=exp.Paren(this=at), expression=exp.Literal.number(1)))
-    elif user is not None and vector.index == 0:
-        if called_name(user) == "generate_subscripts":
-            user.set("this", "postgres_vector_subscripts")
-        elif called_name(user) in _SUBSCRIPT_FUNCTIONS:
-            replace(user, lambda at: exp.Paren(this=exp.Sub(this=at, expression=exp.Literal.number(1))))
+    elif parent is not None and vector.index == 0:
+        if called_name(parent) == "generate_subscripts":
+            parent.set("this", "postgres_vector_subscripts")
+        elif called_name(parent) in _SUBSCRIPT_FUNCTIONS:
+            replace(parent, lambda at: exp.Paren(this=exp.Sub(this=at, expression=exp.Literal.number(1))))

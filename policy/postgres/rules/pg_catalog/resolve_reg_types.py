@@ -1,4 +1,4 @@
-"""`regclass` and its kin: an OID that is read from a name and shown as one.
+"""Translates `regclass` and the other reg types, each an OID that is read from a name and shown as one.
 
 Inside the query such a value is a plain OID. It becomes a name where PostgreSQL would call its output function: in the
 result, and wherever it is used as text.
@@ -50,7 +50,7 @@ class _RegTypes:
         self._columns = dict.fromkeys(_REGPROC_COLUMNS if reads_catalog else (), "regproc")
         self._outputs: dict[tuple[str, str], str] = {}
         sources = [node for node in tree.walk(bfs=False) if isinstance(node, exp.CTE | exp.Subquery)]
-        # Both ways: a subquery reads those inside it, and a CTE those before it.
+        # Go through them in both directions: a subquery reads those inside it, and a CTE those before it.
         for source in (*reversed(sources), *sources):
             self._note_outputs(source)
 
@@ -64,7 +64,7 @@ class _RegTypes:
                 self._outputs[fold(source.alias), fold(name)] = kind
 
     def of(self, node: exp.Expr | None) -> str | None:
-        """Such as `regclass`, or `regclass[]`."""
+        """Returns the expression's reg type, such as `regclass` or `regclass[]`, or None."""
         if isinstance(node, exp.Cast):
             return written_type(node) if written_type(node).removesuffix("[]") in REG_TYPES else None
         if isinstance(node, exp.Column):
@@ -103,7 +103,7 @@ class _RegTypes:
 
 
 def _read_literals(comparison: exp.Expr, types: _RegTypes) -> None:
-    """In `typinput = 'array_in'`, the string names a function."""
+    """Casts a string that is compared with a reg type: in `typinput = 'array_in'`, the string names a function."""
     operands = list(comparison.iter_expressions())
     kind = next(filter(None, map(types.of, operands)), None)
     for operand in operands:

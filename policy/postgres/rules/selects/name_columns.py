@@ -24,7 +24,7 @@ def _named(column: exp.Expr) -> exp.Expr | None:
 
 
 def _expands(column: exp.Expr) -> bool:
-    """One alias would be given to each of the many columns that these stand for."""
+    """Returns whether the item stands for many columns, all of which would get the one alias."""
     calls = column.find_all(exp.Anonymous)
     return column.is_star or bool(column.find(exp.Columns)) or any(fold(call.name) == "columns" for call in calls)
 

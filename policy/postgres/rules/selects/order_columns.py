@@ -1,4 +1,4 @@
-"""Lists a table's columns in their own order when a query of the catalog asks for none.
+"""Lists a table's columns in their own order when a query of the system tables asks for none.
 
 PostgreSQL's indexes happen to give that order, and ADBC relies on it. DuckDB's joins would shuffle the rows.
 """

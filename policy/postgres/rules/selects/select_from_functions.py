@@ -6,7 +6,7 @@ from policy.postgres.rules.selects.call_set_functions import SET_FUNCTIONS, UNLI
 from policy.postgres.trees import call, called_name, replace
 from policy.sql.quoting import fold
 
-# Listed, since any other name may be a table macro of the user's.
+# These are listed by name, since any other name may be a table macro of the user's.
 SCALARS_IN_FROM = frozenset(
     {"string_to_array", "regexp_split_to_array", "version", "now", "format_type", "pg_backend_pid", "pg_get_viewdef"}
     | {"current_setting", "current_schema", "current_schemas", "current_database", "pg_is_in_recovery"}

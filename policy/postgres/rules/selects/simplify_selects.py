@@ -1,4 +1,4 @@
-"""Forms of SELECT that DuckDB lacks, and that mean nothing without inheritance or when no column is read."""
+"""Drops ONLY, which means nothing without inheritance, and fills a subquery's empty select list. DuckDB lacks both."""
 
 from sqlglot import exp
 

@@ -1,4 +1,4 @@
-"""`pg_catalog.pg_class.oid` becomes `pg_class.oid`, since the relation that stands in has no such schema."""
+"""`pg_catalog.pg_class.oid` becomes `pg_class.oid`, since the relation that replaces it is not in that schema."""
 
 from sqlglot import exp
 
