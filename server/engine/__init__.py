@@ -1,1 +1,1 @@
-"""Engines: one sandboxed DuckDB process for each owner."""
+"""The engine: one owner's databases in a sandboxed DuckDB. This code runs only in the engine's child process."""

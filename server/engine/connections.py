@@ -24,7 +24,7 @@ class Connections:
         self._engine = engine
         self._pooled: list[PooledConnection] = []
         self._free: dict[bool, list[PooledConnection]] = {False: [], True: []}
-        """Those that no statement is using, by whether they serve the direct path."""
+        """The connections that no statement is using, keyed by whether they serve the direct path."""
         self._activated: set[Connection] = set()
         self._user_id = ""
         self._own: PooledConnection | None = None
@@ -32,7 +32,7 @@ class Connections:
         """The result that is open on the builder's connection."""
         self.has_temporary_objects = False
         self.has_changed_definitions = False
-        """In the open transaction."""
+        """True if the open transaction has changed a definition."""
         self.has_written = False
         self.detachments_at_begin = 0
         self._temporary: tuple[str, Definitions] | None = None
@@ -60,7 +60,7 @@ class Connections:
             free.append(pooled)
 
     def tidy_up(self) -> None:
-        """Ends the transactions of finished statements. Call it once the reply is out, where it delays nobody."""
+        """Ends the transactions of finished statements. Call it after the reply is sent, so that it delays nobody."""
         self._activated.clear()
         for pooled in (*self._free[False], *self._free[True]):
             with suppress(StatementError):
@@ -75,7 +75,7 @@ class Connections:
             yield batch
 
     def own(self) -> PooledConnection:
-        """The builder's connection, free for another statement."""
+        """Returns the builder's connection, after freeing it by spooling any result that is still open on it."""
         self._own = self._own or self._new_connection()
         self.activate(self._own.connection)
         if self.own_cursor:
@@ -94,20 +94,20 @@ class Connections:
             raise canceled()
 
     def interrupt(self) -> None:
-        """From the control thread. DuckDB forgets an interrupt between two queries, so the front repeats it."""
+        """Runs on the control thread. DuckDB forgets an interrupt between two queries, so the front repeats it."""
         self.is_interrupted = True
         self.stoppable.stop()
         if connection := self.active:
             connection.raw.interrupt()
 
     def temporary_definitions(self) -> tuple[str, Definitions]:
-        """With a version."""
+        """Returns a version and the definitions of the builder's temporary objects."""
         if self._temporary is None:
             self._temporary = self.read_own_definitions(TEMP)
         return self._temporary
 
     def read_own_definitions(self, catalog: str) -> tuple[str, Definitions]:
-        """As the builder's open transaction sees them."""
+        """Returns a new version and a DuckDB catalog's definitions, as the builder's open transaction sees them."""
         active = self.active
         definitions = read_definitions(self.own().connection, catalog)
         self.active = active

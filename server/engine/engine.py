@@ -36,7 +36,7 @@ class Engine:
     def references(
         self, sql: str, session: SessionInfo, stoppable: Stoppable, own_names: frozenset[str] = frozenset()
     ) -> References:
-        """Returns what sqlglot finds in a text. Builders' statements are read this way too, and so is the route."""
+        """Returns the names that sqlglot finds in a statement. Routing needs them, for a builder's statement too."""
         key, max_tokens = (session.user_id, session.postgres_dialect, own_names), self.config.max_tokens
         if known := self._references.get(key, sql):
             return replace(known, sql=sql) if known.literals and known.sql != sql else known

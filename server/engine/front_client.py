@@ -14,13 +14,13 @@ class FrontClient:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 
-    def ask(self, question: Callback[T]) -> T:
-        *_, done = self.converse(question)
+    def ask(self, callback: Callback[T]) -> T:
+        *_, done = self.converse(callback)
         return cast(T, done.value)
 
-    def converse(self, question: Callback[Any]) -> Generator[Any, None, None]:
-        """Each part of the answer, and last its Done. Left early, it reads the rest, so the channel stays in step."""
-        self._channel.send(question)
+    def converse(self, callback: Callback[Any]) -> Generator[Any, None, None]:
+        """Yields each part of a callback's answer, then its Done. If closed early, it reads and drops the rest."""
+        self._channel.send(callback)
         is_over = False
         try:
             while not is_over:
@@ -35,6 +35,6 @@ class FrontClient:
             raise
 
     def send(self, message: object) -> None:
-        """Part of a reply. It may wait in the buffer until the reply ends."""
+        """Sends part of a reply. It may wait in the buffer until the reply ends."""
         if not isinstance(message, bytes | memoryview) or len(message):
             self._channel.send(message, flush=False)

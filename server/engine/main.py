@@ -33,7 +33,7 @@ _PR_SET_PDEATHSIG = 1
 # Ordinary commits take milliseconds. One that takes this long is checkpointing, and others wait behind it.
 _LONG_COMMIT_SECONDS = 1
 
-# What the C library, DuckDB and Arrow read to learn about the machine.
+# The C library, DuckDB and Arrow read these to learn about the machine.
 _SYSTEM_PATHS = (
     "/dev/urandom",
     "/etc/ld.so.cache",
@@ -109,7 +109,7 @@ def _receive(control: socket.socket) -> tuple[object, list[int]]:
 
 
 def _readable_paths(config: EngineConfig) -> list[str]:
-    """The code that may yet be imported. Never a folder that holds the data folder, as a checkout can."""
+    """Returns the system's paths and those of code that may yet be imported, but none that holds the data folder."""
     packages = (
         folder
         for name, module in list(sys.modules.items())
@@ -129,10 +129,10 @@ def _set_up_process(config: EngineConfig) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         with suppress(OSError):  # When memory runs out, the kernel should take an engine before the front.
             Path("/proc/self/oom_score_adj").write_text("500")
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core would hold the owner's data.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the owner's data.
     os.umask(0o077)
     os.environ.clear()
-    os.chdir(config.files)  # Where a builder's relative paths resolve.
+    os.chdir(config.files)  # A builder's relative paths resolve here.
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)
     configure_logging(config.log_format)

@@ -1,4 +1,4 @@
-"""Answers an owner's questions about their shares."""
+"""Validates an owner's policies, inspects their shares, and watches for changes that break their secure views."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -25,7 +25,7 @@ from server.ipc.requests import CheckPolicy, Inspect, Watch
 
 @dataclass(frozen=True)
 class _Health:
-    """What a secure view depended on when it was last looked at, and why it failed."""
+    """What a secure view depended on when it was last examined, and why it failed, if it did."""
 
     relations: frozenset[Relation]
     macros: frozenset[tuple[Macro, ...]]
@@ -85,7 +85,7 @@ def _examine(view: SecureView, source: Source, sources: Sources) -> _Health:
         expansion, fault = Expansion(builder, source), None
         try:
             try:
-                expansion.body(view)  # First, so that the macros are known even if it does not compile.
+                expansion.body(view)  # This comes first, so the macros are known even if compiling fails.
             finally:
                 compile_secure_view(view, source, builder)
         except StatementError as error:
@@ -94,7 +94,7 @@ def _examine(view: SecureView, source: Source, sources: Sources) -> _Health:
 
 
 def _still_holds(health: _Health, source: Source) -> bool:
-    """A new macro counts as a change, since it may take the name of a built-in that the view calls."""
+    """Whether a view's dependencies are unchanged. A new macro counts, since it may take a built-in's name."""
     relations = source.definitions.relations_by_key
     return (
         health.macro_count == len(source.definitions.macros)
@@ -112,14 +112,13 @@ def _texts(overloads: tuple[Macro, ...]) -> list[object]:
 
 
 def _checked_view(view: SecureView, source: Source, builder: CatalogBuilder) -> SecureView:
-    """The view as it is stored: with its columns, and spelled as the source spells it."""
+    """Validates a view, and returns it as it is stored: with its columns, and spelled as the source spells it."""
     label, database = f'"{view.schema}.{view.name}"', source.database_name
     existing = source.definitions.relations_by_key.get(key_of(view.schema, view.name))
     schema = source.definitions.schemas_by_name.get(fold(view.schema))
     if view.replaces and existing is None:
-        message = (
-            f'Secure view {label} is declared with REPLACES, but no table or view of that name exists in "{database}"'
-        )
+        missing = f'no table or view of that name exists in "{database}"'
+        message = f"Secure view {label} is declared with REPLACES, but {missing}"
         raise StatementError(SqlState.UNDEFINED_TABLE, message, "Check the name, or leave out REPLACES.")
     if existing and not view.replaces:
         message = f'{label} already exists in "{database}"; add REPLACES to state that the secure view shadows it'

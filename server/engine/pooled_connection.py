@@ -13,7 +13,7 @@ from server.engine.pg_catalog.cache import SharedCache
 from server.engine.pg_catalog.installer import SystemCatalog
 from server.ipc.values import SessionInfo
 
-# Each may hold a few MB of catalog tables.
+# Each spare connection may hold a few MB of system tables.
 _MAX_SPARE = 32
 
 
@@ -31,16 +31,15 @@ class PooledConnection:
         self.connection.set_identity(session.identity)
         self.connection.set_time_zone(session.time_zone)
         if any(keyword in fold(sql) for keyword in SESSION_KEYWORDS):
-            # Written without brackets, they are no calls to the rewriter, and DuckDB's own would name its catalogs.
+            # The rewriter misses these when they have no brackets, and DuckDB's own would name its internal catalogs.
             values = (session.database, session.identity.name, (*session.search_path, DEFAULT_SCHEMA)[0])
-            macros = {
-                f"{quote_identifier(k)}()": quote_literal(v) for k, v in zip(SESSION_KEYWORDS, values, strict=True)
-            }
+            pairs = zip(SESSION_KEYWORDS, values, strict=True)
+            macros = {f"{quote_identifier(keyword)}()": quote_literal(value) for keyword, value in pairs}
             self.connection.apply("keywords", values, define_macros(macros))
 
 
 class SpareConnections:
-    """Those of closed connections, which only gated statements have used. Each goes to the same user again."""
+    """Keeps the DuckDB connections that closed clients used for gated statements, each for the same user only."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

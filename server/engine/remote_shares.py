@@ -32,7 +32,7 @@ class RemoteShares:
     references: References
     connection: Callable[[], Connection]
     resources: ExitStack
-    """Closing it drops all that was made here."""
+    """Closing this drops every temporary object that was made here."""
     columns_only: bool
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ class RemoteShares:
         return name
 
     def macro(self, mount: Mount, overloads: tuple[Macro, ...]) -> str:
-        """Returns the name of a temporary copy. Its text is another user's, so it must pass the gate."""
+        """Returns the name of a temporary copy of a macro. Its text is another user's, so it must pass the gate."""
         if (key := (mount, overloads)) not in self._made:
             self._made[key] = None
             connection, name = self.connection(), _new_name()
@@ -76,7 +76,7 @@ class RemoteShares:
         return render_macro(connection, macro, query)
 
     def _receive(self, mount: Mount, path: Path, demand: Demand | None) -> str:
-        """The rows go in a table, since an Arrow stream can be read only once, and loses enums unless declared."""
+        """Copies the rows to a table, since an Arrow stream can be read only once, and loses enums unless declared."""
         connection, name = self.connection(), _new_name()
         rows = quote_identifier(TEMP, DEFAULT_SCHEMA, f"{name}_rows")
         named = sum(self.context.locate(table.path) == mount for table in self.references.tables)
@@ -97,7 +97,7 @@ class RemoteShares:
         return name
 
     def _narrowed(self, request: NeedRows, demand: Demand | None) -> tuple[NeedRows, Sequence[Column]]:
-        """Also returns all the relation's columns, if the request is for fewer."""
+        """Narrows a request to the needed rows and columns. If it drops columns, it also returns the full list."""
         if demand is None or request.columns_only or self._may_call_macro:
             return request, ()
         answer = list(self.context.front.converse(replace(request, columns_only=True)))
@@ -110,8 +110,8 @@ class RemoteShares:
         connection = self.connection()
 
         def drop() -> None:
-            with suppress(StatementError):  # In a failed transaction, whose rollback removes it.
-                if connection.is_read_only:  # Or the rollback that ends the statement would bring it back.
+            with suppress(StatementError):  # This fails in an aborted transaction, whose rollback removes the object.
+                if connection.is_read_only:  # Otherwise the rollback that ends the statement would undo the DROP.
                     connection.rollback()
                 connection.run(f"DROP {kind} IF EXISTS {quote_identifier(TEMP, DEFAULT_SCHEMA, name)}")
 

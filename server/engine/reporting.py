@@ -17,6 +17,8 @@ from server.pgtypes.mapping import PG_TYPES_BY_OID, wire_type
 
 @dataclass(frozen=True)
 class Started:
+    """A statement that has started: the reply for the front, and a cursor if it returns rows."""
+
     opened: Opened
     cursor: Cursor | None
 
@@ -28,7 +30,7 @@ class Reporter:
     visible_names: Mapping[str, str]
     """What the user calls each generated name."""
     rewritten: Rewritten | None = None
-    """Set once the text that DuckDB sees is no longer the user's."""
+    """The text that DuckDB sees, once that is no longer the user's."""
 
     @contextmanager
     def errors(self) -> Iterator[None]:

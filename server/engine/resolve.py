@@ -15,7 +15,7 @@ from server.ipc.values import Mount
 
 
 class Resolver:
-    """As it stands, it serves a builder's statement, and leaves every other name to DuckDB."""
+    """Resolves names for a builder's statement, and leaves the rest to DuckDB. Gated statements use a subclass."""
 
     is_gated = False
 

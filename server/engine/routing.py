@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
 from policy.rewrite.references import Call, Path, References
-from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.definitions import DEFAULT_SCHEMA, Definitions
 from policy.sql.quoting import fold
 from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP
@@ -23,10 +23,12 @@ _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz"
 
 @dataclass(frozen=True)
 class Route:
+    """In whose engine a statement runs, and whether it must pass the gate."""
+
     owner_id: str
     is_gated: bool
     share: Mount | None = None
-    """The one in whose catalog it runs."""
+    """The share in whose share catalog the statement runs, if there is one."""
 
 
 def choose_route(query: Query, references: References, context: StatementContext) -> Route:
@@ -77,14 +79,12 @@ def is_private(path: Path, context: StatementContext) -> bool:
 
 
 def own_names(references: References, context: StatementContext) -> frozenset[str]:
-    """The user's macros and types among what the translator took for PostgreSQL's. Theirs come first."""
+    """Returns the names that the translator took for PostgreSQL's, but that are the user's own macros or types."""
     if not references.assumed_names:
         return frozenset()
-    places = (
-        [(context.search_path_in(context.current), context.read_definitions(context.current)[1])]
-        if context.current
-        else []
-    )
+    places: list[tuple[SearchPath, Definitions]] = []
+    if context.current:
+        places.append((context.search_path_in(context.current), context.read_definitions(context.current)[1]))
     if context.connections.has_temporary_objects:
         places.append((SearchPath({TEMP}), context.connections.temporary_definitions()[1]))
     return frozenset(
@@ -96,7 +96,7 @@ def own_names(references: References, context: StatementContext) -> frozenset[st
 
 
 def system_name(path: Path, context: StatementContext) -> tuple[str | None, str] | None:
-    """The schema and name by which to ask for one of the browsable catalog's relations."""
+    """Returns the schema and the name of the system table that a path names, or None if it names none."""
     schema, name = split_system_path(path, context)
     return (schema, name) if is_system_name(schema, name) else None
 
@@ -114,7 +114,7 @@ def read_only_share(mount: Mount) -> StatementError:
 
 
 def _is_listing(path: Path, context: StatementContext) -> bool:
-    """These hold other shares' URLs and other statements, which must not enter this share's engine or spill files."""
+    """Whether a table lists other shares' URLs or other statements, which must stay out of a share's engine."""
     schema, name = split_system_path(path, context)
     return schema == "md_information_schema" or (name == "pg_stat_activity" and schema in (None, "pg_catalog"))
 

@@ -1,4 +1,4 @@
-"""What one statement can see: the session's mounts, wherever each is served. The browsable catalog's viewpoint."""
+"""What one statement can see: the session's mounts, wherever each is served. It is the system tables' `SessionView`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -38,7 +38,7 @@ class StatementContext:
         return self._mounts.get(fold(name))
 
     def locate(self, path: Sequence[str]) -> Mount | None:
-        """The database that a name points into."""
+        """Returns the mount that a name points into."""
         named = self.mount(path[0]) if len(path) > 1 else None
         return named or (self.current if len(path) < 3 else None)
 
@@ -49,16 +49,16 @@ class StatementContext:
         return mount.owner_id == self.config.owner_id
 
     def share_catalog(self, mount: Mount) -> ShareCatalog:
-        """The current one, which a held snapshot may be older than."""
+        """Returns the mount's current share catalog. A held snapshot may have an older one."""
         assert mount.share and self.is_local(mount)
         return self.engine.catalogs.get(mount.share, lambda: self.front.ask(NeedPolicy(mount.name)))
 
     def confirm_access(self, mount: Mount) -> None:
-        """Asks the front, unless nothing has been committed since it was last asked."""
-        engine = (mount, self.session.identity, self.sources.commits)
-        if self.connections.confirmed_access != engine:
+        """Has the front confirm access, unless it already did for this mount and identity since the last commit."""
+        access = (mount, self.session.identity, self.sources.commits)
+        if self.connections.confirmed_access != access:
             self.front.ask(ConfirmAccess(mount, self.session.identity))
-            self.connections.confirmed_access = engine
+            self.connections.confirmed_access = access
 
     def new_connection(self) -> PooledConnection:
         return PooledConnection.on(self.engine.instance, self.engine.browse_cache)

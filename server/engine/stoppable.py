@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class _Stopped(BaseException):
-    """Not an Exception, so that no parser takes it for a failure of its own."""
+    """This is not an `Exception`, so that no parser takes it for a failure of its own."""
 
 
 class Stoppable:
@@ -27,19 +27,19 @@ class Stoppable:
                 self._thread_id = thread_id
                 return work()
             finally:
-                self._thread_id = None  # Before any call, which is where Python delivers a stop.
+                self._thread_id = None  # This must precede any call, since a call is where Python delivers a stop.
                 with self._lock:
                     _raise_in(thread_id, None)
         except _Stopped:
             raise canceled() from None
 
     def stop(self) -> None:
-        """Repeat it until the work has ended: one that lands in a finalizer is lost."""
+        """Stops the work. Repeat it until the work has ended, since a stop that lands in a finalizer is lost."""
         with self._lock:
             if (thread_id := self._thread_id) is not None:
                 _raise_in(thread_id, ctypes.py_object(_Stopped))
 
 
 def _raise_in(thread_id: int, exception: object) -> None:
-    """None withdraws one that has not been raised yet."""
+    """Raises an exception in another thread. Passing None withdraws one that has not been raised yet."""
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread_id), exception)

@@ -22,7 +22,6 @@ from server.engine.transfer.dispatch import run_file_request
 from server.ipc import requests
 from server.ipc.channel import Channel, ChannelClosedError
 from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, StaleError, Touched
-from server.ipc.requests import Inspect, Watch
 from server.ipc.values import Mount, SessionInfo
 
 
@@ -108,9 +107,9 @@ class Worker:
                 self._holds.enter_context(self._engine.held.holding(snapshot_id))
             case requests.SetHoldings(holdings):
                 self._engine.set_holdings(holdings)
-            case Inspect():
+            case requests.Inspect():
                 return self._engine.policy_checks.inspect(request)
-            case Watch():
+            case requests.Watch():
                 return self._engine.policy_checks.watch(request)
             case requests.CheckPolicy():
                 return self._engine.policy_checks.check(request)
@@ -135,14 +134,11 @@ class Worker:
                 return Redirect(route.owner_id)
             with ExitStack() as resources:
                 if route.is_gated:
-                    outcome = self._gated(
-                        request, ShareStatement(query, references, route.share, context, resources), route
-                    )
+                    gated = ShareStatement(query, references, route.share, context, resources)
+                    outcome = self._gated(request, gated, route)
                 else:
                     own = BuilderStatement(query, references, context, resources)
-                    outcome = (
-                        own.describe() if isinstance(request, requests.Describe) else own.start(request.transaction)
-                    )
+                    outcome = own.start(request.transaction) if isinstance(request, requests.Open) else own.describe()
         except StatementError as error:
             error.position = _position_as_sent(error.position, references.sql, query.sql)
             raise
@@ -192,12 +188,9 @@ class Worker:
 
 
 def _position_as_sent(position: int | None, translated: str, sent: str) -> int | None:
-    """Translating a statement moves its words. The one at `position` is looked for among those that were sent."""
+    """Maps a position in the translated statement to the text that was sent, by looking for the word there."""
     if position is None or translated[4:] == sent[4:]:
         return position
-    word = (
-        translated[position - 1 :].split(maxsplit=1)[0].split("(")[0].rstrip(",)")
-        if translated[position - 1 :].strip()
-        else ""
-    )
+    rest = translated[position - 1 :].strip()
+    word = rest.split(maxsplit=1)[0].split("(")[0].rstrip(",)") if rest else ""
     return sent.index(word) + 1 if word and sent.count(word) == 1 else None

@@ -1,1 +1,1 @@
-"""Every DuckDB type on the Postgres wire, in text and binary, as result and as parameter."""
+"""Writes results and reads parameters of every DuckDB type, in the text and binary forms of the Postgres wire."""

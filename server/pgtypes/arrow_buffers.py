@@ -1,4 +1,4 @@
-"""Arrow arrays to and from NumPy, through their buffers.
+"""Converts Arrow arrays to and from NumPy, through their buffers.
 
 `pyarrow.array`, `pyarrow.scalar`, `to_numpy`, and a Python value given to a compute function all import pandas where
 it is installed. That would cost each engine process its start-up time and memory, so this package uses none of them.
@@ -29,7 +29,7 @@ def storage(array: pa.Array) -> pa.Array:
 
 
 def numbers(array: pa.Array, dtype: DTypeLike) -> Numbers:
-    """The values of a fixed-width array. The slot of a NULL can hold anything, so it is read as zero."""
+    """Returns the values of a fixed-width array. The slot of a NULL can hold anything, so it is read as zero."""
     item = np.dtype(dtype)
     values = np.frombuffer(array.buffers()[1], item, len(array), array.offset * item.itemsize)
     if array.null_count:
@@ -39,7 +39,7 @@ def numbers(array: pa.Array, dtype: DTypeLike) -> Numbers:
 
 
 def flags(array: pa.Array) -> Mask:
-    """The values of a boolean array, with NULL as false."""
+    """Returns the values of a boolean array, with NULL as false."""
     values = _bits(array, 1)
     return values & valid(array) if array.null_count else values
 
@@ -65,7 +65,7 @@ def from_numbers(values: Numbers, arrow_type: pa.DataType | None = None, present
 
 
 def offsets(cells: pa.Array) -> Numbers:
-    """Where each item of a binary or list array starts, and where the last one ends."""
+    """Returns where each item of a binary or list array starts, and where the last one ends."""
     return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, cells.offset * 4)
 
 
@@ -75,7 +75,7 @@ def lengths(cells: pa.Array) -> Numbers:
 
 
 def content(cells: pa.Array) -> Numbers:
-    """The bytes that `offsets` points into. They are shared with the array."""
+    """Returns the bytes that `offsets` points into, without copying them."""
     return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
 
 
@@ -103,7 +103,7 @@ def cells_from_list(items: Sequence[bytes | None]) -> pa.Array:
 
 
 def cells_from_records(records: Numbers) -> pa.Array:
-    """One cell for each item or row, holding its bytes as they lie in memory."""
+    """Returns one cell for each item or row, holding its bytes as they lie in memory."""
     width = records[:1].nbytes
     if len(records) * width > MAX_CELLS_BYTES:
         raise too_large()
@@ -113,7 +113,7 @@ def cells_from_records(records: Numbers) -> pa.Array:
 
 
 def printed(array: pa.Array) -> pa.Array:
-    """Cells with Arrow's own text for each value."""
+    """Returns cells with Arrow's own text for each value."""
     return pc.cast(array, pa.string()).view(pa.binary())
 
 
@@ -131,7 +131,7 @@ def constant(value: bytes) -> pa.Scalar:
 
 
 def joined(*parts: pa.Array | bytes) -> pa.Array:
-    """Concatenate row by row. A row with a NULL part is NULL."""
+    """Concatenates the parts row by row. A row with a NULL part is NULL."""
     arguments = [constant(part) if isinstance(part, bytes) else part for part in parts]
     return pc.binary_join_element_wise(*arguments, constant(b""))
 
@@ -141,7 +141,7 @@ def chosen(choices: Sequence[bytes], picks: Numbers) -> pa.Array:
 
 
 def with_nulls(cells: pa.Array, source: pa.Array) -> pa.Array:
-    """`cells`, NULL wherever `source` is. The bytes of those cells stay in the buffer."""
+    """Returns `cells` with a NULL wherever `source` has one. The bytes of those cells stay in the buffer."""
     if not source.null_count:
         return cells
     buffers = [bitmap(valid(source)), pa.py_buffer(offsets(cells)), cells.buffers()[2]]
@@ -149,7 +149,7 @@ def with_nulls(cells: pa.Array, source: pa.Array) -> pa.Array:
 
 
 def patched(cells: pa.Array, where: Mask, source: pa.Array, render: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    """Replace some cells with what `render` makes of the same rows of `source`."""
+    """Replaces the cells flagged in `where` with what `render` makes of the same rows of `source`."""
     if not where.any():
         return cells
     mask = from_numbers(where)
@@ -157,7 +157,7 @@ def patched(cells: pa.Array, where: Mask, source: pa.Array, render: Callable[[pa
 
 
 def through_table(values: Numbers, render: Callable[[Numbers], pa.Array]) -> pa.Array:
-    """Render integers. Dates, quantities and rates span few values, and copying a cell is cheaper than making it."""
+    """Renders integers, each only once if their range is narrow, since copying a cell is cheaper than making it."""
     low, high = int(values.min()), int(values.max())
     if high - low >= len(values) // 2:
         return render(values)

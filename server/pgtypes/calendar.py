@@ -18,7 +18,7 @@ def days_from_date(year: int, month: int, day: int) -> int:
 
 
 def date_text(days: int) -> tuple[bytes, bool]:
-    """The date without its era, and whether that is BC."""
+    """Returns the date without its era, and whether it is BC."""
     cycles, rest = divmod(days + _EPOCH_ORDINAL - 1, _CYCLE_DAYS)
     day = date.fromordinal(rest + 1)
     year = day.year + 400 * cycles

@@ -16,9 +16,9 @@ Value = None | bool | int | float | str | bytes | list["Value"]
 class Codec(ABC):
     """Writes values of one type, in two ways that must agree.
 
-    One at a time serves a few rows and values inside documents: `values` reads an array into whatever the family finds
-    handy, which `text`, `binary` and `json` take. A column at a time serves large results, and is never given an empty
-    array. Arrays arrive without their extension type.
+    The value methods serve small results and values inside documents: `values` reads an array into whatever form suits
+    the family, and `text`, `binary` and `json` each take one such value. The column methods serve large results, and
+    are never given an empty array. Arrays arrive without their extension type.
     """
 
     def values(self, array: pa.Array) -> list[Any]:
@@ -31,7 +31,7 @@ class Codec(ABC):
         return self.text(value)
 
     def json(self, value: Any) -> bytes:
-        """As PostgreSQL's `to_json` writes it."""
+        """Returns the value as PostgreSQL's `to_json` writes it."""
         return json_string(self.text(value))
 
     def text_column(self, array: pa.Array) -> pa.Array:

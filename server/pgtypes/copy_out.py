@@ -1,4 +1,4 @@
-"""`COPY … TO STDOUT`: its options, and Arrow batches into CopyData messages."""
+"""Checks the options of `COPY … TO STDOUT`, and encodes Arrow batches as CopyData messages."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ _TEXT_ESCAPES = tuple(zip(b"\\\b\f\n\r\t\v", b"\\bfnrtv", strict=True))
 
 @dataclass(frozen=True)
 class CopyFormat:
-    """The defaults are those of the text format. `from_options` gives each format its own."""
+    """The options of a COPY. The defaults are those of the text format, and `from_options` gives each its own."""
 
     format: Literal["text", "csv", "binary"] = "text"
     header: bool = False
@@ -133,7 +133,7 @@ def _unsupported(text: str) -> StatementError:
 
 
 class CopyEncoder:
-    """For one COPY: send `header()`, each batch's `encode()`, then `trailer()`. Any of them can be empty."""
+    """Encodes one COPY: send `header()`, each batch's `encode()`, then `trailer()`. Any of them can be empty."""
 
     def __init__(self, names: Sequence[str], types: Sequence[str], copy_format: CopyFormat, time_zone: str) -> None:
         self._names = names
@@ -226,7 +226,7 @@ def _forced_columns(names: Sequence[str], copy_format: CopyFormat) -> list[bool]
 
 
 def _rows_containing(cells: pa.Array, characters: bytes) -> buffers.Numbers:
-    """Most columns have none of them, and one search through a column's bytes is far cheaper than one for each cell."""
+    """Returns the rows that have any of the characters. One search of all the bytes is cheaper than one per cell."""
     bounds = buffers.offsets(cells)
     content = buffers.content(cells)[bounds[0] : bounds[-1]]
     searchable = content.tobytes()

@@ -1,4 +1,4 @@
-"""JSON parameters into structs, maps and nested lists.
+"""Converts JSON parameters into structs, maps and nested lists.
 
 DuckDB casts text to those types only from its own notation, whose escapes are not JSON's. So the document is read
 against the wanted type and written again in that notation.
@@ -20,7 +20,7 @@ class _Number(str):
 
 
 def type_sql(duck_type: DuckType) -> str | None:
-    """SQL for a type that text casts to, from our own words and quoted field names. None if there is none."""
+    """Returns SQL for a type that text casts to, or None. It is safe: it has only our words and quoted field names."""
     children = [sql for child in duck_type.children if (sql := type_sql(child))]
     if len(children) < len(duck_type.children):
         return None
@@ -40,7 +40,7 @@ def type_sql(duck_type: DuckType) -> str | None:
 
 
 def document_from_text(text: str, wanted: DuckType) -> str | None:
-    """A list can also come as a PostgreSQL array, which is how node-postgres sends every JavaScript array."""
+    """Rewrites JSON in DuckDB's notation. A list can also be a PostgreSQL array, as node-postgres sends them all."""
     item = wanted
     while item.name == "LIST":
         item = item.children[0]

@@ -17,7 +17,7 @@ _SYNONYMS = {"TIMESTAMPTZ": "TIMESTAMP WITH TIME ZONE", "TIMETZ": "TIME WITH TIM
 @dataclass(frozen=True)
 class DuckType:
     name: str
-    """In upper case. A fixed-size array is a `LIST` too."""
+    """The name is in upper case. A fixed-size array is a `LIST` too."""
     numbers: tuple[int, ...] = ()
     """A decimal's width and scale, or an array's size."""
     children: tuple["DuckType", ...] = ()
@@ -31,7 +31,7 @@ class DuckType:
 
 @lru_cache(maxsize=1024)
 def parse_type(text: str) -> DuckType:
-    """Text that is no type gives a type with an unknown name."""
+    """Parses a type. Text that is not a type gives a `DuckType` with an empty or unknown name."""
     tokens = ["", *reversed(_TOKEN.findall(text))]
     try:
         parsed = _take_type(tokens)

@@ -1,4 +1,4 @@
-"""Arrow batches into DataRow messages.
+"""Encodes Arrow batches as DataRow messages.
 
 The DuckDB connection that makes the batches needs `ARROW_SETTINGS`. Without lossless conversion UHUGEINT and TIMETZ
 are corrupted on the way. The other settings are DuckDB's defaults, and name the buffer layouts that are read here.
@@ -24,7 +24,7 @@ ARROW_SETTINGS: Mapping[str, str] = MappingProxyType(
     }
 )
 
-# Up to here, plain Python beats the fixed cost of the calls into Arrow and NumPy.
+# Up to this many rows, plain Python beats the fixed cost of the calls into Arrow and NumPy.
 FEW_ROWS = 64
 # A row's column count is a signed 16-bit number.
 _MAX_COLUMNS = 2**15 - 1
@@ -64,7 +64,7 @@ class CellEncoder:
 
 
 class RowEncoder:
-    """`binary` has an entry for each column. Holds no state between batches."""
+    """Encodes batches as DataRow messages, and keeps no state between them. `binary` has an entry for each column."""
 
     def __init__(self, types: Sequence[str], binary: Sequence[bool], time_zone: str) -> None:
         self._cells = CellEncoder(types, binary, time_zone)

@@ -1,4 +1,4 @@
-"""Cells into messages. Each `…_columns` function does for whole columns what its namesake does for one row."""
+"""Frames cells as messages. Each `…_columns` function does for whole columns what its namesake does for one row."""
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,16 +22,14 @@ def message(code: bytes, body: bytes) -> bytes:
 
 
 def message_columns(code: bytes, cells: Sequence[pa.Array], delimiter: bytes, ending: bytes) -> memoryview:
-    """A message for each row, whose body is the cells with delimiters between them. No cell is NULL."""
+    """Returns a message for each row, whose body is the cells with delimiters between them. No cell may be NULL."""
     first, *others = cells
     body = pc.binary_join_element_wise(first, *others, buffers.constant(delimiter)) if others else first
-    rows = buffers.joined(code + bytes(4), body, ending)
-    _write_lengths(rows, buffers.offsets(rows)[:-1] + 1, buffers.lengths(rows) - 1)
-    return _whole(rows)
+    return _finish_messages(buffers.joined(code + bytes(4), body, ending))
 
 
 def counted(cells: Iterable[bytes | None]) -> bytes:
-    """Each cell after its length, as in a DataRow or a binary array."""
+    """Returns each cell after its length, as in a DataRow or a binary array."""
     return b"".join([_NULL if cell is None else len(cell).to_bytes(4) + cell for cell in cells])
 
 
@@ -88,14 +86,12 @@ def _merge(pieces: Sequence[_Piece]) -> _Piece:
 
 
 def row_message(code: bytes, cells: Sequence[bytes | None]) -> bytes:
-    """A DataRow, or a row of a binary COPY, which differs only in its code."""
+    """Returns a DataRow, or a row of a binary COPY, which differs only in its code."""
     return message(code, len(cells).to_bytes(2) + counted(cells))
 
 
 def row_message_columns(code: bytes, cells: Sequence[pa.Array]) -> memoryview:
-    rows = counted_columns(cells, code + bytes(4) + len(cells).to_bytes(2))
-    _write_lengths(rows, buffers.offsets(rows)[:-1] + 1, buffers.lengths(rows) - 1)
-    return _whole(rows)
+    return _finish_messages(counted_columns(cells, code + bytes(4) + len(cells).to_bytes(2)))
 
 
 def _write_lengths(rows: pa.Array, positions: Numbers, values: Numbers) -> None:
@@ -104,5 +100,7 @@ def _write_lengths(rows: pa.Array, positions: Numbers, values: Numbers) -> None:
     at_every_byte[positions] = values.astype(">i4").view(np.int32)
 
 
-def _whole(rows: pa.Array) -> memoryview:
+def _finish_messages(rows: pa.Array) -> memoryview:
+    """Writes each message's length after its code, and returns the bytes of them all."""
+    _write_lengths(rows, buffers.offsets(rows)[:-1] + 1, buffers.lengths(rows) - 1)
     return buffers.content(rows)[: buffers.offsets(rows)[-1]].data

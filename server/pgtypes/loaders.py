@@ -15,7 +15,7 @@ from server.pgtypes.families import (
     strings,
 )
 
-# In text, a catalog object is given by name or by number.
+# In text format, a `regclass` or one of its kin is given by name or by number.
 _OBJECT_REFERENCE = Loader(None, str, lambda data: str(integers.OID.from_binary(data)))
 
 LOADERS: Mapping[str, Loader] = MappingProxyType(

@@ -15,7 +15,7 @@ class PgType:
     oid: int
     typname: str
     sql_name: str
-    """As `format_type` prints it."""
+    """The name as `format_type` prints it."""
     length: int
     category: str
     array_oid: int
@@ -24,12 +24,14 @@ class PgType:
 
 @dataclass(frozen=True)
 class WireType:
+    """A column's type as a RowDescription message gives it."""
+
     oid: int
     size: int
     modifier: int = -1
 
 
-# Those that no DuckDB type maps to are here because the catalog's columns have them, or clients declare them.
+# Some have no DuckDB type. They are here because columns of the system tables have them, or clients declare them.
 _BASE_TYPES = (
     PgType(16, "bool", "boolean", 1, "B", 1000),
     PgType(17, "bytea", "bytea", -1, "U", 1001),
@@ -112,7 +114,7 @@ TYPNAMES: Mapping[str, str] = MappingProxyType(
         "TIMESTAMP WITH TIME ZONE": "timestamptz",
         "TIMESTAMPTZ_NS": "timestamptz",
         "INTERVAL": "interval",
-        # DuckDB reports neither. A catalog query's columns are relabelled so.
+        # DuckDB has neither of these. `catalog_query_type` gives these names to columns of the system tables.
         "OID": "oid",
         "INT2VECTOR": "int2vector",
     }
@@ -133,7 +135,7 @@ def pg_type(duck_type: DuckType) -> PgType:
 
 
 def is_pg_array(duck_type: DuckType) -> bool:
-    """PostgreSQL's arrays are rectangular. Even `INTEGER[2][2]` is not, since one of its rows can be NULL."""
+    """Whether a type is sent as an array. Those are rectangular, and even `INTEGER[2][2]` can have a NULL row."""
     return duck_type.name == "LIST" and not duck_type.children[0].is_nested
 
 

@@ -1,4 +1,4 @@
-"""The values of a Bind message, into values for DuckDB."""
+"""Decodes the values of a Bind message into values for DuckDB."""
 
 import re
 import struct
@@ -34,7 +34,7 @@ _INTEGER_RANGES: tuple[tuple[str, int | Decimal, int | Decimal], ...] = (
 class Parameter:
     value: Value
     type: str | None
-    """What to cast the placeholder to. It is safe to write into SQL."""
+    """The type to cast the placeholder to. It is safe to write into SQL."""
 
 
 def declared_type(oid: int) -> str | None:
@@ -60,9 +60,8 @@ def decode_parameter(data: bytes | None, binary: bool, oid: int, inferred: str |
         return _decode(data, binary, sent, wanted)
     # These messages leave the value out, since it can be a secret.
     except UnicodeError:
-        raise StatementError(
-            SqlState.CHARACTER_NOT_IN_REPERTOIRE, 'invalid byte sequence for encoding "UTF8"'
-        ) from None
+        message = 'invalid byte sequence for encoding "UTF8"'
+        raise StatementError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message) from None
     except OverflowError:
         is_time = _item_type(sent).category in "DT"
         state = SqlState.DATETIME_FIELD_OVERFLOW if is_time else SqlState.NUMERIC_VALUE_OUT_OF_RANGE
@@ -114,7 +113,7 @@ def _decode_array(data: bytes, binary: bool, sent: PgType, wanted: DuckType | No
 
 
 def _choose_type(values: Sequence[Value], loader: Loader, wanted: DuckType | None) -> str | None:
-    """The wanted type where it holds the values as they are. Rounding `1.005` to it would change `price > $1`."""
+    """Returns the wanted type only if it holds the values exactly. Rounding `1.005` would change `price > $1`."""
     if wanted is not None and wanted.name in TYPNAMES and _holds(wanted, values):
         return type_sql(wanted)
     if loader is NUMERIC and values:

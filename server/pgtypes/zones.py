@@ -42,7 +42,7 @@ def _zone_names() -> frozenset[str]:
 
 
 def offset_at(zone: tzinfo, seconds: int) -> int:
-    """In seconds east of UTC, at an instant counted from 1970."""
+    """Returns the offset in seconds east of UTC, at an instant in seconds since 1970."""
     if seconds >= _CYCLE_START:
         seconds = _CYCLE_START + (seconds - _CYCLE_START) % _CYCLE
     offset = (_EPOCH + timedelta(0, max(seconds, _FIRST))).astimezone(zone).utcoffset()
@@ -50,7 +50,7 @@ def offset_at(zone: tzinfo, seconds: int) -> int:
 
 
 def offsets_at(zone: tzinfo, seconds: Numbers) -> tuple[Numbers, Numbers]:
-    """Some offsets, and for each instant the index of the one that applies."""
+    """Returns a list of offsets, and for each instant the index of the one that applies."""
     if isinstance(zone, timezone):
         return np.array([offset_at(zone, 0)]), np.zeros(len(seconds), np.intp)
     seconds = np.maximum(seconds, _FIRST)
@@ -63,7 +63,7 @@ def offsets_at(zone: tzinfo, seconds: Numbers) -> tuple[Numbers, Numbers]:
 
 @lru_cache(maxsize=8192)
 def _periods(zone: tzinfo, span: int) -> tuple[tuple[int, int], ...]:
-    """When each offset of a span starts. No zone has changed twice within a day."""
+    """Returns the start and the offset of each period in a span. It assumes that no zone changes twice in a day."""
     start = _FIRST + span * _SPAN
     periods = [(start, offset_at(zone, start))]
     for day in range(start, start + _SPAN, _DAY):

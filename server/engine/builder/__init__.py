@@ -1,1 +1,1 @@
-"""A builder's own SQL on their own databases, which does not pass the gate."""
+"""Runs a builder's own SQL on their own databases. It does not pass the gate."""

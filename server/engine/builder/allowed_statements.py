@@ -1,5 +1,7 @@
-"""Which of DuckDB's statements a builder may run. The sandbox keeps them to their own data; this keeps the engine's
-attachments and settings the server's."""
+"""Decides which of DuckDB's statements a builder may run.
+
+The sandbox keeps a builder to their own data. These rules keep them from changing attachments and settings.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -41,7 +43,7 @@ _PRAGMAS = (
 )
 _CHECKPOINTS = frozenset({"checkpoint", "force_checkpoint"})
 _REMOVING = ("DROP", "DELETE", "TRUNCATE")
-# They run SQL on a connection of their own, outside the statement's transaction, or report on other connections.
+# These run SQL on a connection of their own, outside the statement's transaction, or report on other connections.
 _REFUSED_FUNCTIONS = frozenset(
     {
         "create_external_resource",
@@ -73,7 +75,7 @@ _CREATE_MODIFIERS = (
 @dataclass(frozen=True)
 class AllowedStatement:
     command: str
-    """PostgreSQL's tag for it, without a count."""
+    """PostgreSQL's command tag for the statement, without a row count."""
     only_reads: bool
     changes_definitions: bool
     is_temporary: bool
@@ -81,7 +83,7 @@ class AllowedStatement:
     writes_file: bool
     only_removes: bool
     runs_text: bool
-    """It runs SQL from a string, which none of these rules has seen."""
+    """True if the statement runs SQL from a string, which none of these rules has seen."""
 
 
 def classify(sql: str, is_query: bool, connection: Connection, files: str) -> AllowedStatement:

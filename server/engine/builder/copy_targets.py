@@ -16,7 +16,7 @@ _ENDINGS = tuple((TokenKind.SYMBOL, symbol) for symbol in "(),")
 
 
 def check_copy_targets(tokens: Sequence[Token], files: str) -> bool:
-    """Whether the statement writes a file. A CTE can be a COPY too."""
+    """Refuses a COPY to outside `files`, even in a CTE. Returns whether the statement writes a file."""
     targets = list(_targets(tokens))
     for index in targets:
         path = _plain_text(tokens, index)
@@ -31,7 +31,7 @@ def check_copy_targets(tokens: Sequence[Token], files: str) -> bool:
 
 
 def _targets(tokens: Sequence[Token]) -> Iterator[int]:
-    """The index of the token after each COPY's TO."""
+    """Yields the index of the token after each COPY's TO."""
     is_copy_open = [False]  # For each open bracket: a COPY started in it, and has had no TO or FROM yet.
     for index, token in enumerate(tokens):
         word = token.value.upper() if token.kind in (TokenKind.WORD, TokenKind.SYMBOL) else ""
@@ -48,7 +48,7 @@ def _targets(tokens: Sequence[Token]) -> Iterator[int]:
 
 
 def _plain_text(tokens: Sequence[Token], index: int) -> str:
-    """DuckDB also takes expressions and escapes here, whose values cannot be known from the text."""
+    """Returns the plain string at `index`. It refuses expressions and escapes, whose values the text does not show."""
     is_whole = all(after.kind is TokenKind.WORD or after[:2] in _ENDINGS for after in tokens[index + 1 : index + 2])
     for kind, value, start, end in tokens[index : index + 1]:
         if kind is TokenKind.STRING and is_whole and end - start == len(quote_literal(value)):

@@ -1,4 +1,4 @@
-"""A builder's own SQL, on their own databases, in their own engine."""
+"""Describes and runs one statement of a builder's, on their own databases, in their own engine."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
@@ -55,26 +55,20 @@ class BuilderStatement:
         return Description(arguments.inferred, self._reporter.columns(columns))
 
     def start(self, transaction: Transaction) -> Started:
-        context, connections, statement, explanation = (
-            self._context,
-            self._context.connections,
-            self._statement,
-            self._query.explanation,
-        )
+        context, connections = self._context, self._context.connections
+        statement, explanation = self._statement, self._query.explanation
         sql, arguments, signature = self._plan(columns_only=False)
         is_run = explanation is None or explanation.analyze
-        writes = is_run and (
-            signature.writes or not (statement.only_reads or statement.command in ("SET", "RESET", "COPY"))
-        )
+        changes_no_database = statement.only_reads or statement.command in ("SET", "RESET", "COPY")
+        writes = is_run and (signature.writes or not changes_no_database)
         may_write = writes or statement.checkpoints or statement.writes_file or statement.runs_text
         if context.session.read_only and is_run and may_write:
             command = "COPY FROM" if self._query.load else statement.command.removesuffix(" 0")
             message = f"cannot execute {command} in a read-only transaction"
             raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
         if explanation:
-            sql = (
-                f"EXPLAIN (FORMAT {'json' if explanation.as_json else 'text'}{', ANALYZE' * explanation.analyze}) {sql}"
-            )
+            options = f"FORMAT {'json' if explanation.as_json else 'text'}{', ANALYZE' * explanation.analyze}"
+            sql = f"EXPLAIN ({options}) {sql}"
             self._reporter.rewritten = None
         elif self._query.is_query and not writes:
             sql = with_interval_check(sql, signature.columns, self._query.with_collations)
@@ -82,7 +76,7 @@ class BuilderStatement:
             return self._checkpoint(sql, transaction)
         takes_room = is_run and (statement.writes_file or (writes and not self._references.is_temporary))
         if takes_room and not statement.only_removes:
-            context.engine.disk.require_room()  # Ahead of the transaction, which would stand in the way of making room.
+            context.engine.disk.require_room()  # This may checkpoint, which an open transaction would prevent.
         if not connections.in_transaction and (writes or transaction == "explicit"):
             begin(context)
         connections.has_written |= writes
@@ -91,15 +85,14 @@ class BuilderStatement:
         if statement.changes_definitions:
             connections.forget_temporary_definitions()
         try:
-            with (
-                context.engine.disk.watching(self._connection, statement.only_removes) if takes_room else nullcontext()
-            ):
-                with self._reporter.errors(), self._explaining():
+            disk = context.engine.disk
+            with disk.watching(self._connection, statement.only_removes) if takes_room else nullcontext():
+                with self._reporter.errors(), self._no_database_hint():
                     notices = self._check_files(arguments) if writes else ()
                     stream = self._run(sql, arguments)
                 cursor = self._cursor(stream, explanation)
                 if cursor and (writes or statement.writes_file):
-                    cursor.spool(context.config, raises=True)  # So that all of it has run before it is committed.
+                    cursor.spool(context.config, raises=True)  # The statement must run to its end before the commit.
             connections.own_cursor = None if writes or explanation else cursor
             self._resources.close()
             if transaction == "single":
@@ -140,7 +133,7 @@ class BuilderStatement:
                 reporter.rewritten = rewritten.with_casts(self._references.parameters, casts)
                 return reporter.rewritten.sql
 
-            with self._explaining():
+            with self._no_database_hint():
                 arguments = bind_arguments(self._query, self._references, lambda casts: (connection, sql_with(casts)))
                 sql = sql_with(arguments.casts)
                 # DuckDB takes as long to bind a bulk INSERT as to run it, and a few of its rows tell as much as all.
@@ -148,7 +141,7 @@ class BuilderStatement:
                 return sql, arguments, connection.bind(enough, arguments.values)
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _no_database_hint(self) -> Iterator[None]:
         try:
             yield
         except StatementError as error:
@@ -186,9 +179,8 @@ class BuilderStatement:
             self._resources.enter_context(closing(stream.batches))
             return Cursor(self._reporter.columns(stream.columns), self._batches(stream), self._resources.pop_all())
         with self._reporter.errors():
-            plan = self._reporter.visible(
-                "\n".join(text for batch in stream.batches for text in batch.column(1).to_pylist())
-            )
+            texts = [text for batch in stream.batches for text in batch.column(1).to_pylist()]
+            plan = self._reporter.visible("\n".join(texts))
         rows = [plan] if explanation.as_json else plan.splitlines()
         return Cursor.of_rows(plan_columns(explanation.as_json), [[row] for row in rows])
 

@@ -1,4 +1,4 @@
-"""A builder's transaction. Every write is in one, so that only its commit has to take a turn."""
+"""Begins and ends a builder's transaction. Every write is in one, so only the commit waits for other writers."""
 
 from catalog.errors import SqlState, StatementError
 from server.engine.statement_context import StatementContext
@@ -19,7 +19,8 @@ def commit(context: StatementContext) -> None:
         if not connections.has_written:
             return connection.commit()
         with sources.committing(connections.has_changed_definitions):
-            if sources.detachments != connections.detachments_at_begin:  # It might commit to a file that nobody reads.
+            # Otherwise the commit might go to a file that nobody reads any more.
+            if sources.detachments != connections.detachments_at_begin:
                 message = "a database was replaced or dropped while this transaction was open"
                 raise StatementError(SqlState.SERIALIZATION_FAILURE, message, "Run the transaction again.")
             connection.commit()
@@ -44,6 +45,6 @@ def _undo(context: StatementContext) -> None:
     connections.activate(None)
     pooled.connection.rollback()
     connections.has_written = connections.has_changed_definitions = False
-    # Temporary objects are undone with the rest.
+    # The rollback also undid the temporary objects that the transaction made.
     pooled.system.forget()
     connections.forget_temporary_definitions()

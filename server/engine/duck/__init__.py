@@ -1,1 +1,1 @@
-"""DuckDB's connections, results, parameters and errors, in our types."""
+"""Wraps DuckDB's connections, results, parameters and errors in our own types."""

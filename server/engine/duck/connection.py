@@ -1,7 +1,7 @@
-"""One DuckDB connection, speaking our types and our errors.
+"""One DuckDB connection, which takes and returns our types and raises our errors.
 
-Binding without running, and streaming without a copy, are in the client's `_seam` module alone. It is private, which
-is one more reason why DuckDB is pinned; no other file uses it.
+Only the Python client's `_seam` module can bind without running and stream without a copy. That module is private,
+which is one more reason why DuckDB's version is pinned. No other file uses it.
 """
 
 import json
@@ -27,20 +27,22 @@ from server.pgtypes.zones import find_zone
 Values = Mapping[str, object]
 
 TEMP = "temp"
-"""The catalog of a connection's temporary objects."""
+"""The DuckDB catalog that holds a connection's temporary objects."""
 
-# A rollback undoes temporary objects, and leaves these.
+# A rollback undoes temporary objects, but not these settings.
 _SETTINGS = ("search path", "time zone")
 _INCOMING = f"{GENERATED_PREFIX}incoming"
 
-# Large enough that the encoder's fixed cost for a batch vanishes, small enough that a batch of wide rows is a few MB.
+# A batch is large enough to hide the encoder's fixed cost, and small enough that wide rows take only a few MB.
 BATCH_ROWS = 16 * 1024
 
 
 @dataclass(frozen=True)
 class Signature:
+    """What binding tells about a statement, without running it."""
+
     columns: tuple[Column, ...] | None
-    """None if it returns no rows, or if they depend on a parameter or on data."""
+    """None if the statement returns no rows, or if its columns depend on a parameter or on data."""
     parameter_types: Mapping[str, str | None]
     returns_rows: bool
     writes: bool
@@ -48,6 +50,8 @@ class Signature:
 
 @dataclass(frozen=True)
 class Stream:
+    """The result of a statement that has started: its rows, or else how many rows it changed."""
+
     columns: tuple[Column, ...] | None
     batches: Generator[pa.RecordBatch, None, None]
     """Closing it frees the connection."""
@@ -67,7 +71,7 @@ class Connection:
         self.run("SET errors_as_json = true; SET enable_progress_bar = false")
 
     def run(self, sql: str, values: Values | None = None) -> list[tuple[Any, ...]]:
-        """For the server's own SQL."""
+        """Runs SQL that the server wrote, and returns all its rows."""
         with self.errors(sql):
             return self.raw.execute(sql, values).fetchall()
 
@@ -114,7 +118,7 @@ class Connection:
         return self._serialized("json_serialize_plan", sql)
 
     def collations(self, sql: str) -> list[str | None]:
-        """Those of a plain SELECT's columns. DuckDB leaves them out of a type's text."""
+        """Returns the collation of each column of a plain SELECT. DuckDB leaves collations out of a type's text."""
         node = self.plan(sql)["plans"][0]
         while node["type"] != "LOGICAL_PROJECTION":
             node = node["children"][0]
@@ -125,7 +129,7 @@ class Connection:
             self.raw.extract_statements(sql)
 
     def insert(self, target: str, batch: pa.RecordBatch) -> None:
-        """`target` is a table, as SQL, with or without a list of columns."""
+        """Inserts the batch into `target`, which is SQL for a table, with or without a list of columns."""
         numbered = batch.rename_columns([f"c{index}" for index in range(batch.num_columns)])
         with self.errors():
             self.raw.register(_INCOMING, pa.Table.from_batches([numbered]))
@@ -138,7 +142,7 @@ class Connection:
 
     def commit(self) -> None:
         applied = self._applied
-        self._end()  # One that fails to commit is rolled back.
+        self._end()  # DuckDB rolls back a transaction that fails to commit.
         self.run("COMMIT")
         self._applied = applied
 
@@ -154,7 +158,7 @@ class Connection:
         self.apply("time zone", name, f"SET SESSION TimeZone = {quote_literal(_icu_name(name))}")
 
     def set_identity(self, identity: Identity) -> None:
-        """As macros, which fold to constants. Temporary ones are found first, and are this connection's alone."""
+        """Defines the identity functions as temporary macros, which fold to constants and come before built-ins."""
         if self.has_applied("identity", identity):
             return
         name = quote_literal(identity.name)
@@ -174,7 +178,7 @@ class Connection:
         self.apply("identity", identity, define_macros(macros))
 
     def apply(self, setting: str, value: object, sql: str) -> None:
-        """Runs `sql`, unless it has already set `setting`, or made the temporary object of that name, for `value`."""
+        """Runs `sql` to give a setting or a temporary object its `value`, unless it has that value already."""
         if not self.has_applied(setting, value):
             self._applied.pop(setting, None)
             self.run(sql)
@@ -202,7 +206,7 @@ class Connection:
         self._applied = objects | {name: value for name, value in self._applied.items() if name in _SETTINGS}
 
     def _with_position(self, error: StatementError, sql: str) -> StatementError:
-        """The client's `bind` drops it. Planning meets the same error, and keeps it."""
+        """Adds the position that the client's `bind` drops. Planning meets the same error, and keeps the position."""
         if error.sqlstate.startswith("42") and error.position is None:
             try:
                 self.plan(sql)
@@ -229,13 +233,13 @@ def no_batches() -> Generator[pa.RecordBatch, None, None]:
 
 
 def _icu_name(time_zone: str) -> str:
-    """A fixed POSIX zone counts westwards, and ICU's eastwards."""
+    """Returns ICU's name for a zone. A fixed POSIX offset counts westwards, and ICU's counts eastwards."""
     zone = find_zone(time_zone)
     return zone.tzname(None).replace("UTC", "GMT", 1) if isinstance(zone, timezone) and zone is not UTC else time_zone
 
 
 def only_columns(columns: Sequence[Column], present: Collection[str]) -> str:
-    """A select list for a table that lacks some columns. They stay for "Did you mean", and reading one is our bug."""
+    """Returns a select list in which columns that are not `present` fail if read, but stay for "Did you mean"."""
     missing = "system.main.error('internal error: a column was not fetched') AS "
     return ", ".join(missing * (column.name not in present) + quote_identifier(column.name) for column in columns)
 

@@ -27,7 +27,7 @@ class Cursor:
         self._batches, self._resources = batches, resources
         self._rest: pa.RecordBatch | None = None
         self.fetched_count = 0
-        """By the latest fetch."""
+        """How many rows the latest fetch has sent."""
         self.confirm: Callable[[], None] = lambda: None
         """Raises if the rows may no longer be given out. A fetch calls it between two batches."""
 
@@ -58,7 +58,7 @@ class Cursor:
         return Fetched(self.fetched_count, is_exhausted=False)
 
     def spool(self, config: EngineConfig, raises: bool = False) -> None:
-        """Move what is left to a file, to free the connection. Unless it `raises`, an error waits for its fetch."""
+        """Moves the remaining rows to a file, to free the connection. Unless `raises`, an error waits for its fetch."""
         resources = ExitStack()
         file = resources.enter_context(tempfile.SpooledTemporaryFile(MIB, dir=config.scratch))  # noqa: SIM115
         sizes, failure = [], None
@@ -91,7 +91,10 @@ class Cursor:
     def _encoder(
         self, output: Output, time_zone: str
     ) -> tuple[Callable[[pa.RecordBatch], Chunk], bytes, Callable[[], bytes]]:
-        """The trailer is made last: until a row has gone, it carries the signature of a binary COPY."""
+        """Returns the encoder, the header and a function for the trailer.
+
+        The trailer is made last, because it carries the signature of a binary COPY that has sent no row.
+        """
         types = [column.type for column in self.columns]
         if isinstance(output, Rows):
             return RowEncoder(types, formats_for(output.binary, len(types)), time_zone).encode, b"", bytes
@@ -104,7 +107,7 @@ class Cursor:
 
 
 def serialize(batch: pa.RecordBatch) -> memoryview:
-    """A whole stream for each batch, so that each carries its own enum dictionaries."""
+    """Writes a batch as a whole Arrow stream, so that it carries its own enum dictionaries."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)

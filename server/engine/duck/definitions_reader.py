@@ -1,4 +1,4 @@
-"""Reads what one of the engine's catalogs defines.
+"""Reads the definitions in one of the engine's DuckDB catalogs.
 
 Nested schemas are left out, with all that is in them: a pattern has no way to name them.
 """
@@ -42,9 +42,8 @@ class _Reader:
         self._nested_names = {fold(name) for _, name, _, is_top in schemas if not is_top}
 
     def read(self) -> Definitions:
-        sequences = self._objects(
-            "duckdb_sequences", "sequence_name, min_value, max_value, increment_by, cycle, comment"
-        )
+        fields = "sequence_name, min_value, max_value, increment_by, cycle, comment"
+        sequences = self._objects("duckdb_sequences", fields)
         macros = tuple(self._macros())
         names = {fold(macro.name) for macro in macros}
         return Definitions(
@@ -61,7 +60,7 @@ class _Reader:
         return self._connection.run(sql, {"catalog": self._catalog})
 
     def _objects(self, function: str, columns: str, skip_internal: bool = False) -> list[tuple[Any, ...]]:
-        """Each row starts with a schema's name, and then the object's."""
+        """Returns a listing's rows in order. Each starts with the schema's name and then the object's."""
         rows = [
             (self._schemas[oid].name, *row)
             for oid, *row in self._rows(function, f"schema_oid, {columns}", skip_internal)
@@ -73,17 +72,15 @@ class _Reader:
         columns, constraints, indexes = defaultdict(list), defaultdict(list), defaultdict(list)
         fields = "table_oid, column_name, data_type, is_nullable, column_default, comment, is_generated"
         for oid, *row in self._rows("duckdb_columns", fields, skip_internal=True):
-            if row[0] is not None:  # A view that does not bind.
+            if row[0] is not None:  # A view that does not bind has a column with no name.
                 columns[oid].append(Column(*row))
         fields = "constraint_type, constraint_column_names, expression, referenced_table, referenced_column_names"
-        for oid, name, kind, names, check, table, keys in self._rows(
-            "duckdb_constraints", f"table_oid, constraint_name, {fields}"
-        ):
+        rows = self._rows("duckdb_constraints", f"table_oid, constraint_name, {fields}")
+        for oid, name, kind, names, check, table, keys in rows:
             if kind != "NOT NULL":
                 constraints[oid].append(Constraint(name, kind, tuple(names), check, table, tuple(keys or ())))
-        for oid, name, unique, sql, comment in self._rows(
-            "duckdb_indexes", "table_oid, index_name, is_unique, sql, comment"
-        ):
+        rows = self._rows("duckdb_indexes", "table_oid, index_name, is_unique, sql, comment")
+        for oid, name, unique, sql, comment in rows:
             indexes[oid].append(Index(name, unique, _bracketed_items(tokens_of(sql)), comment))
         for schema, name, oid, comment in self._objects("duckdb_tables", "table_name, table_oid, comment"):
             own_indexes = tuple(sorted(indexes[oid], key=lambda index: fold(index.name)))
@@ -100,9 +97,8 @@ class _Reader:
     def _macros(self) -> Iterator[Macro]:
         fields = "function_type, function_oid, parameters, parameter_types, macro_definition, comment"
         groups = defaultdict(list)
-        for schema, name, kind, oid, names, types, body, comment in self._rows(
-            "duckdb_functions", f"schema_name, function_name, {fields}", skip_internal=True
-        ):
+        rows = self._rows("duckdb_functions", f"schema_name, function_name, {fields}", skip_internal=True)
+        for schema, name, kind, oid, names, types, body, comment in rows:
             parameters = tuple(map(MacroParameter, names, types))
             macro = Macro(schema, name, "table" if kind == "table_macro" else "scalar", parameters, body, comment)
             groups[key_of(schema, name), macro.kind, oid].append(macro)
@@ -113,7 +109,7 @@ class _Reader:
                 yield from self._with_defaults(overloads)
 
     def _with_defaults(self, overloads: list[Macro]) -> list[Macro]:
-        """Only the error for a wrong call shows a macro's defaults. That error would end a builder's transaction."""
+        """Adds the defaults, which only the error for a wrong call shows. That error would end an open transaction."""
         first = overloads[0]
         if self._connection.in_transaction:
             return overloads
@@ -144,10 +140,9 @@ def _defaults(parameters: tuple[MacroParameter, ...], signature: str) -> tuple[M
 
 
 def _bracketed_items(statement: StatementText) -> tuple[str, ...]:
-    """The texts between the commas of the first bracket."""
-    brackets = [
-        index for index, token in top_level(statement.tokens) if token.kind is TokenKind.SYMBOL and token.value in "()"
-    ]
+    """Returns the comma-separated items inside the first pair of brackets."""
+    tokens = top_level(statement.tokens)
+    brackets = [index for index, token in tokens if token.kind is TokenKind.SYMBOL and token.value in "()"]
     if len(brackets) < 2 or brackets[1] == brackets[0] + 1:
         return ()
     inside = statement.part(brackets[0] + 1, brackets[1])
@@ -160,7 +155,7 @@ def _with_query(view: Relation) -> Relation:
     try:
         statement = tokens_of(view.sql or "")
     except (StatementError, IndexError):
-        return view  # With no query, it fails closed.
+        return view  # A view without a query fails closed.
     words = ((index, token) for index, token in top_level(statement.tokens) if token.kind is TokenKind.WORD)
     index = next(index for index, token in words if token.value.upper() == "AS")
     aliases = tuple(tokens_of(item).tokens[0].value for item in _bracketed_items(statement.part(0, index)))

@@ -28,7 +28,7 @@ _BY_TYPE: Mapping[str, SqlState] = {
     "FATAL": SqlState.INTERNAL_ERROR,
 }
 
-# DuckDB has one type where PostgreSQL has many codes. The first that matches the start of "type: message" holds.
+# DuckDB has one error type where PostgreSQL has many codes. The first pattern that matches "type: message" wins.
 _BY_MESSAGE = tuple(
     (re.compile(pattern), sqlstate)
     for pattern, sqlstate in (
@@ -81,7 +81,7 @@ def from_duckdb(error: BaseException, sql: str) -> StatementError:
     try:
         fields = json.loads(rest)
         return from_fields(fields["exception_type"], fields["exception_message"], fields.get("position"), sql)
-    except (ValueError, KeyError, TypeError):  # Raised by the Python client, or before any query started.
+    except (ValueError, KeyError, TypeError):  # The Python client raised it, or no query had started yet.
         return from_fields(prefix, (rest or prefix).split("\n\nLINE ")[0], None, sql)
 
 

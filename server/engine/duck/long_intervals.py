@@ -10,9 +10,9 @@ from policy.sql.definitions import Column
 from policy.sql.quoting import quote_identifier, quote_literal
 from server.pgtypes.duck_type import DuckType, parse_type
 
-# About 36,500 years: as far as the encoder can undo the overflow.
+# The encoder can undo the overflow up to about 36,500 years.
 _MAX_HOURS = 2**60 // 3_600_000_000
-# About 292 years: another engine reads the nanoseconds as they are.
+# Another engine reads the nanoseconds as they are, so they must not overflow. That allows about 292 years.
 _MAX_HOURS_BETWEEN_ENGINES = 2**63 // 3_600_000_000_000
 
 

@@ -18,11 +18,11 @@ from server.pgtypes.duck_type import DuckType, parse_type
 _MAX_PROBES = 256
 _MAX_PROBED_CHARS = 1_000_000
 
-# No operator takes this, and DuckDB's refusal names the type on the other side.
+# No operator takes this type, so DuckDB refuses it with an error that names the other operand's type.
 _MISFIT = "STRUCT(misfit BOOLEAN)"
 _REFUSED_OPERATOR = re.compile(r"No function matches the given name and argument types '([-+*/%]+)(\(.*, .*\))'\.")
 _REFUSED_COMPARISON = re.compile(r"Cannot compare values of type (.*) and (?:type )?(.*?) (?:- an explicit|in IN/ANY)")
-# In PostgreSQL's order of preference, for an argument of a function that has several forms.
+# An argument of an overloaded function gets the first of these types that binds, in PostgreSQL's order of preference.
 _CANDIDATES = ("VARCHAR", "DOUBLE", "BIGINT", "INTEGER", "TIMESTAMP WITH TIME ZONE", "INTERVAL", "VARCHAR[]")
 _LITERALS = {"INTEGER_LITERAL": "INTEGER", "STRING_LITERAL": "VARCHAR"}
 
@@ -32,11 +32,11 @@ def infer_types(connection: Connection, sql: str, wanted: Set[int]) -> dict[int,
     found = {number: kind for number in wanted if (kind := bound.get(str(number)))}
     if len(found) == len(wanted):
         return found
-    prober = _TypeFinder(connection, sql, found)
+    finder = _TypeFinder(connection, sql, found)
     # The second round is for `$1 < price * $2`, where one type follows from a later one.
-    for find in (prober.from_neighbour, prober.from_neighbour, prober.from_candidates):
+    for find in (finder.from_neighbour, finder.from_neighbour, finder.from_candidates):
         for number in sorted(wanted - found.keys()):
-            if prober.probes_left > 0 and (kind := find(number)):
+            if finder.probes_left > 0 and (kind := find(number)):
                 found[number] = kind
     return found
 
@@ -78,15 +78,14 @@ class _TypeFinder:
         return _named_in(refusal) if isinstance(refusal, str) else None
 
     def _column_it_joins(self, as_text: Signature) -> str | None:
-        """In a UNION or a VALUES list, text would turn the whole column into text."""
+        """Returns the type of the UNION or VALUES column that the parameter is in, which text would turn into text."""
         untyped = self._bind({})
-        pairs = zip(
-            as_text.columns or (), untyped.columns or () if isinstance(untyped, Signature) else (), strict=False
-        )
+        untyped_columns = untyped.columns if isinstance(untyped, Signature) else None
+        pairs = zip(as_text.columns or (), untyped_columns or (), strict=False)
         return next((other.type for column, other in pairs if other.type not in (column.type, '"NULL"')), None)
 
     def _bind(self, replacements: Mapping[int, str]) -> Signature | str:
-        """With these tokens replaced and a stand-in for every other parameter. A failure gives its message."""
+        """Binds with these tokens replaced and a stand-in for every other parameter. A failure returns its message."""
         self.probes_left -= 1
         if self.probes_left < 0:
             return ""
@@ -104,7 +103,7 @@ class _TypeFinder:
 
 
 def sample_of(kind: str | None) -> int | None:
-    """What stands for a value that is not bound yet. `round` refuses NULL for its number of digits."""
+    """Returns a stand-in for a value that is not bound yet. `round` refuses NULL as its number of digits."""
     return 1 if kind in ("SMALLINT", "INTEGER", "BIGINT") else None
 
 

@@ -14,7 +14,7 @@ from server.pgtypes.parameters import declared_type, decode_parameter
 
 Casts = Mapping[int, str]
 
-# It means the same to DuckDB as to PostgreSQL, whatever the type. `12.504` does not: DuckDB rounds it to the column.
+# Such text means the same to DuckDB as to PostgreSQL in any type. `12.504` does not: DuckDB rounds it to the column.
 _PLAIN_TEXT = re.compile(rb"|-?\d+|\d{4}-\d\d-\d\d|(?!P[-\dT])[A-Za-z].*", re.DOTALL)
 _COMPARED = re.compile(r"[=<>]\s*$")
 _OPERATOR = re.compile(r"\s*[-+*/%^&|<>]")
@@ -22,6 +22,8 @@ _OPERATOR = re.compile(r"\s*[-+*/%^&|<>]")
 
 @dataclass(frozen=True)
 class Arguments:
+    """A statement's parameters, ready to run: the inferred types, the cast that each needs, and the values."""
+
     inferred: tuple[str | None, ...]
     casts: Casts
     values: Mapping[str, object]
@@ -57,7 +59,7 @@ def bind_arguments(
 
 
 def _needs_types(query: Query, references: References, declared: Casts) -> bool:
-    """Inferring costs a bind. In a comparison or a cast, DuckDB reads text as the wanted type by itself."""
+    """Whether types must be inferred, which costs a bind. In a comparison or a cast, DuckDB converts text by itself."""
     if query.values is None:
         return len(declared) < len(query.parameter_oids)
     sql = references.sql

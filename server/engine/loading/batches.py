@@ -15,14 +15,14 @@ _VIEW = f"{GENERATED_PREFIX}load"
 
 @contextmanager
 def as_relation(connection: Connection, columns: Sequence[pa.Array]) -> Iterator[str]:
-    """SQL for a relation whose columns are `c0`, `c1` and so on."""
+    """Registers the columns, and yields SQL for a relation in which they are `c0`, `c1` and so on."""
     table = pa.table(columns, names=[f"c{index}" for index in range(len(columns))])
     with connection.errors():
         connection.raw.register(_VIEW, table)
     try:
         yield quote_identifier("temp", "main", _VIEW)
     finally:
-        with suppress(duckdb.Error):  # In a failed transaction, whose rollback removes it.
+        with suppress(duckdb.Error):  # This fails in an aborted transaction, whose rollback removes the view.
             connection.raw.unregister(_VIEW)
 
 

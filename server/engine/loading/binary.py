@@ -21,12 +21,14 @@ from server.pgtypes.mapping import pg_type
 _SIGNATURE = b"PGCOPY\n\xff\r\n\x00"
 _HEADER = struct.Struct("!11sII")
 _TRAILER = b"\xff\xff"
-# Some 27,000 years. The infinities, and days that would overflow on the way to DuckDB's epoch, lie beyond it.
+# This is some 27,000 years. The infinities lie beyond it, as do days that would overflow in DuckDB's epoch.
 _PLAIN_DAYS = 10**7
 
 
 @dataclass(frozen=True)
 class Tuples:
+    """Consecutive rows of a binary COPY, as one array of raw fields for each column."""
+
     first_row: int
     columns: list[pa.Array]
 
@@ -59,7 +61,7 @@ def read_binary(cells: pa.Array, column: Column) -> pa.Array:
         try:
             return cells.cast(pa.string())
         except pa.ArrowInvalid:
-            pass  # The slow way finds the row.
+            pass  # `read_distinct` below finds the row that is at fault.
     if sent.typname in ("int2", "int4", "int8", "float4", "float8", "date", "timestamp", "timestamptz"):
         is_null, offsets = cells.is_null().to_numpy(zero_copy_only=False), np.frombuffer(cells.buffers()[1], np.int32)
         is_wrong = (np.diff(offsets[: len(cells) + 1]) != sent.length) & ~is_null
@@ -90,7 +92,7 @@ def _after_header(blocks: Iterator[bytes]) -> bytes:
 
 
 def _find_fields(data: bytes, width: int, row: int) -> tuple["array[int]", int]:
-    """Where the length of each field of each complete row stands, and where those rows end."""
+    """Returns the offset of each field's length word in the complete rows, and where those rows end."""
     starts, used, count = array("i"), 0, width.to_bytes(2)
     note, length_at, fields = starts.append, struct.Struct("!i").unpack_from, range(width)
     try:

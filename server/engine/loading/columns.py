@@ -1,4 +1,4 @@
-"""A column of text, made ready for DuckDB's cast. Usual spellings pass in bulk; each other value is read once."""
+"""Prepares a column of text for DuckDB's cast. Usual spellings pass in bulk, and each other value is read once."""
 
 import re
 import struct
@@ -30,6 +30,8 @@ _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 
 
 class BadValueError(Exception):
+    """The value at index `row` of a block cannot be read. The loader turns this into an error with its line."""
+
     def __init__(self, row: int, is_out_of_range: bool = False) -> None:
         self.row, self.is_out_of_range = row, is_out_of_range
 
@@ -60,7 +62,7 @@ def cast_sql(column: Column, source: str, cast: str = "CAST") -> str:
 
 
 def doubtful_thousands(values: pa.Array) -> int | None:
-    """Where semicolons divide fields, 1.234 is often a whole number. One value such as 1.5 shows that it is not."""
+    """Finds a value like 1.234, often a whole number in files with semicolons, unless one like 1.5 rules that out."""
     dotted, grouped = pc.match_substring(values, "."), matching(values, r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
     return first_row(grouped) if dotted.equals(grouped) else None
 
@@ -111,7 +113,7 @@ class TextColumn:
         text = f"CAST({parsed} AS VARCHAR)"
         if kind.name == "DATE":
             text = f"replace({text}, ' 00:00:00', '')"
-        # %Y takes 24 for the year 24.
+        # %Y would read 24 as the year 24, so such a value is left as it was.
         return self.evaluate(f"CASE WHEN year({parsed}) >= 100 THEN {text} ELSE c0 END", values)
 
     def _warn_of_rounding(self, values: pa.Array, lines: Indexes, scale: int) -> None:
@@ -171,7 +173,7 @@ def _advice(value: str, kind: DuckType, is_first_line: bool, options: LoadOption
 
 
 def date_formats(value: str) -> str | None:
-    """The formats that a date with its year at the end could have."""
+    """Returns, for a hint, the formats that a date with its year at the end could have."""
     if not (match := _DAY_AND_MONTH.match(value)):
         return None
     first, mark, second, year, _ = match.groups()

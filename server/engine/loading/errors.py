@@ -2,7 +2,7 @@
 
 from catalog.errors import SqlState, StatementError
 
-# Enough to recognise a value or a line by, without echoing megabytes.
+# This is enough to recognise a value or a line, without echoing megabytes.
 _MAX_SHOWN_CHARS = 80
 
 

@@ -1,4 +1,4 @@
-"""Where the bytes come from, and their way to UTF-8."""
+"""Finds and reads the files of a load, and converts its bytes to UTF-8."""
 
 import codecs
 import os
@@ -13,7 +13,7 @@ from server.engine.duck.connection import Connection, Values
 from server.engine.loading.errors import at_line
 from server.ipc.load_options import BLOCK_BYTES
 
-# As much as one protocol message holds by default. Without a limit, one stray quote would gather the whole input.
+# One protocol message holds this much by default. Without a limit, one stray quote would gather the whole input.
 MAX_ROW_BYTES = 64 * 1024 * 1024
 
 _MARKS = (
@@ -45,7 +45,7 @@ def in_file(name: str, message: str) -> str:
 
 
 def read_file(name: str, folder: str) -> Iterator[bytes]:
-    """This goes around DuckDB's sandbox, so it keeps to the owner's folder by itself."""
+    """Yields a file's blocks. It does not go through DuckDB's sandbox, so it checks the owner's folder itself."""
     path = os.path.realpath(os.path.join(folder, name))
     if not path.startswith(os.path.join(os.path.realpath(folder), "")):
         raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: the file is outside your folder")
@@ -59,7 +59,7 @@ def read_file(name: str, folder: str) -> Iterator[bytes]:
 
 
 def as_utf8(blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
-    """A byte-order mark outranks `encoding`, and is passed on."""
+    """Converts the blocks to UTF-8. A byte-order mark overrides `encoding`, and is kept in the output."""
     block = next(blocks, b"")
     if block.startswith(_NOT_TEXT):
         hint = "Save a spreadsheet as CSV, and unpack an archive. PostgreSQL's binary format needs FORMAT binary."
@@ -76,9 +76,8 @@ def as_utf8(blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
             text = decoder.decode(block, final=not block).encode()
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
-                line += (
-                    error.object[: error.start].decode(error.encoding.replace("charmap", name), "ignore").count("\n")
-                )
+                before = error.object[: error.start].decode(error.encoding.replace("charmap", name), "ignore")
+                line += before.count("\n")
             hint = "Name the encoding. Excel on Windows saves with ENCODING 'windows-1252'."
             cause = f'invalid byte sequence for encoding "{name.upper()}"'
             raise at_line(line, cause, hint, SqlState.CHARACTER_NOT_IN_REPERTOIRE) from None

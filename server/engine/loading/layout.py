@@ -18,7 +18,7 @@ from server.ipc.load_options import Load
 from server.pgtypes.duck_type import parse_type
 
 DELIMITERS = (",", ";", "\t", "|")
-# A title and its notes take a few lines. So many also show whether each line has the same delimiters.
+# This many lines cover a title and its notes, and show whether each line has the same delimiters.
 OPENING_LINES = 20
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
 _EXCEL_DELIMITER = re.compile(rb'"?sep=([^\w\r\n"])"?[,;]*\r?\n')
@@ -35,7 +35,7 @@ def skip_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
 
 
 def opening_lines(block: bytes, quote: str) -> list[str]:
-    """The first few that are not blank, with each quoted value emptied."""
+    """Returns the first few lines that are not blank, with each quoted value emptied."""
     text, mark = block[: 64 * 1024].decode(errors="ignore"), re.escape(quote)
     lines = re.split(r"[\r\n]+", re.sub(f"{mark}[^{mark}]*{mark}", 2 * quote, text) if quote else text)
     return [line for line in lines[:OPENING_LINES] if line.strip()]
@@ -57,7 +57,7 @@ def check_order(header: Sequence[str], names: Sequence[str], line: int, hint: st
 
 
 class Layout:
-    """For one input."""
+    """Finds the rows of one file, or of one COPY from a client."""
 
     def __init__(self, load: Load, columns: Sequence[Column], notify: Callable[[Notice], None]) -> None:
         self._options, self._is_file, self._columns, self._notify = load.options, load.file is not None, columns, notify
@@ -68,7 +68,7 @@ class Layout:
         self._has_warned = self._has_ended = self._is_padded = False
 
     def rows(self, blocks: Iterator[bytes]) -> Iterator[Records]:
-        """Each has a field for every column."""
+        """Yields the rows, a block at a time. Each row has a field for every column."""
         options, blocks = self._options, as_utf8(blocks, self._options.encoding)
         first = next(blocks, b"")
         self._may_be_spreadsheet |= first.startswith(codecs.BOM_UTF8)
@@ -149,15 +149,13 @@ class Layout:
         if len(cells) > 2 and not any(cells[1:]):
             cause = f"this looks like a title, not a header: {shown(records.source(0))}"
             raise at_line(line, cause, "Give SKIP with the number of lines above the header.")
-        hint = (
-            "List the columns in the data's order: COPY t (a, b) FROM …. SKIP 1 with HEADER false ignores the header."
-        )
-        check_order(cells, self._names, line, hint)
+        hint = "List the columns in the data's order: COPY t (a, b) FROM …."
+        check_order(cells, self._names, line, f"{hint} SKIP 1 with HEADER false ignores the header.")
         self._is_padded = self._is_csv and records.is_padded(0)
         return records.only(slice(1, None))
 
     def _is_unknown_header(self, records: Records) -> bool:
-        """Words above numbers and dates are names. Above text, they could be anything."""
+        """Whether the first row is a header: it has words in columns of numbers or dates. With only text, it raises."""
         pairs = zip(records.cells(0), self._columns, strict=False)
         measures = [cell for cell, column in pairs if is_measure(parse_type(column.type))]
         if not measures and records.counts[0] == self._width:
@@ -174,7 +172,7 @@ class Layout:
                 raise at_line(line, cause)
 
     def _without_empty_rows(self, records: Records) -> Records:
-        """A spreadsheet writes its empty rows just as a database writes a row of NULLs."""
+        """Applies EMPTY_ROWS. A spreadsheet writes its empty rows just as a database writes a row of NULLs."""
         is_empty, choice = records.sizes() == 0, self._options.empty_rows
         if choice == "keep" or not is_empty.any():
             return records
@@ -199,11 +197,8 @@ class Layout:
 
     def _wrong_width(self, records: Records, row: int) -> StatementError:
         count, source, names = int(records.counts[row]), records.source(row), self._names
-        cause = (
-            f'missing data for column "{names[count]}"'
-            if count < len(names)
-            else "extra data after last expected column"
-        )
+        is_short = count < len(names)
+        cause = f'missing data for column "{names[count]}"' if is_short else "extra data after last expected column"
         other = next((mark for mark in DELIMITERS if source.count(mark.encode()) + 1 == len(names) > count), None)
         hint = None
         if other and other.encode() != records.dialect.delimiter:

@@ -30,7 +30,7 @@ from server.pgtypes.duck_type import parse_type
 
 
 def target_columns(table: CopyTable, connection: Connection) -> tuple[Column, ...]:
-    """Those named, or else all that are not generated."""
+    """Returns the columns that the load names, or else all that are not generated."""
     name = quote_identifier(*table.name)
     columns = connection.bind(f"FROM {name}").columns or ()
 
@@ -66,9 +66,8 @@ class Loader:
         self._never_null = self._named(load.options.force_not_null, "FORCE_NOT_NULL")
         self._null_if_quoted = self._named(load.options.force_null, "FORCE_NULL")
         if load.file is not None:  # Some programs quote every field, and an empty number can only be a missing one.
-            self._null_if_quoted |= {
-                c for c in self._columns if parse_type(c.type).name not in ("VARCHAR", "BLOB", "ENUM")
-            }
+            text_types = ("VARCHAR", "BLOB", "ENUM")
+            self._null_if_quoted |= {c for c in self._columns if parse_type(c.type).name not in text_types}
         self._notices: list[Notice] = []
         self._row_count = 0
         for spelling in filter(None, (load.options.dateformat, load.options.timestampformat)):
@@ -93,8 +92,8 @@ class Loader:
         return {by_name[fold(name)] for name in names}
 
     def _from_client(self) -> Iterator[bytes]:
-        question = NeedCopyData(len(self._columns), self._options.format == "binary")
-        while block := self._context.front.ask(question):
+        callback = NeedCopyData(len(self._columns), self._options.format == "binary")
+        while block := self._context.front.ask(callback):
             self._context.connections.check_interrupt()
             yield block
 
@@ -110,17 +109,14 @@ class Loader:
         options, notify, run = self._options, self._notices.append, partial(evaluate, self._connection)
         readers = [TextColumn(column, options, self._load.file is not None, run, notify) for column in self._columns]
         for number, records in enumerate(Layout(self._load, self._columns, notify).rows(blocks)):
-            written = [
-                records.column(
-                    index,
-                    None if column in self._never_null else options.null,
-                    options.null if column in self._null_if_quoted else None,
-                )
-                for index, column in enumerate(self._columns)
-            ]
+            written = [self._values_of(records, index, column) for index, column in enumerate(self._columns)]
             if number == 0:
                 self._check_thousands(records, written)
             self._insert(written, records.lines, [partial(reader.read, lines=records.lines) for reader in readers])
+
+    def _values_of(self, records: Records, index: int, column: Column) -> pa.Array:
+        null = None if column in self._never_null else self._options.null
+        return records.column(index, null, self._options.null if column in self._null_if_quoted else None)
 
     def _check_thousands(self, records: Records, written: Sequence[pa.Array]) -> None:
         if records.dialect.delimiter != b";" or self._options.decimal_separator or self._options.thousands:
@@ -159,7 +155,7 @@ class Loader:
     def _located(
         self, error: StatementError, written: Sequence[pa.Array], ready: Sequence[pa.Array], lines: Indexes
     ) -> StatementError:
-        """DuckDB names no row. Its transaction has failed, so the search takes another connection."""
+        """Adds the row to DuckDB's error. The transaction has failed, so the search takes another connection."""
         columns = zip(self._columns, written, ready, strict=True)
         if error.sqlstate.startswith("22"):
             with closing(Connection(self._context.engine.instance)) as spare:

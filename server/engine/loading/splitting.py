@@ -28,6 +28,8 @@ _QUOTE_HINT = "Inside quotes, a quote is written twice. If the data puts a backs
 
 @dataclass(frozen=True)
 class Dialect:
+    """The characters that divide, quote and escape the fields of text or CSV."""
+
     is_csv: bool
     delimiter: bytes
     quote: bytes = b'"'
@@ -37,10 +39,12 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Records:
+    """The complete rows of one block, as offsets into its bytes."""
+
     dialect: Dialect
     data: bytes
     bounds: NDArray[np.int32]
-    """Where each field starts and ends, in turn."""
+    """The start and the end of each field in `data`, alternating."""
     firsts: Indexes
     """The number of each record's first field."""
     counts: Indexes
@@ -55,9 +59,8 @@ class Records:
     def is_padded(self, row: int) -> bool:
         """Whether a space follows each delimiter, as when a person has typed the line."""
         starts = self.bounds[2 * (self.firsts[row] + np.arange(1, self.counts[row]))]
-        return (
-            len(starts) > 0 and all(self.data[start] == _SPACE for start in starts) and self.dialect.delimiter != b" "
-        )
+        has_spaces = len(starts) > 0 and all(self.data[start] == _SPACE for start in starts)
+        return has_spaces and self.dialect.delimiter != b" "
 
     def without_padding(self) -> "Records":
         bounds = self.bounds.copy()
@@ -67,7 +70,7 @@ class Records:
         return replace(self, bounds=bounds)
 
     def sizes(self) -> Indexes:
-        """Of each record, in bytes, less its delimiters."""
+        """Returns each record's size in bytes, without its delimiters."""
         spans = self.bounds[2 * (self.firsts + self.counts) - 1] - self.bounds[2 * self.firsts]
         return np.asarray(spans - (self.counts - 1))
 
@@ -81,15 +84,14 @@ class Records:
         return cells
 
     def column(self, index: int, null: str | None, quoted_null: str | None = None) -> pa.Array:
-        """`null` is NULL if it stands without quotes or escapes, and `quoted_null` if it stands with them."""
+        """Returns a column. `null` means NULL if written without quotes or escapes, and `quoted_null` if in quotes."""
         written = self._written(self.firsts + index)
         values, is_null = self._plain(written, self.lines), np.zeros(len(self), np.bool_)
         if null is not None:
             is_null = mask_of(pc.equal(written, pa.scalar(null.encode())))
         if quoted_null is not None:
-            is_null = is_null | mask_of(pc.equal(values, quoted_null)) & mask_of(
-                pc.starts_with(written, self.dialect.quote)
-            )
+            is_quoted = mask_of(pc.starts_with(written, self.dialect.quote))
+            is_null = is_null | (is_quoted & mask_of(pc.equal(values, quoted_null)))
         return pc.if_else(is_null, pa.scalar(None, pa.string()), values) if is_null.any() else values
 
     def _written(self, numbers: Indexes) -> pa.Array:
@@ -140,7 +142,7 @@ def split_records(blocks: Iterator[bytes], dialect: Dialect, line: int) -> Itera
 
 
 def _split(data: bytes, dialect: Dialect, line: int) -> tuple[Records, int, int]:
-    """The complete records, how many bytes they take, and the line that follows. `data` ends with a line."""
+    """Returns the complete records, their size in bytes, and the next line's number. `data` ends with a line break."""
     content = np.frombuffer(data, np.uint8)
     marks = np.flatnonzero((content == dialect.delimiter[0]) | (content == _LF) | (content == _CR))
     widths = np.ones(len(marks), np.int8)
@@ -187,7 +189,7 @@ def _in_quotes(data: bytes, marks: Indexes, dialect: Dialect, line: int) -> Mask
 
 
 def _quote_edges(data: bytes, dialect: Dialect, line: int) -> Indexes:
-    """The slow way, for escapes, and for a quote that is part of an unquoted value, as in `5" nail`."""
+    """Finds the quotes the slow way, which handles escapes and a quote in an unquoted value, as in `5" nail`."""
     quote, escape, delimiter = map(re.escape, (dialect.quote, dialect.escape, dialect.delimiter))
     escaped = escape + (quote if escape == quote else b".")
     padding = b"" if dialect.delimiter == b" " else b" *"

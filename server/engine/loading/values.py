@@ -1,4 +1,4 @@
-"""One value, from PostgreSQL's spelling into text that DuckDB casts without a guess.
+"""Converts one value from PostgreSQL's spelling into text that DuckDB casts without a guess.
 
 DuckDB's own casts are too willing: 1.5 becomes the integer 2, 01/02/24 a day in the year 1, and 10:00 PM ten in the
 morning. Functions here raise ValueError, struct.error or OverflowError, as the loaders do.
@@ -34,7 +34,7 @@ def is_measure(kind: DuckType) -> bool:
 
 
 def is_cast_from_json(kind: DuckType) -> bool:
-    """DuckDB's notation has no way to name a union's member, or to type a variant."""
+    """Whether a value is cast by way of JSON. DuckDB's notation cannot name a union's member or a variant's type."""
     return kind.name in ("UNION", "VARIANT") or any(map(is_cast_from_json, kind.children))
 
 
@@ -90,7 +90,7 @@ def _nested(text: str, kind: DuckType) -> str | None:
     try:
         return document_from_text(text, kind)
     except json.JSONDecodeError:
-        return text  # DuckDB's own notation, as its COPY … TO writes it, or else an error when it is cast.
+        return text  # It is in DuckDB's own notation, as COPY … TO writes it, or else the cast will fail.
 
 
 def _list(items: list[Value]) -> str:

@@ -1,1 +1,1 @@
-"""The catalog that clients browse, built from what a connection may see."""
+"""Builds the system tables that clients browse, from only what a connection may see."""

@@ -1,4 +1,4 @@
-"""What one connection has built, kept for the others that see exactly the same."""
+"""Keeps the system tables that one connection has built, for the others that see exactly the same."""
 
 import threading
 from collections import OrderedDict
@@ -7,14 +7,14 @@ from typing import TypeVar, cast
 
 _Value = TypeVar("_Value")
 
-# The whole catalog of 2,000 tables with ten columns each weighs about 20 MB, so this holds a few of that size.
+# The system tables for 2,000 tables of ten columns take about 20 MB, so this holds a few sets of that size.
 _MAX_BYTES = 96 * 1024 * 1024
-# Stands for the key and the bookkeeping, so that entries without content cannot pile up.
+# Each entry is charged this much for its key and bookkeeping, so that empty entries cannot pile up.
 _ENTRY_BYTES = 4096
 
 
 class SharedCache:
-    """One for each engine. The entries that were used longest ago make room for new ones."""
+    """Each engine has one. It evicts the least recently used entries to stay within its size."""
 
     def __init__(self, max_bytes: int = _MAX_BYTES) -> None:
         self._max_bytes = max_bytes
@@ -27,7 +27,7 @@ class SharedCache:
             if key in self._entries:
                 self._entries.move_to_end(key)
                 return cast(_Value, self._entries[key][0])
-        # Outside the lock: building may wait for another process, and may itself use the cache.
+        # The lock is not held here, because building may wait for another process, and may itself use the cache.
         value = build()
         weight = weigh(value) + _ENTRY_BYTES
         with self._lock:

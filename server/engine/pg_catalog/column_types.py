@@ -1,4 +1,4 @@
-"""A column's type as the catalog tells it, which is the type that its values have on the wire."""
+"""A column's type as the system tables report it, which is the type that its values have on the wire."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -7,17 +7,17 @@ from server.engine.pg_catalog.schemas import TYPES_BY_OID, BuiltinType
 from server.pgtypes.mapping import wire_type
 
 _BITS = {"int2": 16, "int4": 32, "int8": 64, "float4": 24, "float8": 53}
-_MAX_TEXT_BYTES = 2**30  # what PostgreSQL reports for text without a limit
+_MAX_TEXT_BYTES = 2**30  # PostgreSQL reports this for text without a limit.
 
 
 def column_type(duckdb_type: str) -> tuple[BuiltinType, int]:
-    """The type and its modifier."""
+    """Returns the PostgreSQL type and its modifier."""
     on_wire = wire_type(duckdb_type)
     return TYPES_BY_OID[on_wire.oid], on_wire.modifier
 
 
 def catalog_query_type(duckdb_type: str, column_name: str = "") -> str:
-    """The type to announce for a parameter or a result column of a catalog query, where DuckDB has only a stand-in.
+    """Returns the type to announce for a parameter or result of a query on system tables, which store stand-in types.
 
     asyncpg's type lookup recurs without end unless its own arrays are `oid[]`, and psqlODBC crashes on an `indkey`
     that is not an `int2vector`.
@@ -29,7 +29,7 @@ def catalog_query_type(duckdb_type: str, column_name: str = "") -> str:
 
 @lru_cache(maxsize=1024)
 def standard_type(duckdb_type: str) -> Mapping[str, object]:
-    """The columns by which `information_schema` describes a type."""
+    """Returns the columns by which `information_schema` describes a type."""
     kind, modifier = column_type(duckdb_type)
     row: dict[str, object] = {"data_type": "ARRAY" if kind.name[0] == "_" else kind.sql_name, "udt_name": kind.name}
     if kind.name in _BITS:

@@ -17,7 +17,7 @@ from server.pgtypes.mapping import TYPNAMES
 class Constant:
     needs: tuple[Fact, ...]
     build: Callable[[TableInputs], str]
-    """Gives an SQL expression."""
+    """Returns the value as an SQL expression."""
 
 
 def _list(texts: Iterable[str]) -> str:

@@ -12,14 +12,14 @@ from server.engine.pg_catalog.visible import VisibleDatabase
 # Clients take lower OIDs for the system's, and some keep an OID in a signed 32-bit integer.
 _FIRST_OID = 16_384
 _OID_COUNT = 2**31 - _FIRST_OID
-# Measured on definitions of ten columns a table, with their OIDs.
+# This was measured on tables of ten columns, with their OIDs.
 _BYTES_PER_OBJECT = 400
 
 Path = tuple[str, ...]
 
 
 def oid_of(*path: str) -> int:
-    """Made from names alone. A counter would tell how many hidden objects were created in between."""
+    """Derives an OID from names alone. A counter would tell how many hidden objects were created in between."""
     digest = hashlib.blake2b("\0".join(path).encode(errors="surrogatepass"), digest_size=8).digest()
     return _FIRST_OID + int.from_bytes(digest) % _OID_COUNT
 
@@ -41,9 +41,9 @@ class TableIndex:
     unique: bool
     primary: bool
     columns: tuple[int, ...]
-    """Column numbers, and 0 for an expression."""
+    """The column numbers, with 0 for an expression."""
     expressions: tuple[str, ...]
-    """One for each 0 in `columns`."""
+    """The text of the expression for each 0 in `columns`."""
     comment: str | None = None
 
 
@@ -55,9 +55,8 @@ def column_numbers(relation: Relation, names: Sequence[str]) -> tuple[int, ...]:
 def _indexes(relation: Relation) -> Iterator[TableIndex]:
     for key in relation.constraints:
         if key.kind in ("PRIMARY KEY", "UNIQUE"):
-            yield TableIndex(
-                relation, key.name, True, key.kind == "PRIMARY KEY", column_numbers(relation, key.columns), ()
-            )
+            columns = column_numbers(relation, key.columns)
+            yield TableIndex(relation, key.name, True, key.kind == "PRIMARY KEY", columns, ())
     for index in relation.indexes:
         columns = column_numbers(relation, [_unquoted(text) for text in index.expressions])
         expressions = tuple(text for text, number in zip(index.expressions, columns, strict=True) if not number)
@@ -98,7 +97,7 @@ class Database:
         return ((relation, key) for relation in self.definitions.relations for key in relation.constraints)
 
     def referenced(self, relation: Relation, key: Constraint) -> tuple[Relation, Constraint | None] | None:
-        """The table that a foreign key points to, and the key there."""
+        """Returns the table that a foreign key points to, and the matching key of that table."""
         target = self.definitions.relations_by_key.get(key_of(relation.schema, key.referenced_table or ""))
         if target is None:
             return None
@@ -126,7 +125,7 @@ class Database:
 
     @cached_property
     def _oids(self) -> Mapping[Path, int]:
-        """Among 10,000 objects two hashes meet one time in forty. The later name then takes the next free OID."""
+        """Every object's OID. Among 10,000, two hashes collide one time in forty; the later takes the next free OID."""
         oids: dict[Path, int] = {}
         taken: set[int] = set()
         for path in dict.fromkeys(self._paths()):

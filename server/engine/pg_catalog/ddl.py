@@ -19,7 +19,7 @@ _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 
 
 def shown_name(*parts: str) -> str:
-    """Quoted only where it must be, as PostgreSQL's `quote_ident` has it."""
+    """Quotes each part of a name only where it must be, as PostgreSQL's `quote_ident` does."""
     return ".".join(
         part if _PLAIN_NAME.fullmatch(part) and part not in QUOTED_WORDS else quote_identifier(part) for part in parts
     )
@@ -46,7 +46,7 @@ def index_elements(index: TableIndex) -> list[str]:
 
 
 def index_definition(index: TableIndex) -> str:
-    """Says `btree`, the one method whose indexes clients know how to read."""
+    """Returns the CREATE INDEX statement. It says `btree`, the only method whose indexes clients know how to read."""
     table = shown_name(index.relation.schema, index.relation.name)
     unique = "UNIQUE " if index.unique else ""
     return f"CREATE {unique}INDEX {shown_name(index.name)} ON {table} USING btree ({', '.join(index_elements(index))})"
@@ -65,9 +65,8 @@ def macro_parameters(macro: Macro, with_defaults: bool = True) -> str:
 
 def create_macro(macro: Macro) -> str:
     table = "TABLE " if macro.kind == "table" else ""
-    return (
-        f"CREATE MACRO {shown_name(macro.schema, macro.name)}({macro_parameters(macro)}) AS {table}{macro.definition};"
-    )
+    name = shown_name(macro.schema, macro.name)
+    return f"CREATE MACRO {name}({macro_parameters(macro)}) AS {table}{macro.definition};"
 
 
 def _column_definition(column: Column) -> str:
@@ -81,11 +80,9 @@ def _in_schema(schema: str, name: str) -> str:
 
 def create_table(table: Relation) -> str:
     schema = None if table.schema == "main" else table.schema
-    parts = [
-        *map(_column_definition, table.columns),
-        *(constraint_definition(key, schema) for key in table.constraints),
-    ]
-    return f"CREATE TABLE {_in_schema(table.schema, table.name)}({', '.join(parts)});"
+    columns = map(_column_definition, table.columns)
+    constraints = (constraint_definition(key, schema) for key in table.constraints)
+    return f"CREATE TABLE {_in_schema(table.schema, table.name)}({', '.join((*columns, *constraints))});"
 
 
 def create_index(table: Relation, index: Index) -> str:

@@ -1,7 +1,7 @@
-"""What a table of the catalog is built from, and so what it is cached under.
+"""What a system table is built from, and so what it is cached under.
 
-A table names the facts that it needs, and its builder can reach no others. The facts are the cache key: that is why
-two connections share a table only if they would have built the same one.
+A table names the facts that it needs, and the function that builds it can reach no others. The facts are the cache
+key, so two connections share a table only if they would have built the same one.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -21,6 +21,8 @@ Row = Mapping[str, object]
 
 
 class Fact(Enum):
+    """Something about a session that the rows of a system table can depend on."""
+
     CURRENT = auto()
     LISTED = auto()
     ALL = auto()
@@ -34,7 +36,7 @@ class Fact(Enum):
 
 
 class Facts:
-    """Reads each fact of a viewpoint at most once."""
+    """Reads each fact from a `SessionView` at most once."""
 
     def __init__(self, session_view: SessionView) -> None:
         self.session_view = session_view
@@ -53,10 +55,8 @@ class Facts:
         session_view = self.session_view
         match fact:
             case Fact.CURRENT:
-                name = session_view.current_database
-                nothing = VisibleDatabase(
-                    name, session_view.user_name, is_share=True, version=_NO_DATABASE, listed=False
-                )
+                name, user = session_view.current_database, session_view.user_name
+                nothing = VisibleDatabase(name, user, is_share=True, version=_NO_DATABASE, listed=False)
                 return next((database for database in self._databases if fold(database.name) == fold(name)), nothing)
             case Fact.LISTED:
                 return tuple(database for database in self._databases if database.listed)
@@ -79,8 +79,8 @@ class Facts:
 
 
 _NO_DATABASE = object()
-# They describe the catalog's own rows. SQLAlchemy compares each table's access method with the first.
-_CATALOG_SETTINGS = {"default_table_access_method": "heap", "default_tablespace": ""}
+# These describe the rows of the system tables. SQLAlchemy compares each table's access method with the first setting.
+_SYSTEM_TABLE_SETTINGS = {"default_table_access_method": "heap", "default_tablespace": ""}
 
 
 class TableInputs:
@@ -115,7 +115,7 @@ class TableInputs:
 
     @property
     def visible(self) -> Sequence[VisibleDatabase]:
-        """The databases, without the cost of their definitions."""
+        """The databases without their definitions, which are costly to read."""
         return tuple(self._values[Fact.ALL])
 
     @property
@@ -139,11 +139,11 @@ class TableInputs:
 
     @property
     def settings(self) -> Mapping[str, str]:
-        return {**_CATALOG_SETTINGS, **dict(self._values[Fact.SETTINGS])}
+        return {**_SYSTEM_TABLE_SETTINGS, **dict(self._values[Fact.SETTINGS])}
 
     @property
     def roles(self) -> Mapping[str, bool]:
-        """With the user and the database's owner, so that a client's join on an owner loses no row."""
+        """Whether each role can log in. The user and the owner are included, so a join on an owner loses no row."""
         return {self.user_name: True, self.current_owner: True, **dict(self._values[Fact.ROLES])}
 
     @property
@@ -168,7 +168,7 @@ ROLE_FACTS = (Fact.ROLES, Fact.USER, Fact.CURRENT)
 
 @dataclass(frozen=True)
 class Content:
-    """The rows of a table."""
+    """How to build the rows of a system table, and which facts that takes."""
 
     needs: tuple[Fact, ...]
     build: Callable[[TableInputs], Iterable[Row]]

@@ -1,4 +1,4 @@
-"""Installs the system's relations and functions on one connection, as its statements name them.
+"""Installs system tables and PostgreSQL's functions on one connection, as its statements name them.
 
 Each is a temporary object, which no other connection can see, under a name that no built-in has: a temporary macro
 with a built-in's name would replace it inside secure views.
@@ -28,7 +28,7 @@ _LISTINGS = {objects.table_name(f"md_information_schema${name}"): name for name 
 
 
 def is_system_name(schema: str | None, name: str) -> bool:
-    """Whether a relation or a table function is the system's."""
+    """Whether a name is that of a system table or of one of our table functions."""
     return bool(find_relation(schema, name) or find_function(schema, name, table=True))
 
 
@@ -53,7 +53,7 @@ def find_function(schema: str | None, name: str, table: bool) -> str | None:
 
 
 class SystemCatalog:
-    """Keeps the system's objects in one connection's `temp.main` up to date."""
+    """Keeps the system tables and functions in one connection's `temp.main` up to date."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, cache: SharedCache) -> None:
         self._connection = connection
@@ -98,9 +98,8 @@ class SystemCatalog:
             for column, kind in columns.items()
         )
         if not rows.num_rows:
-            self._create(
-                "TABLE", name, f"({', '.join(f'{quote_identifier(c)} {kind}' for c, kind in columns.items())})"
-            )
+            declared = ", ".join(f"{quote_identifier(column)} {kind}" for column, kind in columns.items())
+            self._create("TABLE", name, f"({declared})")
             return
         self._connection.register(_INCOMING, pa.Table.from_batches([rows]))
         try:
@@ -117,7 +116,7 @@ def _literal(value: object) -> str:
 
 
 def _build(table: Table, inputs: TableInputs) -> pa.RecordBatch:
-    """Only the columns that some row has. DuckDB fills in the others faster than Python could."""
+    """Builds only the columns that some row has. DuckDB fills in the others faster than Python could."""
     rows = list(table.content.build(inputs))
     columns = {name: table.columns[name] for name in sorted(set().union(*rows))}
     defaults = [(name, table.content.constants.get(name)) for name in columns]

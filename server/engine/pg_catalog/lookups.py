@@ -25,7 +25,7 @@ class Lookup:
     value_type: str
     needs: tuple[Fact, ...]
     build: Callable[[TableInputs], Iterable[tuple[Any, Any]]]
-    """Of two pairs with one key, the first counts."""
+    """Yields the keys and values. If two pairs have the same key, the first one counts."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ _Objects = Callable[[TableInputs], Iterator[_Named]]
 
 
 def _placed(inputs: TableInputs, objects: _Objects) -> Iterator[tuple[_Named, bool]]:
-    """Each object, and whether its bare name finds it."""
+    """Yields each object, and whether its unqualified name finds it on the search path."""
     path = dict.fromkeys(["pg_catalog", *map(fold, inputs.search_path)])
     keyed = [(each, key_of(each.schema, each.name)) for each in objects(inputs)]
     keys = {key for _, key in keyed}
@@ -130,14 +130,14 @@ def _constraints(inputs: TableInputs) -> Iterator[tuple[int, str]]:
 
 
 def _indexes(inputs: TableInputs) -> Iterator[tuple[int, list[str]]]:
-    """The whole definition, and then each of its elements."""
+    """Yields each index's OID, with its whole definition followed by each of its elements."""
     for index in inputs.current.indexes:
         oid = inputs.current.index_oid(index.relation, index.name)
         yield oid, [ddl.index_definition(index), *ddl.index_elements(index)]
 
 
 def _signatures(inputs: TableInputs) -> Iterator[tuple[int, list[str | None]]]:
-    """The parameters, the same without defaults, the result, and the whole definition."""
+    """Yields each function's OID with its parameters, the same without defaults, its result and its definition."""
     for function in TYPE_FUNCTIONS:
         parameters = ", ".join(TYPES_BY_OID[int(oid)].sql_name for oid in function["proargtypes"].split())
         yield int(function["oid"]), [parameters, parameters, TYPES_BY_OID[int(function["prorettype"])].sql_name, None]
@@ -156,7 +156,7 @@ def _role_names(inputs: TableInputs) -> Iterator[tuple[int, str]]:
 
 
 def _table_places(inputs: TableInputs) -> Iterator[tuple[str, list[str]]]:
-    """Each way in which DuckDB lets a relation of any visible database be named, and its full name."""
+    """Yields each way in which DuckDB lets a relation of any visible database be named, with its full name."""
     path = list(map(fold, inputs.search_path))
     ranked: list[tuple[int, tuple[str, ...], list[str]]] = []
     for database in inputs.databases:
@@ -175,15 +175,13 @@ def _table_places(inputs: TableInputs) -> Iterator[tuple[str, list[str]]]:
 
 
 def _names_and_oids(kind: str, objects: _Objects) -> dict[str, Lookup]:
+    def on_path(inputs: TableInputs) -> Iterator[tuple[int, bool]]:
+        return ((each.oid, bare) for each, bare in _placed(inputs, objects))
+
     return {
         f"{kind}_name": Lookup("UINTEGER", "VARCHAR", _ON_PATH, lambda inputs: _shown_names(inputs, objects)),
         f"{kind}_oid": Lookup("VARCHAR", "UINTEGER", _ON_PATH, lambda inputs: _oids_by_name(inputs, objects)),
-        f"{kind}_is_on_path": Lookup(
-            "UINTEGER",
-            "BOOLEAN",
-            _ON_PATH,
-            lambda inputs: ((each.oid, bare) for each, bare in _placed(inputs, objects)),
-        ),
+        f"{kind}_is_on_path": Lookup("UINTEGER", "BOOLEAN", _ON_PATH, on_path),
     }
 
 

@@ -1,8 +1,8 @@
 """Every temporary object that can be installed on a connection, under its generated name.
 
-The macros are written in `macros/*.sql`. There `@name(` calls another macro, a lookup or a constant, and `@name` is a
-table. Both are spelled out as `temp.main."…"`, which no CTE of the user's can capture. Those in
-`macros/internal/` are parts of the others, and a statement cannot call them.
+The macros are written in `server/engine/pg_functions/*.sql`. There `@name(` calls another macro, a lookup or a
+constant, and `@name` is a table. Both are spelled out as `temp.main."…"`, which no CTE of the user's can capture. The
+macros in `pg_functions/internal/` are parts of the others, and a statement cannot call them.
 
 A macro's argument is pasted in wherever its parameter stands. So `list_transform([x], lambda v$: …)[1]` recurs there:
 it computes x once, and keeps a subquery in x out of a lambda, where DuckDB takes none. The `$` keeps a lambda's
@@ -37,11 +37,10 @@ _STORED_TYPES = {
     "timestamptz": "TIMESTAMPTZ",
     **dict.fromkeys(("oid", "xid", "regproc", "regtype"), "UINTEGER"),
 }
-# In the catalog's tables, as opposed to its views, a column of a fixed width is never NULL.
+# In the tables of `pg_catalog`, as opposed to its views, a column of a fixed width is never NULL.
 _ZEROS = {"bool": False, "char": "", **dict.fromkeys(("int2", "int4", "int8", "float4", "oid", "xid", "regproc"), 0)}
-_KEYWORD_COLUMNS = {"word": "VARCHAR", "catcode": "VARCHAR", "barelabel": "BOOLEAN"} | dict.fromkeys(
-    ("catdesc", "baredesc"), "VARCHAR"
-)
+_KEYWORD_COLUMNS = {"word": "VARCHAR", "catcode": "VARCHAR", "barelabel": "BOOLEAN"}
+_KEYWORD_COLUMNS |= {"catdesc": "VARCHAR", "baredesc": "VARCHAR"}
 
 _STATEMENT = re.compile(r"^CREATE (MACRO|VIEW) (\w+)(.*?);$", re.DOTALL | re.MULTILINE)
 _REFERENCE = re.compile(r"@(\w+)(\(?)")
@@ -62,7 +61,7 @@ class Definition:
 
     kind: str
     sql: str
-    """What follows the name."""
+    """The text that follows the name in the CREATE statement."""
     uses: tuple[str, ...]
     is_public: bool = True
 
@@ -142,7 +141,7 @@ def _objects() -> Iterator[tuple[str, Table | Definition | Constant]]:
         yield from _looked_up(name, lookup)
     yield from ((macro_name(name), constant) for name, constant in CONSTANTS.items())
     yield from _written(_MACROS / "internal", is_public=False)
-    yield from _written(_MACROS, is_public=True)  # last, so that a view replaces the empty table of its name
+    yield from _written(_MACROS, is_public=True)  # These come last, so a view replaces the empty table of its name.
 
 
 OBJECTS: Mapping[str, Table | Definition | Constant] = dict(_objects())

@@ -8,13 +8,13 @@ from importlib import resources
 _DATA = resources.files("server.engine.pg_catalog") / "data"
 
 PG_CATALOG_OID = 11
-INFORMATION_SCHEMA_OID = 13_000  # PostgreSQL gives it whichever OID is next when a cluster is made
+INFORMATION_SCHEMA_OID = 13_000  # PostgreSQL gives it whichever OID is next when a cluster is made.
 SYSTEM_NAMESPACES: Mapping[str, int] = {"pg_catalog": PG_CATALOG_OID, "information_schema": INFORMATION_SCHEMA_OID}
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A relation of PostgreSQL's own."""
+    """The name, OID, kind and columns of one of PostgreSQL's system tables."""
 
     schema: str
     name: str
@@ -29,9 +29,9 @@ class BuiltinType:
     oid: int
     name: str
     sql_name: str
-    """As `format_type` gives it."""
+    """The name as `format_type` prints it."""
     row: Mapping[str, object]
-    """Its columns of `pg_type`."""
+    """The type's row in `pg_type`."""
 
 
 def _lines(file_name: str) -> list[list[str]]:

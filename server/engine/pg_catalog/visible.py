@@ -1,4 +1,4 @@
-"""All that the browsable catalog is made from. Nothing hidden is in here, so nothing hidden can come out."""
+"""All that the system tables are made from. Nothing hidden is in here, so nothing hidden can come out."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,17 +11,17 @@ from server.ipc.values import Activity
 @dataclass(frozen=True)
 class VisibleDatabase:
     name: str
-    """As this connection names it."""
+    """The name by which this connection knows the database."""
     owner: str
     is_share: bool
     version: Hashable
-    """Equal versions mean equal definitions. A cache key only: it moves with hidden changes, so it is never shown."""
+    """Equal versions mean equal definitions. It is only a cache key, never shown, since hidden changes move it too."""
     listed: bool
     """Whether `information_schema` covers it."""
 
 
 class SessionView(Protocol):
-    """One connection's view, during one statement. The methods may ask another process, so call them only at need."""
+    """What one connection sees during one statement. The methods may ask the front, so call them only when needed."""
 
     @property
     def user_name(self) -> str: ...
@@ -31,7 +31,7 @@ class SessionView(Protocol):
 
     @property
     def current_database(self) -> str:
-        """Absent from `databases()` when the session has no database chosen."""
+        """The current database's name. It is not in `databases()` if the session has no database chosen."""
 
     @property
     def search_path(self) -> Sequence[str]: ...
@@ -41,18 +41,18 @@ class SessionView(Protocol):
         """What `SHOW` gives, by PostgreSQL's spelling of each name."""
 
     def databases(self) -> Sequence[VisibleDatabase]:
-        """The user's own databases and the attached shares; `temp` too, if the connection has temporary objects."""
+        """Returns the user's own databases and attached shares, and `temp` if the connection has temporary objects."""
 
     def definitions(self, database: VisibleDatabase) -> Definitions: ...
 
     def connectable_databases(self) -> Sequence[tuple[str, str]]:
-        """The name and the owner of all that the user could connect to."""
+        """Returns the name and the owner of each database that the user could connect to."""
 
     def roles(self) -> Sequence[tuple[str, bool]]:
-        """The users and roles that the user may know of, and whether each can log in."""
+        """Returns the users and roles that the user may know of, and whether each can log in."""
 
     def activity(self) -> Sequence[Activity]:
-        """The connections that the user may know of."""
+        """Returns the connections that the user may know of."""
 
     def listing(self, name: str) -> Sequence[Sequence[object]]:
-        """The rows of a relation of `md_information_schema`."""
+        """Returns the rows of a relation of `md_information_schema`."""

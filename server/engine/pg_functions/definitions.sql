@@ -1,9 +1,9 @@
--- What the catalog's objects are, as text.
+-- Functions that describe the objects in the system tables.
 
 CREATE MACRO obj_description(id, catalog := NULL) AS @comment_on(id::UINTEGER || ' 0');
 CREATE MACRO col_description(id, number) AS @comment_on(id::UINTEGER || ' ' || number);
 
--- The catalog holds an expression as its text, where PostgreSQL holds a tree.
+-- The system tables hold an expression as its text, where PostgreSQL holds a tree.
 CREATE MACRO pg_get_expr(expression, relation, pretty := false) AS expression::VARCHAR;
 CREATE MACRO pg_get_viewdef(id, pretty := false) AS @view_text(@regclassin(id));
 CREATE MACRO pg_get_constraintdef(id, pretty := false) AS CASE
@@ -48,7 +48,7 @@ CREATE MACRO pg_options_to_table(options) AS TABLE
     SELECT split_part(o$, '=', 1) AS option_name, nullif(regexp_extract(o$, '(?s)=(.*)', 1), '') AS option_value
     FROM unnest(options::VARCHAR[]) AS t$(o$);
 
--- Every ACL in the catalog is NULL, which stands for the defaults and explodes to no rows.
+-- Every ACL in the system tables is NULL, which stands for the defaults and explodes to no rows.
 CREATE MACRO acldefault(kind, owner) AS NULL::VARCHAR[];
 CREATE MACRO aclexplode(acl) AS
     unnest([]::STRUCT(grantor UINTEGER, grantee UINTEGER, privilege_type VARCHAR, is_grantable BOOLEAN)[]);

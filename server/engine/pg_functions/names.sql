@@ -1,4 +1,4 @@
--- Between names and OIDs. The translator turns the casts to `regclass` and its kin into these calls.
+-- Conversions between names and OIDs. The translator turns the casts to `regclass` and its kin into these calls.
 
 CREATE MACRO to_regclass(name) AS @relation_oid(@name_key(name));
 CREATE MACRO to_regproc(name) AS @function_oid(@name_key(name));
@@ -52,7 +52,7 @@ CREATE MACRO pg_ts_dict_is_visible(id) AS id IS NOT NULL;
 CREATE MACRO pg_ts_parser_is_visible(id) AS id IS NOT NULL;
 CREATE MACRO pg_ts_template_is_visible(id) AS id IS NOT NULL;
 
--- An array of OIDs, as names.
+-- Turns an array of OIDs into an array of names.
 CREATE MACRO postgres_reg_names(ids, kind) AS (
     SELECT list(
         CASE kind

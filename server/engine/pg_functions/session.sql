@@ -1,4 +1,4 @@
--- The connection, its settings and its privileges.
+-- Functions that report on the connection, its settings and its privileges.
 
 CREATE MACRO version() AS @version_text();
 CREATE MACRO current_database() AS @database_name();

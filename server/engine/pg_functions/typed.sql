@@ -20,8 +20,8 @@ END;
 CREATE MACRO postgres_round(value) AS
     CASE WHEN typeof(value) IN ('DOUBLE', 'FLOAT') THEN round_even(value, 0) ELSE round(value) END;
 
--- A quotient or an average of decimals is a double here, and 1.005 is then a hair under its half. A push of some five
--- units in the last place undoes that. Beyond 12 digits, the push itself could change the result.
+-- A quotient or an average of decimals is a double here, so 1.005 is stored as slightly less and would round down.
+-- Adding about five units in the last place undoes that. Beyond 12 digits, the addition could itself change the result.
 CREATE MACRO postgres_round_numeric(value, places) AS round(
     invoke(
         lambda v$: CASE WHEN typeof(v$) = 'DOUBLE' AND abs(v$) < 10 ** (12 - places)

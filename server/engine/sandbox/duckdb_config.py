@@ -14,7 +14,7 @@ from server.ipc.values import EngineConfig
 from server.pgtypes.encoder import ARROW_SETTINGS
 
 EMPTY_CATALOG = f"{GENERATED_PREFIX}empty"
-"""Read-only, and the default. In DuckDB's usual in-memory one, a builder could define what others' queries call."""
+"""The default DuckDB catalog. It is read-only, or else a builder could define in it what others' queries call."""
 
 SERVER_TIME_ZONE = "UTC"
 """The zone in which every secure view is evaluated."""
@@ -34,9 +34,9 @@ def open_sandbox(config: EngineConfig) -> Iterator[duckdb.DuckDBPyConnection]:
             "memory_limit": f"{config.memory_mib}MiB",
             "temp_directory": os.path.join(scratch, "spill"),
             "max_temp_directory_size": f"{config.spill_mib}MiB",
-            # Or "Did you mean" would name the tables and macros of other catalogs.
+            # Otherwise "Did you mean" would name the tables and macros of other DuckDB catalogs.
             "catalog_error_max_schemas": 0,
-            # It computes a mask's aggregate below the join that hides rows.
+            # This optimizer would compute a mask's aggregate below the join that hides rows.
             "disabled_optimizers": "partial_aggregate_pushdown",
             **ARROW_SETTINGS,
         }

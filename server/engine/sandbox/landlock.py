@@ -1,4 +1,4 @@
-"""Confines this process with Linux's Landlock: the wall that still stands if hostile SQL takes DuckDB over."""
+"""Confines this process with Linux's Landlock, which still holds if hostile SQL takes DuckDB over."""
 
 import ctypes
 import errno
@@ -7,7 +7,7 @@ import struct
 import sys
 from collections.abc import Iterable
 
-# The same numbers on every architecture that DuckDB supports.
+# These system calls have the same numbers on every architecture that DuckDB supports.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _RULE_PATH_BENEATH = 1
 _PR_SET_NO_NEW_PRIVS = 38
@@ -15,18 +15,18 @@ _PR_SET_NO_NEW_PRIVS = 38
 _WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE_DIR, _REMOVE_FILE = (1 << bit for bit in range(1, 6))
 _MAKE_DIR, _MAKE_FILE, _REFER, _TRUNCATE = 1 << 7, 1 << 8, 1 << 13, 1 << 14
 _READ = _READ_FILE | _READ_DIR
-# No links, devices or sockets, and no running of programs.
+# This leaves out making links, devices and sockets, and running programs.
 _CHANGE = _READ | _WRITE_FILE | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_FILE | _REFER | _TRUNCATE
 _TCP_BIND_AND_CONNECT = _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 
 
 def landlock_version() -> int:
-    """0 where the kernel, or a container's filter, does not offer it."""
+    """Returns Landlock's ABI version, or 0 if the kernel or a container's filter does not offer it."""
     return max(_syscall(_CREATE_RULESET, None, 0, _ASK_VERSION), 0) if sys.platform == "linux" else 0
 
 
 def confine(readable: Iterable[str], writable: Iterable[str]) -> None:
-    """For this thread and those it starts, so call it before there is a second one. It cannot be undone."""
+    """Confines this thread and those that it starts, for good. Call it before there is a second thread."""
     if not (version := landlock_version()):
         return
     file_rights = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1

@@ -1,1 +1,1 @@
-"""The database files that an engine has open."""
+"""Keeps track of the database files that an engine has open, and of the disk space that they take."""

@@ -1,4 +1,4 @@
-"""Keeps an owner's databases, snapshots and files within their limit."""
+"""Keeps an owner's databases, snapshot files and other files within their disk limit."""
 
 import os
 import threading
@@ -86,14 +86,14 @@ class DiskQuota:
         return self._used
 
     def _free_bytes(self) -> int:
-        """A file seldom shrinks when its tables are dropped, but DuckDB fills the holes before it grows again."""
+        """Returns the free space inside the database files, which seldom shrink but are refilled before they grow."""
         with suppress(StatementError, duckdb.Error), closing(Connection(self._instance)) as connection:
             sizes = connection.run("SELECT database_name, free_blocks * block_size FROM pragma_database_size()")
             return sum(size for name, size in sizes if name in self._sources.database_names)
         return 0
 
     def _reclaim(self) -> None:
-        """What was dropped or deleted is free only after a checkpoint, which an open transaction can prevent."""
+        """Checkpoints each database to free what was dropped or deleted. An open transaction can prevent that."""
         with closing(Connection(self._instance)) as connection, self._sources.committing(changes_definitions=False):
             for name in self._sources.database_names:
                 with suppress(StatementError):
@@ -106,7 +106,7 @@ class DiskQuota:
 
 
 def _folder_bytes(folder: str, ignored: tuple[str, ...] = ()) -> int:
-    """Each entry counts as a block at least, or a flood of empty files would be free."""
+    """Returns a folder's size. Each entry counts as at least a block, or a flood of empty files would be free."""
     total = 0
     for parent, folders, files in os.walk(folder):
         for name in (name for name in (*folders, *files) if not name.startswith(ignored)):

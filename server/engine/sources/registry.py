@@ -1,4 +1,4 @@
-"""The databases and snapshots that an engine holds, and the moments at which their definitions change."""
+"""The databases and snapshot files that an engine has attached, and the moments at which their definitions change."""
 
 import os
 import threading
@@ -26,16 +26,16 @@ _LOCK_WAIT_SECONDS = 5
 class VersionedSource:
     source: Source
     version: str
-    """Stays the same for as long as the definitions do."""
+    """The version stays the same for as long as the definitions do."""
     epoch: int
 
 
 class Sources:
-    """A statement may run on compiled definitions only if `epoch` did not move between reading and pinning them."""
+    """The attached files. Compiled definitions are valid only if `epoch` did not move between reading and pinning."""
 
     def __init__(self, connection: Connection, snapshots_folder: str) -> None:
         self.connection = connection
-        """For whoever holds `lock`."""
+        """Only the holder of `lock` may use this connection."""
         self.lock = threading.RLock()
         """While it is held, no definition changes."""
         self.epoch = 0
@@ -110,7 +110,7 @@ class Sources:
 
     @contextmanager
     def committing(self, changes_definitions: bool) -> Iterator[None]:
-        """Around all that writes to a database's file. Holding it pauses every other commit, and no reader."""
+        """Wrap every write to a database's file in this. It pauses all other commits, but no reader."""
         with self._commit_lock:
             self.commits += 1
             outer, self.committing_since = self.committing_since, self.committing_since or time.monotonic()
@@ -139,7 +139,7 @@ class Sources:
                 time.sleep(0.05)
 
     def detach(self, catalog: str) -> None:
-        """Transactions that have touched it keep it until they end."""
+        """Detaches a DuckDB catalog. Transactions that have touched it keep it until they end."""
         self.connection.use(EMPTY_CATALOG)
         self.connection.run(f"DETACH DATABASE IF EXISTS {quote_identifier(catalog)}")
 
@@ -157,7 +157,7 @@ class Sources:
         for database in wanted.values():
             if database.id not in self._databases:
                 try:
-                    # ATTACH would make an empty one, and hide the loss.
+                    # ATTACH would create an empty database, and so hide the loss.
                     if not os.path.exists(database.path):
                         raise StatementError(SqlState.UNDEFINED_FILE, "its file is missing")
                     self.attach(database.path, database.name)

@@ -1,4 +1,4 @@
-"""Makes a blueprint's objects in a catalog, and fills its tables."""
+"""Creates the objects of a `DatabaseDdl` in a DuckDB catalog, and fills its tables."""
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,11 +19,11 @@ from server.engine.transfer.ddl import Key, ObjectDdl, qualified
 
 Failure = tuple[ObjectDdl, StatementError]
 
-PASSING = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.DISK_FULL, SqlState.INTERNAL_ERROR)
-"""These say nothing of the object that met them, and end the whole statement."""
+TRANSIENT_ERRORS = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.DISK_FULL, SqlState.INTERNAL_ERROR)
+"""These errors are not the fault of the object that met them, so they end the whole statement."""
 
-# A build that moved every table must not give an error of a thousand lines.
-MAX_CULPRITS = 20
+# An error names at most this many objects, or a build that moved every table would give a thousand lines.
+MAX_LISTED_OBJECTS = 20
 
 _WAITING, _READY = (quote_identifier("temp", "main", f"{GENERATED_PREFIX}{name}") for name in ("waiting", "ready"))
 _NUMBER = quote_identifier(f"{GENERATED_PREFIX}number")
@@ -31,10 +31,10 @@ _NUMBER = quote_identifier(f"{GENERATED_PREFIX}number")
 
 @contextmanager
 def working_connection(instance: duckdb.DuckDBPyConnection, connections: Connections) -> Iterator[Connection]:
-    """A fresh one, free of the builder's temporary objects, which a cancel request reaches."""
+    """Yields a new connection, which has none of the builder's temporary objects and which a cancel request reaches."""
     with closing(Connection(instance)) as connection:
         connection.use(EMPTY_CATALOG)
-        connection.set_identity(Identity("", None, ()))  # Views and macros that call these must bind.
+        connection.set_identity(Identity("", None, ()))  # Views and macros that call identity functions must bind.
         previous = connections.active
         try:
             connections.activate(connection)
@@ -45,7 +45,7 @@ def working_connection(instance: duckdb.DuckDBPyConnection, connections: Connect
 
 @contextmanager
 def private_catalog(sources: Sources, path: str = ":memory:") -> Iterator[str]:
-    """Attached under a name that no builder's SQL can write."""
+    """Attaches a file under a name that no builder's SQL can write, and yields that name."""
     catalog = f"{GENERATED_PREFIX}{uuid.uuid4().hex}"
     with sources.lock:
         sources.attach(path, catalog)
@@ -61,7 +61,7 @@ def in_any_order(
 ) -> tuple[list[ObjectDdl], list[Failure]]:
     """Tries each until no more succeed, since DuckDB does not record what a view or a macro depends on.
 
-    Gives the order that worked, and the failures. Not for a transaction, which the first error would end.
+    Returns the order that worked, and the failures. Do not use it in a transaction, which the first error would end.
     """
     done: list[ObjectDdl] = []
     failures: list[Failure] = []
@@ -73,7 +73,7 @@ def in_any_order(
                 attempt(entry)
                 done.append(entry)
             except StatementError as error:
-                if error.sqlstate in PASSING:
+                if error.sqlstate in TRANSIENT_ERRORS:
                     raise
                 failures.append((entry, error))
         pending = [entry for entry, _ in failures] if len(failures) < len(pending) else []
@@ -102,19 +102,21 @@ def define_all(
 
 
 def cannot_copy(failures: Sequence[Failure], hint: str | None = None) -> StatementError:
-    """Names several, since the first may have failed only for want of another."""
-    causes = "; ".join(f"{entry.label} cannot be copied: {error.message}" for entry, error in failures[:MAX_CULPRITS])
+    """Returns an error that names several failures, since the first may only be a result of another."""
+    causes = "; ".join(
+        f"{entry.label} cannot be copied: {error.message}" for entry, error in failures[:MAX_LISTED_OBJECTS]
+    )
     return StatementError(failures[0][1].sqlstate, causes, hint)
 
 
 def left_out(label: str, error: StatementError) -> Notice:
-    if error.sqlstate in PASSING:
+    if error.sqlstate in TRANSIENT_ERRORS:
         raise error
     return Notice(f"{label} is left out: {error.message}", "WARNING", SqlState.WARNING)
 
 
 def copy_rows(connection: Connection, table: ObjectDdl, source: str, catalog: str) -> None:
-    """`source` is a relation, as SQL, with the table's stored columns."""
+    """Fills the table from `source`, which is SQL for a relation that has the table's stored columns."""
     target, columns = qualified(catalog, table.path), column_list(table.columns)
     if table.self_references:
         _copy_parents_first(connection, table, source, target)
@@ -127,7 +129,7 @@ def column_list(names: Sequence[str]) -> str:
 
 
 def _copy_parents_first(connection: Connection, table: ObjectDdl, source: str, target: str) -> None:
-    """DuckDB checks a foreign key against the rows that were there before the statement, so each level takes one."""
+    """Inserts one level of a tree at a time, since DuckDB checks a foreign key only against rows already there."""
     columns, conditions = column_list(table.columns), []
     for pairs in table.self_references:
         nulls = " OR ".join(f"child.{quote_identifier(column)} IS NULL" for column, _ in pairs)

@@ -1,4 +1,4 @@
-"""Finds, by its tokens, where a definition that DuckDB wrote names a catalog."""
+"""Finds, by its tokens, where a definition that DuckDB wrote names a DuckDB catalog."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,14 +16,16 @@ _SEQUENCE_FUNCTIONS = ("nextval", "currval", "setval")
 
 @dataclass(frozen=True)
 class DottedName:
+    """A qualified name, and where it stands in a definition's text."""
+
     parts: Path
     start: int
     end: int
     is_string: bool = False
-    """As in `nextval('db.main.s')`."""
+    """True if the name is inside a string, as in `nextval('db.main.s')`."""
 
     def target(self, paths: Container[Path]) -> Path | None:
-        """The object among `paths` that it names, if its first part is a catalog. A column's name may follow."""
+        """Returns the object in `paths` that this names, if its first part is a DuckDB catalog. A column may follow."""
         parts = folded(self.parts)
         if parts[:1] in paths and (len(parts) == 2 or parts[:2] in paths):  # Then its first part is a schema.
             return None
@@ -47,7 +49,7 @@ def name_at(tokens: Sequence[Token], first: int) -> DottedName:
 
 
 def dotted_names(sql: str) -> Iterator[DottedName]:
-    """Those of two parts or more. `sql` starts with its first token."""
+    """Yields the names that have two parts or more. `sql` must start with its first token."""
     tokens = _tokens(sql)
     for index, token in enumerate(tokens):
         before = [(earlier.kind, fold(earlier.value)) for earlier in tokens[max(index - 2, 0) : index]]
@@ -61,7 +63,7 @@ def dotted_names(sql: str) -> Iterator[DottedName]:
 
 
 def rename_catalog(sql: str, old: str, new: str | None, paths: Container[Path]) -> str:
-    """Only in names of the objects among `paths`: elsewhere, the same word may be an alias or a column."""
+    """Renames `old` only in names of objects in `paths`. Elsewhere, the same word may be an alias or a column."""
     pieces, at = [], 0
     for name in dotted_names(sql):
         if fold(name.parts[0]) == fold(old) and name.target(paths):
@@ -75,5 +77,5 @@ def rename_catalog(sql: str, old: str, new: str | None, paths: Container[Path]) 
 def _tokens(sql: str) -> Sequence[Token]:
     try:
         return tokens_of(sql).tokens
-    except (StatementError, IndexError):  # Empty, or a string that is no name.
+    except (StatementError, IndexError):  # The text is empty, or is a string that is not a name.
         return ()

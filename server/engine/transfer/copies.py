@@ -67,7 +67,7 @@ class _Copy:
     def to_database(self, database_id: str, only: Part | None) -> None:
         connection, sources = self._connection, self._engine.sources
         target = sources.database(database_id).name
-        entries = self._rehearsed(target)
+        entries = self._creatable_entries(target)
         if not connection.in_transaction:
             connection.begin(read_only=False)
         for entry in entries:
@@ -76,7 +76,7 @@ class _Copy:
         if only != "SCHEMA":
             self._fill(entries, target)
         for entry in entries:
-            if only != "DATA" and entry.kind == "TRIGGER":  # Last, or the copied rows would fire them.
+            if only != "DATA" and entry.kind == "TRIGGER":  # Triggers come last, or the copied rows would fire them.
                 define(connection, target, entry)
         self._connections.activate(None)  # Interrupted halfway, a commit would leave its outcome unknown.
         with sources.committing(changes_definitions=only != "DATA"):
@@ -88,11 +88,11 @@ class _Copy:
             self.notices.clear()
 
     def to_file(self, path: str) -> None:
-        catalog = self._build_apart(self._rehearsed(None), path)
+        catalog = self._build_apart(self._creatable_entries(None), path)
         self._connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
 
     def to_folder(self, folder: str, options: Options) -> None:
-        connection, catalog, entries = self._connection, self._ddl.catalog, self._rehearsed(None)
+        connection, catalog, entries = self._connection, self._ddl.catalog, self._creatable_entries(None)
         if isinstance(self._source, ShareSource):
             catalog = self._build_apart(entries, ":memory:")
         listed = ", ".join(f"{quote_identifier(name)} {_option(value)}" for name, value in options.items())
@@ -103,35 +103,33 @@ class _Copy:
         # DuckDB's own script has no comments or triggers, and may put a view before one that it reads.
         for name, mode, is_last in (("schema.sql", "w", False), ("load.sql", "a", True)):
             chosen = (entry for entry in entries if (entry.kind == "TRIGGER") == is_last)
+            statements = (sql for entry in chosen for sql in (entry.create(None), *entry.comments(None)))
             with connection.errors(), open(os.path.join(folder, name), mode, encoding="utf-8") as script:
-                script.writelines(
-                    f"{sql};\n" for entry in chosen for sql in (entry.create(None), *entry.comments(None))
-                )
+                script.writelines(f"{sql};\n" for sql in statements)
 
     def _read_source(self, keeps_self_references: bool) -> DatabaseDdl:
         source = self._source
         if isinstance(source, OwnSource):
-            self._connection.begin(read_only=False)  # Definitions and rows are then of one moment.
+            self._connection.begin(read_only=False)  # Definitions and rows then come from one snapshot.
             return read_ddl(self._connection, self._engine.sources.database(source.database_id).name)
         visible = replace(source.visible, relations=tuple(self._as_read(source, r) for r in source.visible.relations))
         ddl, self.notices = ddl_of_share(self._connection, visible, source.database_name, keeps_self_references)
         return ddl
 
     def _as_read(self, source: ShareSource, relation: Relation) -> Relation:
-        """Only a query tells a table's collations. On a broken secure view it fails, before anything is made."""
+        """Adds a table's collations, which only a query shows. A broken secure view fails here, before any copying."""
         if relation.kind == "view":
             return relation
-        answer = self._front.converse(
-            NeedRows(source.mount_name, _in_share(source, (relation.schema, relation.name)), True)
-        )
+        path = _in_share(source, (relation.schema, relation.name))
+        answer = self._front.converse(NeedRows(source.mount_name, path, True))
         [found] = [message.columns or () for message in answer if isinstance(message, Opened)]
         if [column.name for column in found] != [column.name for column in relation.columns]:
             raise _share_changed()
         pairs = zip(relation.columns, found, strict=True)
         return replace(relation, columns=tuple(replace(column, collation=read.collation) for column, read in pairs))
 
-    def _rehearsed(self, new_name: str | None) -> list[ObjectDdl]:
-        """The entries that can be made, in an order that works. Finding it takes errors, which end a transaction."""
+    def _creatable_entries(self, new_name: str | None) -> list[ObjectDdl]:
+        """Returns the entries that can be made, in order. It tries them in memory, since errors end a transaction."""
         with (
             private_catalog(self._engine.sources) as catalog,
             working_connection(self._engine.instance, self._connections) as connection,
@@ -145,7 +143,7 @@ class _Copy:
 
     def _build_apart(self, entries: Sequence[ObjectDdl], path: str) -> str:
         catalog = self._resources.enter_context(private_catalog(self._engine.sources, path))
-        self._resources.callback(self._connection.close)  # Its transaction must end before the catalog is let go.
+        self._resources.callback(self._connection.close)  # Its transaction must end before the DETACH.
         self._connection.begin(read_only=False)
         for entry in entries:
             define(self._connection, catalog, entry)
@@ -173,7 +171,7 @@ class _Copy:
             self._receive(source, table, qualified(catalog, table.path))
 
     def _receive(self, source: ShareSource, table: ObjectDdl, target: str) -> None:
-        """The front runs `SELECT *` on the share as it does for any statement of this user's."""
+        """Inserts a table's rows. The front runs `SELECT *` on the share, as for any statement of this user's."""
         with closing(self._front.converse(NeedRows(source.mount_name, _in_share(source, table.path), False))) as answer:
             for message in answer:
                 if isinstance(message, Opened) and tuple(c.name for c in message.columns or ()) != table.columns:

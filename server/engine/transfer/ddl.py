@@ -1,4 +1,4 @@
-"""A database's objects, as the statements that would make them again in another catalog."""
+"""A database's objects, as the statements that would make them again in another DuckDB catalog."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,23 +14,23 @@ Key = tuple[Kind, Path]
 
 @dataclass(frozen=True)
 class ObjectDdl:
-    """Its statement is `CREATE {head} {name} {tail}`, so that the name can be written for any catalog."""
+    """One object. Its statement is `CREATE {head} {name} {tail}`, so the name can be written for any DuckDB catalog."""
 
     kind: Kind
     path: Path
-    """Its schemas, outermost first, and its name."""
+    """The object's schemas, outermost first, and its name."""
     head: str
     tail: str = ""
     table: Path | None = None
-    """Of an index or a trigger. It is the name that follows `head`."""
+    """The table that an index or a trigger is on. Its name is the one that follows `head`."""
     comment: str | None = None
     column_comments: tuple[tuple[str, str], ...] = ()
     columns: tuple[str, ...] = ()
-    """Of a table: those that are stored, and not generated."""
+    """A table's stored columns, without the generated ones."""
     self_references: tuple[tuple[tuple[str, str], ...], ...] = ()
-    """Of a table: each foreign key to itself, as pairs of a column and the one it refers to."""
+    """A table's foreign keys to itself, each as pairs of a column and the column that it refers to."""
     needs: frozenset[Key] = frozenset()
-    """Without these it must not even be tried, since their names would then mean something else."""
+    """The objects that must exist before this one is tried, since their names would otherwise mean something else."""
 
     @property
     def key(self) -> Key:
@@ -67,7 +67,7 @@ class DatabaseDdl:
         return frozenset(folded(entry.path) for entry in self.entries)
 
     def moved(self, new_name: str | None, wanted: Callable[[ObjectDdl], bool] = lambda entry: True) -> list[ObjectDdl]:
-        """The entries, no longer naming `catalog`.
+        """Returns the wanted entries, rewritten so that they no longer name `catalog`.
 
         A view or a table looks in its own catalog, and needs no name for it. A macro or a trigger looks where its
         caller does, so it gets `new_name`.

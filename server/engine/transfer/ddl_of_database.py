@@ -1,4 +1,4 @@
-"""Reads the whole blueprint of one of the owner's own catalogs, nested schemas included."""
+"""Reads the DDL of every object in one of the owner's own databases, nested schemas included."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -24,9 +24,8 @@ def read_ddl(connection: Connection, catalog: str) -> DatabaseDdl:
 class _Reader:
     def __init__(self, connection: Connection, catalog: str) -> None:
         self._connection, self._catalog = connection, catalog
-        schemas = {
-            oid: (name, parent) for oid, name, parent in self._rows("schemas", "oid, schema_name, parent_schema_oid")
-        }
+        rows = self._rows("schemas", "oid, schema_name, parent_schema_oid")
+        schemas = {oid: (name, parent) for oid, name, parent in rows}
 
         def path_of(oid: int | None) -> Path:
             return () if oid is None else (*path_of(schemas[oid][1]), schemas[oid][0])
@@ -41,11 +40,10 @@ class _Reader:
             yield ObjectDdl("SCHEMA", path, "SCHEMA IF NOT EXISTS")
         for node in self._planned:
             if node["type"] == "TYPE_ENTRY":
-                yield ObjectDdl(
-                    "TYPE", _path(node), "TYPE", f"AS {self._type(node['logical_type'])}", comment=_text(node)
-                )
+                definition = self._type(node["logical_type"])
+                yield ObjectDdl("TYPE", _path(node), "TYPE", f"AS {definition}", comment=_text(node))
         for path, sql, comment in self._objects("sequences", "sequence_name"):
-            # Its START is the next value that it would give.
+            # DuckDB writes the sequence's next value as its START, so the copy goes on from there.
             yield ObjectDdl("SEQUENCE", path, "SEQUENCE", _split(sql, "SEQUENCE")[2], comment=comment)
         yield from self._tables()
         for node in self._planned:
@@ -122,7 +120,7 @@ def _text(node: Node) -> str | None:
 
 
 def _column_comments(view: Node) -> Iterator[tuple[str, str]]:
-    """DuckDB files them under the query's own names, and takes them under the view's."""
+    """Yields a view's column comments. DuckDB stores them under the query's names, but takes them under the view's."""
     aliases = dict(zip(view["names"], view["aliases"], strict=False))
     for item in view["column_comments_map"]:
         if (text := item["value"].get("value")) is not None:
@@ -130,7 +128,7 @@ def _column_comments(view: Node) -> Iterator[tuple[str, str]]:
 
 
 def _split(sql: str, keyword: str) -> tuple[str, str, str]:
-    """What lies between CREATE and the name after `keyword`, that name's last part, and the rest."""
+    """Splits a statement into the head from after CREATE through `keyword`, the next name's last part, and the rest."""
     statement = tokens_of(sql)
     tokens, text = statement.tokens, statement.text
     index = next(index for index, token in enumerate(tokens) if token[:2] == (TokenKind.WORD, keyword))
@@ -139,7 +137,7 @@ def _split(sql: str, keyword: str) -> tuple[str, str, str]:
 
 
 def _mended(columns: str) -> str:
-    """A table's columns and constraints, in a form that DuckDB takes back."""
+    """Rewrites a table's columns and constraints, as DuckDB printed them, into a form that DuckDB accepts."""
     tokens = tokens_of(columns).tokens
     words = [token.value if token.kind is TokenKind.WORD else None for token in tokens]
     for index in reversed(range(len(tokens))):

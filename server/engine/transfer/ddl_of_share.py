@@ -1,4 +1,4 @@
-"""The blueprint of what a share exposes.
+"""Writes the DDL of what a share exposes.
 
 Its definitions are another user's text, and DuckDB binds or evaluates them with the copier's rights. So none is used as
 written: each is resolved within the share, must pass the gate, and is rendered again from its tree.
@@ -37,8 +37,8 @@ _CATALOG = f"{GENERATED_PREFIX}share"
 def ddl_of_share(
     parser: Parser, visible: Definitions, database_name: str, keeps_self_references: bool
 ) -> tuple[DatabaseDdl, list[Notice]]:
-    drafter = _ShareDdlWriter(parser, visible, SearchPath({fold(database_name)}), keeps_self_references)
-    return DatabaseDdl(_CATALOG, tuple(drafter.entries())), drafter.notices
+    writer = _ShareDdlWriter(parser, visible, SearchPath({fold(database_name)}), keeps_self_references)
+    return DatabaseDdl(_CATALOG, tuple(writer.entries())), writer.notices
 
 
 @dataclass
@@ -49,7 +49,7 @@ class _ShareDdlWriter:
     keeps_self_references: bool
     notices: list[Notice] = field(default_factory=list)
     _needs: set[Key] = field(default_factory=set)
-    """Of the entry that is being drafted."""
+    """The objects that the entry being written refers to."""
     _macros: dict[str, Macro] = field(default_factory=dict)
     _types: dict[str, str] = field(default_factory=dict)
 
@@ -80,10 +80,10 @@ class _ShareDdlWriter:
         self._needs.add((_kind_of(macro), folded((macro.schema, macro.name))))
         return set_path(call, macro_name(macro))
 
-    def _optional(self, label: str, draft: Callable[[], ObjectDdl]) -> Iterator[ObjectDdl]:
+    def _optional(self, label: str, write: Callable[[], ObjectDdl]) -> Iterator[ObjectDdl]:
         self._needs = set()
         try:
-            yield draft()
+            yield write()
         except StatementError as error:
             self.notices.append(left_out(label, error))
 
@@ -99,7 +99,7 @@ class _ShareDdlWriter:
         return query
 
     def _expression(self, text: str) -> Node:
-        """One that stands alone. Using a macro of the share, a table would depend on what may be left out."""
+        """Checks an expression that names no table or macro, so that a table never depends on what may be left out."""
         query = check_sql(f"SELECT {text}\n", self.parser, Admitted(lambda _: False, lambda _: False))
         if len(query.get("select_list", ())) != 1:
             raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, "it is not one expression")

@@ -9,24 +9,16 @@ from server.engine.sandbox.duckdb_config import open_sandbox
 from server.engine.transfer.copies import run_copy
 from server.engine.transfer.import_file import adopt_file
 from server.engine.transfer.swap import swap_file
+from server.ipc import file_requests
 from server.ipc.callbacks import Paused
-from server.ipc.file_requests import (
-    AdoptFile,
-    CopyToDatabase,
-    CopyToFile,
-    CopyToFolder,
-    PauseCommits,
-    SettleFile,
-    SwapFile,
-)
 
 
 def run_file_request(request: object, engine: Engine, connections: Connections, front: FrontClient) -> object:
     match request:
-        case PauseCommits():
+        case file_requests.PauseCommits():
             with engine.sources.committing(changes_definitions=False):
                 return front.ask(Paused())
-        case SettleFile(path, name, needs_room):
+        case file_requests.SettleFile(path, name, needs_room):
             if needs_room:
                 engine.disk.require_room()  # The new file counts, and is removed if this fails.
             with open_sandbox(engine.config) as instance:
@@ -35,11 +27,11 @@ def run_file_request(request: object, engine: Engine, connections: Connections, 
                 connection.run(f"CHECKPOINT {quote_identifier(name)}")
                 connection.close()
             return None
-        case AdoptFile():
+        case file_requests.AdoptFile():
             engine.disk.require_room()
             return adopt_file(request, engine.config, connections)
-        case SwapFile():
+        case file_requests.SwapFile():
             return swap_file(request, engine, connections, front)
-        case CopyToDatabase() | CopyToFile() | CopyToFolder():
+        case file_requests.CopyToDatabase() | file_requests.CopyToFile() | file_requests.CopyToFolder():
             return run_copy(request, engine, connections, front)
     raise TypeError(f"unknown request {type(request).__name__}")

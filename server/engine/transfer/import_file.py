@@ -35,9 +35,9 @@ def adopt_file(request: AdoptFile, config: EngineConfig, connections: Connection
                 connection.run(f"ALTER DATABASE {quote_identifier(name)} SET ALIAS TO {quote_identifier(_STAND_IN)}")
                 catalog = _STAND_IN
             is_renamed = former is not None and fold(former) != fold(name)
-            notices = (
-                _remap(connection, DatabaseDdl(former, found.entries), catalog, name) if former and is_renamed else []
-            )
+            notices = []
+            if former and is_renamed:
+                notices = _remap(connection, DatabaseDdl(former, found.entries), catalog, name)
             connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
             return notices
     except StatementError as error:
@@ -48,7 +48,7 @@ def adopt_file(request: AdoptFile, config: EngineConfig, connections: Connection
 
 
 def _read_every_row(connection: Connection, ddl: DatabaseDdl) -> None:
-    """DuckDB checks a block only when it reads it, and a file that was cut short must not replace a whole one."""
+    """Reads all rows, since DuckDB checks a block only on reading, and a damaged file must not replace a whole one."""
     for table in ddl.entries:
         if table.kind == "TABLE":
             rows = f"SELECT {column_list(table.columns)} FROM {qualified(ddl.catalog, table.path)}"
@@ -56,9 +56,9 @@ def _read_every_row(connection: Connection, ddl: DatabaseDdl) -> None:
 
 
 def _former_name(ddl: DatabaseDdl) -> str | None:
-    """A file does not say what it was called. It is the catalog under which its own objects are named most often.
+    """Guesses the file's former name: the DuckDB catalog under which its own objects are named most often.
 
-    One under which a view names itself, or mostly what the file lacks, was another database.
+    A name under which a view refers to itself, or mostly to objects that the file lacks, was another database's.
     """
     votes: Counter[str] = Counter()
     others = {"system", "temp"}
@@ -68,7 +68,7 @@ def _former_name(ddl: DatabaseDdl) -> str | None:
             if target and entry.kind == "VIEW" and target == folded(entry.path):
                 others.add(parts[0])
             elif target:
-                votes[parts[0]] += 2  # So that a view over a table that is gone does not outvote a sound one.
+                votes[parts[0]] += 2  # This counts double, so a view over a dropped table does not outvote a sound one.
             elif len(parts) == 3 and parts[:1] not in ddl.paths:
                 votes[parts[0]] -= 1
     return next((name for name, count in votes.most_common() if count > 0 and name not in others), None)
@@ -96,7 +96,7 @@ def _remap(connection: Connection, ddl: DatabaseDdl, catalog: str, name: str) ->
 
 
 def _remap_defaults(connection: Connection, ddl: DatabaseDdl, table: ObjectDdl, catalog: str) -> None:
-    """All of a table that DuckDB can change in place."""
+    """Renames the DuckDB catalog in a table's defaults, the only part of a table that can be changed in place."""
     path, remaining = qualified(catalog, table.path), _old_names(ddl, table)
     connection.use(catalog)
     for column, _, _, _, default, _ in connection.run(f"DESCRIBE {path}"):

@@ -18,8 +18,8 @@ from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.sources.registry import Sources
 from server.engine.transfer.apply_ddl import (
-    MAX_CULPRITS,
-    PASSING,
+    MAX_LISTED_OBJECTS,
+    TRANSIENT_ERRORS,
     cannot_copy,
     copy_rows,
     define_all,
@@ -34,7 +34,7 @@ from server.ipc.file_requests import SwapFile
 
 
 def swap_file(request: SwapFile, engine: Engine, connections: Connections, front: FrontClient) -> list[Notice]:
-    """Commits wait throughout, and then fail: one that landed in the old file after it was read would be lost."""
+    """Swaps the file. Commits wait throughout and then fail, since one that landed in the old file would be lost."""
     sources, notices = engine.sources, []
     with sources.committing(changes_definitions=False):
         if request.keep_schemas or request.guarded:
@@ -46,9 +46,8 @@ def swap_file(request: SwapFile, engine: Engine, connections: Connections, front
                     notices = _keep_schemas(connection, sources.database(request.database_id).name, catalog, request)
                 connection.use(EMPTY_CATALOG)
                 if request.guarded:
-                    _check_shares(
-                        request, sources, Source(catalog, request.name, read_definitions(connection, catalog))
-                    )
+                    definitions = read_definitions(connection, catalog)
+                    _check_shares(request, sources, Source(catalog, request.name, definitions))
                 connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
         connections.check_interrupt()
         engine.set_holdings(front.ask(ReadyToSwap()))
@@ -65,7 +64,7 @@ def _keep_schemas(connection: Connection, old: str, new: str, request: SwapFile)
         return fold(entry.path[0]) in kept and entry.path != (DEFAULT_SCHEMA,)
 
     displaced = list(filter(is_kept, read_ddl(connection, new).entries))
-    # One by one, since CASCADE would take with it whatever uses them in the other schemas.
+    # They are dropped one by one, since CASCADE would also drop whatever uses them in the other schemas.
     _, failures = in_any_order(reversed(displaced), lambda entry: connection.run(entry.drop(new)))
     if failures:
         message = f"{failures[0][0].label} of the new database is in a kept schema, and another schema depends on it"
@@ -87,34 +86,33 @@ def _check_shares(request: SwapFile, sources: Sources, new: Source) -> None:
         old = sources.live(request.database_id).source
     except StatementError as error:
         raise StatementError(error.sqlstate, error.message, "Add FORCE to replace it all the same.") from None
-    culprits = []
+    problems = []
     for share, policy in request.guarded.items():
         for view in policy.secure_views:
             if (cause := _why_broken(view, new, sources)) and not _why_broken(view, old, sources):
-                culprits.append(f'break secure view "{view.schema}.{view.name}" of share "{share}" ({cause})')
-        culprits += [
-            f'expose {label} in share "{share}"' for label in _exposed(policy, old.definitions, new.definitions)
-        ]
-    if culprits:
-        more = f"; and {len(culprits) - MAX_CULPRITS} more" if len(culprits) > MAX_CULPRITS else ""
-        message = f'replacing "{request.name}" would {"; ".join(culprits[:MAX_CULPRITS])}{more}'
+                problems.append(f'break secure view "{view.schema}.{view.name}" of share "{share}" ({cause})')
+        exposed = _exposed(policy, old.definitions, new.definitions)
+        problems += [f'expose {label} in share "{share}"' for label in exposed]
+    if problems:
+        more = f"; and {len(problems) - MAX_LISTED_OBJECTS} more" if len(problems) > MAX_LISTED_OBJECTS else ""
+        message = f'replacing "{request.name}" would {"; ".join(problems[:MAX_LISTED_OBJECTS])}{more}'
         hint = "Change the share first, use KEEP SCHEMA for what the build lacks, or add FORCE."
         raise StatementError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message, hint)
 
 
 def _why_broken(view: SecureView, source: Source, sources: Sources) -> str | None:
-    with sources.lock, closing(CatalogBuilder(sources)) as maker:
+    with sources.lock, closing(CatalogBuilder(sources)) as builder:
         try:
-            compile_secure_view(view, source, maker)
+            compile_secure_view(view, source, builder)
         except StatementError as error:
-            if error.sqlstate in PASSING:
+            if error.sqlstate in TRANSIENT_ERRORS:
                 raise
             return error.message.replace(source.catalog, source.database_name)
     return None
 
 
 def _exposed(policy: Policy, old: Definitions, new: Definitions) -> Iterator[str]:
-    """A view reads the share's secure views. A table that takes its name holds raw rows, so it is new too."""
+    """Yields what the share would newly expose. That includes a table that replaces a view, since its rows are raw."""
     before = policy.expose(old).relations_by_key
     for key, relation in policy.expose(new).relations_by_key.items():
         label = f'{relation.kind} "{relation.schema}.{relation.name}"'

@@ -20,7 +20,7 @@ _MAX_DIMENSIONS = 6  # PostgreSQL's limit.
 _NEEDS_QUOTES = r'^$|^[Nn][Uu][Ll][Ll]$|[{},"\\ \t\n\r\v\f]'
 _NEEDS_QUOTES_PATTERN = re.compile(_NEEDS_QUOTES.encode())
 _BOUNDS = re.compile(r"(?:\[[+-]?\d+(?::[+-]?\d+)?\])+\s*=\s*", re.ASCII)
-# On `|(?!)`, see the runs in policy/tokens.py.
+# policy/sql/tokenizer.py explains why `|(?!)` is needed.
 _TOKEN = re.compile(
     r'\s*+(?:(?P<mark>[{},])|"(?P<quoted>(?:[^"\\]|\\.)*+)"|(?P<bare>(?:\s*+(?:[^\s{},"\\]|\\.)|(?!))++))\s*+',
     re.ASCII | re.DOTALL,
@@ -29,7 +29,7 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
 def list_parts(array: pa.Array) -> tuple[pa.Array, Numbers]:
-    """The items of a list, fixed-size list or map array, and where each row's items start and end."""
+    """Returns the items of a list, fixed-size list or map array, and where each row's items start and end."""
     if pa.types.is_fixed_size_list(array.type):
         bounds = (np.arange(len(array) + 1) + array.offset) * array.type.list_size
     else:
@@ -91,7 +91,7 @@ class ArrayCodec(Codec):
 
 
 class VectorCodec(Codec):
-    """An `int2vector`, which is stored as its text."""
+    """Writes an `int2vector`, which is stored as its text."""
 
     def __init__(self, item: Codec, item_oid: int) -> None:
         self._array = ArrayCodec(item, item_oid)
@@ -118,7 +118,7 @@ def _join_rows(cells: pa.Array, bounds: Numbers, separator: bytes) -> pa.Array:
 
 
 def array_from_text(text: str, load: Callable[[str], Value]) -> list[Value]:
-    """DuckDB's lists all start at 1, so declared bounds are dropped. Rows may differ in length, as in DuckDB."""
+    """Parses an array. Declared bounds are dropped, since DuckDB's lists all start at 1. Rows may differ in length."""
     text = text.lstrip()
     position = bounds.end() if (bounds := _BOUNDS.match(text)) else 0
     outermost: list[Value] = []

@@ -31,7 +31,7 @@ class _Moment:
     days: int | None
     clock: str | None
     zone: str
-    """Empty, an offset, or a space and a name."""
+    """The zone is empty, an offset, or a space and a name."""
 
 
 def _parse(text: str) -> _Moment:

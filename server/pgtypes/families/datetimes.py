@@ -156,7 +156,7 @@ def _since_2000(value: int, infinite: bool, epoch: int, size: int, type_name: st
 
 
 def _plain(ticks: Numbers, ticks_per_day: int) -> tuple[Numbers, Mask]:
-    """The values with zero in place of the unusual ones, and which those are."""
+    """Returns the values with zero in place of those too early or late for the fast path, and flags for those."""
     # Nanoseconds run out of bits before they run out of years. Stay clear of infinity by enough to round.
     limit = int(np.iinfo(ticks.dtype).max) - 1000
     first, last = max(_FIRST_PLAIN_DAY * ticks_per_day, -limit), min(_LAST_PLAIN_DAY * ticks_per_day, limit)
@@ -172,6 +172,6 @@ def _microseconds(ticks: _Ticks, ticks_per_second: int) -> _Ticks:
 
 
 def clock_column(microseconds: Numbers, arrow_type: Callable[[str], pa.DataType]) -> pa.Array:
-    """Times or timestamps, without the zeros that end their fractions."""
+    """Prints times or timestamps without the zeros that end their fractions."""
     padded = buffers.printed(buffers.from_numbers(microseconds, arrow_type("us")))
     return buffers.trim_end(buffers.trim_end(padded, "0"), ".")

@@ -10,18 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from server.pgtypes.arrow_buffers import (
-    Mask,
-    Numbers,
-    cells_from_records,
-    chosen,
-    joined,
-    numbers,
-    patched,
-    printed,
-    trim_end,
-    with_nulls,
-)
+from server.pgtypes import arrow_buffers as buffers
+from server.pgtypes.arrow_buffers import Mask, Numbers
 from server.pgtypes.codec import Codec, Loader
 
 _NUMBER = re.compile(r"\s*[+-]?(?:(\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE)
@@ -30,7 +20,7 @@ _NUMBER = re.compile(r"\s*[+-]?(?:(\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infini
 # guaranteed digits do.
 _ARROW_PLAIN_END = 10
 _PLAIN_START = -4
-# The largest that fits 64 bits. It is already beyond any mantissa.
+# This is the largest power of five that fits 64 bits, and is already beyond any mantissa.
 _MAX_POWER_OF_FIVE = 27
 
 
@@ -72,27 +62,27 @@ class FloatCodec(Codec):
         return self.text(value) if math.isfinite(value) else b'"%b"' % self.text(value)
 
     def text_column(self, array: pa.Array) -> pa.Array:
-        size = np.abs(numbers(array, self._dtype))
+        size = np.abs(buffers.numbers(array, self._dtype))
         power = self._dtype.type
-        cells = printed(array)
-        cells = patched(cells, (size > 0) & (size < power(1e-6)), cells, _pad_exponent)
+        cells = buffers.printed(array)
+        cells = buffers.patched(cells, (size > 0) & (size < power(1e-6)), cells, _pad_exponent)
         for exponent in (-6, -5):
             where = (size >= power(f"1e{exponent}")) & (size < power(f"1e{exponent + 1}"))
-            cells = patched(cells, where, cells, partial(_small_with_exponent, exponent))
+            cells = buffers.patched(cells, where, cells, partial(_small_with_exponent, exponent))
         for exponent in range(_ARROW_PLAIN_END, self._plain_end):
             where = (size >= 10**exponent) & (size < 10 ** (exponent + 1))
-            cells = patched(cells, where, cells, partial(_large_without_exponent, exponent))
+            cells = buffers.patched(cells, where, cells, partial(_large_without_exponent, exponent))
         for exponent in range(self._plain_end, _ARROW_PLAIN_END):
             where = (size >= 10**exponent) & (size < 10 ** (exponent + 1))
-            cells = patched(cells, where, cells, partial(_large_with_exponent, exponent))
+            cells = buffers.patched(cells, where, cells, partial(_large_with_exponent, exponent))
         finite = np.isfinite(size)
-        cells = patched(cells, ~finite, array, self._not_finite)
+        cells = buffers.patched(cells, ~finite, array, self._not_finite)
         maybe_tie = finite & (size >= 2**self._mantissa_bits)
         maybe_tie[maybe_tie] = self._has_round_midpoint(size[maybe_tie])
-        return patched(cells, maybe_tie, array, self.text_one_by_one)
+        return buffers.patched(cells, maybe_tie, array, self.text_one_by_one)
 
     def _has_round_midpoint(self, size: Numbers) -> Mask:
-        """A midpoint beats the other candidates only if it is a multiple of a power of ten above the gap."""
+        """Flags possible ties. A midpoint is printed only if it is a multiple of a power of ten above the gap."""
         fraction, exponent = np.frexp(size)
         doubled = np.ldexp(fraction, self._mantissa_bits + 1).astype(np.int64)
         zeros = np.ceil((exponent - self._mantissa_bits) * math.log10(2)).astype(np.int64)
@@ -100,11 +90,11 @@ class FloatCodec(Codec):
         return np.asarray(((doubled + 1) % fives == 0) | ((doubled - 1) % fives == 0) | (fraction == 0.5))
 
     def _not_finite(self, array: pa.Array) -> pa.Array:
-        values = numbers(array, self._dtype)
-        return chosen([b"NaN", b"Infinity", b"-Infinity"], (values > 0) + 2 * (values < 0))
+        values = buffers.numbers(array, self._dtype)
+        return buffers.chosen([b"NaN", b"Infinity", b"-Infinity"], (values > 0) + 2 * (values < 0))
 
     def binary_column(self, array: pa.Array) -> pa.Array:
-        return with_nulls(cells_from_records(numbers(array, self._dtype).byteswap()), array)
+        return buffers.with_nulls(buffers.cells_from_records(buffers.numbers(array, self._dtype).byteswap()), array)
 
 
 def _pad_exponent(cells: pa.Array) -> pa.Array:
@@ -113,18 +103,18 @@ def _pad_exponent(cells: pa.Array) -> pa.Array:
 
 def _small_with_exponent(exponent: int, cells: pa.Array) -> pa.Array:
     digits = pc.replace_substring_regex(cells, r"0\.0+(\d)", r"\1.", max_replacements=1)
-    return joined(trim_end(digits, "."), b"e%03d" % exponent)
+    return buffers.joined(buffers.trim_end(digits, "."), b"e%03d" % exponent)
 
 
 def _large_with_exponent(exponent: int, cells: pa.Array) -> pa.Array:
     pointed = pc.replace_substring_regex(pc.replace_substring(cells, ".", ""), r"\d", r"\0.", max_replacements=1)
-    return joined(trim_end(trim_end(pointed, "0"), "."), b"e+%02d" % exponent)
+    return buffers.joined(buffers.trim_end(buffers.trim_end(pointed, "0"), "."), b"e+%02d" % exponent)
 
 
 def _large_without_exponent(exponent: int, cells: pa.Array) -> pa.Array:
-    digits = joined(pc.replace_substring_regex(cells, r"\.|e.*", ""), b"0" * exponent)
+    digits = buffers.joined(pc.replace_substring_regex(cells, r"\.|e.*", ""), b"0" * exponent)
     pointed = pc.replace_substring_regex(digits, rf"^(-?\d{{{exponent + 1}}})", r"\1.", max_replacements=1)
-    return trim_end(trim_end(pointed, "0"), ".")
+    return buffers.trim_end(buffers.trim_end(pointed, "0"), ".")
 
 
 def _loader(duckdb_type: str, layout: struct.Struct) -> Loader:

@@ -55,7 +55,7 @@ class IntervalCodec(Codec):
 
 
 def _before_clock(months: int, days: int, clock_sign: int) -> bytes:
-    """All the text up to the digits of the clock time. A positive field shows its sign only after a negative one."""
+    """Returns the text up to the clock time's digits. A positive field shows its sign only after a negative one."""
     years = abs(months) // 12 * (-1 if months < 0 else 1)
     words, plus = [], b""
     for count, unit in ((years, b"year"), (months - 12 * years, b"mon"), (days, b"day")):

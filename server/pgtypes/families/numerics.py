@@ -19,11 +19,11 @@ from server.pgtypes.arrow_buffers import Mask, Numbers
 from server.pgtypes.codec import Codec, Loader
 
 MAX_DECIMAL_WIDTH = 38
-# What the binary form's weight can express.
+# The weight of the binary form can express this many digits before the point.
 _MAX_WHOLE_DIGITS = 131_072
 # An exponent makes a few bytes of a parameter into many digits. This many zeros are enough for any double.
 _MAX_IMPLIED_ZEROS = 330
-# A value below this still fits 64 bits with three more digits, which is what filling its last group can take.
+# A value with this many digits still fits 64 bits with the three more that filling its last group can take.
 _NARROW_DIGITS = 15
 
 _NEGATIVE = 0x4000
@@ -32,7 +32,7 @@ _NUMBER = re.compile(r"\s*(?:[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|i
 
 
 class DecimalCodec(Codec):
-    """A value is an integer: the digits without their point."""
+    """Writes decimals. It holds each value as an integer: the digits without their point."""
 
     def __init__(self, scale: int) -> None:
         self._scale = scale
@@ -79,7 +79,7 @@ class DecimalCodec(Codec):
         return buffers.with_nulls(buffers.through_table(values, self._narrow_binary), array)
 
     def _narrow(self, array: pa.Array) -> Numbers | None:
-        """The values as 64-bit integers, if all are small enough to compute with."""
+        """Returns the values as 64-bit integers, or None if any is too large to compute with."""
         low, high = buffers.numbers(array, "2i8").T
         low = np.ascontiguousarray(low)
         fits = self._scale <= _NARROW_DIGITS and max(-int(low.min()), int(low.max())) < 10**_NARROW_DIGITS
@@ -126,7 +126,7 @@ class DecimalCodec(Codec):
         return buffers.with_nulls(self._pack(np.ascontiguousarray(groups), negative), array)
 
     def _pack(self, groups: Numbers, negative: Mask) -> pa.Array:
-        """`groups` has a row for each place, the highest first, and a column for each value."""
+        """Builds the binary cells. `groups` has a row for each place, highest first, and a column for each value."""
         places, count = groups.shape
         started, unfinished = groups != 0, groups != 0
         for place in range(1, places):
@@ -152,7 +152,7 @@ def _digits_and_signs(array: pa.Array) -> tuple[pa.Array, Mask]:
 
 
 class UnsignedCodec(DecimalCodec):
-    """UBIGINT and UHUGEINT."""
+    """Writes UBIGINT and UHUGEINT."""
 
     def values(self, array: pa.Array) -> list[int | None]:
         raw = array.view(pa.binary(array.type.byte_width)).to_pylist()
@@ -168,7 +168,7 @@ class UnsignedCodec(DecimalCodec):
 
 
 def _as_signed(array: pa.Array) -> tuple[pa.Array, Mask]:
-    """The values as signed 128-bit integers, and which of them that misreads."""
+    """Returns the values as signed 128-bit integers, and flags for those that are too large for that."""
     if array.type.byte_width == 8:
         return pc.cast(array, pa.decimal128(MAX_DECIMAL_WIDTH, 0)), np.zeros(len(array), np.bool_)
     return array, buffers.numbers(array, "2i8")[:, 1] < 0
@@ -187,7 +187,7 @@ class BignumCodec(DecimalCodec):
 
 
 def _bignum(stored: bytes) -> int:
-    """Three bytes of sign and length, then the magnitude. A negative number has all its bits inverted."""
+    """Reads three bytes of sign and length, then the magnitude. A negative number has all its bits inverted."""
     magnitude = int.from_bytes(stored[3:])
     return magnitude if stored[0] & 0x80 else magnitude + 1 - (1 << 8 * (len(stored) - 3))
 
@@ -219,7 +219,7 @@ def _from_binary(data: bytes) -> str:
 
 
 def fitting_type(values: Sequence[str]) -> str:
-    """The DuckDB type that holds each of these numerics, as the loader wrote them, exactly."""
+    """Returns the DuckDB type that holds all these numerics exactly. They are text, as `NUMERIC` loaded them."""
     if any(value[-1].isalpha() for value in values):
         return "DOUBLE"
     parts = [value.lstrip("-0").partition(".") for value in values]

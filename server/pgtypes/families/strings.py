@@ -9,7 +9,7 @@ from server.pgtypes.codec import Codec, Loader
 
 
 class TextCodec(Codec):
-    """Also serves the type of a bare NULL."""
+    """Writes text and enums, and also the type of a bare NULL."""
 
     def text(self, value: str) -> bytes:
         return value.encode()

@@ -30,7 +30,7 @@ class GeometryCodec(TextCodec):
 
 
 class UnknownCodec(TextCodec):
-    """A type that has no codec here. It passes only if it is stored as text: anything else would be a guess."""
+    """Writes a type that has no codec, but only if it is stored as text. Anything else would be a guess."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -62,7 +62,7 @@ def _print_in_duckdb(array: pa.Array, extension: str, expression: str) -> list[s
 
 @cache
 def _scratch_database() -> duckdb.DuckDBPyConnection:
-    """Holds no data and runs only the expressions above. Opening one takes far longer than a query."""
+    """Returns a DuckDB that has no data and runs only the expressions above. It is cached, as opening one is slow."""
     return duckdb.connect(
         config={
             "enable_external_access": False,

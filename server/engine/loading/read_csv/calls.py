@@ -1,4 +1,4 @@
-"""Finds the CSV files that a statement reads, with their options and the columns that they are bound for."""
+"""Finds the CSV files that a statement reads, with their options and the table that they are inserted into."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,6 +19,8 @@ _SYNONYMS = SYNONYMS | {"column_types": "types", "dtypes": "types", "column_name
 
 @dataclass(frozen=True)
 class Target:
+    """The table that an INSERT fills, and whether it matches columns by name."""
+
     table: CopyTable
     by_name: bool
 
@@ -26,10 +28,10 @@ class Target:
 @dataclass(frozen=True)
 class CsvRead:
     files: str
-    """SQL, as the options' values are."""
+    """The file name, pattern or list as SQL. The options' values are SQL too."""
     options: Mapping[str, str]
     target: Target | None
-    """Known if the statement inserts the file's columns as they are."""
+    """None unless the statement inserts the file's columns unchanged."""
 
 
 def find_csv_reads(references: References) -> Iterator[CsvRead]:
@@ -50,7 +52,7 @@ def find_csv_reads(references: References) -> Iterator[CsvRead]:
 
 
 def _arguments(call: StatementText) -> Iterator[StatementText | None]:
-    """`call` starts at the opening bracket."""
+    """Yields each argument of a call, whose text starts at the opening bracket."""
     end = next(index for index, _ in top_level(call.tokens) if index)
     start = 1
     commas = [i + 1 for i, token in top_level(call.tokens[1:end]) if token[:2] == (TokenKind.SYMBOL, ",")]
@@ -66,7 +68,7 @@ def _option(argument: StatementText) -> tuple[str, str]:
 
 
 def _plain_insert(text: StatementText) -> tuple[Target | None, int | None]:
-    """The target of `INSERT INTO t [SELECT *] FROM source`, and where the source starts."""
+    """Returns the target of `INSERT INTO t [SELECT *] FROM source`, and where the source starts."""
     reader = Reader(text)
     try:
         reader.expect("INSERT")

@@ -1,7 +1,7 @@
 """Refuses to store what DuckDB's `read_csv` would misread.
 
-The statement stays DuckDB's. This asks its sniffer what it would guess, and holds each guess that no option has
-settled against the whole file.
+DuckDB still runs the statement as written. This module asks its sniffer what it would guess, and checks each guess
+that no option has settled against the whole file.
 """
 
 import codecs
@@ -48,6 +48,8 @@ _HEADER_HINT = "Give header = true or header = false."
 
 @dataclass(frozen=True)
 class Sniffed:
+    """What DuckDB's sniffer makes of one file."""
+
     delimiter: str
     quote: str
     escape: str
@@ -62,7 +64,7 @@ class Sniffed:
 def check_csv_reads(
     references: References, values: Values, context: StatementContext, connection: Connection
 ) -> tuple[Notice, ...]:
-    """Gives the warnings: of what is stored as it was typed, but is not likely to be meant so."""
+    """Raises if a file would be misread. Returns warnings about values that are stored as written but look wrong."""
     warnings: list[Notice] = []
     for read in find_csv_reads(references):
         call = _Call(read, values, connection)
@@ -115,20 +117,15 @@ class _Call:
         return self._connection.run(sql, self._used(sql))
 
     def _used(self, sql: str) -> Mapping[str, object]:
-        """DuckDB refuses a value for a parameter that the SQL does not have."""
+        """Returns the values of the parameters that `sql` has. DuckDB refuses a value for any other."""
         words = {token.value for token in tokens_of(sql).tokens}
         return {name: value for name, value in self._values.items() if f"${name}" in words}
 
 
 class _FileCheck:
     def __init__(self, call: _Call, sniffed: Sniffed, context: StatementContext, connection: Connection) -> None:
-        self._call, self._given, self._sniffed, self._context, self._connection = (
-            call,
-            call.given,
-            sniffed,
-            context,
-            connection,
-        )
+        self._call, self._given, self._sniffed = call, call.given, sniffed
+        self._context, self._connection = context, connection
         self._targets = target_columns(call.target.table, connection) if call.target else ()
         self._is_by_position = call.target is not None and not call.target.by_name
 
@@ -137,7 +134,7 @@ class _FileCheck:
         self._check_dialect(first)
         marks = [text.encode() for text in (sniffed.delimiter, sniffed.quote, sniffed.escape or sniffed.quote)]
         if any(len(mark) > 1 for mark in marks):
-            return []  # No guess of the sniffer's: the user has described the file.
+            return []  # The sniffer never guesses these, so the user has described the file.
         checks: list[ValueCheck] | None = None
         lines = skip_lines(chain([first], blocks), sniffed.skip)
         for records in split_records(lines, Dialect(True, *marks), sniffed.skip + 1):
@@ -156,14 +153,10 @@ class _FileCheck:
         skipped = [(number, line) for number, line in enumerate(lines[: sniffed.skip], 1) if line.strip()]
         if skipped and "skip" not in given:
             cause = f"{shown(skipped[0][1])} would be left out, as it does not fit line {sniffed.skip + 1}"
-            hint = (
-                f"If the table starts there, give skip = {sniffed.skip}. Or else mend the lines that differ in length."
-            )
-            raise at_line(skipped[0][0], cause, hint)
-        for mark, option, fate in (
-            (sniffed.comment, "comment", "start a comment"),
-            (sniffed.quote, "quote", "be a quote"),
-        ):
+            hint = f"If the table starts there, give skip = {sniffed.skip}."
+            raise at_line(skipped[0][0], cause, f"{hint} Or else mend the lines that differ in length.")
+        special = ((sniffed.comment, "comment", "start a comment"), (sniffed.quote, "quote", "be a quote"))
+        for mark, option, fate in special:
             if mark not in ("", '"') and option not in given:
                 number, line = next(((n, text) for n, text in enumerate(lines, 1) if mark.encode() in text), (1, b""))
                 hint = f"Give {option} = {quote_literal(mark)} if it is, or {option} = '' if it is part of the values."
@@ -179,22 +172,19 @@ class _FileCheck:
                 whole = first[: first.rfind(b"\n") + 1] or first
                 records = next(split_records(skip_lines(iter([whole]), skip), Dialect(True, mark.encode()), skip + 1))
                 row = int(((records.counts != records.counts[0]) & (records.sizes() > 0)).argmax())
-                cause = (
-                    f"each line would land whole in one column, as {shown(records.source(row))} does not fit the rest"
-                )
+                source = shown(records.source(row))
+                cause = f"each line would land whole in one column, as {source} does not fit the rest"
                 hint = f"Mend the line, or give delim = {delimiter_sql(mark)} and null_padding = true."
-                raise at_line(
-                    records.lines[row], cause, f"{hint} For one column, name a delim that is not in the file."
-                )
+                hint += " For one column, name a delim that is not in the file."
+                raise at_line(records.lines[row], cause, hint)
 
     def _check_header(self, records: Records) -> None:
         sniffed, given, cells, line = self._sniffed, self._given, records.cells(0), records.lines[0]
         source = shown(records.source(0))
         is_title = 2 * cells[1:].count("") >= len(cells) or cells[0].startswith("sep=")
         if is_title and given.keys().isdisjoint(("skip", "header", "names", "columns")):
-            raise at_line(
-                line, f"{source} looks like a title, not a header", "Give skip = the number of lines above it."
-            )
+            hint = "Give skip = the number of lines above it."
+            raise at_line(line, f"{source} looks like a title, not a header", hint)
         if sniffed.has_header and records.is_padded(0) and "delimiter" not in given:
             hint = f"Give delim = {quote_literal(sniffed.delimiter + ' ')}, or load it with COPY."
             raise at_line(line, f"the space after each delimiter in {source} would become part of the values", hint)
@@ -217,7 +207,7 @@ class _FileCheck:
             raise at_line(line, f"{source} would be taken for a row, and may be a header", _HEADER_HINT)
 
     def _full_rows(self, records: Records) -> Records:
-        """DuckDB itself refuses a row that is too short, unless it was told to pad it."""
+        """Leaves out the rows that are too short. DuckDB refuses those itself, unless it was told to pad them."""
         records = records.only(records.counts >= len(self._sniffed.columns))
         is_empty = records.sizes() == 0
         if is_empty.any() and "null" not in self._given:

@@ -1,4 +1,4 @@
-"""A column of numbers or dates that `read_csv` stores as text: a few words in it are enough for that."""
+"""Warns of a column of numbers or dates that `read_csv` stores as text because of a few words in it."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,4 +1,4 @@
-"""The values of one column that `read_csv`, or the cast into a table after it, would change."""
+"""Finds the values of one column that `read_csv`, or the cast into a table after it, would change."""
 
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -33,12 +33,12 @@ class ValueCheck:
     column: Column
     target: Column | None
     is_declared: bool
-    """The user has chosen its type."""
+    """True if the user has chosen the column's type."""
     guessed_format: str | None
     given: frozenset[str]
     strays: StrayWords
     doubt: StatementError | None = None
-    """Raised at the end, unless some value has settled it."""
+    """An error that `finish` raises, unless another value has settled the doubt."""
     is_settled: bool = False
 
     def add(self, records: Records, index: int) -> None:
@@ -64,13 +64,8 @@ class ValueCheck:
         elif stored.name == "VARCHAR" and not (self.is_declared or self.target or has_separators or self.is_settled):
             self.is_settled = first_row(pc.invert(matching(values, _LOCAL_NUMBER))) is not None
             hint = f"{_NUMBER_HINT} To keep it as text, or to clean it in the SELECT, say VARCHAR in types."
-            self._doubt(
-                records,
-                values,
-                first_row(pc.match_substring_regex(values, _NUMBER_MARK)),
-                "would be stored as text",
-                hint,
-            )
+            row = first_row(pc.match_substring_regex(values, _NUMBER_MARK))
+            self._doubt(records, values, row, "would be stored as text", hint)
 
     def finish(self) -> Notice | None:
         if self.doubt and not self.is_settled:
@@ -85,9 +80,8 @@ class ValueCheck:
         rules = []
         retype = "Give the column a type that holds it, with types = {…} or in the table, or cast it in the SELECT."
         if kind.name in INTEGERS and "thousands" not in self.given:
-            rules.append(
-                (r"\s*[+-]?\d*[.,](\d*[1-9]\d*|000)\s*|.*\d[eE]-\d.*", f"would be rounded to {kind.name}", retype)
-            )
+            fraction = r"\s*[+-]?\d*[.,](\d*[1-9]\d*|000)\s*|.*\d[eE]-\d.*"
+            rules.append((fraction, f"would be rounded to {kind.name}", retype))
         elif kind.name in INTEGERS:
             point = "," if "decimal_separator" in self.given else r"\."
             rules.append((rf".*{point}\d*[1-9]\d*\s*", f"would be rounded to {kind.name}", retype))

@@ -1,1 +1,1 @@
-"""The rows of each relation. A relation with no entry here has its columns and no rows."""
+"""Builds the rows of each system table. One that is in no `CONTENTS` here has its columns and no rows."""

@@ -10,7 +10,7 @@ from server.engine.pg_catalog.inputs import Content, Fact, Row, TableInputs
 
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128, "FLOAT": 24, "DOUBLE": 53}
 _DECIMAL = re.compile(r"DECIMAL\((\d+), ?(\d+)\)")
-# DuckDB's `LogicalTypeId`.
+# These are the values of DuckDB's `LogicalTypeId`.
 _TYPE_IDS = {
     "BOOLEAN": 10,
     "TINYINT": 11,

@@ -98,7 +98,7 @@ def _references(database: Database) -> Iterator[Row]:
 
 
 def _used_columns(database: Database) -> Iterator[Row]:
-    """For a foreign key, the columns that it points to."""
+    """Yields the columns of each constraint. For a foreign key, those are the columns that it points to."""
     for relation, key in database.constraints():
         referenced = database.referenced(relation, key)
         table, names = (referenced[0], key.referenced_columns) if referenced else (relation, key.columns)
@@ -110,10 +110,8 @@ def _used_tables(database: Database) -> Iterator[Row]:
     for relation, key in database.constraints():
         referenced = database.referenced(relation, key)
         if key.kind != "CHECK":
-            yield {
-                **_constraint(database, relation, key),
-                **_table(database, referenced[0] if referenced else relation),
-            }
+            table = referenced[0] if referenced else relation
+            yield {**_constraint(database, relation, key), **_table(database, table)}
 
 
 def _checks(database: Database) -> Iterator[Row]:
@@ -156,7 +154,7 @@ def _sequences(database: Database) -> Iterator[Row]:
 
 
 def _table_privileges(inputs: TableInputs) -> Iterator[Row]:
-    """The user's own. Who else may read a share is its owner's business."""
+    """Yields only the user's own privileges. Who else may read a share is its owner's business."""
     for database in inputs.listed:
         for relation in database.definitions.relations:
             for privilege in _OWNER_PRIVILEGES if _is_writable(database, relation) else ("SELECT",):

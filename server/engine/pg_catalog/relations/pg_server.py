@@ -33,9 +33,8 @@ def _users(inputs: TableInputs) -> Iterator[Row]:
 
 
 def _groups(inputs: TableInputs) -> Iterator[Row]:
-    return (
-        {"grosysid": role_oid(name), "groname": name} for name, can_log_in in inputs.roles.items() if not can_log_in
-    )
+    groups = (name for name, can_log_in in inputs.roles.items() if not can_log_in)
+    return ({"grosysid": role_oid(name), "groname": name} for name in groups)
 
 
 def _settings(inputs: TableInputs) -> Iterator[Row]:

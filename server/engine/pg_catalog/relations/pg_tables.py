@@ -163,7 +163,7 @@ def _reference(database: Database, relation: Relation, key: Constraint) -> Row:
 
 
 def comments(database: Database) -> Iterator[tuple[str, int, int, str]]:
-    """The catalog that holds the object, its OID, the column's number or 0, and the comment."""
+    """Yields the system table that lists each commented object, its OID, the column number or 0, and the comment."""
     definitions = database.definitions
     for schema in definitions.schemas:
         if schema.comment:
@@ -215,7 +215,7 @@ def _index_listing(inputs: TableInputs) -> Iterator[Row]:
 
 
 def _table_statistics(inputs: TableInputs) -> Iterator[Row]:
-    """Names only: every count is NULL, since it would take in hidden rows."""
+    """Yields only the tables' names. Every count is NULL, since it would include hidden rows."""
     database = inputs.current
     for table in database.definitions.relations:
         if table.kind == "table":

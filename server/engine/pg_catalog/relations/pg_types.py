@@ -59,7 +59,7 @@ def _labels(inputs: TableInputs) -> Iterator[Row]:
 
 
 def result_type(macro: Macro) -> int:
-    """What a macro returns depends on what it is given."""
+    """Returns the OID of a pseudo-type, since the type that a macro returns depends on its arguments."""
     return TYPES_BY_NAME["record" if macro.kind == "table" else "any"].oid
 
 

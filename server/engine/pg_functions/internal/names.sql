@@ -1,6 +1,6 @@
--- Names and OIDs.
+-- Helpers for the functions of names and OIDs.
 
--- A name as SQL writes it, as a key of the lookups: unquoted, folded, and with a NUL between its parts.
+-- Turns a name as SQL writes it into a key of the lookups: unquoted, folded, and with a NUL between its parts.
 CREATE MACRO name_key(name) AS @fold(list_reduce(
     list_transform(
         regexp_extract_all(name::VARCHAR, '"(?:[^"]|"")*"|[^."\s]+(?:\s+[^."\s]+)*'),

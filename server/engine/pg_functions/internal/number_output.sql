@@ -33,7 +33,7 @@ CREATE MACRO number_digits(n) AS {
         WHEN len(ltrim(n.rounded, '0')) > len(n.slots) THEN repeat('#', len(n.slots))
         ELSE lpad(ltrim(n.rounded, '0'), len(n.slots)::INT, '0')
     END,
-    -- The first and the last digit that are shown.
+    -- These are the positions of the first and the last digit that are shown.
     first: greatest(1, least(
         len(n.slots) - len(ltrim(n.rounded, '0')) + 1,
         nullif(strpos(n.slots, '0'), 0),

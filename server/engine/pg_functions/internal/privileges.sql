@@ -1,6 +1,6 @@
--- What the user may do.
+-- Helpers for the `has_*_privilege` functions.
 
--- What may be read may be read whole, and only the owner may do more. Other users' privileges are not told.
+-- A reader may read all of a visible object, and only the owner may do more. Other users' privileges are NULL.
 CREATE MACRO is_granted(who, found, privileges, to_readers) AS CASE
     WHEN found IS NOT NULL AND who::VARCHAR IN (@user_name(), @user_oid()::VARCHAR)
     THEN @is_writable() OR regexp_matches(privileges::VARCHAR, '(^|,)\s*(' || to_readers || ')\s*(,|$)', 'i')

@@ -16,7 +16,7 @@ CREATE MACRO time_field_text(rest, field) AS CASE
     END]
 END;
 
--- What each field of the template finds, as ` YYYY=2024 MM=03`.
+-- Returns the text that each field of the template matches, as in ` YYYY=2024 MM=03`.
 CREATE MACRO time_fields(string, template) AS list_reduce(
     list_transform(
         @time_tokens(template::VARCHAR),

@@ -84,7 +84,7 @@ CREATE MACRO time_text(v, template) AS array_to_string(list_transform(
                     ELSE upper(@ordinal_suffix(n$[1])) END
             )[1],
             list_transform(
-                -- The end of `MONTH` was taken for a suffix.
+                -- `time_text` took the TH of `MONTH` for an ordinal suffix, so it is put back here.
                 [@time_word(v, upper(t$.field || if(t$.field ILIKE 'mon', t$.suffix, '')), t$.mode = '')],
                 lambda w$:
                     CASE t$.field WHEN upper(t$.field) THEN upper(w$) WHEN lower(t$.field) THEN lower(w$) ELSE w$ END

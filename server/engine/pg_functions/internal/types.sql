@@ -1,7 +1,7 @@
 -- Parts of the functions that go by the type of a value.
 
--- The value, cast to the type of `example` if the constant `is_wanted` holds. A CASE would give both branches one type,
--- and DuckDB cannot choose between a macro's typed overloads inside a window.
+-- Casts the value to the type of `example` if the constant `is_wanted` holds. A CASE would give both branches one
+-- type, and DuckDB cannot choose between a macro's typed overloads inside a window.
 CREATE MACRO converted(value, is_wanted, example) AS
     cast_to_type(value, struct_extract({same: value, other: example}, if(is_wanted, 'other', 'same')));
 
