@@ -19,9 +19,8 @@ def draw(times: Times) -> str:
     parts = ['<rect width="100%" height="100%" fill="white"/>']
     for index, (name, colour, radius) in enumerate(_SIDES):
         left = _LEFT + 170 * index
-        parts.append(
-            f'<circle cx="{left}" cy="16" r="{radius}" fill="{colour}"/><text x="{left + 12}" y="20">{name}</text>'
-        )
+        dot = f'<circle cx="{left}" cy="16" r="{radius}" fill="{colour}"/>'
+        parts.append(f'{dot}<text x="{left + 12}" y="20">{name}</text>')
     for power in range(low, high + 1):
         parts.append(f'<path d="M{x(power)} {_TOP - 10}V{bottom}" stroke="#d1d5db"/>')
         parts.append(f'<text x="{x(power)}" y="{bottom + 16}" text-anchor="middle">{10**power:,} ms</text>')

@@ -48,17 +48,12 @@ def analytic_figures(times: Times, small: Times) -> Iterator[Figure]:
     yield Figure("The same, faster than PostgreSQL", postgres / ours, "×", 8, f"{ms(ours)}, {ms(postgres)}", True)
     ours_small, embedded_small = (statistics.geometric_mean(side) for side in zip(*small.values(), strict=True))
     growth, theirs = ours / ours_small, embedded / embedded_small
-    yield Figure(
-        "Growth with ten times the data, against embedded DuckDB's",
-        growth / theirs,
-        "×",
-        1,
-        f"{growth:.2f}×, {theirs:.2f}×",
-    )
+    work = "Growth with ten times the data, against embedded DuckDB's"
+    yield Figure(work, growth / theirs, "×", 1, f"{growth:.2f}×, {theirs:.2f}×")
 
 
 def barrier_figures(barriers: duckdb.DuckDBPyConnection, duck: duckdb.DuckDBPyConnection) -> Iterator[Figure]:
-    """With no server at all."""
+    """Measures the cost of DuckDB's barrier alone, with no server at all."""
     times = {
         name: medians([partial(_fetch, side, sql) for side in (barriers, duck)], rounds=7)
         for name, sql in workload().items()
@@ -78,9 +73,8 @@ def export_figures(share: Endpoint, postgres: Endpoint) -> Iterator[Figure]:
     def select(connection: psycopg.Connection, binary: bool) -> None:
         checked(connection.pgconn.exec_params(_EXPORTED.encode(), [], result_format=binary))
 
-    def copy(
-        endpoint: Endpoint,
-    ) -> None:  # psql, since a loop in Python over a million messages would be what is timed.
+    def copy(endpoint: Endpoint) -> None:
+        """Uses psql, since a loop in Python over a million messages would be what is timed."""
         command = ["psql", "-Xq", endpoint.url(), "-c", f"COPY ({_EXPORTED}) TO STDOUT"]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
@@ -115,17 +109,16 @@ def lookup_figures(share: Endpoint, duck: duckdb.DuckDBPyConnection, postgres: E
             yield _against(f"One row by key, {how}, against embedded DuckDB", each[:2], 1.6)
         yield _against("One row by key, prepared, against PostgreSQL", each[::2], None)
         nothing = medians([partial(send, ours, "SELECT 1"), partial(_fetch, duck, "SELECT 1")], rounds=901)
-        yield Figure(
-            "What the server adds to `SELECT 1`", (nothing[0] - nothing[1]) * 1000, " ms", None, _both(nothing)
-        )
+        added_ms = (nothing[0] - nothing[1]) * 1000
+        yield Figure("What the server adds to `SELECT 1`", added_ms, " ms", None, _both(nothing))
 
 
 def login_figure(share: Endpoint, postgres: Endpoint) -> Figure:
-    def visit(endpoint: Endpoint) -> None:
+    def log_in_and_query(endpoint: Endpoint) -> None:
         with endpoint.connect() as connection:
             send(connection, _LOOKUP.format(1))
 
-    times = medians([partial(visit, share), partial(visit, postgres)], rounds=101)
+    times = medians([partial(log_in_and_query, share), partial(log_in_and_query, postgres)], rounds=101)
     return _against("Connect, log in and query, against PostgreSQL", times, 1.5)
 
 

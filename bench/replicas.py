@@ -52,12 +52,12 @@ def replica_figures(folder: Path, postgres: Endpoint, files: dict[str, Path]) ->
 
 
 def _lag(owner: psycopg.Connection, reader: psycopg.Connection, name: str) -> tuple[float, float]:
-    """With the longest that a commit of the same owner's took meanwhile."""
+    """Returns the seconds until a commit reaches the reader, and the longest that another commit took meanwhile."""
 
     def count() -> bytes | None:
         return send(reader, "SELECT count(*) FROM ticks").get_value(0, 0)
 
-    time.sleep(2)  # Until the publisher has rested from the last one.
+    time.sleep(2)  # This lets the publisher finish its rest after the last publication.
     send(owner, "CREATE DATABASE IF NOT EXISTS unshared")
     before, pauses = count(), []
     send(owner, f"INSERT INTO {name}.ticks VALUES (1)")

@@ -58,20 +58,18 @@ def wide_share_figures(share: Endpoint) -> Iterator[Figure]:
         yield Figure("Later queries, against 10 tables", later[0] / later[1], "×", None, ", ".join(map(ms, later)))
 
         def describe(name: str) -> None:
-            subprocess.run(
-                ["psql", "-X", share.url(database=name), "-c", r"\d t5"], stdout=subprocess.DEVNULL, check=True
-            )
+            command = ["psql", "-X", share.url(database=name), "-c", r"\d t5"]
+            subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
         times = medians([partial(describe, "wide"), partial(describe, "narrow")], rounds=7)
-        yield Figure(
-            r"psql's `\d` with 2,000 tables, against 10", times[0] / times[1], "×", 3, ", ".join(map(ms, times))
-        )
+        work = r"psql's `\d` with 2,000 tables, against 10"
+        yield Figure(work, times[0] / times[1], "×", 3, ", ".join(map(ms, times)))
 
 
 def dashboard_rates(crowds: Sequence[Sequence[psycopg.Connection]]) -> list[float]:
-    """Queries a second for each. They take turns, and each reader finishes its dashboard, so all run the same mix.
+    """Returns each crowd's queries a second. Any error ends the benchmark.
 
-    Any error ends the benchmark.
+    Crowds take turns, and each reader finishes its dashboard, so all run the same mix.
     """
 
     def read(connection: psycopg.Connection, until: float) -> int:
@@ -97,9 +95,8 @@ def crowd_figure(share: Endpoint) -> Figure:
         rates = dict(zip(sizes, dashboard_rates([readers[:size] for size in sizes]), strict=True))
     basis = "queries a second: " + ", ".join(f"{rate:.0f} with {size}" for size, rate in rates.items())
     share_of_best = 100 * rates.pop(READER_COUNT) / max(rates.values())
-    return Figure(
-        f"{READER_COUNT} readers at once, against the best smaller crowd", share_of_best, "%", 90, basis, True
-    )
+    work = f"{READER_COUNT} readers at once, against the best smaller crowd"
+    return Figure(work, share_of_best, "%", 90, basis, True)
 
 
 def slow_reader_figure(share: Endpoint) -> Figure:
@@ -126,9 +123,8 @@ def slow_reader_figure(share: Endpoint) -> Figure:
     if lines != 10_000_000:
         raise RuntimeError(f"the export gave {lines} rows")
     basis = "it stalls for 5 s, then reads under 50 MB a second"
-    return Figure(
-        "Memory growth, exporting 10 million rows to a slow reader", (max(peak) - before) / _MB, " MB", 200, basis
-    )
+    work = "Memory growth, exporting 10 million rows to a slow reader"
+    return Figure(work, (max(peak) - before) / _MB, " MB", 200, basis)
 
 
 def idle_figure(share: Endpoint) -> Figure:

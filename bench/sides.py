@@ -49,13 +49,13 @@ class Endpoint:
         return psycopg.connect(self.url(user, database), autocommit=True)
 
     def memory_bytes(self) -> int:
-        """Of the server and its children, with shared pages counted once."""
+        """Returns the memory of the server and its children, with shared pages counted once."""
         server = psutil.Process(self.process_id)
         return sum(process.memory_full_info().pss for process in (server, *server.children(recursive=True)))
 
 
 def embedded(file: Path) -> duckdb.DuckDBPyConnection:
-    """With the policies in plain views."""
+    """Opens the file in embedded DuckDB, with the policies in plain views."""
     connection = duckdb.connect()
     connection.execute(f"ATTACH '{file}' AS raw (READ_ONLY); CREATE MACRO current_email() AS 'reader0@example.com'")
     connection.execute("CREATE SCHEMA policy; CREATE VIEW policy.nation_access AS FROM raw.policy.nation_access")
@@ -66,7 +66,7 @@ def embedded(file: Path) -> duckdb.DuckDBPyConnection:
 
 
 def behind_barriers(file: Path) -> duckdb.DuckDBPyConnection:
-    """Embedded too, with each filter in a SECURE VIEW and the masks above it: the least that a share can cost."""
+    """Opens embedded DuckDB with each filter in a SECURE VIEW and the masks above: the least that a share can cost."""
     connection = embedded(file)
     connection.execute("SET disabled_optimizers = 'partial_aggregate_pushdown'")  # As in an engine.
     for table, condition in FILTERS.items():
@@ -98,7 +98,7 @@ def serving(folder: Path, database: str, flags: Sequence[str], core: int | None 
 
 @contextmanager
 def duckshare(folder: Path, files: dict[str, Path], flags: Sequence[str] = ()) -> Iterator[Endpoint]:
-    """Each file is shared under its name. The first is the endpoint's own."""
+    """Runs a server that shares each file under its name. The endpoint connects to the first by default."""
     with serving(folder, next(iter(files)), flags) as endpoint:
         with endpoint.connect("admin", "postgres") as admin:
             for number in range(READER_COUNT):
@@ -118,14 +118,12 @@ def _share(admin: psycopg.Connection, name: str, file: Path) -> None:
 
 @contextmanager
 def postgres(folder: Path, file: Path) -> Iterator[Endpoint]:
-    """Tuned and indexed, with row security for the filters and views for the masks. Loaded once for each folder."""
+    """Runs a tuned, indexed PostgreSQL, with row security for filters and views for masks. A folder is loaded once."""
     user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
 
     def run(name: str, *arguments: str) -> None:
-        program = shutil.which(name, path=_POSTGRES_PROGRAMS) or name
-        subprocess.run(
-            [program, "--pgdata=data", *arguments], cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL
-        )
+        command = [shutil.which(name, path=_POSTGRES_PROGRAMS) or name, "--pgdata=data", *arguments]
+        subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
 
     loaded = folder / "loaded"
     if not loaded.exists():

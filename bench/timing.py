@@ -28,7 +28,7 @@ class Figure:
 
 
 def medians(sides: Sequence[Callable[[], object]], rounds: int) -> list[float]:
-    """Seconds for each side. They take turns, after a warm-up, so that the machine's mood affects them alike."""
+    """Returns each side's median seconds. They take turns after a warm-up, so that other load affects them alike."""
     seconds: list[list[float]] = [[] for _ in sides]
     for _ in range(rounds + 1):
         for side, taken in zip(sides, seconds, strict=True):
@@ -39,7 +39,7 @@ def medians(sides: Sequence[Callable[[], object]], rounds: int) -> list[float]:
 
 
 def send(connection: psycopg.Connection, sql: str) -> pq.abc.PGresult:
-    """Through libpq alone: no value is converted."""
+    """Runs SQL through libpq alone, so that no value is converted."""
     return checked(connection.pgconn.exec_(sql.encode()))
 
 

@@ -28,7 +28,7 @@ def database_file(folder: Path, scale: float) -> Path:
 
 
 def columns_of(file: Path) -> dict[str, dict[str, str]]:
-    """Each table's columns, with their types."""
+    """Returns each table's columns, with their types."""
     with duckdb.connect(file, read_only=True) as connection:
         return {t: {row[0]: row[1] for row in connection.execute(f"DESCRIBE {t}").fetchall()} for t in TABLES}
 

@@ -1,1 +1,1 @@
-"""What runs: the wire, sessions, engines, the catalog that clients browse, and the command line."""
+"""All that runs: the front process, the engines and the command line. pyproject.toml lists the layers."""

@@ -1,1 +1,1 @@
-"""Copying a whole server, running or not, and filling a folder from the copy."""
+"""Backs a server up and restores it. It runs in the command's process, apart from the control socket's listener."""

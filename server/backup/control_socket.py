@@ -3,9 +3,9 @@
 The backup does the copying, so the server is never given a path, and a backup that dies holds nothing up. Each line
 from the command is answered by `ok`, or else by a reason and the end of the connection:
 
-    hold          take every owner's turn: no database, snapshot or policy is made, swapped or dropped
+    hold          take every owner's lock: no database, snapshot or policy is made, swapped or dropped
     pause OWNER   commit nothing to this owner's databases
-    resume        commit again, and give this owner's turn back
+    resume        commit again, and release this owner's lock
     reread        the catalog has been changed from outside
 """
 
@@ -39,6 +39,8 @@ _POLL_SECONDS = 0.1
 
 
 class ControlListener:
+    """Listens on the control socket, in the front process."""
+
     def __init__(self, folder: Path, requests: "ControlRequests") -> None:
         """Call it with the folder's lock held. Where there can be no socket, the server runs without one."""
         self._path = folder / SOCKET_FILE
@@ -62,7 +64,7 @@ class ControlListener:
 
 
 class HeldServer:
-    """The backup's end. The server's turns are held until it is closed."""
+    """The backup's end of the socket. The server holds the owners' locks until this is closed, or resumes them."""
 
     def __init__(self, folder: Path) -> None:
         self._lines = _connect(folder)
@@ -70,7 +72,7 @@ class HeldServer:
 
     @contextmanager
     def paused(self, owner_id: str) -> Iterator[None]:
-        """Raises at the end unless the pause held throughout."""
+        """Pauses an owner's commits inside the block, and raises at its end unless the pause held throughout."""
         self._ask(f"pause {owner_id}")
         yield
         self._ask("resume")
@@ -86,7 +88,7 @@ class HeldServer:
 
 @contextmanager
 def changing_catalog(folder: Path) -> Iterator[None]:
-    """Around a change to the catalog of the server that runs there."""
+    """Surrounds a change to the catalog of the server that runs in `folder`, and then tells that server of it."""
     with closing(_connect(folder)) as lines:
         yield
         lines.send("reread")
@@ -105,7 +107,7 @@ def _connect(folder: Path) -> "_Lines":
 
 
 class _Lines:
-    """A peer that is gone, or silent for too long, reads as an empty line."""
+    """Sends and receives lines of text. A peer that is gone, or silent for too long, reads as an empty line."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection, self._reader = connection, connection.makefile("rb")
@@ -182,7 +184,7 @@ class ControlRequests:
 
     @contextmanager
     def _all_owner_locks(self) -> Iterator[dict[str, ExitStack]]:
-        """Takes all or none. Waiting for one while holding another could deadlock with a statement that takes two."""
+        """Takes all locks or none. Waiting for one while holding another could deadlock with a move between owners."""
         while True:
             with ExitStack() as held:
                 locks: dict[str, ExitStack] = {}

@@ -14,9 +14,9 @@ _COPY_ATTEMPTS = 5
 CHUNK_BYTES = 1024 * 1024
 
 Advance = Callable[[int], None]
-"""Is told of each further count of bytes."""
+"""Reports that this many more bytes are done."""
 Stage = Callable[[str, int], Advance]
-"""Is told what starts now, and how many bytes that is."""
+"""Reports that a stage of the work starts, with its description and its size in bytes."""
 
 
 def quietly(description: str, size_bytes: int) -> Advance:
@@ -24,7 +24,7 @@ def quietly(description: str, size_bytes: int) -> Advance:
 
 
 def walk(root: Path) -> Iterator[Path]:
-    """Each folder before what is in it. Pipes, sockets and devices hold no data, and are left out."""
+    """Yields each folder before its contents. Pipes, sockets and devices hold no data, and are left out."""
     waiting = [root]
     while waiting:
         with suppress(FileNotFoundError):  # A running server may have removed it.
@@ -37,7 +37,7 @@ def walk(root: Path) -> Iterator[Path]:
 
 
 def tree_bytes(root: Path) -> int:
-    """About: a running server changes it meanwhile."""
+    """Returns the size of all the files. It is an estimate, since a running server changes them meanwhile."""
     total = 0
     for path in walk(root):
         with suppress(OSError):
@@ -99,7 +99,7 @@ def explained_failures(action: str) -> Iterator[None]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    """A freshly formatted volume comes with lost+found."""
+    """Lists a folder without lost+found, which a freshly formatted volume comes with."""
     return [path for path in folder.iterdir() if path.name != "lost+found"]
 
 

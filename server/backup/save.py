@@ -11,49 +11,40 @@ from catalog.store.pairing import open_beside_server
 from catalog.store.sqlite import is_outdated_file
 from catalog.store.store import Store
 from catalog.store.transfer import OwnerFiles, copy_catalog
+from server.backup import folders
 from server.backup.control_socket import HeldServer
-from server.backup.folders import (
-    Advance,
-    Stage,
-    copy_file,
-    copy_tree,
-    emptied_on_failure,
-    explained_failures,
-    quietly,
-    require_empty,
-    tree_bytes,
-)
+from server.backup.folders import Advance, Stage, quietly
 from server.backup.manifest import CONTENTS, seal
-from server.base.upload_format import WAL_SUFFIXES
+from server.base.upload_format import PART_SUFFIXES
 
 Pause = Callable[[str], AbstractContextManager[None]]
 
 
 def save_backup(data_dir: Path, backup: Path, catalog_url: str | None = None, stage: Stage = quietly) -> None:
-    """The catalog is of one moment, and each owner's databases are of one moment with no change of policy since."""
+    """Copies the catalog as of one moment, and each owner's databases as of a later one, under the same policies."""
     os.umask(0o077)
     source, backup = (Path(os.path.realpath(path.expanduser())) for path in (data_dir, backup))
-    with explained_failures("make the backup"), _catalog_of(source, catalog_url) as catalog:
+    with folders.explained_failures("make the backup"), _catalog_of(source, catalog_url) as catalog:
         if backup.is_relative_to(source):
             raise SetupError(f"a backup cannot be inside the data folder {source}")
-        require_empty(backup)
+        folders.require_empty(backup)
         contents = backup / CONTENTS
-        contents.mkdir(FOLDER_MODE, parents=True)  # Of two backups to one place, this stops the second.
-        with emptied_on_failure(backup):
+        contents.mkdir(FOLDER_MODE, parents=True)  # If two backups go to one place, the second fails here.
+        with folders.emptied_on_failure(backup):
             areas = ("databases", "snapshots", "files", "retired")
-            advance = stage("Copying", sum(tree_bytes(source / area) for area in areas))
+            advance = stage("Copying", sum(folders.tree_bytes(source / area) for area in areas))
             with _held_still(source) as paused:
                 _copy_databases(copy_catalog(catalog, contents / CATALOG_FILE), source, contents, paused, advance)
             for area in ("files", "retired"):
                 if (source / area).is_dir():
-                    copy_tree(source / area, contents / area, advance)
+                    folders.copy_tree(source / area, contents / area, advance)
             seal(backup, stage)
 
 
 def _catalog_of(source: Path, url: str | None) -> AbstractContextManager[Path | Store]:
     if url is not None or not (source / CATALOG_FILE).is_file():
         return open_beside_server(source, url)
-    is_outdated_file(source / CATALOG_FILE)  # Refuses a newer format, which may name files that this one knows not of.
+    is_outdated_file(source / CATALOG_FILE)  # This refuses a newer format, which may name files that we would miss.
     return nullcontext(source / CATALOG_FILE)
 
 
@@ -82,6 +73,6 @@ def _copy_with_wal(source: Path, contents: Path, file: Path, advance: Advance) -
     if not (source / file).exists():
         raise SetupError(f"cannot make a whole backup: the catalog names {source / file}, which is missing")
     (contents / file).parent.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
-    for part in (f"{file}{suffix}" for suffix in ("", *WAL_SUFFIXES)):
+    for part in (f"{file}{suffix}" for suffix in PART_SUFFIXES):
         if (source / part).exists():
-            copy_file(source / part, contents / part, advance)
+            folders.copy_file(source / part, contents / part, advance)

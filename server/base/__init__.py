@@ -1,1 +1,1 @@
-"""What both processes use. It imports nothing else of `server`."""
+"""Settings, logging, metrics and TLS, for the front process and the engines. It imports nothing else of `server`."""

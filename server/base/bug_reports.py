@@ -1,4 +1,4 @@
-"""What the log and the client are told of a bug of ours."""
+"""Logs a bug of ours, and gives the client only a reference to the log's entry."""
 
 import logging
 import secrets
@@ -10,7 +10,7 @@ logger = logging.getLogger(__name__)
 
 
 def presentable(error: Exception) -> DuckshareError:
-    """The error itself if it was meant for the client, or else a reference to its entry in the log."""
+    """Returns the error itself if it was meant for the client, or else a reference to its entry in the log."""
     return error if isinstance(error, DuckshareError) else log_bug(error)
 
 
@@ -27,8 +27,5 @@ def log_bug(error: BaseException) -> StatementError:
         for link in chain
     )
     logger.error("internal error, reference %s: %s", reference, "after ".join(stacks).rstrip())
-    return StatementError(
-        SqlState.INTERNAL_ERROR,
-        f"internal error, reference {reference}",
-        hint="The server's log has the details under this reference.",
-    )
+    hint = "The server's log has the details under this reference."
+    return StatementError(SqlState.INTERNAL_ERROR, f"internal error, reference {reference}", hint)

@@ -10,11 +10,11 @@ LogFormat = Literal["json", "text"]
 LogLevel = Literal["info", "warning", "error"]
 
 connection_id: ContextVar[int | None] = ContextVar("connection_id", default=None)
-"""Of the connection that this thread serves: what `pg_backend_pid()` gives it."""
+"""The id of the connection that this thread serves, which is also its `pg_backend_pid()`."""
 
 
 def fields(**values: object) -> dict[str, object]:
-    """For a log call's `extra`."""
+    """Returns the `extra` argument that adds these fields to a log entry."""
     return {"fields": values}
 
 
@@ -25,7 +25,7 @@ def configure_logging(log_format: LogFormat, level: LogLevel = "warning") -> Non
     # sqlglot logs the SQL that it cannot parse, which may hold anything.
     logging.getLogger("sqlglot").setLevel(logging.CRITICAL + 1)
     logging.getLogger("alembic").setLevel(logging.WARNING)
-    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)  # The store says once that the catalog is down.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)  # `Store` itself logs an outage, once.
 
 
 class _Formatter(logging.Formatter):
@@ -34,14 +34,13 @@ class _Formatter(logging.Formatter):
         self._is_json = log_format == "json"
 
     def format(self, record: logging.LogRecord) -> str:
-        """An exception shows by its type alone, since its text may quote SQL."""
+        """Logs only the type of an exception, since its text may quote SQL."""
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         exception = record.exc_info[0].__name__ if record.exc_info and record.exc_info[0] else None
         given = {"connection": connection_id.get(), **getattr(record, "fields", {}), "exception": exception}
         details = {name: value for name, value in given.items() if value is not None}
         if self._is_json:
-            return json.dumps(
-                {"time": time, "level": record.levelname.lower(), "message": record.getMessage()} | details
-            )
+            entry = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+            return json.dumps(entry | details)
         pairs = (f"{name}={json.dumps(value)}" for name, value in details.items())
         return " ".join((time, record.levelname, record.getMessage(), *pairs))

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from catalog.errors import SqlState
 
 _BUCKET_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300)
-# For want of a right, of a feature, of room or of the catalog.
+# These SQLSTATEs count as refusals: a privilege, a feature or a resource is lacking, or the catalog is down.
 _REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION, "0A", "53", "54", "57P03")
 
 

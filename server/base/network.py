@@ -8,7 +8,7 @@ HUNG_UP = getattr(select, "POLLRDHUP", 0) | select.POLLHUP | select.POLLERR
 
 
 def network_of(address: str) -> str:
-    """What counts as one peer. A single IPv6 machine commonly has a whole /64 to pick addresses from."""
+    """Returns the network that counts as one peer. One IPv6 machine commonly has a whole /64 of addresses."""
     try:
         parsed = ipaddress.IPv6Address(address)
     except ValueError:

@@ -42,7 +42,7 @@ class Settings(BaseSettings):
     primary_address: str | None = Field(
         default=None, description="On the primary: the host:port that replicas name to those who try to write."
     )
-    replica: bool = Field(default=False, description="Serve consumers from published snapshots, and take no writes.")
+    replica: bool = Field(default=False, description="Serve readers from published snapshots, and take no writes.")
     replica_cache_mib: int = Field(default=32768, gt=0, description="Disk space for a replica's snapshots.")
 
     log_format: LogFormat = Field(default="json", description="json, for one object a line, or text.")

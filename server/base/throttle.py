@@ -11,7 +11,7 @@ from catalog.errors import FatalError, SqlState
 from server.base.network import network_of
 
 WINDOW_SECONDS = 60
-# More failures than one process can answer in a window, so that made-up names cannot push a real one out. 30 MB.
+# One process cannot answer this many failures in a window, so made-up names cannot push a real one out. It takes 30 MB.
 MAX_TRACKED = 100_000
 
 
@@ -29,7 +29,7 @@ class LoginThrottle:
         self._max_failures = max_failures
         self._clock = clock
         self._lock = threading.Lock()
-        self._failures: OrderedDict[bytes, list[float]] = OrderedDict()  # The least recently failed comes first.
+        self._failures: OrderedDict[bytes, list[float]] = OrderedDict()  # The key that failed longest ago is first.
 
     def record(self, user_name: str, address: str, *, succeeded: bool) -> None:
         """Call this with the verdict on a secret, before the client learns it.
@@ -45,11 +45,9 @@ class LoginThrottle:
             self._forget(now - WINDOW_SECONDS)
             recent = [moment for moment in self._failures.get(key, ()) if moment > now - WINDOW_SECONDS]
             if len(recent) >= self._max_failures:
-                raise FatalError(
-                    SqlState.INVALID_AUTHORIZATION_SPECIFICATION,
-                    f'too many failed logins for user "{user_name}"',
-                    hint=f"Try again in {math.ceil(recent[0] + WINDOW_SECONDS - now)} seconds.",
-                )
+                message = f'too many failed logins for user "{user_name}"'
+                hint = f"Try again in {math.ceil(recent[0] + WINDOW_SECONDS - now)} seconds."
+                raise FatalError(SqlState.INVALID_AUTHORIZATION_SPECIFICATION, message, hint)
             if not succeeded:
                 self._failures[key] = [*recent, now]
                 self._failures.move_to_end(key)

@@ -47,7 +47,7 @@ def plaintext_allowed(settings: Settings) -> bool:
 
 
 def resolve(host: str) -> list[str]:
-    """The numeric addresses of a host to listen on, IPv4 first, since some clients try nothing else."""
+    """Returns the numeric addresses of a host to listen on, IPv4 first, since some clients try nothing else."""
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):

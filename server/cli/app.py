@@ -96,7 +96,7 @@ def check(
     from server.cli.check import run_check
 
     names = list(shares or ())
-    if url is None and names and "://" in names[0]:  # As `duckshare sql` takes it.
+    if url is None and names and "://" in names[0]:  # A URL may come first, as in `duckshare sql`.
         url = names.pop(0)
     raise typer.Exit(0 if run_check(url, names, ignore or ()) else 1)
 

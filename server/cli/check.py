@@ -11,7 +11,7 @@ from server.cli.terminal import visible
 
 
 def run_check(url: str | None, shares: Sequence[str], ignored: Sequence[str]) -> bool:
-    """Whether they are all sound. With no names given, all of the user's own are checked."""
+    """Returns whether all the shares are sound. With no names given, it checks all of the user's own."""
     if malformed := next((entry for entry in ignored if ":" not in entry), None):
         raise SetupError(f"--ignore takes code:object, such as select_star:main.orders, and not {malformed}")
     skipped, fault_count = {entry.lower() for entry in ignored}, 0

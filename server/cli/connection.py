@@ -12,7 +12,7 @@ from catalog.errors import SetupError
 from server.base.settings import Settings
 from server.cli.terminal import report
 
-# As long as a server waits for a login. libpq's own default is to wait for ever.
+# This is as long as a server waits for a login. libpq's own default is to wait for ever.
 _CONNECT_SECONDS = 10
 
 

@@ -77,7 +77,7 @@ def running_demo(port: int, http_port: int) -> Iterator[None]:
         )
         with start_node(settings) as node:
             urls = _urls(node, passwords)
-            reports_url = _found_company(urls, passwords)
+            reports_url = _create_company(urls, passwords)
             lines = {user: _connect_lines(url) for user, url in urls.items()}
             console = {"console_url": node.http_url, "olivia_password": passwords["olivia"]}
             print(_TOUR.format(reports_url=reports_url, **console, **lines))
@@ -87,13 +87,10 @@ def running_demo(port: int, http_port: int) -> Iterator[None]:
 
 def _urls(node: Node, passwords: Mapping[str, str]) -> dict[str, str]:
     databases = {"admin": "postgres", "olivia": "acme_sales", "maria": "regional_sales", "finn": "regional_sales"}
-    return {
-        user: f"postgresql://{user}:{passwords[user]}@{_HOST}:{node.port}/{database}"
-        for user, database in databases.items()
-    }
+    return {user: f"postgresql://{user}:{passwords[user]}@{_HOST}:{node.port}/{databases[user]}" for user in databases}
 
 
-def _found_company(urls: Mapping[str, str], passwords: Mapping[str, str]) -> str:
+def _create_company(urls: Mapping[str, str], passwords: Mapping[str, str]) -> str:
     """Returns the URL of the share company_reports."""
     with psycopg.connect(urls["admin"], autocommit=True) as admin:
         admin.execute("CREATE ROLE sales")
@@ -108,7 +105,7 @@ def _found_company(urls: Mapping[str, str], passwords: Mapping[str, str]) -> str
 
 
 def _connect_lines(url: str) -> str:
-    """Under `make demo` the command is not on the PATH."""
+    """Returns the commands that connect to `url`. Under `make demo` ours is not on the PATH, so it gets a path."""
     command = Path(sys.argv[0]).absolute()
     is_on_path = shutil.which(command.name) == str(command)
     return f"psql {url}\n    {shlex.quote(command.name if is_on_path else str(command))} sql {url}"

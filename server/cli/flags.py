@@ -18,7 +18,7 @@ _METAVARS: Mapping[object, str] = {Path: "PATH", int: "N", float: "N", str: "TEX
 
 
 def with_setting_flags(*names: str) -> Callable[[Command], Command]:
-    """Give a command that takes `**flags` one flag for each named setting, or else for all of them."""
+    """Gives a command that takes `**flags` one flag for each named setting, or else for all of them."""
 
     def decorate(command: Command) -> Command:
         parameters = [
@@ -38,7 +38,7 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
     """A flag that was given wins over its variable."""
     given = {name: value for name, value in flags.items() if value is not None}
     for name, value in given.items():
-        if value == "":  # Most likely a shell variable that is not set. As a path, it would mean the working folder.
+        if value == "":  # It is most likely an unset shell variable. As a path, it would mean the working folder.
             raise SetupError(f"{_flag(name)} cannot be empty")
     try:
         return Settings(**given)
@@ -62,7 +62,7 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
 
 
 def _type_of(field: FieldInfo) -> object:
-    """Of a Literal, its first value."""
+    """Returns the field's type without its `| None`. For a Literal, it returns the first value."""
     return next(iter(get_args(field.annotation)), field.annotation)
 
 

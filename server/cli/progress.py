@@ -20,7 +20,7 @@ def showing_stages() -> Iterator[Stage]:
         task = progress.add_task("Starting", total=None)
 
         def stage(description: str, size_bytes: int) -> Advance:
-            # One more than will be counted: at the total, rich stops the spinner while there is still work to do.
+            # The total is one too high, or rich would stop the spinner while there is still work to do.
             progress.update(task, description=description, total=size_bytes + 1, completed=0, refresh=True)
             return lambda count: progress.advance(task, count)
 

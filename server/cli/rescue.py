@@ -16,7 +16,7 @@ from server.node.startup import open_folder, require_own_folder
 
 
 def reset_password(settings: Settings, user_name: str) -> str:
-    """Enables the user too, and gives the new password."""
+    """Gives the user a new password, enables them, and returns the password."""
     password = secrets.token_urlsafe(18)
     with _store_of(settings) as store, store.write() as catalog:
         user = catalog.users.find(user_name) if user_name.isprintable() else None

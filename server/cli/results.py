@@ -43,7 +43,7 @@ class Printer(Protocol):
     def page(self, page: Page) -> None: ...
 
     def summary(self, text: str) -> None:
-        """A command's tag, or a count of rows."""
+        """Prints a command's tag, or a count of rows."""
 
 
 class TablePrinter:
@@ -72,7 +72,7 @@ class CsvPrinter:
 
 
 def write_data(data: bytes) -> None:
-    """Byte for byte to a file or a pipe."""
+    """Writes byte for byte to a file or a pipe, and with control characters escaped to a terminal."""
     if sys.stdout.isatty():
         sys.stdout.write("\t".join(map(visible, data.decode(errors="backslashreplace").split("\t"))))
     else:

@@ -39,11 +39,11 @@ class Script:
             raise SetupError(f"{file_name or 'the SQL'} is not UTF-8 text: see byte {error.start + 1}") from None
 
     def statements(self) -> list[StatementText]:
-        """Split by the server's own rules. The limit on nesting is the server's to apply."""
+        """Splits the text by the server's own rules, but leaves the limit on nesting to the server."""
         return split_statements(self.text, sys.maxsize)
 
     def is_complete(self) -> bool:
-        """Whether its last statement has its semicolon, or no further line could mend it."""
+        """Returns whether the last statement has its semicolon, or no further line could mend it."""
         try:
             return Script(f"{self.text}\nnext").statements()[-1].offset > len(self.text)
         except StatementError as error:
@@ -54,7 +54,7 @@ class Script:
         return f"{self.file_name}, line {number}" if self.file_name else f"LINE {number}"
 
     def point_at(self, offset: int, statement: str) -> str:
-        """The line with a caret under it, unless it may hold a secret: this output often ends up in a log."""
+        """Returns the line with a caret under it, unless it may hold a secret: this output often ends up in a log."""
         before, after = self.text[:offset].rpartition("\n")[2], self.text[offset:].partition("\n")[0].rstrip()
         if any(mark in f"{before}{after} {statement}".lower() for mark in ("password", SHARE_URL_PREFIX)):
             return f"{self.place(offset)}, column {len(before) + 1}"

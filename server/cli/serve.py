@@ -9,7 +9,7 @@ from server.node.node import Node
 
 
 def set_up_process(log_format: LogFormat, log_level: LogLevel = "warning") -> None:
-    """For a command that starts engines, once it has its settings."""
+    """Prepares the process of a command that starts engines. Call it once the settings have been read."""
     configure_logging(log_format, log_level)
     del sys.argv[1:]  # multiprocessing hands them to each engine, and a URL among them may hold a password.
 
@@ -24,7 +24,7 @@ def announce(node: Node) -> None:
     if not node.settings.replica:
         print(f"The console is at {node.http_url}/")
     print(f"The HTTP API is described at {node.http_url}/api/v1/openapi.json")
-    # Last, since scripts wait for this line.
+    # This comes last, since scripts wait for this line.
     print(f"duckshare is listening on {node.settings.host} port {node.port}", flush=True)
 
 

@@ -11,7 +11,7 @@ from catalog.errors import SetupError
 from server.base.upload_format import HEADER, PART_SUFFIXES
 from server.storage.intake import require_database_file, unchanged_while_read
 
-# Large enough that the work per message is nothing, and far below a server's limit on one.
+# A chunk is large enough that the work per message is nothing, and far below a server's limit on a message.
 _CHUNK_BYTES = 256 * 1024
 
 
@@ -25,23 +25,23 @@ class Upload:
 @contextmanager
 def open_upload(path: Path) -> Iterator[Upload]:
     """No DuckDB can open the file for writing inside this block."""
-    with ExitStack() as stack, ExitStack() as stillness:
+    with ExitStack() as stack, ExitStack() as unchanged:
         try:
             real = Path(os.path.realpath(path, strict=True))
             if not real.is_file():
                 raise SetupError(f"{path} is not a file")
             file = stack.enter_context(real.open("rb"))
-            require_database_file(real, str(path))  # Before the lock, which closing any descriptor would drop.
+            require_database_file(real, str(path))  # Closing any descriptor drops the lock, so this is first.
             parts = {"": file}
-            for suffix in stillness.enter_context(unchanged_while_read(file, str(path))):
+            for suffix in unchanged.enter_context(unchanged_while_read(file, str(path))):
                 parts[suffix] = stack.enter_context(open(f"{real}{suffix}", "rb"))
         except OSError as error:
             raise SetupError(f"cannot read {error.filename or path}: {error.strerror}") from None
         sizes = {suffix: os.fstat(part.fileno()).st_size for suffix, part in parts.items()}
-        yield Upload(HEADER.size + sum(sizes.values()), _chunks(parts, sizes, stillness))
+        yield Upload(HEADER.size + sum(sizes.values()), _chunks(parts, sizes, unchanged))
 
 
-def _chunks(parts: Mapping[str, BinaryIO], sizes: Mapping[str, int], stillness: ExitStack) -> Iterator[bytes]:
+def _chunks(parts: Mapping[str, BinaryIO], sizes: Mapping[str, int], unchanged: ExitStack) -> Iterator[bytes]:
     yield HEADER.pack(*(sizes.get(suffix, 0) for suffix in PART_SUFFIXES))
     for suffix, part in parts.items():
         try:
@@ -50,4 +50,4 @@ def _chunks(parts: Mapping[str, BinaryIO], sizes: Mapping[str, int], stillness: 
                     yield chunk
         except OSError as error:
             raise SetupError(f"cannot read {part.name}: {error.strerror}") from None
-    stillness.close()
+    unchanged.close()

@@ -25,7 +25,7 @@ _QUIT = ("\\q", "quit", "exit")
 
 
 def run_client(url: str | None, sources: Sequence[str | Path], as_csv: bool) -> bool:
-    """Whether every statement succeeded. With no sources, the SQL comes from standard input."""
+    """Returns whether every statement succeeded. With no sources, the SQL comes from standard input."""
     is_interactive = not sources and sys.stdin.isatty()
     sources = sources or [Path("-")]
     scripts = [] if is_interactive else [_load(source) for source in sources]
@@ -52,7 +52,7 @@ class _Client:
     copy_data: Iterable[bytes] | None
 
     def run(self, script: Script) -> bool:
-        """Stops at the first error."""
+        """Runs statements up to the first error, and returns whether there was none."""
         try:
             statements = script.statements()
         except StatementError as error:

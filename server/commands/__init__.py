@@ -1,1 +1,1 @@
-"""The statements that the server runs itself: accounts, databases and shares."""
+"""The statements that the front process runs itself: those on accounts, databases and shares."""

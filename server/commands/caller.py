@@ -35,7 +35,7 @@ class Caller:
         return self.mounts.principal
 
     def own_database(self, name: str | None) -> Database:
-        """None for the chosen one."""
+        """Returns one of the user's own databases. With None for `name`, it is the session's chosen one."""
         name = name or self.mounts.current
         if name is None:
             raise StatementError(SqlState.INVALID_CATALOG_NAME, "no database is chosen", "Name one, or run USE first.")
@@ -54,5 +54,5 @@ class Caller:
         return share
 
     def record(self, catalog: Catalog, action: str, detail: str, share: ShareSummary) -> None:
-        """In the policy history, in the transaction that makes the change."""
+        """Adds an entry to the policy history. Pass the transaction that makes the change."""
         catalog.history.record_change(self.principal.user.name, action, detail, share)

@@ -16,23 +16,8 @@ from server.commands.databases.lifecycle import copy_database, create_database, 
 from server.commands.databases.ownership import alter_database_owner
 from server.commands.databases.upload import upload_database
 from server.commands.reply import Reply
-from server.commands.shares import listings
-from server.commands.shares.checks import (
-    EXPOSURE_COLUMNS,
-    FINDING_COLUMNS,
-    check_create_share,
-    check_share,
-    show_exposure,
-)
+from server.commands.shares import checks, lifecycle, listings
 from server.commands.shares.grants import change_grants
-from server.commands.shares.lifecycle import (
-    URL_COLUMNS,
-    alter_share,
-    create_share,
-    drop_share,
-    rotate_url,
-    update_share,
-)
 from server.commands.shares.listings import ShareListing
 
 _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
@@ -44,25 +29,25 @@ _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
     databases.CopyFromDatabase: copy_from_database,
     databases.ExportDatabase: export_database,
     databases.ImportDatabase: import_database,
-    shares.CreateShare: create_share,
-    shares.AlterIncludePattern: alter_share,
-    shares.AlterSecureViews: alter_share,
-    shares.RotateUrl: rotate_url,
-    shares.CheckShare: check_share,
-    shares.CheckCreateShare: check_create_share,
-    shares.ShowExposure: show_exposure,
-    shares.UpdateShare: update_share,
-    shares.DropShare: drop_share,
+    shares.CreateShare: lifecycle.create_share,
+    shares.AlterIncludePattern: lifecycle.alter_share,
+    shares.AlterSecureViews: lifecycle.alter_share,
+    shares.RotateUrl: lifecycle.rotate_url,
+    shares.CheckShare: checks.check_share,
+    shares.CheckCreateShare: checks.check_create_share,
+    shares.ShowExposure: checks.show_exposure,
+    shares.UpdateShare: lifecycle.update_share,
+    shares.DropShare: lifecycle.drop_share,
     shares.GrantRead: change_grants,
     shares.RevokeRead: change_grants,
     **dict.fromkeys(listings.COLUMNS, listings.list_shares),
 }
 _COLUMNS: Mapping[type, Sequence[Column]] = {
-    shares.CreateShare: URL_COLUMNS,
-    shares.RotateUrl: URL_COLUMNS,
-    shares.CheckShare: FINDING_COLUMNS,
-    shares.CheckCreateShare: FINDING_COLUMNS,
-    shares.ShowExposure: EXPOSURE_COLUMNS,
+    shares.CreateShare: lifecycle.URL_COLUMNS,
+    shares.RotateUrl: lifecycle.URL_COLUMNS,
+    shares.CheckShare: checks.FINDING_COLUMNS,
+    shares.CheckCreateShare: checks.FINDING_COLUMNS,
+    shares.ShowExposure: checks.EXPOSURE_COLUMNS,
     **listings.COLUMNS,
 }
 
@@ -82,5 +67,5 @@ def columns_of(statement: object) -> Sequence[Column] | None:
 
 
 def commits_by_itself(statement: object) -> bool:
-    checks = shares.CheckShare | shares.CheckCreateShare | shares.ShowExposure
-    return not isinstance(statement, Listing | ShareListing | checks)
+    inspections = shares.CheckShare | shares.CheckCreateShare | shares.ShowExposure
+    return not isinstance(statement, Listing | ShareListing | inspections)

@@ -1,1 +1,1 @@
-"""The records of who read a share, and of who changed what it exposes."""
+"""Records who read a share, and who changed what it exposes. It runs in the front process."""

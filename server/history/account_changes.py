@@ -22,17 +22,17 @@ class _AccountAccess:
 
 @contextmanager
 def recording(catalog: Catalog, actor: User | None, statement: AccountStatement) -> Iterator[None]:
-    """Around the statement, inside its transaction. With no actor, it is the operator's doing."""
+    """Surrounds the statement, inside its transaction. `actor` is None for an operator at the command line."""
     actor_name = actor.name if actor else None
     names, shares = _affected(catalog, statement), catalog.shares.all()
-    before = {name: _standing(catalog, name, shares) for name in names}
+    before = {name: _access_of(catalog, name, shares) for name in names}
     yield
     action, detail = _describe(statement)
     catalog.history.record_change(actor_name, action, detail)
     # With a password or a token that they chose, an admin can log in as the reader.
     lends_login = isinstance(statement, statements.CreateToken) or getattr(statement, "password", None) is not None
     for name, old in before.items():
-        new = _standing(catalog, name, shares)
+        new = _access_of(catalog, name, shares)
         changes = [
             f"{fact} {old.facts.get(fact)} → {value}"
             for fact, value in new.facts.items()
@@ -65,7 +65,7 @@ def _holders(catalog: Catalog, role_names: Sequence[str]) -> list[User]:
     return catalog.users.among(user_ids) if user_ids else []
 
 
-def _standing(catalog: Catalog, name: str, shares: Sequence[ShareSummary]) -> _AccountAccess:
+def _access_of(catalog: Catalog, name: str, shares: Sequence[ShareSummary]) -> _AccountAccess:
     user = catalog.users.find(name)
     if user is None or not shares:
         return _AccountAccess({}, frozenset())
@@ -77,7 +77,7 @@ def _standing(catalog: Catalog, name: str, shares: Sequence[ShareSummary]) -> _A
 
 
 def _describe(statement: AccountStatement) -> tuple[str, str]:
-    """Written afresh, since the statement's own text may hold a password."""
+    """Returns the action and its detail. They are written afresh, since the statement's text may hold a password."""
     match statement:
         case statements.CreateUser() | statements.AlterUser():
             disabled = getattr(statement, "disabled", None)
@@ -90,19 +90,14 @@ def _describe(statement: AccountStatement) -> tuple[str, str]:
             verb = "CREATE" if isinstance(statement, statements.CreateUser) else "ALTER"
             return f"{verb} USER", " ".join([statement.name, *(str(option) for option in options if option)])
         case statements.SetUserAttribute(name, attribute, value):
-            change = (
-                f"RESET ATTRIBUTE {attribute}"
-                if value is None
-                else f"SET ATTRIBUTE {attribute} = {quote_literal(value)}"
-            )
-            return "ALTER USER", f"{name} {change}"
+            if value is None:
+                return "ALTER USER", f"{name} RESET ATTRIBUTE {attribute}"
+            return "ALTER USER", f"{name} SET ATTRIBUTE {attribute} = {quote_literal(value)}"
         case statements.SetUserDialect(name, dialect):
             return "ALTER USER", f"{name} SET dialect = {dialect or 'DEFAULT'}"
         case statements.GrantRole(role, grantees) | statements.RevokeRole(role, grantees):
-            action, word = (
-                ("GRANT ROLE", "TO") if isinstance(statement, statements.GrantRole) else ("REVOKE ROLE", "FROM")
-            )
-            return action, f"{role} {word} {', '.join(f'{grantee.kind} {grantee.name}' for grantee in grantees)}"
+            verb, word = ("GRANT", "TO") if isinstance(statement, statements.GrantRole) else ("REVOKE", "FROM")
+            return f"{verb} ROLE", f"{role} {word} {', '.join(f'{each.kind} {each.name}' for each in grantees)}"
         case statements.CreateToken(name, account) | statements.DropToken(name, account):
             verb = "CREATE" if isinstance(statement, statements.CreateToken) else "DROP"
             return f"{verb} TOKEN", f"{name} FOR {account}" if account else name

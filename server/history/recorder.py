@@ -1,4 +1,4 @@
-"""Writes accesses and failed logins to the store in batches, so that no statement waits for the disk."""
+"""Writes accesses and failed logins to the catalog in batches, so that no statement waits for the disk."""
 
 import logging
 import threading
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _BATCH_SECONDS = 1
 _PRUNE_SECONDS = 3600
 
-# While the store cannot be written, this many wait in memory: a minute's worth at the most that a server can answer.
+# While the catalog cannot be written, this many records wait in memory: a minute's worth at a server's top speed.
 _MAX_WAITING = 50_000
 
 
@@ -33,7 +33,7 @@ class Recorder:
         self._thread.start()
 
     def record_access(self, access: Access) -> None:
-        """Again whenever it changes."""
+        """Queues an access to be written. Call it again whenever the access changes."""
         with self._lock:
             if len(self._accesses) < _MAX_WAITING:
                 self._accesses[access.id] = access
@@ -60,7 +60,7 @@ class Recorder:
                 with self._lock:
                     self._accesses = accesses | self._accesses
                     self._failed_logins += logins
-            except Exception as error:  # The batch is dropped: kept, it could fail every later one.
+            except Exception as error:  # The batch is dropped, since it could make every later one fail.
                 log_bug(error)
 
     def close(self) -> None:

@@ -1,1 +1,1 @@
-"""What is served over HTTP."""
+"""The HTTP API, the console, and the health and metrics routes. It runs in the front process."""

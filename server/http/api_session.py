@@ -1,4 +1,4 @@
-"""A request's session: the very one that a connection on the wire gets, so the API has no rules of its own."""
+"""A request's session. It is the same kind that a connection on the wire gets, so the API has no rules of its own."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
@@ -39,7 +39,7 @@ class ApiSession:
         return Done(notices=[" ".join(filter(None, (n.message, n.hint and f"({n.hint})"))) for n in self._notices])
 
     def records(self, sql: str) -> list[dict[str, Any]]:
-        """For the server's own listings: each row by its columns' names, with Python's values."""
+        """Runs one of the server's own listings, and returns each row as Python values by column name."""
         self.run(sql)
         return self.last_records()
 
@@ -52,7 +52,7 @@ class ApiSession:
         return next(iter(record.values()))
 
     def first_rows(self, relation: str) -> Rows:
-        """For users' data: as psql would print it."""
+        """Returns the first rows of a user's table or view, as the text that psql would print."""
         self.run(f"SELECT * FROM {relation} LIMIT {SHOWN_ROWS}", as_text=True)
         result = self.client.result
         return Rows(
@@ -65,7 +65,7 @@ class ApiSession:
         return self._session.commanding()
 
     def definitions(self, name: str) -> tuple[Mount, Definitions]:
-        """Of one of the user's databases, or of a share that this session has attached."""
+        """Returns the mount and the definitions of one of the user's databases, or of an attached share."""
         with self.commanding() as caller:
             mount = caller.mounts.require(name)
             return mount, caller.dispatcher.read_definitions(mount)
@@ -87,7 +87,7 @@ def _open(request: Request, app: TheApp, requester: TheRequester) -> Iterator[Ap
 
 
 def _unescaped(segment: str) -> str:
-    """A last `;` is no part of the name: browsers would resolve the names `.` and `..`, however they are escaped."""
+    """Decodes a name, less a last `;`. Without that, browsers would resolve `.` and `..`, however they are escaped."""
     return check_text(unquote(segment.removesuffix(";"), errors="strict"))
 
 
@@ -97,4 +97,4 @@ def _shortened(text: str) -> str:
 
 TheSession = Annotated[ApiSession, Depends(_open, scope="function")]
 PathName = Annotated[str, AfterValidator(_unescaped)]
-"""Requests are routed by their escaped paths, since a name may hold a slash."""
+"""A name in a URL's path. Requests are routed by their escaped paths, since a name may hold a slash."""

@@ -48,9 +48,8 @@ def build_api(app: HttpApp) -> FastAPI:
     api.add_exception_handler(RequestValidationError, reply_to_invalid)
     api.include_router(health.router)
     if app.settings.replica:
-        api.add_api_route(
-            "/", lambda: "This is a read replica. The console is on the primary.", include_in_schema=False
-        )
+        greeting = "This is a read replica. The console is on the primary."
+        api.add_api_route("/", lambda: greeting, include_in_schema=False)
         return api
     api.include_router(session.login_router)
     for routes in (session, databases, uploads, shares, editing, history, tokens, accounts):

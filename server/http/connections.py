@@ -10,7 +10,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from server.base.network import HUNG_UP, network_of
 from server.base.settings import Settings
 
-# Less than the listener's drain, after which uvicorn cancels a request's task and logs it with a traceback.
+# This is less than the listener's drain, after which uvicorn cancels a request's task and logs a traceback.
 _SECONDS_TO_FINISH = 0.5
 
 
@@ -48,7 +48,7 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
             return self.cycle is not None and not self.cycle.response_complete and "requester" in self.scope["state"]
 
         def _make_room(self) -> None:
-            """As on the wire: the oldest of the peer that has the most, so that a flood pushes out only its own."""
+            """Closes the oldest connection of the peer that has the most, so that a flood pushes out only its own."""
             others = [c for c in self.connections if isinstance(c, LimitedProtocol) and not c.transport.is_closing()]
             waiting = [connection for connection in others if not connection.serves_a_user]
             if len(waiting) > settings.max_pending_logins:
@@ -68,7 +68,7 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
 def _has_left(transport: asyncio.Transport, descriptor: int) -> bool:
     """uvicorn reads no more, and so misses a hang-up, once a body ends in a large piece or a second request follows.
 
-    For any thread. The descriptor can become another connection's only after the transport has begun to close.
+    Any thread may call it. The descriptor can become another connection's only after the transport has begun to close.
     """
     poller = select.poll()
     poller.register(descriptor, HUNG_UP)

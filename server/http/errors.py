@@ -30,19 +30,18 @@ _STATUSES: Mapping[int, tuple[str, ...]] = {
 
 
 def reply_to_error(error: Exception) -> JSONResponse:
-    """uvicorn would log the text of an unknown one, which may quote a share's URL."""
+    """Replies to any error. Left to uvicorn, an unknown one's text would be logged, and it may quote a share's URL."""
     if isinstance(error, ClientDisconnect | TimeoutError):
         return _reply(status.HTTP_408_REQUEST_TIMEOUT, Problem(detail="the request's body did not arrive"))
     shown = presentable(error)
     found = (code for code, states in _STATUSES.items() if shown.sqlstate.startswith(states))
-    problem = Problem(
-        detail=": ".join(filter(None, (shown.message, shown.detail))), sqlstate=shown.sqlstate, hint=shown.hint
-    )
+    detail = ": ".join(filter(None, (shown.message, shown.detail)))
+    problem = Problem(detail=detail, sqlstate=shown.sqlstate, hint=shown.hint)
     return _reply(next(found, status.HTTP_400_BAD_REQUEST), problem)
 
 
 async def reply_to_invalid(request: Request, error: Exception) -> JSONResponse:
-    """FastAPI's own reply quotes the input, which may be a password."""
+    """Replies to an invalid request. FastAPI's own reply quotes the input, which may be a password."""
     assert isinstance(error, RequestValidationError)
     faults = (
         f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"

@@ -13,7 +13,7 @@ from server.base.settings import Settings
 from server.base.tls import load_tls, resolve
 from server.http.connections import limited_protocol
 
-# Then a request's connection is closed, which stops its statement.
+# A shutdown waits this long. Then a request's connection is closed, which stops its statement.
 _DRAIN_SECONDS = 2
 
 

@@ -19,9 +19,9 @@ from server.base.throttle import WINDOW_SECONDS, LoginThrottle
 
 logger = logging.getLogger(__name__)
 
-# A working day. Nothing prolongs it, so a stolen cookie is of use for no longer.
+# This is a working day. Nothing prolongs it, so a stolen cookie is of use for no longer.
 BROWSER_LOGIN_SECONDS = 12 * 3600
-# Each browser has one. Past this, a user's oldest goes.
+# Each browser has its own login. Past this number, a user's oldest is ended.
 _MAX_LOGINS_PER_USER = 50
 
 
@@ -47,7 +47,7 @@ class Logins:
             user = token and catalog.users.get(token.user_id)
             is_proven = token is not None and catalog.tokens.is_secret_of(token, secret)
             principal = _load(catalog, token.user_id, token.id) if token and is_proven else None
-        # Under the user's name, so that guesses here and on the wire count together.
+        # Guesses count under the user's name, so that those here and on the wire add up.
         self._count(user.name if user else "", address, succeeded=principal is not None)
         if principal is None:
             logger.warning("failed login from %s with a bearer token", address)
@@ -87,7 +87,7 @@ class Logins:
             self._browsers.pop(_key(cookie), None)
 
     def end_invalid(self) -> None:
-        """At once, or a user who is disabled and then enabled would find a stolen cookie working again."""
+        """Ends invalid logins at once. Otherwise a stolen cookie would work again once its user is enabled again."""
         with self._lock:
             logins = dict(self._browsers)
         with self._store.read() as catalog:
@@ -100,9 +100,8 @@ class Logins:
         try:
             self._throttle.record(user_name, address, succeeded=succeeded)
         except FatalError:
-            raise HTTPException(
-                status.HTTP_429_TOO_MANY_REQUESTS, "too many failed logins", {"Retry-After": str(WINDOW_SECONDS)}
-            ) from None
+            headers = {"Retry-After": str(WINDOW_SECONDS)}
+            raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, "too many failed logins", headers) from None
 
 
 def not_logged_in(reason: str) -> HTTPException:
@@ -126,5 +125,5 @@ def _load(catalog: Catalog, user_id: str, token_id: str | None) -> Principal | N
 
 
 def _key(cookie: str) -> bytes:
-    """Looking a secret up as it is would take a time that tells of it."""
+    """Hashes a cookie, since the time that it takes to look up the secret itself would tell of it."""
     return hashlib.sha256(cookie.encode(errors="replace")).digest()

@@ -27,7 +27,7 @@ Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 PREFIX = "/api/v1"
 CSRF_HEADER = "X-CSRF-Token"
 _SAFE_METHODS = ("GET", "HEAD")
-# A name, and a password of the greatest length in JSON's longest escapes.
+# This fits a name, and a password of the greatest length in JSON's longest escapes.
 _MAX_LOGIN_BYTES = 10_000
 # A browser sends six at once. With no limit, one user could take every HTTP connection.
 _MAX_REQUESTS_PER_USER = 32
@@ -72,7 +72,7 @@ def address_of(request: Request) -> str:
 
 
 def cookie_name(request: Request) -> str:
-    """A browser keeps no cookies apart by port. The prefix keeps a neighbouring host from planting one."""
+    """The name has the port, since browsers share cookies across ports. The prefix stops other hosts planting one."""
     return f"{'__Host-' * (request.url.scheme == 'https')}duckshare-{request.scope['server'][1]}"
 
 
@@ -86,6 +86,8 @@ def declared_bytes(request: Request, limit: int) -> int:
 
 
 class LoginRoute(APIRoute):
+    """The route for logging in. It refuses other sites' requests, and large bodies."""
+
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
@@ -98,6 +100,8 @@ class LoginRoute(APIRoute):
 
 
 class GuardedRoute(APIRoute):
+    """A route that checks the login and the user's limits before it reads the request's body."""
+
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
@@ -122,12 +126,12 @@ class GuardedRoute(APIRoute):
 
 
 def guarded_router(tag: str) -> APIRouter:
-    """For every route that needs a login."""
+    """Returns a router whose routes all need a login."""
     return APIRouter(
         prefix=PREFIX,
         tags=[tag],
         route_class=GuardedRoute,
-        # For the API's description alone.
+        # This only adds to the API's description. GuardedRoute checks the login.
         dependencies=[Security(HTTPBearer(description="A secret from `CREATE TOKEN`.", auto_error=False))],
         responses={"4XX": {"model": Problem, "description": "Refused"}},
     )

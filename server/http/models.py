@@ -8,7 +8,7 @@ from policy.statements.accounts import Grantee
 
 
 def check_text(text: str) -> str:
-    """What the wire's framing guarantees, and JSON does not."""
+    """Refuses the characters that the wire's framing rules out, and JSON does not."""
     if "\0" in text or text != text.encode(errors="replace").decode():
         raise ValueError("text cannot hold a NUL character or half of a surrogate pair")
     return text
@@ -25,7 +25,7 @@ class Body(BaseModel):
 
 
 class Record(BaseModel):
-    """Made from a listing's row, which may have more columns."""
+    """A model that is made from a listing's row, which may have more columns."""
 
     model_config = ConfigDict(frozen=True)
 

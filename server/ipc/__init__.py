@@ -1,1 +1,1 @@
-"""The messages between the front process and an engine, and the channel that carries them."""
+"""The messages between the front process and an engine, and the channel that carries them. Both processes use it."""

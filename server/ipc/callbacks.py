@@ -18,7 +18,7 @@ class NeedPolicy(Callback[Policy]):
 
 @dataclass(frozen=True)
 class ConfirmAccess(Callback[None]):
-    """Answered with StaleError if the user's access to the share is no longer this."""
+    """The front answers with StaleError if the user's mount or identity is no longer the one given here."""
 
     mount: Mount
     identity: Identity
@@ -26,16 +26,16 @@ class ConfirmAccess(Callback[None]):
 
 @dataclass(frozen=True)
 class NeedRows(Callback[Fetched]):
-    """Answered with Opened and Arrow chunks, which the share's own engine makes as for any consumer."""
+    """Asks for a shared table's rows. The share's engine makes Opened and Arrow chunks, as it would for any reader."""
 
     mount_name: str
     path: tuple[str, ...]
     columns_only: bool
     columns: tuple[str, ...] = ()
-    """Empty for all."""
+    """An empty tuple asks for all columns."""
     condition: str = field(default="", repr=False)
     is_one_of_several: bool = False
-    """Whether the statement reads more of the share, all of which must come from one snapshot."""
+    """True if the statement reads more of the share, all of which must come from one snapshot."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class NeedListing(Callback[Sequence[Any]]):
 
 @dataclass(frozen=True)
 class NeedCopyData(Callback[bytes]):
-    """Answered with the next block of what the client sends, which is empty at the end."""
+    """Asks for the next block of the client's COPY data. An empty block marks the end."""
 
     column_count: int
     is_binary: bool
@@ -58,4 +58,4 @@ class Paused(Callback[None]):
 
 @dataclass(frozen=True)
 class ReadyToSwap(Callback[Holdings]):
-    """The front names the new file in the store, and answers with the owner's holdings."""
+    """The front records the new file in the catalog, and answers with the owner's holdings."""

@@ -22,7 +22,7 @@ _HEADER = struct.Struct("!?Q")
 # Smaller messages are gathered, so that a short result crosses in one write.
 _WRITE_THROUGH_BYTES = 32 * 1024
 
-# The closed list of what may cross: the messages, and the values that they carry.
+# Only these classes may cross the channel: the messages, and the values that they carry.
 _MESSAGE_MODULES = (callbacks, file_requests, load_options, replies, requests, values, definitions)
 _CARRIED = (CopyFormat, CopyTable, FatalError, Finding, Identity, Notice, Policy, SecureView, SqlState, StatementError)
 _CLASSES = {
@@ -62,7 +62,7 @@ class Channel:
         return bool(self._incoming)
 
     def send(self, message: object, flush: bool = True) -> None:
-        """Bytes go as they are, and arrive as a bytearray."""
+        """Sends bytes without pickling them, and they arrive as a bytearray. Any other message is pickled."""
         is_raw = isinstance(message, bytes | bytearray | memoryview)
         payload: Any = message if is_raw else pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
         size = memoryview(payload).nbytes

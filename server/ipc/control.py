@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 CONTROL_MESSAGE_BYTES = 256
-"""Each is padded to this, so that a descriptor arrives with its own message."""
+"""Each message is padded to this size, so that a descriptor arrives together with its own message."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Interrupt:
 
 @dataclass(frozen=True)
 class NewChannel:
-    """Comes with the channel's descriptor."""
+    """The new channel's file descriptor is sent along with this message."""
 
     channel_id: int
 

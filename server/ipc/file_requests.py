@@ -11,17 +11,17 @@ from policy.statements.options import Options
 from server.ipc.requests import Request
 
 OUTGOING_PREFIX = "outgoing-"
-"""Of a copy among the snapshots that is on its way to replicas. It is the server's, and does not count."""
+"""Marks a copy in the snapshots folder that is on its way to replicas. It does not count against the owner's quota."""
 
 
 @dataclass(frozen=True)
 class PauseCommits(Request[None]):
-    """The engine asks Paused, and commits nothing until it has the answer."""
+    """The engine sends the callback Paused, and commits nothing until it has the answer."""
 
 
 @dataclass(frozen=True)
 class SettleFile(Request[None]):
-    """Make the file if there is none, and fold its WAL into it."""
+    """Creates the file if there is none, and folds its WAL into it."""
 
     path: str
     name: str
@@ -30,14 +30,14 @@ class SettleFile(Request[None]):
 
 @dataclass(frozen=True)
 class AdoptFile(Request[list[Notice]]):
-    """Folds its WAL in, and points what names its old catalog at the new one."""
+    """Folds a file's WAL in, and rewrites the definitions that use the database's old name to use the new one."""
 
     path: str
     name: str
     label: str
-    """What errors call it."""
+    """The name by which error messages refer to the file."""
     former_name: str | None = None
-    """Known for a clone, whose rows need no check either."""
+    """The original's name, if the file is a clone. A clone's rows are not checked for damage."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class OwnSource:
 class ShareSource:
     mount_name: str
     database_name: str
-    """By which the share's views and macros may name their catalog."""
+    """The source database's name, with which the share's views and macros may qualify what they read."""
     visible: Definitions
 
 
 @dataclass(frozen=True)
 class CopyToDatabase(Request[list[Notice]]):
-    """In one transaction. Like the next two, it gives notices of what was left out."""
+    """Copies in one transaction. Like CopyToFile and CopyToFolder, it returns notices of what was left out."""
 
     source: OwnSource | ShareSource
     database_id: str

@@ -1,4 +1,4 @@
-"""The columns of `md_information_schema`, whose rows come from the catalog store."""
+"""The columns of `md_information_schema`, whose rows come from the catalog."""
 
 from collections.abc import Mapping
 
@@ -8,13 +8,9 @@ _TIMESTAMP = "TIMESTAMP WITH TIME ZONE"
 
 LISTINGS: Mapping[str, tuple[Column, ...]] = {
     "owned_shares": (
-        Column("name", "VARCHAR"),
-        Column("url", "VARCHAR"),
-        Column("source_db_name", "VARCHAR"),
+        *(Column(name, "VARCHAR") for name in ("name", "url", "source_db_name")),
         Column("source_db_uuid", "UUID"),
-        Column("access", "VARCHAR"),
-        Column("visibility", "VARCHAR"),
-        Column("update", "VARCHAR"),
+        *(Column(name, "VARCHAR") for name in ("access", "visibility", "update")),
         Column("created_ts", _TIMESTAMP),
         Column("grants", "STRUCT(grantee_name VARCHAR, grantee_type VARCHAR)[]"),
         Column("include_pattern", "VARCHAR[]"),
@@ -35,13 +31,9 @@ LISTINGS: Mapping[str, tuple[Column, ...]] = {
         Column("policy_version", "INTEGER"),
     ),
     "shared_with_me": (
-        Column("name", "VARCHAR"),
-        Column("url", "VARCHAR"),
-        Column("owner", "VARCHAR"),
-        Column("visibility", "VARCHAR"),
+        *(Column(name, "VARCHAR") for name in ("name", "url", "owner", "visibility")),
         Column("created_ts", _TIMESTAMP),
         Column("updated_ts", _TIMESTAMP),
-        Column("update", "VARCHAR"),
-        Column("access", "VARCHAR"),
+        *(Column(name, "VARCHAR") for name in ("update", "access")),
     ),
 }

@@ -13,7 +13,7 @@ from server.pgtypes.copy_out import CopyFormat
 
 Columns = tuple[str, ...] | Literal["*"]
 
-# The fixed cost of a block's INSERT vanishes, and the offsets of a block of empty fields stay near 200 MB.
+# At this size the fixed cost of an INSERT vanishes, and the offsets of a block of empty fields stay near 200 MB.
 BLOCK_BYTES = 4 * 1024 * 1024
 
 SYNONYMS = MappingProxyType(
@@ -34,7 +34,7 @@ NAMES = frozenset({*SYNONYMS, *_AS_IN_COPY_TO, *_CSV_ONLY, *_NOT_BINARY, "encodi
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """None stands for an option that was not given, which leaves room for doubt about the data."""
+    """None stands for an option that was not given, so the loader may find the data ambiguous."""
 
     format: Literal["text", "csv", "binary"] = "csv"
     delimiter: str | None = None
@@ -58,7 +58,7 @@ class Load:
     table: CopyTable
     options: LoadOptions
     file: str | None
-    """A name or a pattern. None for the client's data."""
+    """A file's name or a pattern, or None if the client sends the data."""
 
 
 def read_load_options(written: Options, default_format: str) -> LoadOptions:
@@ -70,7 +70,7 @@ def read_load_options(written: Options, default_format: str) -> LoadOptions:
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "COPY force quote only available using COPY TO")
         if name not in NAMES:
             raise StatementError(SqlState.SYNTAX_ERROR, f'option "{name}" not recognized')
-    if options.get("delimiter") == "\\t":  # As DuckDB's users write a tab.
+    if options.get("delimiter") == "\\t":  # This is how DuckDB's users write a tab.
         options["delimiter"] = "\t"
     shared = CopyFormat.from_options(
         {"format": default_format} | {n: options[n] for n in _AS_IN_COPY_TO if n in options}
@@ -105,7 +105,7 @@ def read_load_options(written: Options, default_format: str) -> LoadOptions:
 
 
 def codec_name(encoding: str) -> str:
-    """Python's name for one of PostgreSQL's or DuckDB's."""
+    """Returns Python's name for an encoding that is named as in PostgreSQL or DuckDB."""
     name = re.sub(r"^win(?=\d)", "cp", encoding.lower()).replace("unicode", "utf8")
     try:
         found = codecs.lookup(name).name

@@ -23,9 +23,11 @@ class Redirect:
 
 @dataclass(frozen=True)
 class Opened:
+    """Says that a statement has started, and describes its result. It comes before any row."""
+
     columns: tuple[Column, ...] | None
     command: str = "SELECT"
-    """The tag, less the count of rows if there are columns."""
+    """The command tag. If there are columns, the front appends the count of rows."""
     shares: tuple[str, ...] = ()
     """The names of the mounts whose policies the result depends on."""
     holds_transaction: bool = False
@@ -46,7 +48,7 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Touched:
-    """For the access history: the statement was put to this share, whatever came of it."""
+    """Tells the access history that the statement was aimed at this share, whether or not it then succeeded."""
 
     mount_name: str
     relations: tuple[str, ...]
@@ -54,7 +56,7 @@ class Touched:
 
 @dataclass(frozen=True)
 class CutShort:
-    """Ahead of the error that ends a Fetch: the rows that it had sent."""
+    """Comes before the error that ends a Fetch, and counts the rows that had been sent by then."""
 
     row_count: int
 
@@ -67,6 +69,8 @@ class Fetched:
 
 @dataclass(frozen=True)
 class Change:
+    """What an owner's DDL did to one secure view: it broke the view, or edited macros that the view calls."""
+
     share_id: str
     view: str
     new_fault: str | None
@@ -80,7 +84,7 @@ class Done:
 
 @dataclass(frozen=True)
 class Dying:
-    """Ahead of a reply: the engine cannot go on, and exits once the reply is sent."""
+    """Comes before a reply if the engine cannot go on. The engine exits once the reply is sent."""
 
 
 class StaleError(Exception):

@@ -44,41 +44,41 @@ class Query:
     is_query: bool
     parameter_oids: tuple[int, ...] = ()
     values: tuple[BoundValue, ...] | None = field(default=(), repr=False)
-    """None before Bind."""
+    """The parameters' values, or None before Bind."""
     inferred_types: tuple[str | None, ...] | None = None
-    """From an earlier Describe."""
+    """The parameter types that an earlier Describe inferred."""
     explanation: Explanation | None = None
     with_collations: bool = False
     load: Load | None = None
-    """It runs in the place of `sql`, an INSERT into the same table, and sends Loaded."""
+    """If set, this load runs in place of `sql`, which is an INSERT into the same table. The engine sends Loaded."""
 
 
 @dataclass(frozen=True)
 class Rows:
-    """DataRow messages."""
+    """Asks for rows as the wire's DataRow messages."""
 
     binary: tuple[bool, ...]
-    """Empty, one for all columns, or one for each."""
+    """Which columns are binary: no flags if none is, one flag for all columns, or one for each."""
 
 
 @dataclass(frozen=True)
 class ArrowRows:
-    """One Arrow IPC stream a chunk, for another engine."""
+    """Asks for rows as one Arrow IPC stream a chunk, for another engine to read."""
 
 
 @dataclass(frozen=True)
 class Values:
-    """ValueRows messages, for a caller in the front process."""
+    """Asks for rows as ValueRows messages, for a caller in the front process."""
 
     as_text: bool
     """If true, each value is PostgreSQL's text. Otherwise the columns must have the few types that listings use."""
 
 
 Output = Rows | CopyFormat | ArrowRows | Values | None
-"""None counts the rows and drops them."""
+"""The form in which a Fetch sends rows. With None it counts the rows and drops them."""
 
 Transaction = Literal["single", "implicit", "explicit"]
-"""A single statement commits by itself. The others leave a write uncommitted; `explicit` holds a read's view too."""
+"""`single` commits by itself. The others leave a write uncommitted, and `explicit` also keeps a read's snapshot."""
 
 
 @dataclass(frozen=True)
@@ -90,13 +90,13 @@ class Describe(Request[Description | Redirect]):
 class Fetch(Request[Fetched]):
     cursor_id: int
     max_rows: int
-    """0 for all."""
+    """0 asks for all rows."""
     output: Output
 
 
 @dataclass(frozen=True)
 class Open(Request[Fetched | Redirect]):
-    """Sends Opened, then gives what its Fetch does. Or gives Redirect alone."""
+    """The engine sends Opened and then runs `fetch`, if there is one. Or it returns Redirect, and runs nothing."""
 
     cursor_id: int
     query: Query
@@ -121,7 +121,7 @@ class DiscardTemporary(Request[None]):
 
 @dataclass(frozen=True)
 class ReadDefinitions(Callback[tuple[str, Definitions | None]]):
-    """Gives a version, and Definitions unless the version is `known`. Also a question, about another engine's mount."""
+    """Returns a mount's version, and its definitions unless that is `known`. As a callback, it asks another engine."""
 
     mount_name: str
     known: str | None = None
@@ -141,7 +141,7 @@ class HoldSnapshots(Request[None]):
 
 @dataclass(frozen=True)
 class CheckPolicy(Request[tuple[SecureView, ...]]):
-    """Validates against the live database, and gives the views with their columns."""
+    """Validates a policy against the live database, and returns its secure views with their columns."""
 
     database_id: str
     include_pattern: tuple[str, ...] | None
@@ -150,7 +150,7 @@ class CheckPolicy(Request[tuple[SecureView, ...]]):
 
 @dataclass(frozen=True)
 class Inspect(Request[list[Any]]):
-    """Gives findings if `roles` are given, and else the rows of SHOW EXPOSURE. It reads what consumers read."""
+    """Returns findings if `roles` are given, or else the rows of SHOW EXPOSURE. It reads what readers read."""
 
     share_name: str
     key: ShareKey
@@ -160,7 +160,7 @@ class Inspect(Request[list[Any]]):
 
 @dataclass(frozen=True)
 class Watch(Request[list[Change]]):
-    """Gives the Changes that the live databases have made to these secure views since the last Watch."""
+    """Returns the changes that the live databases have made to these secure views since the last Watch."""
 
     shares: Mapping[str, tuple[str, tuple[SecureView, ...]]]
-    """By each share's id: its database's id, and its secure views."""
+    """Maps each share's id to its database's id and its secure views."""

@@ -17,7 +17,7 @@ class DatabaseFile:
 
 @dataclass(frozen=True)
 class Holdings:
-    """All that the catalog store says one owner has. An engine lets go of anything else."""
+    """All that the catalog says one owner has. An engine lets go of anything else."""
 
     databases: tuple[DatabaseFile, ...]
     share_ids: frozenset[str]
@@ -56,7 +56,7 @@ class ShareKey:
 
     @classmethod
     def of_draft(cls, database_id: str, snapshot_file: str | None = None) -> "ShareKey":
-        """For a policy that is not saved. No holdings name it, so its catalog goes with the engine's next Hold."""
+        """Returns a key for an unsaved policy. No holdings name it, so SetHoldings closes its share catalog."""
         return cls(new_id(), 0, database_id, snapshot_file)
 
 
@@ -72,12 +72,12 @@ class Mount:
     listed: bool
     share_name: str = ""
     preview: Identity | None = None
-    """Whose identity the owner reads their share with."""
+    """The identity with which an owner previews their own share."""
 
 
 @dataclass(frozen=True)
 class SessionInfo:
-    """Who is asking, and their settings. Sent ahead of a request whenever it has changed."""
+    """The user who is asking, and their settings. The front sends it ahead of a request whenever it has changed."""
 
     user_id: str
     identity: Identity

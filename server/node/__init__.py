@@ -1,1 +1,1 @@
-"""Puts the parts of a running server together."""
+"""Puts the parts of the front process together, and starts and stops them."""

@@ -19,7 +19,7 @@ from server.session.sessions import Sessions
 from server.supervisor.fork_server import start_fork_server
 from server.supervisor.supervisor import Supervisor
 
-# Under the ten seconds that container runtimes wait by default before they kill.
+# This is under the ten seconds that container runtimes wait by default before they kill.
 _DRAIN_SECONDS = 5
 
 

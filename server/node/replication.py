@@ -40,7 +40,7 @@ def replication(
 
 
 def record_primary(settings: Settings, store: Store, port: int) -> None:
-    """Tells the replicas where to send writers. One that does not publish withdraws what would only grow stale."""
+    """Tells replicas where to send writers. A primary that does not publish withdraws its old publications."""
     if settings.replica:
         return
     is_everywhere = ipaddress.ip_address(resolve(settings.host)[0]).is_unspecified

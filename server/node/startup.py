@@ -42,13 +42,12 @@ def open_folder(settings: Settings) -> DataFolder:
 
 
 def require_own_folder(folder: Path) -> None:
-    """For a command that writes there."""
+    """Refuses another system user's folder. Call it before a command writes there."""
     for name in (CATALOG_FILE, CATALOG_ID_FILE):
         file = folder.expanduser() / name
         if os.path.exists(file) and file.stat().st_uid != os.geteuid():
-            raise SetupError(
-                f"{folder} is another system user's, who could not read the new files: run this as that user"
-            )
+            message = f"{folder} is another system user's, who could not read the new files: run this as that user"
+            raise SetupError(message)
 
 
 def _open_store(folder: DataFolder, settings: Settings) -> Store:
@@ -70,7 +69,7 @@ def prepare_folder(settings: Settings, store: Store, files: DatabaseFiles) -> st
 
 
 def _tidy_up(files: DatabaseFiles, is_replica: bool) -> None:
-    """Remove what a crash left behind."""
+    """Removes what a crash left behind."""
     root = files.folder.path
     for scratch in (root / "scratch").iterdir():
         shutil.rmtree(scratch, ignore_errors=True)
@@ -80,7 +79,6 @@ def _tidy_up(files: DatabaseFiles, is_replica: bool) -> None:
     if is_replica:
         for cached in (root / "snapshots").iterdir():
             shutil.rmtree(cached)
-    for owner_id in {
-        path.name for area in ("databases", "snapshots") for path in (root / area).iterdir() if path.is_dir()
-    }:
+    paths = (path for area in ("databases", "snapshots") for path in (root / area).iterdir())
+    for owner_id in {path.name for path in paths if path.is_dir()}:
         files.remove_unused(owner_id)

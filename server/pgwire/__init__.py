@@ -1,1 +1,1 @@
-"""The PostgreSQL protocol, version 3."""
+"""Version 3 of the PostgreSQL protocol, in the front process. `session.py` adapts `server.session` to it."""

@@ -1,4 +1,4 @@
-"""The peer: frames in and buffered replies out. Sessions know it as `backend.Client`."""
+"""One connection's peer: it receives frames and buffers replies. Sessions know it as `contract.Client`."""
 
 import contextlib
 import secrets
@@ -19,7 +19,7 @@ from server.pgwire.transport import Deadline, Transport
 
 # Below this, copying costs less than another system call and another packet.
 _BUFFER_BYTES = 64 * 1024
-_CANCEL_SECRET_BYTES = 4  # All that protocol 3.0 has room for.
+_CANCEL_SECRET_BYTES = 4  # Protocol 3.0 has room for no more.
 
 
 class WireClient:
@@ -35,8 +35,6 @@ class WireClient:
         self._idle_lock = threading.Lock()
         self._is_idle = False
         self._reason_when_idle: FatalError | None = None
-
-    # Input
 
     def receive_bytes(self, count: int, deadline: Deadline) -> bytes:
         while (data := self.inbox.take_bytes(count)) is None:
@@ -55,7 +53,7 @@ class WireClient:
         return frame
 
     def receive_between_statements(self, deadline: Deadline | None) -> Frame:
-        """Like `receive`, at a point where `end_when_idle` may take effect."""
+        """Receives a frame, at a point where `end_when_idle` may take effect."""
         with self._idle_lock:
             self._is_idle = True
             if self._reason_when_idle is not None:
@@ -67,11 +65,9 @@ class WireClient:
         return frame
 
     def transaction_deadline(self) -> Deadline:
-        return Deadline(
-            time.monotonic() + self._settings.max_idle_transaction_seconds,
-            SqlState.IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
-            "terminating connection due to idle-in-transaction timeout",
-        )
+        at = time.monotonic() + self._settings.max_idle_transaction_seconds
+        message = "terminating connection due to idle-in-transaction timeout"
+        return Deadline(at, SqlState.IDLE_IN_TRANSACTION_SESSION_TIMEOUT, message)
 
     def start_tls(self, context: ssl.SSLContext, deadline: Deadline) -> None:
         # Anyone on the path could have put these bytes here, and they would pass for the client's (CVE-2021-23214).
@@ -98,14 +94,12 @@ class WireClient:
                 case Code.FLUSH | Code.SYNC:
                     pass  # libpq sends a Sync with every Execute, before it can know that the statement is a COPY.
                 case _:
-                    raise FatalError(
-                        SqlState.PROTOCOL_VIOLATION,
-                        f"unexpected message type 0x{frame.code.hex()} during COPY from stdin",
-                    )
+                    message = f"unexpected message type 0x{frame.code.hex()} during COPY from stdin"
+                    raise FatalError(SqlState.PROTOCOL_VIOLATION, message)
 
     @contextlib.contextmanager
     def _interruptible(self) -> Iterator[None]:
-        """Around a statement's wait for the client, during which it holds an engine's memory and a transaction."""
+        """Lets a cancel or a timeout end a statement's wait for the client, which holds memory and a transaction."""
         self._transport.interruption = self.reason_to_stop
         try:
             yield
@@ -115,8 +109,6 @@ class WireClient:
     def _fill(self, deadline: Deadline | None) -> None:
         self.flush()  # The client may be waiting too: after an error, the Flush that asyncpg sent has been skipped.
         self.inbox.feed(self._transport.receive(deadline))
-
-    # Output
 
     def write(self, messages: bytes | memoryview) -> None:
         if len(messages) >= _BUFFER_BYTES:
@@ -170,8 +162,6 @@ class WireClient:
         self._transport.raise_if_ended()  # The statement was stopped because the connection ends: say that instead.
         self.write(replies.error_response(error, fatal=False))
 
-    # Ending
-
     def is_gone(self) -> bool:
         return self._transport.is_gone()
 
@@ -179,14 +169,14 @@ class WireClient:
         self._transport.end(reason)
 
     def end_when_idle(self, reason: FatalError) -> None:
-        """From any thread: like `end`, but a statement under way finishes first."""
+        """Ends the connection once the statement under way has finished. Any thread may call it."""
         with self._idle_lock:
             self._reason_when_idle = reason
             if self._is_idle:
                 self.end(reason)
 
     def send_fatal(self, error: DuckshareError) -> None:
-        """The last message, if the client can still be reached. A reason given to `end` comes before `error`."""
+        """Sends the last message, if the client can still be reached. A reason given to `end` replaces `error`."""
         self.end(FatalError(error.sqlstate, error.message, error.hint, error.detail))
         with contextlib.suppress(FatalError):
             self.write(replies.error_response(self._transport.end_reason or error, fatal=True))

@@ -54,7 +54,7 @@ class Session(Protocol):
         """The wire sends a ParameterStatus for each one that changed, before ReadyForQuery."""
 
     def query(self, sql: str) -> None:
-        """Run a simple Query message, with all its replies but errors and ReadyForQuery."""
+        """Runs a simple Query message, and sends all its replies except errors and ReadyForQuery."""
 
     def parse(self, name: str, sql: str, parameter_oids: Sequence[int]) -> None: ...
 
@@ -62,7 +62,7 @@ class Session(Protocol):
         """`binary_results` is as sent: empty, one for all columns, or one for each."""
 
     def describe_statement(self, name: str) -> tuple[Sequence[int], Sequence[Field] | None]:
-        """The OIDs of its parameters, and its columns."""
+        """Returns the OIDs of the statement's parameters, and its columns."""
 
     def describe_portal(self, name: str) -> Sequence[Field] | None: ...
 
@@ -74,23 +74,23 @@ class Session(Protocol):
     def close_portal(self, name: str) -> None: ...
 
     def sync(self) -> None:
-        """End the implicit transaction, if there is one."""
+        """Ends the implicit transaction, if there is one."""
 
     def fail(self) -> None:
-        """An error went to the client: abort the transaction. Never raises."""
+        """Aborts the transaction, because an error is going to the client. It never raises."""
 
     def reason_to_stop(self) -> StatementError | None:
-        """The running statement's cancel or timeout. The wire asks while that statement waits for the client."""
+        """Returns the running statement's cancel or timeout, if any. The wire asks while it waits for the client."""
 
     def cancel(self) -> None:
-        """From any thread: stop the running statement, if there is one."""
+        """Stops the running statement, if there is one. Any thread may call it."""
 
     def close(self) -> None: ...
 
 
 class Backend(Protocol):
     def find_verifiers(self, user_name: str) -> LoginVerifiers:
-        """For a name that cannot log in, a Login with a stable made-up salt and no credentials."""
+        """Returns a user's verifiers. A name that cannot log in gets a stable made-up salt and no credentials."""
 
     def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> Session:
         """`startup` holds the startup packet's parameters, with `options` unpacked into it."""

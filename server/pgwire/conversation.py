@@ -60,7 +60,7 @@ class Conversation:
         return self._client.receive_between_statements(self._client.transaction_deadline() if in_transaction else None)
 
     def _answer(self, frame: Frame) -> bool:
-        """Whether the conversation goes on."""
+        """Answers one message, and returns whether the conversation goes on."""
         if frame.code == Code.TERMINATE:
             return False
         if frame.code in _LEFT_OVER_FROM_COPY:
@@ -140,8 +140,5 @@ class Conversation:
         self._session.sync()
 
     def _function_call(self, body: bytes) -> None:
-        raise StatementError(
-            SqlState.FEATURE_NOT_SUPPORTED,
-            "fast-path function calls are not supported",
-            hint="Call the function in a SELECT.",
-        )
+        message = "fast-path function calls are not supported"
+        raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Call the function in a SELECT.")

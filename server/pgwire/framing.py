@@ -20,7 +20,7 @@ _HEADER = struct.Struct("!ci")
 class Frame:
     code: bytes
     body: bytes | None = field(repr=False)
-    """None if it is over the limit."""
+    """The body is None if it is over the limit."""
 
 
 class Inbox:
@@ -50,14 +50,11 @@ class Inbox:
         (length,) = _LENGTH.unpack_from(self._buffer)
         if not 2 * _LENGTH.size <= length <= MAX_LOGIN_MESSAGE_BYTES:
             raise FatalError(SqlState.PROTOCOL_VIOLATION, "invalid length of startup packet")
-        if len(self._buffer) < length:
-            return None
-        packet = bytes(self._buffer[_LENGTH.size : length])
-        del self._buffer[:length]
-        return packet
+        packet = self.take_bytes(length)
+        return None if packet is None else packet[_LENGTH.size :]
 
     def take(self) -> Frame | None:
-        """The next frame, or None until more bytes are fed."""
+        """Returns the next frame, or None until more bytes are fed."""
         if len(self._buffer) < _HEADER.size:
             return None
         code, length = _HEADER.unpack_from(self._buffer)
@@ -75,7 +72,7 @@ class Inbox:
         return Frame(code, body)
 
     def take_if(self, code: bytes, prefix: bytes, body_bytes: int) -> Frame | None:
-        """The next frame, only if it has arrived whole and has this code, start and size."""
+        """Returns the next frame only if it has arrived whole and has this code, start and size."""
         start = _HEADER.pack(code, _LENGTH.size + body_bytes) + prefix
         return self.take() if self._buffer.startswith(start) else None
 

@@ -34,7 +34,7 @@ _ACCEPT_POLL_SECONDS = 0.05
 # is time enough for an engine that ignores it to be killed.
 _ABORT_ROUNDS = 40
 _ABORT_ROUND_SECONDS = 0.25
-# The client's socket, and room for what its session holds: channels to engines, and files.
+# A connection needs its client's socket, and its session's channels to engines and files.
 _DESCRIPTORS_PER_CONNECTION = 4
 
 
@@ -68,7 +68,7 @@ class WireListener:
         self._thread.start()
 
     def stop(self, grace_seconds: float) -> None:
-        """Let running statements finish within the grace, cancel the rest, and wait for every session to close."""
+        """Lets running statements finish within the grace, cancels the rest, and waits for every session to close."""
         if self._thread.is_alive():
             self._acceptor.shutdown()
             self._thread.join()
@@ -85,11 +85,8 @@ class WireListener:
 
     def _accept(self, connected: socket.socket, address: str) -> None:
         """Registers on the accepting thread, so that `stop` knows every connection once that thread has ended."""
-        deadline = Deadline(
-            time.monotonic() + self._settings.login_timeout_seconds,
-            SqlState.QUERY_CANCELED,
-            "canceling authentication due to timeout",
-        )
+        ends_at = time.monotonic() + self._settings.login_timeout_seconds
+        deadline = Deadline(ends_at, SqlState.QUERY_CANCELED, "canceling authentication due to timeout")
         connection = self._registry.add(Transport(connected, self._settings.max_stalled_write_seconds), address)
         try:
             threading.Thread(target=self._serve, args=(connection, deadline), name="wire-client", daemon=True).start()
@@ -108,10 +105,10 @@ class WireListener:
             connection.client.send_fatal(shown)
             sqlstate = shown.sqlstate
         finally:
-            # No error's message: it can quote a database's name, which may be a share's URL.
+            # The error's message is not logged: it can quote a database's name, which may be a share's URL.
             if connection.session:
                 logger.info("disconnected", extra=fields(sqlstate=sqlstate))
-            elif sqlstate not in (None, SqlState.CONNECTION_FAILURE):  # Such as a load balancer's probe.
+            elif sqlstate not in (None, SqlState.CONNECTION_FAILURE):  # A load balancer's probe is no refusal.
                 logger.info("refused", extra=fields(address=connection.client.address, sqlstate=sqlstate))
                 self._on_refusal(sqlstate)
             self._release(connection)
@@ -165,7 +162,7 @@ class _Acceptor(BuenaVistaServer):  # type: ignore[misc]
         return accepted
 
     def verify_request(self, request: socket.socket, client_address: Any) -> bool:
-        """buenavista takes only 127.0.0.1, for want of a login."""
+        """Accepts every address. buenavista takes only 127.0.0.1, because it has no login."""
         return True
 
     def process_request(self, request: socket.socket, client_address: Any) -> None:
@@ -177,7 +174,7 @@ class _Acceptor(BuenaVistaServer):  # type: ignore[misc]
 
 
 def _allow_descriptors(count: int) -> None:
-    """The usual soft limit, 1,024, would be reached before the limit on connections."""
+    """Raises the soft limit on descriptors. The usual 1,024 would be reached before the limit on connections."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
     if soft != resource.RLIM_INFINITY and soft < wanted:

@@ -1,4 +1,4 @@
-"""From a connection's first byte to a proven credential."""
+"""Takes a connection from its first byte to a proven credential."""
 
 import logging
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class LoginExchange:
         self._tls: Tls | None = None
 
     def negotiate(self) -> Startup | CancelRequest:
-        """Settle encryption and the protocol's version."""
+        """Settles encryption and the protocol's version."""
         may_ask_for = set(EncryptionRequest)
         while isinstance(packet := self._receive_packet(), EncryptionRequest):
             if packet not in may_ask_for:
@@ -45,13 +45,11 @@ class LoginExchange:
             else:
                 self._client.write(replies.ENCRYPTION_DECLINED)
         if isinstance(packet, CancelRequest):
-            return packet  # Taken without TLS too: psql sends it so, even for an encrypted connection.
+            return packet  # A cancel needs no TLS: psql sends it in the clear, even for an encrypted connection.
         if self._tls is None and not self._rules.plaintext_allowed:
-            raise FatalError(
-                SqlState.INVALID_AUTHORIZATION_SPECIFICATION,
-                "this server accepts only encrypted connections",
-                hint="Connect with sslmode=require, or better, sslmode=verify-full.",
-            )
+            message = "this server accepts only encrypted connections"
+            hint = "Connect with sslmode=require, or better, sslmode=verify-full."
+            raise FatalError(SqlState.INVALID_AUTHORIZATION_SPECIFICATION, message, hint)
         if packet.minor_version or packet.extensions:
             self._client.write(replies.negotiate_protocol_version(packet.extensions))
         return packet

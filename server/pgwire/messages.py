@@ -53,7 +53,7 @@ class Target:
 class Execute:
     portal: str
     max_rows: int
-    """0 for all of them."""
+    """0 asks for all rows."""
 
 
 def body_of(frame: Frame, settings: Settings) -> bytes:

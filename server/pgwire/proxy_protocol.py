@@ -11,7 +11,7 @@ _SIGNATURE = b"\r\n\r\n\0\r\nQUIT\n"
 _HEADER = struct.Struct("!BBH")
 # LOCAL marks the proxy's own connection, such as a probe.
 _LOCAL, _PROXY = 0x20, 0x21
-_ADDRESS_BYTES = {0x11: 4, 0x21: 16}  # TCP over IPv4, and over IPv6.
+_ADDRESS_BYTES = {0x11: 4, 0x21: 16}  # The families are TCP over IPv4 and over IPv6.
 _PORT_BYTES = 2
 
 
@@ -29,8 +29,8 @@ class TrustedProxies:
 
 
 def read_client_address(receive: Callable[[int], bytes]) -> str | None:
-    """None if the proxy names no client. The header is required: were it optional, a client could send its own."""
-    # A byte at a time, since a client with no header may send fewer bytes and then wait.
+    """Returns None if the proxy names no client. The header is required, or a client could send one of its own."""
+    # The signature is read a byte at a time, since a client with no header may send fewer bytes and then wait.
     if any(receive(1)[0] != byte for byte in _SIGNATURE):
         hint = "This address is among the server's trusted_proxies. In HAProxy, give the server send-proxy-v2."
         raise FatalError(SqlState.PROTOCOL_VIOLATION, "expected a header of the PROXY protocol, version 2", hint)

@@ -17,9 +17,8 @@ def decode_text(data: bytes) -> str:
         return data.decode()
     except UnicodeDecodeError as error:
         shown = " ".join(f"0x{byte:02x}" for byte in data[error.start : error.end])
-        raise StatementError(
-            SqlState.CHARACTER_NOT_IN_REPERTOIRE, f'invalid byte sequence for encoding "UTF8": {shown}'
-        ) from None
+        message = f'invalid byte sequence for encoding "UTF8": {shown}'
+        raise StatementError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message) from None
 
 
 class Reader(BVBuffer):  # type: ignore[misc]
@@ -36,7 +35,7 @@ class Reader(BVBuffer):  # type: ignore[misc]
         return data
 
     def read_count(self) -> int:
-        """Unsigned: a statement may have 65,535 parameters."""
+        """Reads an unsigned count, since a statement may have 65,535 parameters."""
         count: int = struct.unpack("!H", self.read_bytes(2))[0]
         return count
 

@@ -37,13 +37,13 @@ class Registry:
         self._settings = settings
         self._changed = threading.Condition()
         self._open: dict[int, Connection] = {}
-        self._pending: dict[Connection, str] = {}  # With the peer's network, oldest first.
+        self._pending: dict[Connection, str] = {}  # Each has its peer's network. The oldest is first.
         self._logged_in: Counter[str] = Counter()
 
     def add(self, transport: Transport, address: str) -> Connection:
         """Never refuses, or a flood of silent connections would keep everyone else out."""
         with self._changed:
-            # Random, so that it adds to the 32 secret bits of a cancel key and tells nothing of other logins.
+            # The id is random, so that it adds to the 32 secret bits of a cancel key and tells nothing of other logins.
             while (process_id := 1 + secrets.randbelow(_MAX_PROCESS_ID)) in self._open:
                 pass
             connection = self._open[process_id] = Connection(WireClient(transport, address, process_id, self._settings))
@@ -59,7 +59,7 @@ class Registry:
                 self._pending[connection] = network_of(address)
 
     def admit(self, connection: Connection, user_id: str) -> None:
-        """Count a connection as logged in, or raise FatalError."""
+        """Counts a connection as logged in, or raises FatalError."""
         with self._changed:
             if connection not in self._pending:
                 raise _evicted()
@@ -86,7 +86,7 @@ class Registry:
             connection.cancel()
 
     def drain(self, reason: FatalError) -> None:
-        """End each connection as soon as it runs no statement."""
+        """Ends each connection as soon as it runs no statement."""
         with self._changed:
             for connection in self._open.values():
                 if connection.user_id is None:
@@ -106,7 +106,7 @@ class Registry:
             return self._changed.wait_for(lambda: not self._open, seconds)
 
     def _evict_pending(self) -> None:
-        """The oldest of the peer that has the most, so that a flood from one place pushes out only its own."""
+        """Ends the oldest pending login of the peer that has the most, so that a flood pushes out only its own."""
         counts = Counter(self._pending.values())
         oldest = max(self._pending, key=lambda connection: counts[self._pending[connection]])
         del self._pending[oldest]

@@ -17,8 +17,8 @@ from catalog.errors import FatalError, SqlState
 _PLAIN = "SCRAM-SHA-256"
 _BOUND = "SCRAM-SHA-256-PLUS"
 _KEY_BYTES = 32
-_NONCE_BYTES = 18  # As in PostgreSQL.
-# Decoys make up this number, so that no user, a user, and a user with some tokens all take the same work.
+_NONCE_BYTES = 18  # PostgreSQL's nonce is as long.
+# Decoys pad the verifiers to this number, so that the time taken tells nothing of a user or of their tokens.
 _MIN_TRIES = 16
 _DECOY = Verifier(bytes(_KEY_BYTES), bytes(_KEY_BYTES))
 
@@ -65,7 +65,7 @@ def challenge(mechanism: str, client_first: bytes, login: LoginVerifiers, channe
 
 
 def verify(sent: Challenge, client_final: bytes) -> Proven | None:
-    """None if the proof fits no credential."""
+    """Returns the credential that the proof fits, or None."""
     final = _CLIENT_FINAL.fullmatch(client_final)
     if final is None:
         raise _malformed("The last message must hold the channel binding, the nonce and the proof.")
@@ -93,11 +93,9 @@ def _bound_data(mechanism: str, flag: bytes, channel_binding: bytes | None) -> b
         raise _malformed(f"{_PLAIN} takes no channel binding.")
     if flag == b"y" and channel_binding:
         # Someone in the middle took our offer out of the list.
-        raise FatalError(
-            SqlState.INVALID_AUTHORIZATION_SPECIFICATION,
-            "SCRAM channel binding negotiation error",
-            detail="The server offered channel binding, but the client saw no such offer.",
-        )
+        message = "SCRAM channel binding negotiation error"
+        detail = "The server offered channel binding, but the client saw no such offer."
+        raise FatalError(SqlState.INVALID_AUTHORIZATION_SPECIFICATION, message, detail=detail)
     return b""
 
 

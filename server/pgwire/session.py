@@ -1,4 +1,4 @@
-"""Puts the wire's messages to a session: Query, and the Parse, Bind, Describe and Execute of the extended protocol."""
+"""Adapts a session to the wire: Query, and the Parse, Bind, Describe and Execute of the extended protocol."""
 
 from collections.abc import Mapping, Sequence
 
@@ -46,7 +46,7 @@ class WireSession:
             self._client.empty_query()
 
     def parse(self, name: str, sql: str, parameter_oids: Sequence[int]) -> None:
-        if not name:  # Even if this one fails, or a later Bind would run the statement before it.
+        if not name:  # Drop it first: if this Parse fails, a later Bind must not run the previous statement.
             self._portals.drop_statement("")
         texts = self._session.split(sql)
         if len(texts) > 1:
@@ -61,10 +61,9 @@ class WireSession:
         self._transaction.has_several_statements = False
         if prepared.statement:
             self._transaction.admit(prepared.statement)
-        if len(values) != (count := len(prepared.parameter_oids)):
-            message = (
-                f'bind message supplies {len(values)} parameters, but prepared statement "{statement}" requires {count}'
-            )
+        given, count = len(values), len(prepared.parameter_oids)
+        if given != count:
+            message = f'bind message supplies {given} parameters, but prepared statement "{statement}" requires {count}'
             raise StatementError(SqlState.PROTOCOL_VIOLATION, message)
         self._portals.add(portal, Portal(prepared, tuple(values), tuple(binary_results)))
 
@@ -108,5 +107,5 @@ class WireSession:
 
 
 def _shape(columns: Sequence[Column]) -> list[tuple[str, int]]:
-    """DuckDB names a subquery's column after its expression, in which a parameter's cast varies with its value."""
+    """Returns names and types to compare. A name with a `$` is left out: it holds a cast that varies with the value."""
     return [("" if "$" in column.name else column.name, wire_type(column.type).oid) for column in columns]

@@ -47,9 +47,8 @@ def read_startup_packet(packet: bytes) -> EncryptionRequest | CancelRequest | St
         return EncryptionRequest(code)
     major, minor = divmod(code, 1 << 16)
     if major != 3:
-        raise FatalError(
-            SqlState.FEATURE_NOT_SUPPORTED, f"unsupported frontend protocol {major}.{minor}: server supports 3.0"
-        )
+        message = f"unsupported frontend protocol {major}.{minor}: server supports 3.0"
+        raise FatalError(SqlState.FEATURE_NOT_SUPPORTED, message)
     sent = {}
     while name := reader.read_string():
         sent[name] = reader.read_string()
@@ -72,11 +71,9 @@ def _unpack_options(options: str) -> Iterator[tuple[str, str]]:
     for word in words:
         # An error quotes no value: it could be a secret.
         if not word.startswith(("-c", "--")):
-            raise FatalError(
-                SqlState.SYNTAX_ERROR,
-                'invalid argument in the startup parameter "options"',
-                hint="Write each setting as -c name=value, with a backslash before any space in the value.",
-            )
+            message = 'invalid argument in the startup parameter "options"'
+            hint = "Write each setting as -c name=value, with a backslash before any space in the value."
+            raise FatalError(SqlState.SYNTAX_ERROR, message, hint)
         name, equals, value = (next(words, "") if word == "-c" else word[2:]).partition("=")
         if not name or not equals:
             raise FatalError(SqlState.SYNTAX_ERROR, 'a setting in the startup parameter "options" is not name=value')

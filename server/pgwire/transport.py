@@ -16,11 +16,11 @@ from dataclasses import dataclass
 from catalog.errors import FatalError, SqlState, StatementError
 from server.base.network import HUNG_UP
 
-# Enough to spread the cost of a system call. A TLS buffer never shrinks, so an idle connection may keep this much.
+# This spreads the cost of a system call. A TLS buffer never shrinks, so an idle connection may keep this much.
 _CHUNK_BYTES = 64 * 1024
 # Nothing portable wakes a thread that waits to write, so it looks this often for a request to end or a cancel.
 _WRITE_CHECK_SECONDS = 0.2
-# Time for a client that is reading to get the reason why its connection ends.
+# A client that is reading has this long to get the reason why its connection ends.
 _LAST_WRITE_SECONDS = 1.0
 # poll takes its milliseconds as a 32-bit number, and a setting may be longer.
 _MAX_POLL_SECONDS = 86_400.0
@@ -29,7 +29,7 @@ _MAX_POLL_SECONDS = 86_400.0
 @dataclass(frozen=True)
 class Deadline:
     at: float
-    """On the clock of `time.monotonic`."""
+    """The time, on the clock of `time.monotonic`."""
     sqlstate: SqlState
     message: str
 
@@ -42,7 +42,7 @@ class _Encryption:
 
 
 class Transport:
-    """`end` and `is_gone` are for any thread; the rest is for the connection's own."""
+    """Any thread may call `end` and `is_gone`. The other methods are for the connection's own thread."""
 
     def __init__(self, connected: socket.socket, max_stalled_write_seconds: float) -> None:
         connected.setblocking(False)
@@ -78,7 +78,7 @@ class Transport:
         self._encryption = _Encryption(stream, incoming, outgoing)
 
     def receive(self, deadline: Deadline | None) -> bytes:
-        """At least one byte, or FatalError."""
+        """Returns at least one byte, or raises FatalError."""
         if self._encryption is None:
             return self._receive_raw(deadline)
         while True:
@@ -119,7 +119,7 @@ class Transport:
             return self._broken or self.end_reason is not None or self._wait(HUNG_UP, 0)
 
     def end(self, reason: FatalError) -> None:
-        """Have a wait for input raise `reason`, and a stalled write give up. The first reason stands."""
+        """Makes a wait for input raise `reason`, and a stalled write give up. The first reason stands."""
         with self._lock:
             if self.end_reason is None:
                 self.end_reason = reason
@@ -129,7 +129,7 @@ class Transport:
 
     def raise_if_ended(self) -> None:
         if (reason := self.end_reason) is not None:
-            # A copy, since one reason may end many connections, and a raised exception holds on to its stack.
+            # This raises a copy, since one reason may end many connections, and an exception holds on to its stack.
             raise FatalError(reason.sqlstate, reason.message, reason.hint, reason.detail)
 
     def close(self) -> None:

@@ -17,10 +17,10 @@ from server.ipc.replies import CutShort, Touched
 from server.ipc.values import Mount
 from server.query.access.mounts import Mounts
 
-# Enough to recognise any query by. Without a bound, one consumer could fill the disk in minutes.
+# This is enough to recognise any query by. Without a bound, one reader could fill the disk in minutes.
 _MAX_TEXT_CHARS = 16 * 1024
 
-# In folded text: a token, a share's URL, and the two forms of a connection string's password.
+# Matches, in folded text, a token, a share's URL, and the two forms of a connection string's password.
 _SECRET = re.compile(r"dks_|md:_share/|password\s*=|://[^/\s:@]*:[^/\s@]+@")
 _CREATE_SECRET = re.compile(r"create\s+(or\s+replace\s+)?((persistent|temporary|temp)\s+)?secret\b")
 _REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION, SqlState.FEATURE_NOT_SUPPORTED)
@@ -32,13 +32,13 @@ class LoggedStatement:
 
     text: StatementText
     touched: Touched | None = None
-    """Set once an engine has put it to a share."""
+    """It is set once an engine has said which share the statement reads."""
     access: Access | None = None
     row_count: int = 0
     was_redirected: bool = False
 
     def listening(self, on_message: Callable[[Any], object]) -> Callable[[Any], None]:
-        """Takes the history's messages out of an engine's reply."""
+        """Wraps `on_message`, and takes the messages that are meant for the history out of an engine's reply."""
 
         def listen(message: object) -> None:
             if isinstance(message, Touched):
@@ -59,7 +59,7 @@ class AccessLog:
 
     @contextmanager
     def noting(self, logged: LoggedStatement, only_failures: bool = False) -> Iterator[None]:
-        """Around each stretch of the statement's work."""
+        """Surrounds each stretch of a statement's work, and records it in the history if it concerns a share."""
         started_at, start, failure = now(), time.perf_counter(), None
         try:
             yield
@@ -96,11 +96,11 @@ class AccessLog:
         if failure is None or (may_be_private and failure.sqlstate not in _REFUSALS[:2]):
             return None
         shares = filter(None, map(self.mounts.last_seen, self._names(logged)))
-        # A refusal that is the share's doing names it. Any other is about the builder's own files or transaction.
+        # A refusal that a share causes names that share. Any other is about the builder's own files or transaction.
         return next((s for s in shares if not may_be_private or f'"{fold(s.name)}"' in fold(failure.message)), None)
 
     def _shown_text(self, logged: LoggedStatement, mount: Mount, failure: DuckshareError | None) -> str:
-        """Only the verb of one that failed before it was routed, if the rest may tell of another owner's data."""
+        """Returns the text for the share's owner: only the verb, if it failed early and may tell of others' data."""
         is_malformed = failure is not None and failure.sqlstate == SqlState.SYNTAX_ERROR
         if is_malformed or not logged.touched:
             named = (self.mounts.last_seen(name) or self.mounts.find(name) for name in self._names(logged))
@@ -112,13 +112,13 @@ class AccessLog:
         return without_secrets(logged.text, is_malformed)
 
     def _names(self, logged: LoggedStatement) -> list[str]:
-        """All that may stand for a database, each once."""
+        """Returns each word of the statement that may name a database, and the chosen database's name."""
         written = (token.value for token in logged.text.tokens if token.kind is not TokenKind.STRING)
         return list(dict.fromkeys((*written, self.mounts.current or "")))
 
 
 def without_secrets(text: StatementText, is_malformed: bool) -> str:
-    """A mistyped CREATE USER travels on as SQL, and a token, a URL or a connection string can be pasted anywhere."""
+    """Hides passwords, tokens and URLs. They can be pasted anywhere, and a mistyped CREATE USER passes for SQL."""
     folded = fold(text.text)
     hides_values = bool(_CREATE_SECRET.match(folded))
     if not (hides_values or "password" in folded or _SECRET.search(folded)):
@@ -128,9 +128,9 @@ def without_secrets(text: StatementText, is_malformed: bool) -> str:
         source = text.text[token.start : token.end]
         is_secret = bool(_SECRET.search(fold(source)))
         is_secret |= hides_values and token.kind in (TokenKind.STRING, TokenKind.QUOTED_NAME)
-        parts.append(" " * (token.start > end_before) + ("'…'" if is_secret else source))  # Comments go too.
+        parts.append(" " * (token.start > end_before) + ("'…'" if is_secret else source))  # This drops comments too.
         if fold(source) == "password":
-            if is_malformed:  # Perhaps for want of quotes.
+            if is_malformed:  # The password may lack its quotes, so hide all the rest.
                 return "".join(parts) + " '…'"
             hides_values = True
     return "".join(parts)

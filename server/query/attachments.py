@@ -26,7 +26,7 @@ class Attachments:
         self._at_login: tuple[str | None, dict[str, Attachment]] = (None, {})
 
     def connect(self, name: str) -> None:
-        """Choose the database that a startup packet names."""
+        """Chooses the database that a startup packet names."""
         self._choose(name)
         self._at_login = (self._mounts.current, dict(self._mounts.attachments))
 
@@ -94,16 +94,13 @@ class Attachments:
         if len(shares) > 1:
             with self._store.read() as catalog:
                 owners = [user.name for share in shares for user in catalog.users.among([share.owner_id])]
-            choices = " or ".join(
-                sorted(f'"{owner}.{share.name}"' for owner, share in zip(owners, shares, strict=True))
-            )
+            choices = " or ".join(sorted(f'"{owner}.{s.name}"' for owner, s in zip(owners, shares, strict=True)))
             message = f'more than one share is named "{name}": connect to {choices}, or to the share\'s URL'
             raise FatalError(SqlState.AMBIGUOUS_ALIAS, message)
         if shares:
             alias = shares[0].name if not is_reserved(shares[0].name) else f"{shares[0].name}_share"
-            self._mounts.attachments[fold(alias)] = Attachment(
-                alias, shares[0].id, token_in(name) if name.startswith(SHARE_URL_PREFIX) else None
-            )
+            token = token_in(name) if name.startswith(SHARE_URL_PREFIX) else None
+            self._mounts.attachments[fold(alias)] = Attachment(alias, shares[0].id, token)
             return self._mounts.use(alias)
         if fold(name) not in (NO_DATABASE, "md:", fold(self._mounts.principal.user.name)):
             raise FatalError(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist')

@@ -31,7 +31,7 @@ class RemoteCursor:
                 self.close()
                 self.has_failed = True
                 raise
-            if self.has_failed:  # Otherwise its early end would pass for the end of the result.
+            if self.has_failed:  # Without this, a failed cursor's early end would pass for the end of the result.
                 message = "the cursor cannot be read after an error"
                 raise StatementError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message, "Run the query again.")
             if self.is_exhausted:

@@ -68,9 +68,9 @@ class Dispatcher:
             on_message(message)
 
         def answer(callback: object, send: OnMessage) -> object:
-            return (
-                copy_data(callback) if copy_data and isinstance(callback, NeedCopyData) else self.answer(callback, send)
-            )
+            if copy_data and isinstance(callback, NeedCopyData):
+                return copy_data(callback)
+            return self.answer(callback, send)
 
         def confirm_access() -> None:
             self.holds.confirm()

@@ -59,7 +59,7 @@ class EngineLinks:
         accesses: list[ShareAccess] | None = None,
         session: SessionInfo | None = None,
     ) -> T:
-        """`accesses` are checked while the result flows. They are those that it rests on; a new result adds its own."""
+        """Sends a request. A result adds the shares that it reads to `accesses`, which are checked as it streams."""
         sent, relied_on, passed_bytes = session or self.session_info(), [] if accesses is None else accesses, 0
 
         def watch(message: object) -> None:

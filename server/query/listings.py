@@ -1,4 +1,4 @@
-"""The store's part of the catalog that clients browse: `md_information_schema`, databases and roles."""
+"""The rows of the system tables that come from the catalog: `md_information_schema`, databases and roles."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -66,14 +66,12 @@ def _policy_history(catalog: Catalog, principal: Principal) -> Rows:
 
 
 def _databases(catalog: Catalog, principal: Principal) -> Rows:
-    """Each under a name that connects to it."""
+    """Lists the user's databases and shares, each under a name that connects to it."""
     user, grants = principal.user, _grants(catalog, principal)
     own = [database.name for database in catalog.databases.owned_by(user.id) if principal.is_builder]
     readable = [share for share in catalog.shares.all() if may_read(principal, share, grants, has_url=False)]
-    names, owners = (
-        [fold(name) for name in (*own, *(share.name for share in readable))],
-        _owner_names(catalog, readable),
-    )
+    names = [fold(name) for name in (*own, *(share.name for share in readable))]
+    owners = _owner_names(catalog, readable)
     return [(name, user.name) for name in own] + [
         (s.name if names.count(fold(s.name)) == 1 else f"{owners[s.owner_id]}.{s.name}", owners[s.owner_id])
         for s in readable

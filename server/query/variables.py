@@ -36,7 +36,7 @@ _boolean = _one_of("on", "off", synonyms=_TRUTH)
 
 
 def _encoding(value: str) -> str:
-    """SQL_ASCII means bytes as they are, and is what psql asks for in the C locale. asyncpg sends quotes."""
+    """Reads client_encoding. psql asks for SQL_ASCII, or raw bytes, in the C locale, and asyncpg sends quotes."""
     return {"utf8": "UTF8", "unicode": "UTF8", "sqlascii": "SQL_ASCII"}[re.sub(r"[^a-z0-9]", "", fold(value))]
 
 
@@ -71,9 +71,8 @@ def _time_zone(value: str) -> str:
 
 def _no_other_role(value: str) -> str:
     if fold(value) != "none":
-        raise StatementError(
-            SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: a connection cannot change its identity"
-        )
+        message = "permission denied: a connection cannot change its identity"
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
     return "none"
 
 
@@ -93,7 +92,7 @@ class _Variable:
     name: str
     default: str
     read: Callable[[str], str] | None = None
-    """Gives the form that SHOW prints. None for one that cannot be changed."""
+    """Turns a value into the form that SHOW prints. It is None for a variable that cannot be changed."""
     is_reported: bool = False
 
 
@@ -156,7 +155,7 @@ class Variables:
         self._defaults = {key: variable.default for key, variable in _VARIABLES.items()}
         self._defaults["session_authorization"] = user_name
         self.state = VariableValues({}, {})
-        """Replaced, never changed, so a transaction can put an earlier one back."""
+        """The state is replaced and never changed in place, so that a transaction can put an earlier one back."""
         for name, value in initial.items():
             self._defaults[fold(name)] = self._read(name, value)
 
@@ -176,15 +175,14 @@ class Variables:
         return _VARIABLES[fold(name)].name if fold(name) in _VARIABLES else fold(name)
 
     def all(self) -> dict[str, str]:
-        return {
-            self.spelling(key): self[key] for key in sorted({*self._defaults, *self.state.session, *self.state.local})
-        }
+        keys = sorted({*self._defaults, *self.state.session, *self.state.local})
+        return {self.spelling(key): self[key] for key in keys}
 
     def reported(self) -> dict[str, str]:
         return {variable.name: self[key] for key, variable in _VARIABLES.items() if variable.is_reported}
 
     def set(self, name: str, values: Sequence[str] | None, local: bool = False) -> None:
-        """None for the default."""
+        """Runs a SET. With None for `values`, the variable goes back to its default."""
         if values and len(values) > 1 and fold(name) not in _LISTS:
             raise StatementError(SqlState.INVALID_PARAMETER_VALUE, f"SET {name} takes only one argument")
         join = _joined_schemas if fold(name) == "search_path" else ", ".join
@@ -211,10 +209,9 @@ class Variables:
             self.state = VariableValues(self.state.session, {})
 
     def _keep_modes(self) -> None:
-        """A new default is for the transactions to come."""
-        self.state = VariableValues(
-            self.state.session, {**self.state.local, **{key: self[key] for key in TRANSACTION_MODES}}
-        )
+        """Pins the current transaction's modes, since a new default applies only to later transactions."""
+        modes = {key: self[key] for key in TRANSACTION_MODES}
+        self.state = VariableValues(self.state.session, {**self.state.local, **modes})
 
     def _read(self, name: str, value: str | None) -> str:
         variable = _VARIABLES.get(fold(name))

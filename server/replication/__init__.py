@@ -1,1 +1,1 @@
-"""Read replicas: the primary publishes snapshots, and a replica serves them."""
+"""The primary publishes snapshot files, and read replicas download and serve them. It runs in the front process."""

@@ -21,7 +21,7 @@ _MAX_PARTS = 9000
 
 
 class BucketError(Exception):
-    """Its text is for the log."""
+    """The snapshot store failed. The text is meant for the log, not for a client."""
 
 
 class Bucket:
@@ -46,16 +46,15 @@ class Bucket:
             raise SetupError(f"cannot use --snapshot-url: {error}") from None
 
     def put(self, file: Path, name: str) -> tuple[int, str]:
-        """Gives its size and its SHA-256. Nobody sees it before it is whole."""
+        """Uploads a file, and returns its size and its SHA-256. Nobody sees the file before it is whole."""
         with _failures(), file.open("rb") as opened:
             size, digest = file.stat().st_size, hashlib.file_digest(opened, "sha256").hexdigest()
-            self._store.put(
-                self._prefix + name, file, chunk_size=max(_PART_BYTES, size // _MAX_PARTS), max_concurrency=4
-            )
+            part_bytes = max(_PART_BYTES, size // _MAX_PARTS)
+            self._store.put(self._prefix + name, file, chunk_size=part_bytes, max_concurrency=4)
         return size, digest
 
     def fetch(self, publication: Publication, target: Path, should_stop: Callable[[], bool]) -> None:
-        """Raises unless it is the very file that the catalog describes. DuckDB must never open any other."""
+        """Downloads a file, and raises unless it is the one that the catalog describes. DuckDB must open no other."""
         digest, size = hashlib.sha256(), publication.size_bytes
         with _failures(), target.open("wb") as file:
             for start in range(0, size, _PART_BYTES):
@@ -69,7 +68,7 @@ class Bucket:
             raise BucketError(f"{publication.file_name} does not have the checksum that the catalog gives")
 
     def sizes(self) -> dict[str, int]:
-        """By name."""
+        """Returns the size of each stored file, by its name."""
         with _failures():
             found = self._store.list(self._prefix).collect()
         return {entry["path"].removeprefix(self._prefix): entry["size"] for entry in found}

@@ -1,4 +1,4 @@
-"""On the primary: keeps each share's published snapshot in step with its source.
+"""Keeps each share's published snapshot file in step with its source. It runs on the primary.
 
 Data reaches replicas late, and policies at once. An owner may delete rows and then open the table, so a statement that
 edits or grants a share publishes its source first, and starts a new series. If that fails, the statement still commits,
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 5
-# Each takes a copy of a database on the disk, and a core.
+# Each publication under way takes a core, and disk space for a copy of its database.
 _MAX_AT_ONCE = 4
 _WITHDRAWN = Notice(
     "the share's data could not be published, so replicas refuse the share until it has been",
@@ -43,6 +43,8 @@ _WITHDRAWN = Notice(
 
 @dataclass(frozen=True)
 class FirstPublication:
+    """What a statement published before its commit. If that failed, there is a warning and no publication."""
+
     publication: Publication | None
     notices: Sequence[Notice] = ()
 
@@ -71,7 +73,7 @@ class Publisher:
         self._rest_until: dict[_Source, float] = {}
         self._jobs: dict[_Source, threading.Thread] = {}
         self._under_way: set[_Source] = set()
-        """In the background. A statement that publishes one takes it out, or the older copy would be put after its."""
+        """The sources that jobs are publishing. `publish_now` removes its source, to discard a job's older copy."""
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
         supervisor.around_idle_stop = self._carrying_stamps_over
@@ -104,7 +106,7 @@ class Publisher:
         while not self._closing.wait(_POLL_SECONDS):
             try:
                 self._start_what_is_due()
-            except StatementError:  # The catalog is down, as the store has logged.
+            except StatementError:  # The catalog is down, which `Store` has logged.
                 self._closing.wait(1)
             except Exception as error:
                 log_bug(error)
@@ -127,14 +129,14 @@ class Publisher:
                 self._jobs[source] = job
 
     def _catch_up(self, source: _Source, owner_id: str) -> None:
-        """The owner's turn is free during the upload, so that no DROP or edit waits for it."""
-        start, turn = time.monotonic(), self._files.owner_lock(owner_id)
+        """Publishes a source. The owner's lock is free during the upload, so that no DROP or edit waits for it."""
+        start, lock = time.monotonic(), self._files.owner_lock(owner_id)
         try:
-            with turn:
+            with lock:
                 self._under_way.add(source)
                 taken = self._take(source, owner_id)
             publication = taken and self._send(taken)
-            with turn:
+            with lock:
                 if publication and source in self._under_way:
                     with self._store.write() as catalog:
                         _put(catalog, source, publication)
@@ -148,7 +150,7 @@ class Publisher:
         self._rest_until[source] = time.monotonic() + rest
 
     def _take(self, source: _Source, owner_id: str | None = None) -> Publication | _Copy | None:
-        """What is published already, if that is current. None if the database has gone, or has left that owner."""
+        """Returns the publication if it is current, or else a copy. None means the database was dropped or moved."""
         with self._store.read() as catalog:
             database = catalog.databases.get(source.database_id)
             if database is None or owner_id not in (None, database.owner_id):
@@ -166,7 +168,7 @@ class Publisher:
     def _copy_live(self, source: _Source, database: Database, target: Path) -> str:
         copy, stamps = self._files.folder.snapshots(database.owner_id) / f"{OUTGOING_PREFIX}{target.name}", []
 
-        def while_paused(question: Any, send: Any) -> None:
+        def while_paused(callback: Any, send: Any) -> None:
             stamps.append(self._stamp(source, database))
             copy_with_wal(self._live_file(database), copy)
 
@@ -191,7 +193,7 @@ class Publisher:
         return Publication("", taken.file.name, digest, taken.stamp, size, now())
 
     def _stamp(self, source: _Source, database: Database) -> str:
-        """Every commit changes the database's file or its WAL, so this needs no engine, and holds across a crash."""
+        """Identifies the source's content with no engine, even after a crash: each commit changes the file or WAL."""
         if source.snapshot_file:
             return source.snapshot_file
         parts, file = [], self._live_file(database)
@@ -206,7 +208,7 @@ class Publisher:
 
     @contextmanager
     def _carrying_stamps_over(self, owner_id: str) -> Iterator[None]:
-        """A checkpoint is no change."""
+        """Updates the stamps after an idle engine's checkpoint, which changes files but leaves nothing to publish."""
         databases: list[Database] = []
         with suppress(StatementError), self._store.read() as catalog:
             databases = catalog.databases.owned_by(owner_id)
@@ -231,13 +233,12 @@ class Publisher:
 
 
 def _read_sources(catalog: Catalog) -> dict[_Source, tuple[Database, set[str | None]]]:
-    """Each with the stamps of its shares' publications."""
+    """Returns each source with its database, and the stamps of its shares' publications."""
     databases, published = {d.id: d for d in catalog.databases.all()}, catalog.publications.all()
     sources: dict[_Source, tuple[Database, set[str | None]]] = {}
     for share in catalog.shares.all():
-        _, stamps = sources.setdefault(
-            _Source(share.database_id, share.snapshot_file), (databases[share.database_id], set())
-        )
+        source = _Source(share.database_id, share.snapshot_file)
+        _, stamps = sources.setdefault(source, (databases[share.database_id], set()))
         stamps.add(published[share.id].stamp if share.id in published else None)
     return sources
 

@@ -1,7 +1,7 @@
-"""On a replica: the snapshots on its disk, and which of them each share is served from.
+"""Keeps the snapshot files on a replica's disk, and chooses the one that serves each share.
 
 A share is downloaded when it is first read, and then follows its publications in the background. Meanwhile readers get
-the snapshot before, as long as that is of the same series and has not been out of date for too long.
+the previous file, as long as that is of the same series and has not been out of date for too long.
 """
 
 import itertools
@@ -48,7 +48,7 @@ class _Wanted:
 
     @property
     def file(self) -> tuple[str, str]:
-        """An engine reaches only its owner's folder."""
+        """The owner is part of a file's key, since an engine reaches only its owner's folder."""
         return self.owner_id, self.publication.file_name
 
 
@@ -56,7 +56,7 @@ class _Wanted:
 class _Served:
     snapshot: _Wanted
     number: int
-    """Of the fetch that brought it."""
+    """The sequence number of the fetch that brought the file."""
     used_at: float
     behind_since: float | None = None
     retry_at: float = 0
@@ -71,7 +71,7 @@ class SnapshotCache(SnapshotSource):
         self._lock = threading.RLock()
         self._served: dict[str, _Served] = {}
         self._sizes: OrderedDict[tuple[str, str], int] = OrderedDict()
-        """Of the files that are here or on their way, the least recently read first."""
+        """The sizes of the files that are here or on their way, the least recently read first."""
         self._pins: Counter[tuple[str, str]] = Counter()
         self._locks: dict[tuple[str, str], threading.Lock] = {}
         self._fetches: dict[_Wanted, Future[None]] = {}
@@ -82,14 +82,14 @@ class SnapshotCache(SnapshotSource):
 
     def start(self, on_catalog_change: Callable[[], None]) -> None:
         threading.Thread(target=self._follow, args=(on_catalog_change,), name="follower", daemon=True).start()
-        for _ in range(_MAX_DOWNLOADS):  # Python would wait at exit for a ThreadPoolExecutor's, however long they hang.
+        for _ in range(_MAX_DOWNLOADS):  # At exit, Python would wait for a ThreadPoolExecutor's hung threads.
             threading.Thread(target=self._work, name="download", daemon=True).start()
 
     def close(self) -> None:
         self._closing.set()
 
     def choose(self, catalog: Catalog, share: ShareSummary) -> str:
-        """The snapshot's file name. It may be yet to come."""
+        """Returns the name of the snapshot file that serves the share, which may not be downloaded yet."""
         publication, served = catalog.publications.get(share.id), self._served.get(share.id)
         if publication is None:
             return _UNPUBLISHED
@@ -138,7 +138,7 @@ class SnapshotCache(SnapshotSource):
         while not self._closing.wait(_POLL_SECONDS):
             try:
                 self._catch_up(self._current())
-                while self._owners_with_removals:  # Until its engine lets go of a file, that still takes its space.
+                while self._owners_with_removals:  # A removed file takes up space until its engine closes it.
                     self._supervisor.refresh(self._owners_with_removals.pop())
                 if seen != (generation := self._store.generation()):
                     on_catalog_change()
@@ -173,9 +173,9 @@ class SnapshotCache(SnapshotSource):
     def _start_fetch(self, wanted: _Wanted) -> Future[None]:
         with self._lock:
             if wanted not in self._fetches:
-                turn = self._locks.setdefault(wanted.file, threading.Lock())
+                file_lock = self._locks.setdefault(wanted.file, threading.Lock())
                 self._fetches[wanted] = Future()
-                self._queue.put((self._fetches[wanted], partial(self._fetch, wanted, turn, next(self._numbers))))
+                self._queue.put((self._fetches[wanted], partial(self._fetch, wanted, file_lock, next(self._numbers))))
                 self._pins[wanted.file] += 1
             return self._fetches[wanted]
 
@@ -189,17 +189,16 @@ class SnapshotCache(SnapshotSource):
             else:
                 outcome.set_result(None)
 
-    def _fetch(self, wanted: _Wanted, turn: threading.Lock, number: int) -> None:
+    def _fetch(self, wanted: _Wanted, file_lock: threading.Lock, number: int) -> None:
         try:
-            with turn:  # A database's automatic shares have one file.
+            with file_lock:  # A database's automatic shares all use the same file.
                 if wanted.file not in self._sizes:
                     self._download(wanted)
             with self._lock:
                 before = self._served.get(wanted.share_id)
                 if before is None or before.number < number:  # A slow download must not take the share back in time.
-                    self._served[wanted.share_id] = _Served(
-                        wanted, number, before.used_at if before else time.monotonic()
-                    )
+                    used_at = before.used_at if before else time.monotonic()
+                    self._served[wanted.share_id] = _Served(wanted, number, used_at)
                     self.version += 1
         except (BucketError, StatementError, OSError) as error:
             log.error("a snapshot could not be loaded: %s", error)
@@ -235,7 +234,7 @@ class SnapshotCache(SnapshotSource):
             self._sizes[file] = size
 
     def _remove(self, file: tuple[str, str]) -> None:
-        """A statement that is reading it keeps it open."""
+        """Removes a file from the cache. A statement that has it open can go on reading it."""
         del self._sizes[file]
         self._served = {share_id: s for share_id, s in self._served.items() if s.snapshot.file != file}
         self.version += 1

@@ -11,7 +11,7 @@ class SnapshotSource:
     """The primary's source, whose files are always there. A replica's is a SnapshotCache."""
 
     version = 0
-    """It moves whenever `choose` may give another answer for the same catalog."""
+    """It increases whenever `choose` may give another answer though the catalog has not changed."""
 
     def start(self, on_catalog_change: Callable[[], None]) -> None:
         """Begins the work in the background, if there is any."""

@@ -36,7 +36,7 @@ class Sweeper:
         self._slowest_seconds = max(seconds, self._slowest_seconds * 0.99)
 
     def sweep(self, moment: float) -> None:
-        with self._store.read() as catalog:  # Before the listing, so that all it names was whole by then.
+        with self._store.read() as catalog:  # This comes first, so that every file it names was whole when listed.
             named = {publication.file_name: publication for publication in catalog.publications.all().values()}
         sizes = self._bucket.sizes()
         if lost := [p for p in named.values() if sizes.get(p.file_name) != p.size_bytes and p.stamp]:

@@ -1,1 +1,1 @@
-"""A logged-in connection: its statements, transactions, settings and portals."""
+"""A login's statements, transactions, settings and portals, whatever the protocol. It runs in the front process."""

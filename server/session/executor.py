@@ -36,7 +36,7 @@ from server.session.transaction import Transaction
 from server.session.unwrap import EngineSql, Unwrapper
 
 Announce = Callable[[Sequence[Column] | None], None]
-"""Told of the columns before any row."""
+"""Is called with a result's columns, or None if there are none, before any row is sent."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,10 @@ class Executor:
             return description if returns_rows else replace(description, columns=None)
         if isinstance(statement, Fetch):
             columns = self.describe_portal(self.portals.get(statement.name))
+        elif isinstance(statement, SessionStatement):
+            columns = self.session_statements.columns(statement)
         else:
-            columns = (
-                self.session_statements.columns(statement)
-                if isinstance(statement, SessionStatement)
-                else columns_of(statement)
-            )
+            columns = columns_of(statement)
         return Description((None,) * len(prepared.parameter_oids), None if columns is None else tuple(columns))
 
     def describe_portal(self, portal: Portal) -> Sequence[Column] | None:
@@ -82,7 +80,7 @@ class Executor:
         return portal.reply.columns if portal.reply else self.describe(portal.prepared, portal.values).columns
 
     def execute(self, portal: Portal, max_rows: int, announce: Announce, is_alone: bool) -> str | None:
-        """The command's tag, or None if rows are left. One that `is_alone` may commit by itself."""
+        """Returns the command's tag, or None if rows are left. A statement that `is_alone` may commit by itself."""
         statement = self.unwrapper.meant_by(portal.prepared)
         if portal.cursor:
             announce(portal.cursor.opened.columns)
@@ -155,9 +153,8 @@ class Executor:
 
     def _declare(self, statement: Declare, query: Query, sql: EngineSql, mode: requests.Transaction) -> str:
         if not (self.transaction.is_block or statement.hold):
-            raise StatementError(
-                SqlState.NO_ACTIVE_SQL_TRANSACTION, "DECLARE CURSOR can only be used in transaction blocks"
-            )
+            message = "DECLARE CURSOR can only be used in transaction blocks"
+            raise StatementError(SqlState.NO_ACTIVE_SQL_TRANSACTION, message)
         portal = Portal(Prepared.of(sql.text), binary=(statement.binary,), is_held=statement.hold)
         self.portals.add(statement.name, portal)
         try:
@@ -225,9 +222,8 @@ class Executor:
         notices = []
         if commits_by_itself(statement):
             if self.variables["transaction_read_only"] == "on":
-                raise StatementError(
-                    SqlState.READ_ONLY_SQL_TRANSACTION, "cannot execute this in a read-only transaction"
-                )
+                message = "cannot execute this in a read-only transaction"
+                raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
             notices = self.transaction.step_outside()
         reply = run_command(self.caller, statement)
         return replace(reply, notices=[*notices, *reply.notices])

@@ -13,4 +13,4 @@ class Peers(Protocol):
     def activity(self, viewer: Principal) -> Sequence[Activity]: ...
 
     def signal(self, sender: Principal, process_id: int, terminates: bool) -> bool:
-        """False for a connection that the sender may not know of, as for one that does not exist."""
+        """Cancels or ends a connection. Returns False if it does not exist, or the sender may not know of it."""

@@ -1,4 +1,4 @@
-"""A session's prepared statements and portals. A cursor is a portal that SQL made."""
+"""A session's prepared statements and portals. A portal is a statement with its values; DECLARE makes one too."""
 
 import sys
 from collections.abc import Sequence
@@ -16,25 +16,25 @@ from server.query.cursors import RemoteCursor
 from server.session.set_config import SetConfig, find_set_config
 from server.session.signals import Signal, find_signal
 
-# Measured: a token with its two offsets, or a bound value without its data.
+# This is the measured size of a token with its two offsets, or of a bound value without its data.
 _OBJECT_BYTES = 160
 
 
 @dataclass
 class Prepared:
     text: StatementText | None
-    """None for an empty query."""
+    """The text is None for an empty query."""
     statement: Statement | SetConfig | Signal | None
     parameter_oids: tuple[int, ...] = ()
     parameter_types: tuple[str, ...] = ()
-    """As written in a PREPARE."""
+    """The parameters' types, as they are written in a PREPARE."""
     inferred_types: tuple[str | None, ...] | None = None
     described: Sequence[Column] | None = None
     """The columns that the client was last told of, and will decode the rows by."""
 
     @property
     def size_bytes(self) -> int:
-        """About. A text is held twice: whole, and as the values of its tokens."""
+        """Estimates the memory that it takes. A text is held twice: whole, and as the values of its tokens."""
         text_bytes = 2 * sys.getsizeof(self.text.text) + _OBJECT_BYTES * len(self.text.tokens) if self.text else 0
         return text_bytes + _OBJECT_BYTES * len(self.parameter_oids)
 
@@ -52,11 +52,8 @@ class Prepared:
         count = max((int(number[:9]) for number in numbers), default=0)
         if count > 0xFFFF:  # A Bind message counts its values in 16 bits.
             raise StatementError(SqlState.UNDEFINED_PARAMETER, f"there is no parameter ${count}")
-        return cls(
-            text,
-            find_set_config(text) or find_signal(text) or statement,
-            (*declared_oids, *[0] * (count - len(declared_oids))),
-        )
+        oids = (*declared_oids, *[0] * (count - len(declared_oids)))
+        return cls(text, find_set_config(text) or find_signal(text) or statement, oids)
 
 
 @dataclass
@@ -65,15 +62,15 @@ class Portal:
     values: tuple[BoundValue, ...] = field(default=(), repr=False)
     binary: tuple[bool, ...] = ()
     is_held: bool = False
-    """It outlives its transaction."""
+    """True for a cursor WITH HOLD, which outlives its transaction."""
     is_committed: bool = False
     cursor: RemoteCursor | None = None
     reply: Reply | None = None
-    """Of a statement that the server ran itself, with the rows that are left."""
+    """The reply to a statement that the front process ran itself, with the rows that are not sent yet."""
     fetched_rows: int = 0
-    """By a FETCH that a row limit has suspended."""
+    """The rows sent so far by a FETCH that an Execute's row limit has suspended."""
     number: int = 0
-    """Counts a session's portals in the order of their making."""
+    """A session's portals are numbered in the order in which they were made."""
 
 
 class Portals:
@@ -83,7 +80,7 @@ class Portals:
         self._portals: dict[str, Portal] = {}
         self.made_count = 0
         self._sizes: dict[tuple[type, str], int] = {}
-        """Of those with names. There is only one of each kind without, and the size of a message bounds it."""
+        """The sizes of named statements and portals. Each kind has one unnamed, which a message's size bounds."""
 
     def add_statement(self, name: str, prepared: Prepared) -> None:
         if name and name in self._statements:
@@ -101,7 +98,7 @@ class Portals:
         return self._statements[name]
 
     def drop_statement(self, name: str | None) -> None:
-        """None for all."""
+        """A `name` of None stands for all of them."""
         for dropped in list(self._statements) if name is None else [name]:
             self._statements.pop(dropped, None)
             self._sizes.pop((Prepared, dropped), None)
@@ -122,7 +119,7 @@ class Portals:
         return self._portals[name]
 
     def close(self, name: str | None) -> None:
-        """None for all."""
+        """A `name` of None stands for all of them."""
         for closed in list(self._portals) if name is None else [name]:
             self._sizes.pop((Portal, closed), None)
             if (portal := self._portals.pop(closed, None)) and portal.cursor:
@@ -147,7 +144,7 @@ class Portals:
 
 
 def moved(error: StatementError, offset: int) -> StatementError:
-    """With its position in the text that holds the failed statement at `offset`."""
+    """Shifts an error's position from its statement to the whole text, in which that statement starts at `offset`."""
     error.position = error.position and error.position + offset
     return error
 

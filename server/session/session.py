@@ -32,7 +32,7 @@ from server.supervisor.scheduler import Scheduler
 log = logging.getLogger(__name__)
 
 _IDLE_STATES = {"I": "idle", "T": "idle in transaction", "E": "idle in transaction (aborted)"}
-# As in PostgreSQL.
+# pg_stat_activity shows this much of a query, as in PostgreSQL.
 _SHOWN_CHARS = 1024
 _KEPT_CHARS = 8 * _SHOWN_CHARS
 
@@ -103,7 +103,7 @@ class Session:
 
     @contextmanager
     def commanding(self) -> Iterator[Caller]:
-        """For a step that has no SQL of its own. It counts as a statement, under the same limits."""
+        """Surrounds a step that has no SQL of its own. It counts as a statement, under the same limits."""
         with self.statement(Prepared.of(None)):
             yield self.caller
 
@@ -118,7 +118,7 @@ class Session:
             log.debug("a rollback found no engine")
 
     def activity(self) -> Activity:
-        """From any thread."""
+        """Returns this session's row of `pg_stat_activity`. Any thread may call it."""
         text, query_start = self._latest or (None, None)
         return Activity(
             pid=self.client.process_id,

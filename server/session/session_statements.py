@@ -47,9 +47,8 @@ class SessionStatements:
             case Set(name, values, scope):
                 with self.transaction.changing_settings():
                     self.variables.set(name, values, local=scope == "LOCAL")
-                return Reply(
-                    "SET", notices=self.transaction.warnings_for_local("SET LOCAL") if scope == "LOCAL" else ()
-                )
+                notices = self.transaction.warnings_for_local("SET LOCAL") if scope == "LOCAL" else ()
+                return Reply("SET", notices=notices)
             case Reset(name):
                 with self.transaction.changing_settings():
                     self.variables.set(name, None) if name else self.variables.reset_all()

@@ -41,7 +41,6 @@ from server.supervisor.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
-
 _NOT_SETTINGS = ("user", "database", "replication")
 
 
@@ -56,7 +55,7 @@ class Sessions:
     snapshots: SnapshotSource
     publisher: Publisher | None
     on_account_change: Callable[[], None] = lambda: None
-    """It ends the logins that outlast their sessions, as a browser's do."""
+    """Is called to end the invalid logins that have no open session, such as a browser's."""
 
     def __post_init__(self) -> None:
         self._scheduler, self._lock, self._open = Scheduler(self.settings), threading.Lock(), set[Session]()
@@ -72,11 +71,8 @@ class Sessions:
             variables = Variables(user.name, {**user.settings, **initial})
         except StatementError as error:
             raise FatalError(error.sqlstate, error.message) from None
-        timer, log, portals = (
-            StatementTimer(client),
-            AccessLog(self.recorder, mounts, client.address),
-            Portals(settings),
-        )
+        timer, portals = StatementTimer(client), Portals(settings)
+        log = AccessLog(self.recorder, mounts, client.address)
         holds = SnapshotHolds(self.supervisor, mounts, lambda: transaction.needs_one_snapshot)
         links = EngineLinks(self.supervisor, self.snapshots, mounts, variables, holds, timer, client.process_id)
         answer = Callbacks(store, self.recorder, mounts, holds, links, log, self.activity).answer
@@ -94,7 +90,7 @@ class Sessions:
         return session
 
     def end_invalid_logins(self) -> None:
-        """End the connections of users and tokens that no longer hold, even idle ones or ones in mid-statement."""
+        """Ends the connections of users and tokens that are no longer valid, whether they are idle or running."""
         self.on_account_change()
         with self._lock:
             sessions = list(self._open)
@@ -112,7 +108,7 @@ class Sessions:
                     session.client.end(reason)
 
     def activity(self, viewer: Principal) -> list[Activity]:
-        """Of others' connections an admin sees who and when, but not what: that would tell of their data."""
+        """Lists connections. An admin sees who else is connected, but not their SQL, which would tell of their data."""
         found = []
         for session in self._visible_to(viewer):
             whole = session.activity()
@@ -143,6 +139,6 @@ class Sessions:
 
 
 def _is_own(session: Session, viewer: Principal) -> bool:
-    """A read-only token is lent to a dashboard, which has no business with what its user does otherwise."""
+    """A read-only token owns only its own connections: a dashboard must not see what else its user does."""
     login = session.mounts.login
     return login == viewer.login if viewer.read_only else login.user_id == viewer.login.user_id

@@ -39,7 +39,7 @@ class SetConfig:
         return tuple(map(dict(pairs).get, range(1, count + 1)))
 
     def assignments(self, oids: Sequence[int], values: Sequence[BoundValue]) -> list[tuple[str, str | None, bool]]:
-        """Each setting's name, its value or None for the default, and whether that is for the transaction alone."""
+        """Returns each setting's name, its value or None for the default, and whether it is transaction-local."""
 
         def read(argument: _Argument, kind: str) -> str | None:
             if not isinstance(argument, int):

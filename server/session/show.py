@@ -1,4 +1,4 @@
-"""DuckDB's `SHOW` listings, as queries of the visible catalog. They pass the rewriter like any other query."""
+"""DuckDB's `SHOW` listings, as queries of the system tables. They pass the rewriter like any other query."""
 
 from collections.abc import Sequence
 

@@ -22,7 +22,7 @@ class Signal:
     terminates: bool
     column: str
     query: str = field(repr=False)
-    """Gives a process id in each row."""
+    """A query that gives a process id in each row."""
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -48,18 +48,13 @@ def find_signal(text: StatementText) -> Signal | None:
 
 
 def send_signals(
-    signal: Signal,
-    process_ids: Sequence[int | None],
-    peers: Peers,
-    sender: Principal,
-    notify: Callable[[Notice], None],
+    signal: Signal, process_ids: Sequence[int | None], peers: Peers, sender: Principal, notify: Callable[[Notice], None]
 ) -> Reply:
     sent: dict[int | None, bool | None] = {None: None}
     for process_id in process_ids:
         if process_id is not None and process_id not in sent:
             sent[process_id] = peers.signal(sender, process_id, signal.terminates)
             if not sent[process_id]:
-                notify(
-                    Notice(f"PID {process_id} is no connection of yours on this server", "WARNING", SqlState.WARNING)
-                )
+                message = f"PID {process_id} is no connection of yours on this server"
+                notify(Notice(message, "WARNING", SqlState.WARNING))
     return Reply(f"SELECT {len(process_ids)}", signal.columns, [[sent[process_id]] for process_id in process_ids])

@@ -32,7 +32,7 @@ class Transaction:
         self._dispatcher, self._own, self._variables, self._portals = dispatcher, dispatcher.own, variables, portals
         self.status: TransactionStatus = "I"
         self.has_several_statements = False
-        """The message at hand does, which makes it a block of its own."""
+        """True if the current message holds several statements, which makes it an implicit transaction block."""
         self._at_start = variables.state
         self._savepoints: list[_Savepoint] = []
 
@@ -61,9 +61,8 @@ class Transaction:
             raise StatementError(SqlState.ACTIVE_SQL_TRANSACTION, f"transaction {what} must be set before any query")
 
     def admit(self, statement: object) -> None:
-        if self.status == "E" and not isinstance(
-            statement, statements.Commit | statements.Rollback | statements.RollbackTo
-        ):
+        ends_failure = isinstance(statement, statements.Commit | statements.Rollback | statements.RollbackTo)
+        if self.status == "E" and not ends_failure:
             message = "current transaction is aborted, commands ignored until end of transaction block"
             raise StatementError(SqlState.IN_FAILED_SQL_TRANSACTION, message)
 
@@ -78,22 +77,21 @@ class Transaction:
             self.status = "E"
 
     def step_outside(self) -> list[Notice]:
-        """Before a statement that commits by itself."""
+        """Ends the engine's transaction before a statement that commits by itself. Raises if a block wrote."""
         if self.status == "I":
             self._own.end(commit=True)
             return []
         if self._own.write_count:
             message = "this statement commits by itself, so it cannot run in a transaction that has written"
             raise StatementError(SqlState.ACTIVE_SQL_TRANSACTION, message, "COMMIT or ROLLBACK first.")
-        self._own.end(commit=True)  # Or it would go on reading a database that was replaced.
+        self._own.end(commit=True)  # Otherwise the transaction would go on reading a database that was replaced.
         return [Notice("this statement commits by itself: a ROLLBACK will not undo it")]
 
     def run(self, statement: statements.TransactionStatement) -> Reply:
         match statement:
             case statements.Begin(modes, tag):
-                notices = (
-                    [_warning(SqlState.ACTIVE_SQL_TRANSACTION, "there is already a")] if self.status != "I" else []
-                )
+                was_open = self.status != "I"
+                notices = [_warning(SqlState.ACTIVE_SQL_TRANSACTION, "there is already a")] if was_open else []
                 self.status = "T"
                 self._set_modes(modes, "")
                 return Reply(tag, notices=notices)
@@ -124,9 +122,8 @@ class Transaction:
         self, statement: statements.Savepoint | statements.Release | statements.RollbackTo
     ) -> Reply:
         if self.status == "I":
-            raise StatementError(
-                SqlState.NO_ACTIVE_SQL_TRANSACTION, "savepoints can only be used in transaction blocks"
-            )
+            message = "savepoints can only be used in transaction blocks"
+            raise StatementError(SqlState.NO_ACTIVE_SQL_TRANSACTION, message)
         if isinstance(statement, statements.Savepoint):
             if len(self._savepoints) >= _MAX_SAVEPOINTS:
                 raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"more than {_MAX_SAVEPOINTS} savepoints")
@@ -136,9 +133,8 @@ class Transaction:
             return Reply("SAVEPOINT")
         matches = [index for index, savepoint in enumerate(self._savepoints) if savepoint.name == statement.name]
         if not matches:
-            raise StatementError(
-                SqlState.INVALID_SAVEPOINT_SPECIFICATION, f'savepoint "{statement.name}" does not exist'
-            )
+            message = f'savepoint "{statement.name}" does not exist'
+            raise StatementError(SqlState.INVALID_SAVEPOINT_SPECIFICATION, message)
         if isinstance(statement, statements.Release):
             del self._savepoints[matches[-1] :]
             return Reply("RELEASE")
@@ -158,10 +154,9 @@ class Transaction:
         self._variables.state, self.status = savepoint.variables, "T"
 
     def _set_modes(self, modes: statements.TransactionModes, prefix: str) -> None:
+        values = (modes.isolation, modes.read_only, modes.deferrable)
         with self.changing_settings():
-            for name, value in zip(
-                TRANSACTION_MODES, (modes.isolation, modes.read_only, modes.deferrable), strict=True
-            ):
+            for name, value in zip(TRANSACTION_MODES, values, strict=True):
                 if value is not None:
                     self._variables.set(prefix + name, [str(value)])
 

@@ -1,7 +1,7 @@
 """Finds the SQL that a statement hands to an engine. However it is wrapped, it takes the same path from there."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from catalog.errors import SqlState, StatementError
@@ -30,7 +30,7 @@ class EngineSql:
     text: StatementText
     is_query: bool
     offset: int | None
-    """Within the statement that the client sent. None if the server wrote it."""
+    """Where the text starts in the statement that the client sent, or None if the server wrote it."""
     explanation: Explanation | None = None
 
 
@@ -61,18 +61,15 @@ class Unwrapper:
                 return self._made(query)
             case Explain(inner, analyze, explain_format):
                 found = self._inner(inner, "EXPLAIN")
-                return EngineSql(
-                    found.text, found.is_query, found.offset, Explanation(analyze, _is_json(explain_format))
-                )
+                return replace(found, explanation=Explanation(analyze, _is_json(explain_format)))
             case Declare(query=inner) | CopyToStdout(source=StatementText() as inner):
                 found = self._inner(inner, "a cursor or COPY")
                 if not found.is_query:
                     raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "a cursor or COPY … TO STDOUT takes a query")
                 return found
             case CopyToStdout(source=CopyTable(name, columns)):
-                return self._made(
-                    f"SELECT {', '.join(map(quote_identifier, columns)) or '*'} FROM {quote_identifier(*name)}"
-                )
+                select_list = ", ".join(map(quote_identifier, columns)) or "*"
+                return self._made(f"SELECT {select_list} FROM {quote_identifier(*name)}")
             case Execute(name, arguments):
                 return self._with_arguments(name, arguments)
             case Show(str(name)) if name not in self.variables and "." not in name and self.mounts.current:
@@ -98,7 +95,7 @@ class Unwrapper:
         return None
 
     def _with_listings(self, text: StatementText) -> str | None:
-        """With the query that stands for each `(SHOW TABLES)` and its kin. None if there is none."""
+        """Returns the text with a query in place of each subquery such as `(SHOW TABLES)`, or None if it has none."""
         if "show" not in text.text.lower():
             return None
         tokens, parts, at, growth = text.tokens, [], 0, 0

@@ -1,1 +1,1 @@
-"""Database files, as the front process makes, copies and removes them."""
+"""Makes, copies and removes database files and snapshot files. It runs in the front process."""

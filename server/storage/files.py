@@ -1,6 +1,6 @@
 """An owner's database and snapshot files. Whoever changes them holds the owner's lock.
 
-A file is written whole, under a name that is never used again, before the store names it. So whatever the store does
+A file is written whole, under a name that is never used again, before the catalog names it. So whatever it does
 not name is a leftover, and a crash at any point leaves either the old state or the new one.
 """
 
@@ -19,15 +19,15 @@ from catalog.folder.layout import DataFolder, sync
 from catalog.records import Database, User
 from catalog.store.store import Store
 from server.base.settings import MIB, Settings
-from server.base.upload_format import WAL_SUFFIXES
+from server.base.upload_format import PART_SUFFIXES, WAL_SUFFIXES
 from server.ipc.file_requests import PauseCommits, SettleFile
 from server.supervisor.supervisor import Supervisor
 
 Ask = Callable[..., Any]
-"""Sends a request to the owner's engine; `answer=` takes what answers its questions."""
+"""Sends a request to the owner's engine. Its argument `answer` is the function that answers callbacks."""
 
 UPLOAD_PREFIX = ".duckshare-upload-"
-"""Of a file in a builder's folder that is there only until it is loaded."""
+"""Marks an uploaded file, which stays in a builder's folder only until it is loaded."""
 
 _SUFFIX = ".duckdb"
 
@@ -40,13 +40,13 @@ class DatabaseFiles:
         self._incoming_bytes: Counter[str] = Counter()
 
     def owner_lock(self, owner_id: str) -> threading.RLock:
-        """It is held while an owner's databases, shares or their files change. Readers never take it."""
+        """Returns the lock that is held while an owner's databases, shares or files change. Readers never take it."""
         with self._lock:
             return self._owner_locks[owner_id]
 
     @contextmanager
     def changing_holdings(self, owner_id: str) -> Iterator[None]:
-        """Takes the owner's lock. Whatever the outcome, the engine and the files then match the store."""
+        """Takes the owner's lock. Whatever the outcome, the engine and the files then match the catalog."""
         with self.owner_lock(owner_id):
             try:
                 yield
@@ -91,14 +91,14 @@ class DatabaseFiles:
         files = ((self.folder.databases, database.file_name), *((self.folder.snapshots, name) for name in snapshots))
         with file_errors():
             for area, name in files:
-                for suffix in ("", *WAL_SUFFIXES):  # A failed move may have left a WAL that is now out of date.
+                for suffix in PART_SUFFIXES:  # A failed move may have left a WAL that is now out of date.
                     (area(owner_id) / f"{name}{suffix}").unlink(missing_ok=True)
                 for source, target in with_wal(area(database.owner_id) / name, area(owner_id) / name):
                     target.hardlink_to(source)
                     flush(target)
 
     def remove_unused(self, owner_id: str) -> None:
-        """A statement that is still reading a removed file has it open, and so keeps its content."""
+        """Removes the files that the catalog does not name. A statement that has one open can go on reading it."""
         with self._store.read() as catalog:
             in_use = {database.file_name for database in catalog.databases.owned_by(owner_id)}
             in_use |= {share.snapshot_file for share in catalog.shares.owned_by(owner_id) if share.snapshot_file}
@@ -119,7 +119,7 @@ def copy_with_wal(source: Path, target: Path) -> None:
 
 
 def with_wal(source: Path, target: Path) -> list[tuple[Path, Path]]:
-    """The file and each WAL that it has, with their paths beside `target`."""
+    """Pairs the file, and each WAL file that it has, with the matching path at `target`."""
     wals = ((Path(f"{source}{suffix}"), Path(f"{target}{suffix}")) for suffix in WAL_SUFFIXES)
     return [(source, target), *(pair for pair in wals if pair[0].exists())]
 

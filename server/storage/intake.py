@@ -12,15 +12,15 @@ from catalog.errors import SqlState, StatementError
 from server.base.upload_format import WAL_SUFFIXES
 from server.storage.files import file_errors
 
-# Every DuckDB file has it after the eight bytes of its first checksum.
+# Every DuckDB file has these bytes after the eight bytes of its first checksum.
 _MAGIC, _MAGIC_OFFSET = b"DUCK", 8
 
 Reserve = Callable[[int], object]
-"""Called with a file's size before it is written. Raises if there is no room."""
+"""Reserves room for a file of this size before it is written, and raises if there is none."""
 
 
 def path_in(folder: Path, written: str) -> Path:
-    """What a builder's path means, with every link followed. Whether anything lies outside is never told."""
+    """Resolves a builder's path, following links. Outside the folder, it fails alike whether or not a file exists."""
     path = Path(os.path.realpath(folder / written))
     if not path.is_relative_to(os.path.realpath(folder)):
         message = f'permission denied for "{written}": it is outside your folder of files'
@@ -42,7 +42,7 @@ def open_file_in(folder: Path, written: str) -> Iterator[BinaryIO]:
 
 
 def copy_database_file(folder: Path, written: str, target: Path, reserve: Reserve) -> None:
-    """With its WAL, and without changing either."""
+    """Copies a builder's database file and its WAL files to `target`, without changing them."""
     with (
         open_file_in(folder, written) as file,
         file_errors(),
@@ -56,12 +56,12 @@ def copy_database_file(folder: Path, written: str, target: Path, reserve: Reserv
 
 @contextmanager
 def unchanged_while_read(file: BinaryIO, label: str) -> Iterator[list[str]]:
-    """Gives the suffixes of its WAL files. Raises if it is being written, at the start or at the end."""
+    """Yields the suffixes of the file's WAL files. Raises if the file is being written, at the start or at the end."""
     busy = StatementError(
         SqlState.OBJECT_IN_USE, f"{label} is being written", "Wait until the program that has it open is done."
     )
     try:
-        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # DuckDB's own lock, so no writer starts meanwhile.
+        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # This is DuckDB's own lock, so no writer can start.
     except (BlockingIOError, PermissionError):
         raise busy from None
     before = _stamps(file.name)

@@ -1,7 +1,7 @@
-"""Keeps a user whose statements kill an engine away from it, and nobody else.
+"""Locks a user out of an engine for a minute after their statements crash it three times.
 
 Nothing tells which of several running statements killed an engine. So users who were present at several deaths take
-turns on it, one user at a time, and only deaths that are one user's beyond doubt close it to them.
+turns on it, one user at a time, and only a death with a single suspect counts towards a lockout.
 """
 
 import threading
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from catalog.errors import DuckshareError, SqlState, StatementError
 
-# Two can be bad luck: a failed statement, and the client's retry of it.
+# Two deaths can be bad luck: a failed statement, and the client's retry of it.
 _MAX_DEATHS = 3
 WINDOW_SECONDS = 60
 _WAIT_SECONDS = 0.05
@@ -26,7 +26,7 @@ class _Death:
 
 
 class CrashQuarantine:
-    """Of one owner's engines."""
+    """Remembers the recent deaths of one owner's engines, and who was running a statement at each."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -41,7 +41,7 @@ class CrashQuarantine:
 
     @contextmanager
     def admitting(self, user_id: str, reason_to_stop: Callable[[], DuckshareError | None]) -> Iterator[None]:
-        """Around each request that runs the user's SQL."""
+        """Surrounds each request that runs the user's SQL. A suspect waits here until no other suspect is running."""
         if not self._deaths or not self._take_turn(user_id, reason_to_stop):
             yield
             return
@@ -58,7 +58,7 @@ class CrashQuarantine:
             raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message)
 
     def _take_turn(self, user_id: str, reason_to_stop: Callable[[], DuckshareError | None]) -> bool:
-        """False for a user who needs none."""
+        """Waits until it is this suspect's turn, and returns True. Returns False for a user who is not a suspect."""
         with self._changed:
             self._waiting.append(user_id)
             try:

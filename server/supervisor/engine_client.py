@@ -24,20 +24,22 @@ _POLL_MILLISECONDS = 50
 # DuckDB checks for an interrupt between vectors, within milliseconds. One that takes this long is stuck in its planner
 # or inside one function, and only killing the process stops it.
 _INTERRUPT_GRACE_SECONDS = 3
-# For a checkpoint or the copy of a file, which heed no interrupt but do end.
+# A checkpoint or the copy of a file heeds no interrupt but does end, so it gets longer.
 _COMMIT_GRACE_SECONDS = 60
 
 _PLANS_SQL = (requests.Describe, requests.Open, requests.Fetch, requests.ReadDefinitions, requests.CheckPolicy)
 
 
 OnMessage = Callable[[Any], object]
-"""Is given each part of a reply, such as `Opened` or a chunk of rows."""
+"""Receives each part of a reply, such as `Opened` or a chunk of rows."""
 Answer = Callable[[Any, OnMessage], object]
 """Answers a callback. It is given the callback, and a function that sends the parts of a long answer."""
 
 
 @dataclass(frozen=True)
 class ReplyHandler:
+    """What the sender of a request does while the reply arrives, and the user for whom it was sent."""
+
     on_message: OnMessage = lambda message: None
     answer: Answer = lambda callback, send: None
     reason_to_stop: Callable[[], DuckshareError | None] = lambda: None
@@ -105,7 +107,7 @@ class EngineClient:
             is_ready = self._channel.has_buffered_input or self._poll.poll(_POLL_MILLISECONDS)
             message = self._channel.receive() if is_ready else None
             if isinstance(message, Done) and failure is None:
-                return message.value  # Even with a reason to stop: that came too late, and it may have committed.
+                return message.value  # A reason to stop came too late: the statement may have committed.
             if isinstance(message, Done | Exception):
                 raise failure or reason or cast(Exception, message)
             if isinstance(message, Dying):
@@ -133,9 +135,9 @@ class EngineClient:
         if not self.engine.is_stopped:
             self.engine.kill(cause)
 
-    def _answer(self, question: Callback[Any], handler: ReplyHandler) -> None:
+    def _answer(self, callback: Callback[Any], handler: ReplyHandler) -> None:
         try:
-            answer: object = Done(handler.answer(question, self._channel.send))
+            answer: object = Done(handler.answer(callback, self._channel.send))
         except (StatementError, StaleError) as error:
             if self.engine.is_dead:
                 self.close()

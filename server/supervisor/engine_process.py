@@ -33,13 +33,13 @@ class EngineProcess:
         with theirs:
             self._process.start()
         self._lock = threading.Lock()
-        self._control_lock = threading.Lock()  # Apart, or an engine that stops reading would hold up the watchdog.
+        self._control_lock = threading.Lock()  # With one lock, an engine that stops reading would block the watchdog.
         self._channel_ids = itertools.count()
         self._channels: dict[int, socket.socket] = {}
         self._running: Counter[str] = Counter()
         self.idle_since: float | None = time.monotonic()
         self.is_stopped = False
-        """By us: it did not crash."""
+        """True if the front stopped the engine on purpose, and it did not crash."""
         self.is_dead = False
         self.has_outgrown_memory = False
         self._has_named_suspects = False
@@ -79,7 +79,7 @@ class EngineProcess:
             self._running[user_id] += change
 
     def take_suspects(self) -> list[str]:
-        """Who was running when it died. Only the first to ask is told, so that a death counts once."""
+        """Returns who was running when it died. Only the first caller is told, so that a death counts once."""
         with self._lock:
             is_first, self._has_named_suspects = not (self._has_named_suspects or self.is_stopped), True
             return list(+self._running) if is_first else []
@@ -101,7 +101,7 @@ class EngineProcess:
         self._process.kill()
 
     def stop(self) -> None:
-        """Returns when the process is gone, and its files with it."""
+        """Returns once the process is gone, so that it has no file open any more."""
         self.is_stopped = self.is_stopped or not self.is_dead
         with self._lock:
             for channel in self._channels.values():

@@ -20,15 +20,15 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
 
 
 def start_fork_server() -> None:
-    """Returns at once, while it loads DuckDB and the rest, so that the first statement need not wait for that."""
+    """Returns at once, while the fork server loads DuckDB, so that the first statement need not wait for that."""
     # It runs as `python -c`, which would otherwise import a `server.py` of the working folder in place of ours.
     os.environ["PYTHONSAFEPATH"] = "1"
     multiprocessing.get_context("forkserver").set_forkserver_preload([_ENGINE_MODULE, __name__])
-    resource_tracker.ensure_running()  # First, because starting it unblocks the signals below.
+    resource_tracker.ensure_running()  # This comes first, because starting it unblocks the signals below.
     # A terminal or a service manager signals the whole group, and the engines would die with their parent in
-    # mid-drain. It inherits this mask, and ends by itself once the front process and the engines have.
+    # mid-drain. The fork server inherits this mask, and exits once the front process and the engines have.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
-    # They hold passwords, which every engine would have in its memory.
+    # These variables hold passwords, which every engine would otherwise have in its memory.
     secrets = {name: os.environ.pop(name) for name in list(os.environ) if name.upper().startswith(_PRIVATE_PREFIXES)}
     try:
         forkserver.ensure_running()

@@ -10,7 +10,7 @@ from policy.enforce.identity import Principal
 from policy.sql.tokenizer import StatementText, split_statements
 from server.base.settings import Settings
 
-# A shorter text is read in under 30 ms.
+# A text shorter than this is tokenized in under 30 ms.
 _LONG_TEXT_CHARS = 8 * 1024
 
 
@@ -22,7 +22,7 @@ class Scheduler:
         self._running: Counter[str] = Counter()
 
     def split(self, sql: str, principal: Principal) -> list[StatementText]:
-        """One user's long texts are read one at a time, since all connections share this process's interpreter."""
+        """Splits SQL into statements. A user's long texts take turns, since all connections share one interpreter."""
         with self._lock:
             lock = self._reading_locks[principal.login.user_id] if len(sql) > _LONG_TEXT_CHARS else nullcontext()
         settings = self._settings

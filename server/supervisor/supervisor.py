@@ -38,11 +38,11 @@ class Supervisor:
         self._lock = threading.Lock()
         self._locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
         self._quarantines: defaultdict[str, CrashQuarantine] = defaultdict(CrashQuarantine)
-        self._places: set[str] = set()
+        self._slots: set[str] = set()
         """The owners whose engines run, or are starting."""
         self.death_count = 0
         self.around_idle_stop: Callable[[str], AbstractContextManager[None]] = lambda owner_id: nullcontext()
-        """Inside it an owner's files are checkpointed, and their data does not change."""
+        """Surrounds the stop of an idle engine, which checkpoints the owner's files but changes no data."""
         self._closing = threading.Event()
         self._watchdog = threading.Thread(target=self._watch, name="engine watchdog", daemon=True)
         self._watchdog.start()
@@ -53,7 +53,7 @@ class Supervisor:
             return link.call(request, None, ReplyHandler(answer=answer))
 
     def connect(self, owner_id: str) -> EngineClient:
-        with self._turn(owner_id):
+        with self._engine_lock(owner_id):
             if self._closing.is_set():
                 raise StatementError(SqlState.CANNOT_CONNECT_NOW, "the server is shutting down")
             engine = self._engines.get(owner_id)
@@ -63,17 +63,17 @@ class Supervisor:
             return self._link(engine)
 
     def refresh(self, owner_id: str) -> None:
-        """Bring a running engine in line with the store. Call it after each change to the owner's holdings."""
-        with self._turn(owner_id):
+        """Brings a running engine in line with the catalog. Call it after each change to the owner's holdings."""
+        with self._engine_lock(owner_id):
             engine = self._engines.get(owner_id)
             if engine and engine.is_alive:
                 try:
-                    self._hold(engine, self._read(owner_id)[1])
-                except StatementError:  # The next one starts from the store.
+                    self._set_holdings(engine, self._read(owner_id)[1])
+                except StatementError:  # The next engine starts from the catalog.
                     engine.kill("it could not take up a change")
 
     def kill(self, owner_id: str, cause: str) -> None:
-        """It commits nothing more, and nobody is blamed. The next one starts from the store."""
+        """Kills the engine, so that it commits nothing more, and suspects no user. The next starts from the catalog."""
         if engine := self._engines.get(owner_id):
             engine.take_suspects()
             engine.kill(cause)
@@ -84,12 +84,12 @@ class Supervisor:
     @contextmanager
     def stopped(self, owner_id: str) -> Iterator[None]:
         """No engine has the owner's files open inside this block."""
-        with self._turn(owner_id):
+        with self._engine_lock(owner_id):
             self._stop(owner_id)
             yield
 
     def memory_bytes(self) -> list[int]:
-        """Of each running engine."""
+        """Returns the resident memory of each running engine."""
         return [size for engine in list(self._engines.values()) if (size := engine.memory_bytes())]
 
     def require_not_locked_out(self, user_id: str, owner_id: str) -> None:
@@ -103,32 +103,31 @@ class Supervisor:
             with self.stopped(owner_id):
                 pass
 
-    def _turn(self, owner_id: str) -> threading.RLock:
+    def _engine_lock(self, owner_id: str) -> threading.RLock:
         with self._lock:
             return self._locks[owner_id]
 
     def _start(self, owner_id: str) -> EngineProcess:
-        self._take_place(owner_id)
+        self._take_slot(owner_id)
         try:
             config, holdings = self._read(owner_id)
             engine = self._engines[owner_id] = EngineProcess(config)
-            self._hold(engine, holdings)
+            self._set_holdings(engine, holdings)
         except BaseException as error:
             self._stop(owner_id)
-            if isinstance(error, OSError):  # Out of processes, descriptors or disk.
-                raise StatementError(
-                    SqlState.INSUFFICIENT_RESOURCES, f"no engine can start: {error.strerror}"
-                ) from None
+            if isinstance(error, OSError):  # The system is out of processes, descriptors or disk.
+                message = f"no engine can start: {error.strerror}"
+                raise StatementError(SqlState.INSUFFICIENT_RESOURCES, message) from None
             raise
         return engine
 
-    def _take_place(self, owner_id: str) -> None:
+    def _take_slot(self, owner_id: str) -> None:
         """At the limit, the engine that has gone unused for longest makes room."""
         limit = self._settings.max_engines
         while True:
             with self._lock:
-                if len(self._places) < limit:
-                    return self._places.add(owner_id)
+                if len(self._slots) < limit:
+                    return self._slots.add(owner_id)
             unused = sorted((since, other) for other, e in list(self._engines.items()) if (since := e.idle_since))
             if not any(self._stop_if_idle(other, 0) for _, other in unused):
                 message = f"too many engines are in use: the server runs {limit} at once"
@@ -145,9 +144,9 @@ class Supervisor:
             with self.around_idle_stop(owner_id) if engine.is_alive and engine.idle_since else nullcontext():
                 engine.stop()
             shutil.rmtree(engine.config.scratch, ignore_errors=True)
-        self._places.discard(owner_id)
+        self._slots.discard(owner_id)
 
-    def _hold(self, engine: EngineProcess, holdings: Holdings) -> None:
+    def _set_holdings(self, engine: EngineProcess, holdings: Holdings) -> None:
         with closing(self._link(engine)) as link:
             link.call(SetHoldings(holdings))
 
@@ -191,13 +190,13 @@ class Supervisor:
                     engine.has_outgrown_memory = True
                     engine.kill("it outgrew its memory")
                 elif _is_idle(engine, idle_seconds):
-                    with suppress(RuntimeError):  # Out of threads. The watchdog must live on.
+                    with suppress(RuntimeError):  # The system is out of threads. The watchdog must live on.
                         threading.Thread(target=self._stop_if_idle, args=(owner_id, idle_seconds), daemon=True).start()
 
     def _stop_if_idle(self, owner_id: str, seconds: float) -> bool:
-        """Never waits for the owner's turn: its holder is using the engine, and may be waiting for the caller's."""
-        turn = self._turn(owner_id)
-        if not turn.acquire(blocking=False):
+        """Never waits for the engine's lock: its holder is using the engine, and may be waiting for the caller's."""
+        lock = self._engine_lock(owner_id)
+        if not lock.acquire(blocking=False):
             return False
         try:
             engine = self._engines.get(owner_id)
@@ -205,7 +204,7 @@ class Supervisor:
                 self._stop(owner_id)
             return is_idle
         finally:
-            turn.release()
+            lock.release()
 
 
 def _is_idle(engine: EngineProcess, seconds: float) -> bool:

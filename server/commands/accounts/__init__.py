@@ -1,1 +1,1 @@
-"""The statements about users, roles and tokens."""
+"""The statements about users, roles and tokens. They run in the front process."""

@@ -1,4 +1,4 @@
-"""Statements about users, tokens and roles. Each runs in one transaction of the store."""
+"""Statements about users, tokens and roles. Each runs in one transaction on the catalog."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -34,7 +34,7 @@ def account_columns(statement: AccountStatement) -> Sequence[Column] | None:
 
 
 def create_first_admin(store: Store, password: str) -> bool:
-    """False, with nothing changed, if the catalog already has a user."""
+    """Returns False, and changes nothing, if the catalog already has a user."""
     with store.write() as catalog:
         if catalog.users.all():
             return False

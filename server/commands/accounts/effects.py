@@ -1,4 +1,4 @@
-"""What must follow an account statement outside the store: connections that end, and folders that come and go."""
+"""What must follow an account statement outside the catalog: connections that end, and folders that come and go."""
 
 import shutil
 
@@ -25,7 +25,7 @@ def run_with_effects(caller: Caller, statement: AccountStatement) -> Reply:
 
 
 def make_builders_folders(store: Store, files: DatabaseFiles) -> None:
-    """So that there is somewhere to put a file before the builder's first statement."""
+    """Makes each builder's folder, so that there is somewhere to put a file before their first statement."""
     with store.read() as catalog:
         builders = catalog.users.among(catalog.roles.user_ids_holding(catalog.roles.preset(BUILDER)))
     for builder in builders:

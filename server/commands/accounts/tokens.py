@@ -18,11 +18,9 @@ def create_token(catalog: Catalog, principal: Principal, statement: CreateToken)
     holder = token_holder(catalog, principal, statement.account)
     expires_at = None if statement.expires_in is None else now() + statement.expires_in
     if principal.expires_at is not None and (expires_at is None or expires_at > principal.expires_at):
-        raise StatementError(
-            SqlState.INSUFFICIENT_PRIVILEGE,
-            "a token cannot create a token that outlives it",
-            hint=f"Use EXPIRES IN to end the new one by {principal.expires_at:%Y-%m-%d %H:%M:%S} UTC.",
-        )
+        message = "a token cannot create a token that outlives it"
+        hint = f"Use EXPIRES IN to end the new one by {principal.expires_at:%Y-%m-%d %H:%M:%S} UTC."
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, hint)
     _, secret = catalog.tokens.create(holder.id, statement.name, read_only=statement.read_only, expires_at=expires_at)
     return Reply("CREATE TOKEN", NEW_TOKEN_COLUMNS, [(secret,)])
 
@@ -40,20 +38,15 @@ def drop_token(catalog: Catalog, principal: Principal, statement: DropToken) -> 
 
 
 def token_holder(catalog: Catalog, principal: Principal, account: str | None) -> User:
-    """The caller, or the service account that follows `FOR`."""
+    """Returns the user whose tokens are meant: the caller, or the service account that follows `FOR`."""
     if account is None:
         return principal.user
     if not principal.is_admin:
-        raise StatementError(
-            SqlState.INSUFFICIENT_PRIVILEGE,
-            "permission denied for the tokens of a service account",
-            hint='FOR takes the role "admin". Leave it out for tokens of your own.',
-        )
+        message = "permission denied for the tokens of a service account"
+        hint = 'FOR takes the role "admin". Leave it out for tokens of your own.'
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, hint)
     holder = require_user(catalog, principal, account)
     if holder.kind != "service account":
-        raise StatementError(
-            SqlState.WRONG_OBJECT_TYPE,
-            f'"{holder.name}" is not a service account',
-            hint="Users manage their own tokens.",
-        )
+        message = f'"{holder.name}" is not a service account'
+        raise StatementError(SqlState.WRONG_OBJECT_TYPE, message, "Users manage their own tokens.")
     return holder

@@ -5,23 +5,16 @@ from catalog.records import EXPLORER, User, UserKind
 from catalog.store.store import Catalog
 from policy.enforce.access import require_admin, require_writable
 from policy.enforce.identity import Principal
-from policy.statements.accounts import (
-    AlterUser,
-    CreateServiceAccount,
-    CreateUser,
-    DropUser,
-    SetUserAttribute,
-    SetUserDialect,
-)
+from policy.statements import accounts as statements
 from server.commands.accounts.rules import check_an_admin_remains, reuse_warnings
 from server.commands.reply import Reply
 from server.query.access.accounts import require_user
 
-# They are written into a macro on each of the user's connections.
+# Attributes are written into a macro on each of the user's connections, so they must stay small.
 _MAX_ATTRIBUTE_CHARS = 8192
 
 
-def create_user(catalog: Catalog, principal: Principal, statement: CreateUser) -> Reply:
+def create_user(catalog: Catalog, principal: Principal, statement: statements.CreateUser) -> Reply:
     require_admin(principal, "CREATE USER")
     user, notices = _create(catalog, statement, "user")
     if user and statement.email is not None:
@@ -31,13 +24,13 @@ def create_user(catalog: Catalog, principal: Principal, statement: CreateUser) -
     return Reply("CREATE USER", notices=notices)
 
 
-def create_service_account(catalog: Catalog, principal: Principal, statement: CreateServiceAccount) -> Reply:
+def create_service_account(catalog: Catalog, principal: Principal, statement: statements.CreateServiceAccount) -> Reply:
     require_admin(principal, "CREATE SERVICE ACCOUNT")
     _, notices = _create(catalog, statement, "service account")
     return Reply("CREATE SERVICE ACCOUNT", notices=notices)
 
 
-def alter_user(catalog: Catalog, principal: Principal, statement: AlterUser) -> Reply:
+def alter_user(catalog: Catalog, principal: Principal, statement: statements.AlterUser) -> Reply:
     user = _user_to_alter(catalog, principal, statement.name)
     notices = []
     if statement.email is not None:
@@ -52,14 +45,14 @@ def alter_user(catalog: Catalog, principal: Principal, statement: AlterUser) -> 
     return Reply("ALTER USER", notices=notices)
 
 
-def set_user_dialect(catalog: Catalog, principal: Principal, statement: SetUserDialect) -> Reply:
+def set_user_dialect(catalog: Catalog, principal: Principal, statement: statements.SetUserDialect) -> Reply:
     user = _user_to_alter(catalog, principal, statement.name)
     settings = {**user.settings, "dialect": statement.dialect}
     catalog.users.set_settings(user.id, {name: value for name, value in settings.items() if value is not None})
     return Reply("ALTER USER")
 
 
-def set_user_attribute(catalog: Catalog, principal: Principal, statement: SetUserAttribute) -> Reply:
+def set_user_attribute(catalog: Catalog, principal: Principal, statement: statements.SetUserAttribute) -> Reply:
     require_admin(principal, "ALTER USER ... ATTRIBUTE")
     user = require_user(catalog, principal, statement.name)
     changed = {**user.attributes, statement.attribute.lower(): statement.value}
@@ -71,7 +64,7 @@ def set_user_attribute(catalog: Catalog, principal: Principal, statement: SetUse
     return Reply("ALTER USER")
 
 
-def drop_user(catalog: Catalog, principal: Principal, statement: DropUser) -> Reply:
+def drop_user(catalog: Catalog, principal: Principal, statement: statements.DropUser) -> Reply:
     tag = "DROP SERVICE ACCOUNT" if statement.service_account else "DROP USER"
     require_admin(principal, tag)
     if statement.if_exists and not catalog.users.find(statement.name):
@@ -85,7 +78,7 @@ def drop_user(catalog: Catalog, principal: Principal, statement: DropUser) -> Re
 
 
 def _create(
-    catalog: Catalog, statement: CreateUser | CreateServiceAccount, kind: UserKind
+    catalog: Catalog, statement: statements.CreateUser | statements.CreateServiceAccount, kind: UserKind
 ) -> tuple[User | None, list[Notice]]:
     if statement.if_not_exists and (existing := catalog.users.find(statement.name)):
         guest = "guest " if existing.guest else ""
@@ -113,16 +106,11 @@ def _set_email(catalog: Catalog, user: User, email: str) -> list[Notice]:
 
 def _set_password(catalog: Catalog, principal: Principal, user: User, password: str) -> None:
     if user.kind == "service account":
-        raise StatementError(
-            SqlState.WRONG_OBJECT_TYPE,
-            f'service account "{user.name}" cannot have a password',
-            hint="It logs in with a token: use CREATE TOKEN ... FOR.",
-        )
-    # Anyone's password, since an admin could otherwise make a second admin and log in as them for ever.
+        message = f'service account "{user.name}" cannot have a password'
+        raise StatementError(SqlState.WRONG_OBJECT_TYPE, message, "It logs in with a token: use CREATE TOKEN ... FOR.")
+    # This covers other users' passwords too, or an admin could make a second admin and log in as them for ever.
     if principal.expires_at is not None:
-        raise StatementError(
-            SqlState.INSUFFICIENT_PRIVILEGE,
-            "a token that expires cannot set a password",
-            hint="Log in with a password, or with a token that does not expire.",
-        )
+        message = "a token that expires cannot set a password"
+        hint = "Log in with a password, or with a token that does not expire."
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, hint)
     catalog.users.set_password(user.id, password)

@@ -1,1 +1,1 @@
-"""The statements that make, copy, replace and drop databases."""
+"""The statements that make, copy, replace and drop databases. The front process runs them, with an engine's help."""

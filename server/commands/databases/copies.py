@@ -17,7 +17,7 @@ from server.ipc.requests import Query
 from server.storage.files import file_errors
 from server.storage.intake import open_file_in, path_in
 
-# A script is read whole by the front process. That of 2,000 wide tables takes some 4 MB.
+# The front process reads a script whole. The script for 2,000 wide tables takes some 4 MB.
 _MAX_SCRIPT_BYTES = 16 * 1024 * 1024
 
 
@@ -29,7 +29,7 @@ def copy_from_database(caller: Caller, statement: CopyFromDatabase) -> Reply:
     target, source = caller.own_database(statement.target), _source(caller, statement.source)
     if source == OwnSource(target.id):
         raise StatementError(SqlState.INVALID_PARAMETER_VALUE, f'cannot copy "{target.name}" into itself')
-    # Not `COPY DATABASE`: libpq takes what follows COPY for a count.
+    # The tag is not `COPY DATABASE`, since libpq takes what follows COPY for a count.
     return Reply("COPY", notices=caller.dispatcher.ask_own(CopyToDatabase(source, target.id, statement.only)))
 
 
@@ -40,7 +40,7 @@ def export_database(caller: Caller, statement: ExportDatabase) -> Reply:
     source = _source(caller, statement.database or caller.mounts.current)
     with file_errors():
         (folder if folder == files else folder.parent).mkdir(parents=True, exist_ok=True)
-    # Relative, since DuckDB writes it into load.sql. With `./`, it never takes a name for a URL or a home folder.
+    # The path is relative, since DuckDB writes it into load.sql. With `./`, it is never a URL or a home folder.
     request = CopyToFolder(source, f"./{folder.relative_to(files)}", dict(statement.options))
     return Reply("EXPORT DATABASE", notices=caller.dispatcher.ask_own(request))
 
@@ -60,7 +60,7 @@ def import_database(caller: Caller, statement: ImportDatabase) -> Reply:
 
 
 def share_source(caller: Caller, alias: str) -> ShareSource:
-    """The share's definitions. The rest of the statement reads its tables from the same snapshot."""
+    """Reads a share's definitions. The rest of the statement reads the share's tables from the same snapshot."""
     mount = caller.mounts.require(alias)
     assert mount.share
     caller.dispatcher.holds.begin()
@@ -102,7 +102,7 @@ def _read_script(caller: Caller, path: str) -> str:
 
 
 def _pointed_at(folder: str, text: StatementText) -> str:
-    """A COPY names the folder as it was when it was exported. As in DuckDB, only the file's own name counts."""
+    """Points a script's COPY at `folder`, which may have moved. As in DuckDB, only the file's own name counts."""
     if text.tokens[0].value.upper() == "COPY":
         for index, token in top_level(text.tokens):
             if token.kind is TokenKind.STRING and text.tokens[index - 1].value.upper() == "FROM":

@@ -23,14 +23,14 @@ _OTHER_FORMAT = re.compile(r"\.(parquet|json|jsonl|ndjson)(\.gz|\.zst)?$", re.IG
 def run_load(caller: Caller, load: Load, transaction: Transaction) -> Reply:
     if not caller.principal.is_builder:
         raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, "cannot execute COPY FROM in a read-only transaction")
-    # It is routed, refused and bound as this statement would be, and then runs in its place.
+    # The load is routed, refused and bound as this INSERT would be, and then runs in its place.
     (text,) = split_statements(f"INSERT INTO {quote_identifier(*load.table.name)} DEFAULT VALUES", max_depth=1)
     messages: Iterator[bytes] | None = None
     results: list[object] = []
 
-    def next_block(question: NeedCopyData) -> bytes:
+    def next_block(callback: NeedCopyData) -> bytes:
         nonlocal messages
-        messages = messages or caller.client.copy_in(question.column_count, question.is_binary)
+        messages = messages or caller.client.copy_in(callback.column_count, callback.is_binary)
         block = bytearray()
         for message in messages:
             block += message

@@ -18,7 +18,7 @@ from server.query.attachments import check_not_reserved
 from server.storage.files import flush, new_file
 
 Make = Callable[[Path, str], Sequence[Notice]]
-"""Leaves a file that stands by itself at the path, for a database of the name. It runs in the owner's turn."""
+"""Writes a file that needs no WAL at the path, for a database of the given name. It runs under the owner's lock."""
 
 _TAG = "CREATE DATABASE"
 
@@ -43,7 +43,7 @@ def install(caller: Caller, statement: CreateDatabase, make: Make) -> Reply:
 
 
 def find_existing(caller: Caller, statement: CreateDatabase) -> Database | None:
-    """Raises if the statement cannot run."""
+    """Returns the database that the statement would replace or skip, if any. Raises if the statement cannot run."""
     name = statement.name
     require_builder(caller.principal, _TAG)
     check_name("database", name)
@@ -66,22 +66,21 @@ def _swap(caller: Caller, statement: CreateDatabase, database: Database, file: P
     """A manual share is guarded like any other: its next UPDATE SHARE takes what is swapped in now."""
     with caller.store.read() as catalog:
         shares = [catalog.shares.get(share.id) for share in catalog.shares.of_database(database.id)]
-    guarded = {s.name: Policy(s.include_pattern, s.secure_views) for s in shares if s and s.secure_views}
+    secured = [] if statement.force else [share for share in shares if share and share.secure_views]
+    guarded = {share.name: Policy(share.include_pattern, share.secure_views) for share in secured}
 
-    def commit(*question: object) -> Holdings:
+    def commit(*callback: object) -> Holdings:
         flush(file)
         with ExitStack() as in_doubt:
             with caller.store.write() as catalog:
                 catalog.databases.set_file(database.id, file.name)
                 for share in catalog.shares.of_database(database.id):
                     caller.record(catalog, "SWAP DATABASE", database.name + " FORCE" * statement.force, share)
-                # From here the store may name the new file, so the waiting commits must not go to the old one.
+                # From here the catalog may name the new file, so the waiting commits must not go to the old one.
                 in_doubt.callback(caller.supervisor.kill, database.owner_id, "the outcome of a swap is unknown")
             holdings = caller.supervisor.holdings(database.owner_id)
             in_doubt.pop_all()
         return holdings
 
-    request = SwapFile(
-        database.id, database.name, str(file), statement.keep_schemas, {} if statement.force else guarded
-    )
+    request = SwapFile(database.id, database.name, str(file), statement.keep_schemas, guarded)
     return caller.dispatcher.ask_own(request, answer=commit)

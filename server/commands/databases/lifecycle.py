@@ -49,15 +49,15 @@ def copy_database(caller: Caller, statement: CopyDatabase) -> Reply:
 
 
 def install_database(caller: Caller, statement: CreateDatabase, fill: Callable[[Path, Reserve], None]) -> Reply:
-    """Make or swap a database from the file, and its `.wal` if any, that `fill` writes at the path it is given.
+    """Makes or swaps a database from the file, and its `.wal` if any, that `fill` writes at the path it is given.
 
-    `fill` is not called if the statement is refused or skipped from the start. It runs outside the owner's turn, so a
+    `fill` is not called if the statement is refused or skipped from the start. It runs outside the owner's lock, so a
     slow upload holds up no change to a policy. Errors call the file by the path in `statement.source`.
     """
     if find_existing(caller, statement) and statement.if_not_exists:
         return skipped(statement)
     label = f'"{statement.source.path}"' if isinstance(statement.source, FromFile) else "the file"
-    # Not the owner's scratch, which is removed whenever their engine stops.
+    # The owner's scratch folder would not do: it is removed whenever their engine stops.
     with tempfile.TemporaryDirectory(dir=caller.files.folder.scratch("incoming")) as folder, ExitStack() as room:
         incoming = new_file(Path(folder))
         with file_errors():
@@ -111,7 +111,7 @@ def _clone_url(caller: Caller, url: str, file: Path) -> Sequence[Notice]:
 
 
 def _clone_share(caller: Caller, alias: str, file: Path) -> Sequence[Notice]:
-    """Never by its file, which also holds deleted rows, nested schemas and the values of sequences."""
+    """Clones object by object. The share's file also holds deleted rows, nested schemas and the values of sequences."""
     key = caller.mounts.require(alias).share
     with caller.store.read() as catalog:
         share = catalog.shares.get(key.share_id) if key else None

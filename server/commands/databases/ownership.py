@@ -15,17 +15,17 @@ _TAG = "ALTER DATABASE"
 
 
 def alter_database_owner(caller: Caller, statement: AlterDatabaseOwner) -> Reply:
-    """The files are linked into the new owner's folders, the store commits, and only then are the old names removed."""
+    """Links the files into the new owner's folders, commits in the catalog, and only then removes the old names."""
     require_writable(caller.principal, _TAG)
     with caller.store.read() as catalog:
         database, new_owner = _allowed_move(catalog, caller.principal, statement)
     if new_owner.id == database.owner_id:
         return Reply(_TAG, notices=[Notice(f'"{new_owner.name}" already owns "{database.name}"')])
-    first, second = sorted((database.owner_id, new_owner.id))  # Or two opposite moves would wait for each other.
+    first, second = sorted((database.owner_id, new_owner.id))  # Unsorted, two opposite moves would deadlock.
     with caller.files.changing_holdings(first), caller.files.changing_holdings(second):
         with caller.store.read() as catalog:
             _require_unchanged(catalog, caller.principal, statement, (database, new_owner))
-            catalog.databases.check_move(database, new_owner.id)  # Before any statement is cut short for nothing.
+            catalog.databases.check_move(database, new_owner.id)  # Fail now, before the engine is stopped for nothing.
         with caller.supervisor.stopped(database.owner_id):
             with caller.store.write() as catalog:
                 _require_unchanged(catalog, caller.principal, statement, (database, new_owner))
@@ -53,9 +53,8 @@ def _allowed_move(catalog: Catalog, principal: Principal, statement: AlterDataba
             raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
     new_owner = require_user(catalog, principal, statement.new_owner)
     if new_owner.disabled or new_owner.guest or all(role.name != BUILDER for role in catalog.roles.held_by(new_owner)):
-        message = (
-            f'"{new_owner.name}" cannot own a database: the new owner must be an enabled user with the role "builder"'
-        )
+        rule = 'the new owner must be an enabled user with the role "builder"'
+        message = f'"{new_owner.name}" cannot own a database: {rule}'
         raise StatementError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message)
     database = catalog.databases.find(owner.id, statement.name)
     if database is None:

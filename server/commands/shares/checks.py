@@ -51,7 +51,7 @@ def show_exposure(caller: Caller, statement: ShowExposure) -> Reply:
 
 
 def warnings_after_change(caller: Caller, before: Share | None, share: Share) -> list[Notice]:
-    """The change has committed, so this never fails."""
+    """Returns the warnings about a share that has just changed. It never fails, since the change has committed."""
     uncovered = _uncovered(before, Policy(share.include_pattern, share.secure_views))
     notices = [Notice(finding.message, "WARNING", SqlState.WARNING) for finding in uncovered]
     try:

@@ -14,19 +14,19 @@ class DefinitionWatch:
         self._is_pending = False
 
     def before(self, text: StatementText) -> None:
-        """Before a statement that goes to an engine."""
+        """Call it before a statement goes to an engine. For DDL, it has the engine note the secure views' state."""
         is_ddl = text.tokens[0].value.upper() in ("CREATE", "ALTER", "DROP")
         if is_ddl and not self._is_pending and self._caller.principal.is_builder:
             self._is_pending = self._look()
 
     def after(self) -> None:
-        """After any statement, and at the end of an implicit transaction."""
+        """Call it after any statement, and at the end of an implicit transaction. It reports once DDL has ended."""
         if self._is_pending and not self._caller.dispatcher.own.may_be_open:
             self._is_pending = False
             self._look()
 
     def _look(self) -> bool:
-        """Whether there is anything to watch."""
+        """Reports what has changed since the last look, and returns whether the user has any secure views."""
         caller, store = self._caller, self._caller.store
         try:
             with store.read() as catalog:

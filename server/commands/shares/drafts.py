@@ -1,4 +1,4 @@
-"""From a CREATE SHARE to the policy that it would save."""
+"""Works out the policy that a CREATE SHARE would save."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,11 +21,11 @@ class Draft:
     altered: Share | None = None
     """The existing share, if it is to be changed in place."""
     snapshot_file: str | None = None
-    """The one that a manual share keeps: only UPDATE SHARE publishes anew."""
+    """The snapshot file that an altered manual share keeps, since only UPDATE SHARE takes a new one."""
 
 
 def draft_share(caller: Caller, statement: CreateShare) -> Draft:
-    """Raises whatever would refuse the statement. The answer holds for as long as the caller has the owner's turn."""
+    """Raises whatever would refuse the statement. The draft holds for as long as the caller has the owner's lock."""
     if statement.access == "UNRESTRICTED" and statement.visibility == "DISCOVERABLE":
         message = "an UNRESTRICTED share is always HIDDEN: listing it would hand its URL to everyone"
         raise StatementError(SqlState.INVALID_PARAMETER_VALUE, message)
@@ -56,7 +56,7 @@ def draft_share(caller: Caller, statement: CreateShare) -> Draft:
 def checked_views(
     caller: Caller, database_id: str, pattern: tuple[str, ...] | None, views: Sequence[SecureView]
 ) -> tuple[SecureView, ...]:
-    """Taking something out of a policy needs no engine, and so works even when the database does not open."""
+    """Has the engine check what a policy gains. A removal needs no engine, so it works even on a broken database."""
     if not pattern and not views:
         return ()
     return caller.dispatcher.ask_own(CheckPolicy(database_id, pattern, tuple(views)))

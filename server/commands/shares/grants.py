@@ -12,7 +12,7 @@ from server.query.access.accounts import require_grantee
 def change_grants(caller: Caller, statement: GrantRead | RevokeRead) -> Reply:
     is_grant, notices = isinstance(statement, GrantRead), list[Notice]()
     tag = "GRANT" if is_grant else "REVOKE"
-    if is_grant and caller.publisher:  # A revoke waits for nothing.
+    if is_grant and caller.publisher:  # A revoke does not wait for a publication.
         with caller.files.owner_lock(caller.principal.user.id):
             granted = share_to_change(caller, statement.share, tag)
             assert granted
@@ -25,15 +25,9 @@ def change_grants(caller: Caller, statement: GrantRead | RevokeRead) -> Reply:
             if (catalog.grants.add if is_grant else catalog.grants.remove)(share.id, grantee):
                 caller.record(catalog, tag, f"{written.kind} {grantee.name}", share)
             elif not is_grant:
-                notices.append(
-                    Notice(f'"{grantee.name}" held no grant of its own on "{share.name}"', "WARNING", SqlState.WARNING)
-                )
+                message = f'"{grantee.name}" held no grant of its own on "{share.name}"'
+                notices.append(Notice(message, "WARNING", SqlState.WARNING))
     if not is_grant and share.access != "RESTRICTED":
-        notices.append(
-            Notice(
-                f'"{share.name}" has ACCESS {share.access}, so it can be read without a grant',
-                "WARNING",
-                SqlState.WARNING,
-            )
-        )
+        message = f'"{share.name}" has ACCESS {share.access}, so it can be read without a grant'
+        notices.append(Notice(message, "WARNING", SqlState.WARNING))
     return Reply(tag, notices=notices)

@@ -9,14 +9,7 @@ from policy.authoring.share_edits import apply_actions
 from policy.authoring.share_scripts import create_or_alter
 from policy.enforce.access import require_builder
 from policy.sql.definitions import Column
-from policy.statements.shares import (
-    AlterIncludePattern,
-    AlterSecureViews,
-    CreateShare,
-    DropShare,
-    RotateUrl,
-    UpdateShare,
-)
+from policy.statements import shares as statements
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.commands.shares.checks import warnings_after_change
@@ -26,7 +19,7 @@ from server.replication.publisher import FirstPublication
 URL_COLUMNS = (Column("share_url", "VARCHAR"),)
 
 
-def create_share(caller: Caller, statement: CreateShare) -> Reply:
+def create_share(caller: Caller, statement: statements.CreateShare) -> Reply:
     require_builder(caller.principal, "CREATE SHARE")
     with caller.files.changing_holdings(caller.principal.user.id):
         draft = draft_share(caller, statement)
@@ -44,17 +37,15 @@ def create_share(caller: Caller, statement: CreateShare) -> Reply:
                 catalog.shares.drop(existing.id)
             share = _save(catalog, statement, database, altered, draft.policy.secure_views, snapshot)
             catalog.publications.put(share.id, fresh.publication)
-            caller.record(
-                catalog, "ALTER SHARE" if altered else "CREATE SHARE", create_or_alter(share, database.name), share
-            )
-    return Reply(
-        "CREATE SHARE", URL_COLUMNS, [[share.url]], [*fresh.notices, *warnings_after_change(caller, altered, share)]
-    )
+            action = "ALTER SHARE" if altered else "CREATE SHARE"
+            caller.record(catalog, action, create_or_alter(share, database.name), share)
+    notices = [*fresh.notices, *warnings_after_change(caller, altered, share)]
+    return Reply("CREATE SHARE", URL_COLUMNS, [[share.url]], notices)
 
 
 def _save(
     catalog: Catalog,
-    statement: CreateShare,
+    statement: statements.CreateShare,
     database: Database,
     altered: Share | None,
     views: Sequence[SecureView],
@@ -78,14 +69,14 @@ def _save(
     )
 
 
-def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureViews) -> Reply:
+def alter_share(caller: Caller, statement: statements.AlterIncludePattern | statements.AlterSecureViews) -> Reply:
     store = caller.store
     with caller.files.owner_lock(caller.principal.user.id):
         share = share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
         if share is None:
             return Reply("ALTER SHARE", notices=[_skipping(f'share "{statement.share}" does not exist')])
         pattern, views = share.include_pattern, share.secure_views
-        if isinstance(statement, AlterIncludePattern):
+        if isinstance(statement, statements.AlterIncludePattern):
             pattern = statement.include_pattern
             checked_views(caller, share.database_id, pattern, ())
         else:
@@ -94,16 +85,14 @@ def alter_share(caller: Caller, statement: AlterIncludePattern | AlterSecureView
         fresh = _publish_first(caller, share.database_id, share.snapshot_file)
         with store.write() as catalog:
             catalog.publications.put(share.id, fresh.publication)
-            changed, database = (
-                catalog.shares.set_policy(share.id, pattern, views),
-                catalog.databases.get(share.database_id),
-            )
+            changed = catalog.shares.set_policy(share.id, pattern, views)
+            database = catalog.databases.get(share.database_id)
             assert database
             caller.record(catalog, "ALTER SHARE", create_or_alter(changed, database.name), changed)
     return Reply("ALTER SHARE", notices=[*fresh.notices, *warnings_after_change(caller, share, changed)])
 
 
-def rotate_url(caller: Caller, statement: RotateUrl) -> Reply:
+def rotate_url(caller: Caller, statement: statements.RotateUrl) -> Reply:
     with caller.files.owner_lock(caller.principal.user.id):
         share = share_to_change(caller, statement.share, "ALTER SHARE", statement.if_exists)
         if share is None:
@@ -114,7 +103,7 @@ def rotate_url(caller: Caller, statement: RotateUrl) -> Reply:
     return Reply("ALTER SHARE", URL_COLUMNS, [[share.url]])
 
 
-def update_share(caller: Caller, statement: UpdateShare) -> Reply:
+def update_share(caller: Caller, statement: statements.UpdateShare) -> Reply:
     with caller.files.changing_holdings(caller.principal.user.id):
         share = share_to_change(caller, statement.share, "UPDATE SHARE")
         assert share
@@ -137,7 +126,7 @@ def _publish_first(caller: Caller, database_id: str, snapshot_file: str | None) 
 
 
 def bring_replicas_up(caller: Caller, share: Share) -> Sequence[Notice]:
-    """The caller has the owner's turn."""
+    """Publishes the share's current data, if there are replicas. The caller must hold the owner's lock."""
     if caller.publisher is None:
         return ()
     fresh = _publish_first(caller, share.database_id, share.snapshot_file)
@@ -146,7 +135,7 @@ def bring_replicas_up(caller: Caller, share: Share) -> Sequence[Notice]:
     return fresh.notices
 
 
-def drop_share(caller: Caller, statement: DropShare) -> Reply:
+def drop_share(caller: Caller, statement: statements.DropShare) -> Reply:
     with caller.files.changing_holdings(caller.principal.user.id):
         share = share_to_change(caller, statement.share, "DROP SHARE", statement.if_exists)
         if share is None:

@@ -5,21 +5,21 @@ from collections.abc import Mapping, Sequence
 from catalog.store.store import Catalog
 from policy.authoring.share_scripts import create_or_alter, grant_read
 from policy.sql.definitions import Column, key_of
-from policy.statements.shares import (
-    DescribeShare,
-    ListShares,
-    ShowCreateShare,
-    ShowGrants,
-    ShowSecureViews,
-    ShowVersion,
-)
+from policy.statements import shares as statements
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.ipc.listings import LISTINGS
 from server.query.access.authorize import readable_share
 from server.query.listings import Rows, describe_share, owned_shares
 
-ShareListing = ListShares | DescribeShare | ShowGrants | ShowSecureViews | ShowCreateShare | ShowVersion
+ShareListing = (
+    statements.ListShares
+    | statements.DescribeShare
+    | statements.ShowGrants
+    | statements.ShowSecureViews
+    | statements.ShowCreateShare
+    | statements.ShowVersion
+)
 
 
 def _text(*names: str) -> tuple[Column, ...]:
@@ -27,15 +27,15 @@ def _text(*names: str) -> tuple[Column, ...]:
 
 
 COLUMNS: Mapping[type, Sequence[Column]] = {
-    ListShares: LISTINGS["owned_shares"],
-    DescribeShare: LISTINGS["owned_shares"][:8],
-    ShowCreateShare: _text("statement"),
-    ShowVersion: _text("version"),
-    ShowGrants: (
+    statements.ListShares: LISTINGS["owned_shares"],
+    statements.DescribeShare: LISTINGS["owned_shares"][:8],
+    statements.ShowCreateShare: _text("statement"),
+    statements.ShowVersion: _text("version"),
+    statements.ShowGrants: (
         *_text("share_owner", "grantee_name", "grantee_type", "privilege"),
         Column("granted_at", "TIMESTAMP WITH TIME ZONE"),
     ),
-    ShowSecureViews: (
+    statements.ShowSecureViews: (
         *_text("schema_name", "view_name", "sql"),
         Column("replaces_table", "BOOLEAN"),
         Column("columns", "VARCHAR[]"),
@@ -51,22 +51,22 @@ def list_shares(caller: Caller, statement: ShareListing) -> Reply:
 
 def _rows(catalog: Catalog, caller: Caller, statement: ShareListing) -> Rows:
     match statement:
-        case ListShares():
+        case statements.ListShares():
             return owned_shares(catalog, caller.principal)
-        case DescribeShare(name, url):
+        case statements.DescribeShare(name, url):
             share = readable_share(catalog, caller.principal, url) if url else caller.own_share(catalog, name or "")
             return [describe_share(catalog, share)]
-        case ShowCreateShare(name):
+        case statements.ShowCreateShare(name):
             share = caller.own_share(catalog, name)
             database = catalog.databases.get(share.database_id)
             assert database
             granting = [(grant_read(share.name, grant),) for grant in catalog.grants.of_share(share.id)]
             return [(create_or_alter(share, database.name),), *granting]
-        case ShowVersion(name):
+        case statements.ShowVersion(name):
             return [(caller.own_share(catalog, name).version,)]
-        case ShowGrants(name):
+        case statements.ShowGrants(name):
             grants = catalog.grants.of_share(caller.own_share(catalog, name).id)
             return [(caller.principal.user.name, g.grantee_name, g.grantee_type, "READ", g.granted_at) for g in grants]
-        case ShowSecureViews(name):
+        case statements.ShowSecureViews(name):
             views = sorted(caller.own_share(catalog, name).secure_views, key=lambda v: key_of(v.schema, v.name))
             return [(view.schema, view.name, view.sql, view.replaces, view.columns) for view in views]

@@ -1,4 +1,4 @@
-"""What readers would get under settings that are not saved, found by the path that a consumer's query takes."""
+"""What readers would get under settings that are not saved, found by the path that a reader's query takes."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ _CANNOT_BE_EVALUATED = "cannot be evaluated against the shared database: "
 
 @dataclass(frozen=True)
 class Faults:
-    """Each in words for the box that it belongs to."""
+    """The error messages for a table's settings, each under the field of the editor that it belongs to."""
 
     row_filter: str | None = None
     masks: Mapping[str, str] = field(default_factory=dict)
@@ -57,16 +57,16 @@ def check_rules(caller: Caller, source: Mount, relation: Relation, rules: TableR
 
 @contextmanager
 def mounted(caller: Caller, source: Mount, view: SecureView, reader: Grantee | None) -> Iterator[str]:
-    """Gives the name of a share that holds just this view, over the first rows of its table."""
+    """Yields the name of a share that holds just this view, over the first rows of its table."""
     try:
         with caller.attachments.drafting(source, Policy((), (view,), SOURCE_ROWS), reader) as name:
             yield name
     finally:
-        caller.supervisor.refresh(source.owner_id)  # Which closes its facade.
+        caller.supervisor.refresh(source.owner_id)  # This closes the draft's share catalog.
 
 
 def snapshot_leftovers(caller: Caller, statement: CreateShare, live: Definitions) -> list[Finding]:
-    """What a manual share would give from its snapshot, and the editor cannot show: the database has lost it."""
+    """Finds the columns that a manual share still gives from its snapshot file, though the database has lost them."""
     with caller.files.changing_holdings(caller.principal.user.id):
         draft = draft_share(caller, statement)
         if draft.snapshot_file is None:

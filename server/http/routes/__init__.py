@@ -1,1 +1,1 @@
-"""The API, a file for each subject, with the models that only it uses."""
+"""The API's routes, in the front process: a file for each subject, with the models that only it uses."""

@@ -85,9 +85,8 @@ def list_users(session: TheSession) -> list[User]:
 @router.post("/users")
 def create_user(user: NewUser, session: TheSession) -> Done:
     """`CREATE USER` or `CREATE SERVICE ACCOUNT`."""
-    return session.run(
-        f"CREATE {user.user_type} {quote_identifier(user.user_name)}{user.options}{' GUEST' * user.guest}"
-    )
+    name = quote_identifier(user.user_name)
+    return session.run(f"CREATE {user.user_type} {name}{user.options}{' GUEST' * user.guest}")
 
 
 @router.patch("/users/{user}")

@@ -54,7 +54,7 @@ class TableDetail(Body):
 
 @router.get("/databases")
 def list_databases(session: TheSession) -> list[Database]:
-    """The caller's own."""
+    """Lists the caller's own databases."""
     return [Database(name=mount.name) for mount in session.mounts.all]
 
 
@@ -66,7 +66,7 @@ def drop_database(database: PathName, session: TheSession, cascade: bool = False
 
 @router.post("/explorer/schemas")
 def list_schemas(source: Source, session: TheSession) -> list[SchemaEntry]:
-    """With their tables and views. It is a POST since a share's URL is a secret."""
+    """Lists schemas with their tables and views. It is a POST since a share's URL is a secret."""
     _, definitions = session.definitions(_opened(session, source))
     tables: dict[str, list[TableEntry]] = {schema.name: [] for schema in definitions.schemas}
     for relation in definitions.relations:
@@ -78,7 +78,7 @@ def list_schemas(source: Source, session: TheSession) -> list[SchemaEntry]:
 
 @router.post("/explorer/columns")
 def list_columns(table: TableInSource, session: TheSession) -> TableDetail:
-    """Of one table or view."""
+    """Lists the columns of one table or view."""
     _, definitions = session.definitions(_opened(session, table.source))
     relation = find_relation(definitions, table.schema_name, table.table_name)
     columns = [ColumnInfo(name=column.name, type=column.type) for column in relation.columns]
@@ -87,9 +87,9 @@ def list_columns(table: TableInSource, session: TheSession) -> TableDetail:
 
 @router.post("/explorer/rows")
 def list_rows(table: TableInSource, session: TheSession) -> Rows:
-    """The first rows of one table or view."""
+    """Returns the first rows of one table or view."""
     name = _opened(session, table.source)
-    session.run(f"USE {quote_identifier(name)}")  # Or an error's hint would say to.
+    session.run(f"USE {quote_identifier(name)}")  # Otherwise an error's hint would suggest USE.
     return session.first_rows(quote_identifier(name, table.schema_name, table.table_name))
 
 

@@ -23,7 +23,7 @@ from server.http.routes.shares import Finding
 
 router = guarded_router("Editing a share")
 
-# The reply names each, and is built in the front process, which serves everyone.
+# The reply names each match, and is built in the front process, which serves everyone.
 _MAX_MATCHES = 200_000
 
 
@@ -123,9 +123,9 @@ class Preview(Body):
 
 @router.get("/shares/{share}")
 def get_share(share: PathName, session: TheSession) -> SavedShare:
-    """With each secure view read back as settings, where it can be."""
+    """Returns a share, with each secure view read back as settings where it can be."""
     name = quote_identifier(share)
-    version = session.value(f"SHOW VERSION ON SHARE {name}")  # First, so that a change from here on fails the save.
+    version = session.value(f"SHOW VERSION ON SHARE {name}")  # Read first, so that any later change fails the save.
     views = session.records(f"SHOW SECURE VIEWS ON SHARE {name}")
     listed = next((found for found in session.records("LIST SHARES") if fold(found["name"]) == fold(share)), None)
     if listed is None:
@@ -245,7 +245,7 @@ def _statement(session: ApiSession, share: str, edit: ShareEdit) -> CreateShare:
         access=edit.access,
         visibility="HIDDEN" if edit.access == "UNRESTRICTED" else edit.visibility,
         update=edit.update,
-        # One at a time, so that a stray quote in one cannot change what the next means.
+        # Patterns are parsed one at a time, so that a stray quote in one cannot change what the next means.
         include_pattern=None
         if edit.include_pattern is None
         else tuple(pattern for text in edit.include_pattern for pattern in parse_include_pattern(text or " ")),

@@ -1,4 +1,4 @@
-"""What a supervisor, a load balancer or Prometheus asks. No login."""
+"""The routes that a service manager, a load balancer or Prometheus asks. They need no login."""
 
 from typing import Literal
 
@@ -24,7 +24,7 @@ async def health() -> Health:
 
 @router.get("/readyz", responses={status.HTTP_503_SERVICE_UNAVAILABLE: {"model": Problem}})
 def readiness(app: TheApp) -> Health:
-    """The same, but 503 while the catalog cannot be read, since every statement is then refused."""
+    """Answers like `/healthz`, but with 503 while the catalog cannot be read, since every statement is then refused."""
     app.store.generation()
     with app.store.read() as catalog:
         catalog.state.get()
@@ -33,5 +33,5 @@ def readiness(app: TheApp) -> Health:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(app: TheApp) -> PlainTextResponse:
-    """For Prometheus. They name no user, database or share."""
+    """Returns the metrics for Prometheus. They name no user, database or share."""
     return PlainTextResponse(app.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -49,7 +49,7 @@ class History(Body):
 
 @router.get("/shares/{share}/history")
 def get_history(share: PathName, session: TheSession, days: Annotated[int, Query(ge=1, le=366)] = 7) -> History:
-    """From `access_history` and `policy_history`."""
+    """Returns a share's reads and changes, from `access_history` and `policy_history`."""
     [described] = session.records(f"DESCRIBE SHARE {quote_identifier(share)}")
     unit, step, count = ("hour", timedelta(hours=1), 24) if days == 1 else ("day", timedelta(days=1), days)
     latest = now().replace(minute=0, second=0, microsecond=0)

@@ -44,10 +44,10 @@ class Session(Body):
 
 @login_router.post("/session")
 def log_in(login: Login, request: Request, response: Response, app: TheApp) -> Session:
-    """For a browser, which gets a cookie. A program sends a token as bearer instead."""
+    """Logs in a browser, which gets a cookie. A program sends a token as bearer instead."""
     cookie = app.logins.log_in(login.user_name, login.password, address_of(request))
     app.logins.log_out(request.cookies.get(cookie_name(request), ""))
-    # The origin tells of TLS that ends at a proxy.
+    # The Origin header shows TLS that ends at a proxy.
     is_secure = request.url.scheme == "https" or request.headers.get("Origin", "").startswith("https:")
     response.set_cookie(
         cookie_name(request), cookie, BROWSER_LOGIN_SECONDS, secure=is_secure, httponly=True, samesite="strict"

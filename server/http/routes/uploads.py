@@ -35,11 +35,11 @@ class _Target(Body):
     schema_name: Name = DEFAULT_SCHEMA
     replace: bool = False
     keep_empty_rows: bool = False
-    """Of a CSV file. A spreadsheet saves its empty rows as `,,,`, and a database its rows of NULLs."""
+    """Keeps a CSV file's empty rows. A spreadsheet saves its empty rows as `,,,`, and a database its rows of NULLs."""
 
 
 class TableOptions(_Target):
-    """With options of DuckDB's `read_csv`. The error for a doubtful file names the one that settles it."""
+    """The target table, and options of DuckDB's `read_csv`. An ambiguous file's error names the option to give."""
 
     delim: Text | None = None
     header: bool | None = None
@@ -95,7 +95,7 @@ def upload_table(
 ) -> Loaded:
     """`CREATE TABLE` from the CSV or Parquet file in the body. The database and the schema are made if need be."""
     principal = session.mounts.principal
-    require_builder(principal, "CREATE TABLE")  # Before anything is written to the disk.
+    require_builder(principal, "CREATE TABLE")  # This comes before anything is written to the disk.
     size = declared_bytes(request, app.settings.max_disk_per_builder_mib * MIB)
     file = app.files.folder_of(principal.user) / f"{UPLOAD_PREFIX}{uuid.uuid4().hex}.{options.format}"
     arguments = [quote_literal(file.name), *(_csv_arguments(options) if options.format == "csv" else ())]
@@ -132,11 +132,8 @@ def upload_table(
 
 
 def _drop_if_empty(database: str, request: Request, app: HttpApp, principal: Principal) -> None:
-    """In a session that outlasts a caller who has hung up. Another upload may have put a table there meanwhile."""
-    with (
-        suppress(DuckshareError),
-        closing(ApiSession(app, principal.login, request)) as session,
-    ):
+    """Drops a new database unless another upload has filled it. Its own session outlasts a caller who has hung up."""
+    with suppress(DuckshareError), closing(ApiSession(app, principal.login, request)) as session:
         session.client.has_left = lambda: False
         if not session.definitions(database)[1].relations:
             session.run(f"DROP DATABASE {quote_identifier(database)}")
@@ -149,7 +146,7 @@ def _chunks(request: Request, settings: Settings) -> Iterator[bytes]:
         try:
             async with asyncio.timeout(settings.max_stalled_write_seconds):
                 return await anext(stream, b"")
-        except TimeoutError:  # An OSError, which would pass for a fault of the disk.
+        except TimeoutError:  # It is an OSError, and would pass for a fault of the disk.
             raise StatementError(SqlState.QUERY_CANCELED, "the upload stalled") from None
 
     return iter(lambda: from_thread.run(receive), b"")
@@ -171,7 +168,7 @@ def _about_the_file(error: StatementError, *names: str) -> StatementError:
 
 
 def _renamed(message: str, *names: str) -> str:
-    """The user knows the file by none of these names."""
+    """Puts "the file" in place of each of our own names for the upload, which the user does not know."""
     for name in names:
         message = message.replace(name, "the file")
     return re.sub("[Ff]ile the file", "the file", message)

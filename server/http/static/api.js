@@ -35,7 +35,7 @@ export async function call(method, route, body, signal) {
 
 export const get = (route, signal) => call("GET", route, undefined, signal);
 
-/** fetch cannot tell how much it has sent. */
+/** Uploads with XMLHttpRequest, since fetch cannot tell how much it has sent. */
 export async function upload(route, file, onProgress, signal) {
   const [request, { csrfToken }] = [new XMLHttpRequest(), connection];
   await new Promise((resolve, reject) => {
@@ -53,7 +53,7 @@ export async function upload(route, file, onProgress, signal) {
   return answer(route, request.status, request.responseText);
 }
 
-/** Such a request did nothing, and its refusal says nothing of the login that has come since. */
+/** True if a request was refused under a login that has since been replaced. It did nothing, so it can be resent. */
 const metOldLogin = (status, csrfToken) => status === 401 && csrfToken !== connection.csrfToken;
 
 function answer(route, status, text) {

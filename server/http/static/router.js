@@ -6,7 +6,7 @@ const unsaved = { exists: false };
 
 export const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
 
-/** For after a save or a drop: it never asks. */
+/** Goes to a page without asking about unsaved changes. Use it after a save or a drop. */
 export function go(...parts) {
   unsaved.exists = false;
   location.hash = link(...parts);

@@ -121,7 +121,7 @@ const NotFound = () =>
     <//>
   </div>`;
 
-/** For as long as the tab is open, as ATTACH lasts for a connection. */
+/** Keeps a value for as long as the tab is open, just as ATTACH lasts for a connection. */
 function useStored(key, initial) {
   const [value, setValue] = useState(() => JSON.parse(sessionStorage.getItem(key)) ?? initial);
   return [value, (next) => (sessionStorage.setItem(key, JSON.stringify(next)), setValue(next))];

@@ -1,1 +1,1 @@
-"""Decides which databases and shares a session has. The promise in docs/security.md rests on this folder."""
+"""Decides which databases and shares a session has, in the front process. docs/security.md rests on this folder."""

@@ -73,7 +73,7 @@ def previewed(catalog: Catalog, who: Grantee | None) -> Identity | None:
 
 
 def readable_by_name(catalog: Catalog, principal: Principal, name: str) -> list[ShareSummary]:
-    """Returns the readable shares that a name may mean. It is a URL, a share's name, or `owner.share`."""
+    """Returns the readable shares that a name may mean. The name is a URL, a share's name, or `owner.share`."""
     if name.startswith(SHARE_URL_PREFIX):
         return _readable(catalog, principal, [catalog.shares.by_token(token_in(name))], has_url=True)
     splits = ((name[:index], name[index + 1 :]) for index, char in enumerate(name[:256]) if char == ".")

@@ -70,7 +70,7 @@ class Mounts:
         raise StatementError(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist')
 
     def require_named(self, tokens: Sequence[Token]) -> None:
-        """Say why a statement cannot run, when the share that it would read has been taken away."""
+        """Raises an error that says why, if the statement would read a share that has been taken away."""
         if fold(self.current or "") in self.attachments:
             self.require(self.current or "")
         if lost := self.attachments.keys() - {fold(mount.name) for mount in self.all}:
@@ -79,14 +79,14 @@ class Mounts:
                     self.require(token.value)
 
     def last_seen(self, alias: str) -> Mount | None:
-        """For the access history: an attached share, even if the user may no longer read it."""
+        """Returns an attached share for the access history, even if the user may no longer read it."""
         return self._last_seen.get(fold(alias))
 
     def is_attached(self, name: str) -> bool:
         return fold(name) in self.attachments
 
     def policy_of(self, mount: Mount) -> Policy:
-        """The very version that the mount names, or StaleError."""
+        """Returns the version of the policy that the mount names, or raises StaleError if it has been replaced."""
         assert mount.share
         if self.draft and mount == self.draft[0]:
             return self.draft[1]

@@ -25,7 +25,7 @@ class ShareAccess:
 
     @classmethod
     def each(cls, session: SessionInfo, mount_names: Iterable[str]) -> list["ShareAccess"]:
-        """As it was when the request with this session was sent."""
+        """Returns the access to each named share, as it was when the request with this SessionInfo was sent."""
         names = set(map(fold, mount_names))
         return [cls(m.name, session.identity, _policy(m)) for m in session.mounts if m.share and fold(m.name) in names]
 
@@ -45,7 +45,7 @@ class SnapshotHolds:
     def __init__(self, supervisor: Supervisor, mounts: Mounts, needs_one_snapshot: Callable[[], bool]) -> None:
         self._supervisor, self._mounts, self._needs_one_snapshot = supervisor, mounts, needs_one_snapshot
         self.id: str | None = None
-        """None while each statement takes its own."""
+        """The id under which engines keep the snapshots, or None while each statement takes its own."""
         self._links: dict[str, EngineClient] = {}
         self._accesses: set[ShareAccess] = set()
 
@@ -58,7 +58,7 @@ class SnapshotHolds:
         self.id = self.id or new_id()
 
     def hold_in(self, owner_id: str) -> None:
-        """An engine keeps them for as long as this link is open. One that has been restarted is not asked again."""
+        """Has an engine keep the snapshots while a new link stays open. A restarted engine is not asked again."""
         if self.id and owner_id not in self._links:
             link = self._links[owner_id] = self._supervisor.connect(owner_id)
             link.call(HoldSnapshots(self.id))
@@ -68,7 +68,7 @@ class SnapshotHolds:
             self._accesses.update(ShareAccess.each(session, [mount_name]))
 
     def confirm(self) -> None:
-        """A snapshot holds the data alone. A revoke or a new policy ends the transaction."""
+        """Raises after a revoke or a new policy: a snapshot fixes the data, but not the access."""
         attached = (access for access in self._accesses if self._mounts.is_attached(access.mount_name))
         if not all(access.holds(self._mounts) for access in attached):
             raise snapshot_lost("your access to the share has changed")

@@ -46,7 +46,7 @@ export function UploadDialog({ database = "" }) {
   useEffect(() => () => controller.current?.abort(), []);
   const isTable = form.format !== "duckdb";
   const existing = app.databases.find((each) => fold(each.name) === fold(form.database));
-  // Consent to replace one thing is none to replace another.
+  // Agreeing to replace one thing must not carry over to another.
   useLayoutEffect(() => set({ replace: false, force: false }), [isTable, existing?.name]);
   const choose = async (file) => {
     if (!file) return;
@@ -137,10 +137,10 @@ export function UploadDialog({ database = "" }) {
   <//>`;
 }
 
-/** As an error's hint writes it, which is also the only way to give an empty one. */
+/** Strips the quotes that an error's hint puts around a value. They are also the only way to give an empty one. */
 const unquoted = (text) => text.replace(/^'(.*)'$/, "$1");
 
-/** By its first bytes, whatever its name says. */
+/** Tells a file's format by its first bytes, whatever its name says. */
 async function formatOf(file) {
   const start = String.fromCharCode(...new Uint8Array(await file.slice(0, 12).arrayBuffer()));
   return start.slice(8) === "DUCK" ? "duckdb" : start.startsWith("PAR1") ? "parquet" : "csv";

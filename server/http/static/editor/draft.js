@@ -27,7 +27,7 @@ export function newDraft(name, saved, selections) {
   };
 }
 
-/** Each table and view, with what the draft does to it, by its key. */
+/** Returns each table and view by its key, with what the draft does to it. */
 export function tableStates(draft, schemas) {
   const isFiltering = draft.isCustom && draft.isFiltering;
   const wholeSchemas = new Set(draft.selections.map((selection) => selection.whole_schema));
@@ -55,7 +55,7 @@ export function tableStates(draft, schemas) {
   return states;
 }
 
-/** The API's ShareEdit. */
+/** Turns the draft into the API's ShareEdit. */
 export function editOf(draft, states, database, version) {
   const all = [...states.values()];
   return {
@@ -109,7 +109,7 @@ export function removeSelection(draft, states, removed) {
 
 export const tickTable = (draft, state) => addSelections(draft, [named(state.table)]);
 
-/** A whole schema becomes a fixed list of its other tables. */
+/** Takes a table out. If its whole schema was selected, that becomes a fixed list of the other tables. */
 export function untickTable(draft, state) {
   const selections = draft.selections.flatMap((selection) => {
     if (selection.whole_schema === state.schema.name)
@@ -135,7 +135,7 @@ export function tickSchema(draft, states, schema, isTicked) {
   };
 }
 
-/** The table stays shared, or becomes so: by a pattern, unless it has been shared by its secure view alone. */
+/** Sets a table's settings. It also gets a pattern, unless it has been shared by its secure view alone. */
 export function setSettings(draft, state, settings) {
   const standsAlone = state.saved && state.isShared && settings && summaryOf(settings);
   return {

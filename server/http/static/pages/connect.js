@@ -15,7 +15,7 @@ export function Connect({ share, owner, user = "" }) {
     port: String(me.postgres_port),
     tls: me.postgres_tls ? "verify-full" : "",
   });
-  // Such a share opens by its name only for those with a grant.
+  // An unrestricted share opens by its name only for those with a grant, so others need its URL.
   const database = share.access === "UNRESTRICTED" ? share.url : `${owner}.${share.name}`;
   const [name, place] = [escaped(form.user || "USER"), `${form.host}:${form.port}/${escaped(database)}`];
   const url = `postgresql://${name}@${place}${form.tls && `?sslmode=${form.tls}`}`;

@@ -1,4 +1,4 @@
-// One of the user's own shares.
+// The page for one of the user's own shares.
 
 import { call, get, path } from "../api.js";
 import { ownedShareMenu } from "../dialogs/menus.js";

@@ -15,7 +15,7 @@ export const TokensPage = () =>
     <${Tokens} />
   </div>`;
 
-/** The user's own, or a service account's. */
+/** Lists the user's own tokens, or a service account's. */
 export function Tokens({ account }) {
   const app = useApp();
   const query = account ? `?${new URLSearchParams({ account })}` : "";

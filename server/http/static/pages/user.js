@@ -1,4 +1,4 @@
-// One user, for an admin.
+// The page on which an admin manages one user.
 
 import { call, get, path } from "../api.js";
 import { logInAgain } from "../dialogs/password.js";

@@ -66,7 +66,7 @@ export const Table = ({ label, columns, rows }) =>
     </table>
   </div>`;
 
-/** The API's `Rows`. */
+/** Shows the API's `Rows` as a table. */
 export function DataRows({ label, sample, whenEmpty }) {
   const cell = (index) => (row) => row[index] ?? html`<span class="null">NULL</span>`;
   const columns = sample.columns.map((name, index) => [

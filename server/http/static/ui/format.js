@@ -11,5 +11,5 @@ export function bytes(size) {
   return `${number(+(size / 1000 ** power).toFixed(1))} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;
 }
 
-/** A name as DuckDB compares it. */
+/** Folds a name's case, as DuckDB does to compare it. */
 export const fold = (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());

@@ -6,7 +6,7 @@ export const useApp = () => useContext(AppContext);
 
 /**
  * Calls `load(signal)` whenever `input` changes, after `delay` ms of quiet, and cancels the call before it.
- * The last data stays meanwhile, with `loading` set. What was refused for want of a login loads after the next.
+ * The last data stays meanwhile, with `loading` set. A load that got a 401 is tried again after the next login.
  */
 export function useLoad(load, input, delay = 0) {
   const [attempt, setAttempt] = useState(0);
@@ -50,7 +50,7 @@ export function useAction() {
   return { ...state, run };
 }
 
-/** An object, and a function that changes some of its fields: it takes them, or a way to get them from the latest. */
+/** Returns an object, and a setter that takes some of its fields, or a function from the latest object to them. */
 export function useFields(initial) {
   const [fields, setFields] = useState(initial);
   const change = (changes) =>

@@ -12,7 +12,7 @@ export function Dialog({ title, children }) {
     const element = dialog.current;
     element.showModal();
     element.querySelector("[data-first], input, select")?.focus();
-    return () => element.close(); // Which gives the focus back.
+    return () => element.close(); // Closing gives the focus back.
   }, []);
   return html`<dialog ref=${dialog} aria-labelledby=${id} onCancel=${closeDialog}>
     <header><h2 id=${id}>${title}</h2><${IconButton} icon="close" label="Close" onClick=${closeDialog} /></header>
