@@ -11,7 +11,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Ours: temporary macros on each connection.
+# These are our own, defined as temporary macros on each connection.
 IDENTITY = _names("""
     current_attribute current_email current_user is_role_in_session session_roles session_user user
 """)
@@ -74,7 +74,7 @@ SCALAR = _names("""
     weekofyear xor year yearweek | || ~ ~~ ~~* ~~~
 """)
 
-# Window functions too.
+# This list has the window functions too.
 AGGREGATE = _names("""
     any_value approx_count_distinct approx_quantile approx_top_k arbitrary arg_max arg_max_null arg_max_nulls_last
     arg_min arg_min_null arg_min_nulls_last argmax argmin array_agg avg bit_and bit_or bit_xor bitstring_agg
@@ -93,12 +93,12 @@ ROW_MULTIPLYING = _names("""
     generate_subscripts regexp_split_to_table unlist unnest
 """)
 
-# Fine in a consumer's query, but not in a secure view.
+# These are allowed in a reader's query, but not in a secure view.
 VOLATILE = _names("""
     assert_true error gen_random_uuid pg_sleep random setseed sleep_ms uuid uuidv4 uuidv7
 """)
 
-# Table functions that read nothing but their arguments and constants.
+# These table functions read nothing but their arguments and constants.
 TABLE = _names("""
     duckdb_keywords generate_series json_each json_tree pg_timezone_names pragma_version range repeat repeat_row
     unnest
@@ -154,7 +154,7 @@ READ_HIDDEN_ITEMS = _names("""
     list_negative_dot_product list_negative_inner_product
 """)
 
-# Refused: they read the engine's settings or catalogs. Clients get ours in their place.
+# These are refused, since they read the engine's settings or catalogs. Clients get ours in their place.
 SESSION = _names("""
     col_description current_catalog current_connection_id current_database current_query current_query_id
     current_role current_schema current_schemas current_setting current_transaction_id format_pg_type format_type
@@ -169,7 +169,7 @@ SESSION = _names("""
     pg_type_is_visible shobj_description txid_current version
 """)
 
-# Refused: they write, reach other catalogs, show statistics, or trust their input.
+# These are refused, since they write, reach other catalogs, show statistics, or trust their input.
 INTERNAL = _names("""
     combine combine_aggr constant_or_null currval finalize get_block_size get_type index_key
     json_copy_strftime_if_date json_copy_strftime_if_timestamp json_deserialize_sql json_serialize_plan
@@ -179,7 +179,7 @@ INTERNAL = _names("""
 
 INTERNAL_PREFIXES = ("__", "collate_", "icu_collate_")
 
-# Refused: they read files, catalogs or the engine's state, or run SQL from a string.
+# These are refused, since they read files, catalogs or the engine's state, or run SQL from a string.
 REFUSED_TABLE = _names("""
     add_grammar_extension arrow_scan arrow_scan_dumb checkpoint create_external_resource
     deregister_external_resource destroy_external_resource disable_logging disable_profiling
@@ -202,7 +202,7 @@ REFUSED_TABLE = _names("""
     which_secret
 """)
 
-# The built-in types, but for `type`, whose values name other types.
+# These are the built-in types, except `type`, whose values name other types.
 TYPES = _names("""
     array bigint bignum binary bit bitstring blob bool boolean bpchar bytea char date datetime dec decimal double
     enum float float4 float8 geometry guid hugeint int int1 int128 int16 int2 int32 int4 int64 int8 integer integral

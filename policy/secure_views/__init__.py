@@ -1,1 +1,1 @@
-"""Trusted: compiles the body of a secure view into SQL that DuckDB runs."""
+"""Compiles the body of a secure view into SQL. The promise in docs/security.md rests on this folder."""

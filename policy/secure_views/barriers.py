@@ -32,14 +32,14 @@ class Barriers:
     maker: Maker
     opaque_macros: Mapping[str, str]
     is_fully_guarded: bool = True
-    """False once a query has had to be left with only its conditions guarded."""
+    """It becomes false once a query has had to be left with only its conditions guarded."""
 
     def protect(self, body: Node) -> Node:
         """Returns a query that gives the body's rows. The body itself is left as it is."""
         return self._split(body) or select_all(self.parser, self._barrier(body, pushes_filters=_has_no_masks(body)))
 
     def _split(self, body: Node) -> Node | None:
-        """The masks, over a barrier that holds the filter. None unless the body reads one relation."""
+        """Returns the masks over a barrier that holds the filter, or None unless the body reads one relation."""
         if body["type"] != "SELECT_NODE" or body["having"] or body["qualify"] or _has_no_masks(body):
             return None
         source = body["from_table"]
@@ -62,7 +62,7 @@ class Barriers:
         return masks
 
     def _filters_on_an_alias(self, body: Node, rows: Node) -> bool:
-        """Apart from the select list, most aliases fail to bind, but one called `user` would become the function."""
+        """Without the select list most aliases just fail to bind, but one called `user` would become the function."""
         parts = walk(body["where_clause"] or {})
         names = {fold(part["column_names"][0]) for part in parts if is_a(part, "COLUMN_REF")}
         aliases = names & {fold(item["alias"]) for item in body["select_list"]}

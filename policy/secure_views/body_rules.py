@@ -23,7 +23,7 @@ class BrokenRuleError(Exception):
 
 
 def check_rules(query: Node) -> None:
-    """For a tree whose names are resolved."""
+    """Raises BrokenRuleError for the first thing that a body may not use. The tree's names must be resolved."""
     for node in walk(query):
         node_kind = kind(node) or ""
         if node_kind == "LIMIT_MODIFIER":

@@ -27,6 +27,7 @@ from policy.sql.duckdb_trees import (
     is_a,
     kind,
     render_expression,
+    select_all,
     set_path,
     subquery,
     table,
@@ -35,7 +36,7 @@ from policy.sql.duckdb_trees import (
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.search_path import SearchPath
 
-# Views that each read the one below twice double with every level. This is far more than a dbt project inlines.
+# If each view reads the one below twice, the count doubles with every level. This is more than dbt ever needs.
 MAX_INLINED_VIEWS = 1000
 
 
@@ -45,16 +46,16 @@ class CatalogMaker(Parser, Protocol):
     def columns(self, sql: str) -> tuple[Column, ...]: ...
 
     def create_barrier(self, sql: str) -> tuple[str, str, str]:
-        """Make a SECURE VIEW that no consumer can name, and give its path."""
+        """Makes a SECURE VIEW that no reader can name, and returns its path."""
 
     def create_macro(self, overloads: Sequence[str]) -> str:
-        """Make a macro that no consumer can name, and give its name."""
+        """Makes a macro that no reader can name, and returns its name."""
 
 
 @dataclass(frozen=True)
 class Source:
     catalog: str
-    """The name under which the engine holds the live database or the snapshot."""
+    """The name under which the engine holds the live database or the snapshot file."""
     database_name: str
     """The name by which its own views and macros know it."""
     definitions: Definitions
@@ -84,13 +85,13 @@ class CompiledView:
                 new = now.relations_by_key.get(key_of(old.schema, old.name))
                 if new is None or (new.query, new.aliases) != (old.query, old.aliases):
                     return True
-            elif not _texts(old) <= _texts(now.macros_by_key.get(key_of(old[0].schema, old[0].name), ())):
+            elif _texts(old) != _texts(now.macros_by_key.get(key_of(old[0].schema, old[0].name), ())):
                 return True
         return False
 
 
 def _texts(overloads: tuple[Macro, ...]) -> set[Macro]:
-    return {replace(macro, comment=None) for macro in overloads}
+    return {replace(macro, comment=None) for macro in overloads if macro.kind == "scalar"}
 
 
 def compile_secure_view(
@@ -113,7 +114,7 @@ def _cannot_be_evaluated(name: str, error: StatementError) -> StatementError:
             return body_rules.session_function(keyword).for_view(name)
     message = f'Secure view "{name}" cannot be evaluated against the shared database: {error.message}'
     if error.sqlstate == SqlState.INVALID_CATALOG_NAME:
-        rule = body_rules.BrokenRuleError("another database", "its consumers may have no access to it")
+        rule = body_rules.BrokenRuleError("another database", "its readers may have no access to it")
         message = f"{message}. {rule.for_view(name).message}"
     return StatementError(error.sqlstate, message, error.hint)
 
@@ -180,9 +181,13 @@ class _Compiler:
         self._inlined_views += 1
         if self._inlined_views > MAX_INLINED_VIEWS:
             raise body_rules.BrokenRuleError(f"more than {MAX_INLINED_VIEWS} views", "each use of a view counts")
+        is_new = relation not in self._inlined
         self._enter(relation, relation.name)
         source = self._binder().bind_view(relation)
         self._under_way.pop()
+        if is_new:  # As a subquery, a view would take a column that its table has lost from the query around it.
+            body_rules.check_rules(source)
+            self.columns(select_all(self.maker, source))
         return source
 
     def call(self, overloads: tuple[Macro, ...], call: Node) -> Node:
@@ -266,7 +271,7 @@ class _Compiler:
         return f"SELECT {', '.join(items)} FROM ({self._checked(query)})"
 
     def _without_enums(self, column: str, column_type: str) -> str:
-        """An enum's type lists the labels of hidden rows too."""
+        """Casts enums to text, since an enum's type lists the labels of hidden rows too."""
         if "ENUM(" not in column_type:
             return column
         cast = expression(self.maker, f"CAST({column} AS {column_type})")
@@ -283,7 +288,7 @@ class _Compiler:
         return not is_distinct and not any(called_name(call) in functions.AGGREGATE for call in calls)
 
     def _checked(self, query: Node) -> str:
-        """The text, once the gate has seen that it names nothing but the source's tables and what was made here."""
+        """Returns the text, once the gate has seen that it names only the source's tables and what was made here."""
         sql = self.maker.render(query)
         catalog, relations = fold(self.source.catalog), self.source.definitions.relations_by_key
 

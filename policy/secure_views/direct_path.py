@@ -56,7 +56,7 @@ class DirectPath:
         )
 
     def _parts(self, query: Node, is_macro: bool = False) -> Iterator[tuple[Node, bool]]:
-        """Each node, those of the macros that it calls included, and whether its value is only passed or compared."""
+        """Yields each node, those of called macros included, and whether its value is only passed on or compared."""
         untouched: set[int] = set()
         for node in walk(query):
             if kind(node) == "SELECT_NODE" and not (is_macro and node is query):
@@ -68,7 +68,7 @@ class DirectPath:
                 yield from self._parts(tree, is_macro=True)
 
     def _called_macros(self, call: Node) -> Iterator[Node]:
-        """The definition of each overload, with the types that this call's arguments give it."""
+        """Yields the definition of each overload, with the types that this call's arguments give it."""
         for macro, tree in self.macros.get(called_name(call) or "", ()):
             typed = copy.deepcopy(tree)
             note_types(typed, self.columns_of, _argument_types(macro, call))

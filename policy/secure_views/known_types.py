@@ -104,7 +104,9 @@ class _Scope:
         early = rows._with(("", [(alias, None) for alias in aliases if alias not in taken]))
         computed = {fold(item["alias"]) for item in items if item["alias"] and not _is_column(item, taken)} - taken
         named = (node["column_names"] for node in walk(select["where_clause"] or {}) if is_a(node, "COLUMN_REF"))
-        select[_FILTERS_ON_ALIAS] = any(fold(names[0]) in computed for names in named)
+        select[_FILTERS_ON_ALIAS] = any(
+            fold(names[-1] if fold(names[0]) == "alias" else names[0]) in computed for names in named
+        )
         late = rows._with(("", [(alias, None) for alias in aliases]))
         for part in filter(None, (*items, select["where_clause"], *select["group_expressions"])):
             early._visit(part)
@@ -183,7 +185,7 @@ class _Scope:
         return _call_type(node) if is_a(node, "FUNCTION", "WINDOW") else None
 
     def _candidates(self, names: Sequence[str]) -> list[str | None]:
-        """The type of everything that a name might mean. Which of them DuckDB picks then does not matter."""
+        """Returns the type of everything that a name might mean. Which of them DuckDB picks then does not matter."""
         *qualifier, name = map(fold, names)
         if len(qualifier) > 1 or any(column in qualifier for _, each in self.sources for column, _ in each or ()):
             return [None]  # It may be a field of a struct.

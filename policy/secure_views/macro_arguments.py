@@ -8,19 +8,21 @@ from collections.abc import Container, Iterator
 
 from policy.enforce import functions
 from policy.secure_views.body_rules import BrokenRuleError
+from policy.secure_views.filtered_columns import walk_own
 from policy.sql.definitions import Macro
 from policy.sql.duckdb_trees import (
     GENERATED_PREFIX,
     Node,
     Parser,
     called_name,
-    children,
     expression,
     is_a,
     subquery,
     walk,
 )
 from policy.sql.quoting import fold, quote_identifier
+
+_ARGUMENTS = f"{GENERATED_PREFIX}arguments"
 
 
 def captures_arguments(macro: Macro, query: Node) -> bool:
@@ -31,7 +33,7 @@ def captures_arguments(macro: Macro, query: Node) -> bool:
 
 
 def computed_parameters(macro: Macro, call: Node) -> frozenset[str]:
-    """Those to which the call gives something other than a literal."""
+    """Returns the parameters to which the call gives something other than a literal."""
     by_position = dict(enumerate(parameter.name for parameter in macro.parameters))
     return frozenset(
         fold(argument["name"] or by_position.get(position, ""))
@@ -46,7 +48,7 @@ def spans_rows(node: Node, spanning_macros: Container[str]) -> bool:
 
 
 def by_value(parser: Parser, call: Node, macro_name: str, spanning_macros: Container[str]) -> Node:
-    """The call, in a subquery of one row that holds its arguments. What would mean something else there is refused."""
+    """Wraps the call in a one-row subquery that holds its arguments, and refuses what would change meaning there."""
     if all(is_a(argument["expression"], "CONSTANT") for argument in call["arguments"]):
         return call
     if not all(map(_stays_with_outer_query, _spanning_calls(call, spanning_macros))):
@@ -55,29 +57,26 @@ def by_value(parser: Parser, call: Node, macro_name: str, spanning_macros: Conta
     values: Node = parser.parse("SELECT 1") | {"select_list": []}
     for number, argument in enumerate(call["arguments"]):
         if not is_a(value := argument["expression"], "CONSTANT"):
-            if any(
-                is_a(part, "COLUMN_REF") and list(map(fold, part["column_names"])) == ["user"] for part in _own(value)
-            ):
+            named = (part["column_names"] for part in walk_own(value) if is_a(part, "COLUMN_REF"))
+            if ["user"] in (list(map(fold, names)) for names in named):
                 what = f"a bare user as an argument of the macro {macro_name}()"
                 raise BrokenRuleError(what, "write table.user for a column, or current_user for the reader")
             name = f"{GENERATED_PREFIX}argument{number}"
             values["select_list"].append(value | {"alias": name})
             argument["expression"] = expression(parser, quote_identifier(name)) | {"alias": value["alias"]}
     wrapper = expression(parser, "(SELECT $1 FROM t)", call)
-    wrapper["subquery"]["node"]["from_table"] = subquery(parser, values, f"{GENERATED_PREFIX}arguments")
+    wrapper["subquery"]["node"]["from_table"] = subquery(parser, values, _ARGUMENTS)
     return wrapper
 
 
-def _own(node: Node) -> Iterator[Node]:
-    """Its parts outside its subqueries."""
-    yield node
-    for child in children(node):
-        if not (is_a(node, "SUBQUERY") and child is node["subquery"]):
-            yield from _own(child)
+def values_given(node: Node) -> list[Node]:
+    """Returns the arguments in a subquery that `by_value` made, and nothing for any other subquery."""
+    source = node["subquery"]["node"].get("from_table", {})
+    return list(source["subquery"]["node"]["select_list"]) if source.get("alias") == _ARGUMENTS else []
 
 
 def _spanning_calls(node: Node, spanning_macros: Container[str]) -> Iterator[Node]:
-    for part in _own(node):
+    for part in walk_own(node):
         name = called_name(part) or ""
         if is_a(part, "WINDOW") or name in functions.AGGREGATE | functions.ROW_MULTIPLYING or name in spanning_macros:
             yield part
@@ -86,4 +85,4 @@ def _spanning_calls(node: Node, spanning_macros: Container[str]) -> Iterator[Nod
 def _stays_with_outer_query(call: Node) -> bool:
     """An aggregate belongs to the query whose columns it reads, so `max(x)` does and `count(*)` does not."""
     is_aggregate = is_a(call, "FUNCTION") and called_name(call) in functions.AGGREGATE
-    return is_aggregate and any(is_a(part, "COLUMN_REF") for part in _own(call))
+    return is_aggregate and any(is_a(part, "COLUMN_REF") for part in walk_own(call))

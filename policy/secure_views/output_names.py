@@ -13,7 +13,7 @@ _NAMING_KEYS = ("column_names", "exclude_list", "using_columns", "groups", "key"
 
 
 def name_outermost_items(body: Node) -> None:
-    """Call it before the body's names are resolved."""
+    """Gives a plain alias to each outermost item that has no name. Call it before the body's names are resolved."""
     taken: set[str] = set()
     for position, item in enumerate(_outermost_items(body), 1):
         if needs_a_name(item):
@@ -21,7 +21,7 @@ def name_outermost_items(body: Node) -> None:
 
 
 def readers_names(parser: Parser, body: Node, names: Sequence[str]) -> list[str]:
-    """What readers call the given columns of a resolved body. A `*` can bring up a text from an inner query."""
+    """Returns what readers call the columns of a resolved body. A `*` can bring up a text from an inner query."""
     items = _outermost_items(body)
     written = {fold(item["alias"] or item.get("column_names", [""])[-1]) for item in items}
     patterns = "|".join(_text_patterns(parser, body)) or "(?!)"
@@ -76,7 +76,8 @@ def _plain_name(function: str, position: int, taken: set[str]) -> str:
 
 def _text_patterns(parser: Parser, node: Node) -> Iterator[str]:
     """A subquery inside an expression names no column, so it is passed over."""
-    yield from map(re.escape, node.get(TEXT_NAMES, ()))
+    # `COLUMNS(*) AS '\0_x'` builds a longer name around a text. A bare number could be a part of any name.
+    yield from (re.escape(text) if text.isalnum() else f".*{re.escape(text)}.*" for text in node.get(TEXT_NAMES, ()))
     if kind(node) == "PIVOT" and len(node["aggregates"]) > 1:
         unnamed = (aggregate for aggregate in node["aggregates"] if not aggregate["alias"])
         yield from (f".*_{re.escape(render_expression(parser, aggregate))}" for aggregate in unnamed)

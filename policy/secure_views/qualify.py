@@ -1,6 +1,6 @@
 """Resolves the names in stored SQL (a body, a view or a macro), so that no caller can change what they mean.
 
-Left as written, a table could be captured by a consumer's CTE, and a snapshot's view would read the live database.
+Left as written, a table could be captured by a reader's CTE, and a snapshot file's view would read live data.
 """
 
 from collections import Counter
@@ -14,6 +14,7 @@ from policy.sql.duckdb_trees import (
     GENERATED_PREFIX,
     Node,
     Parser,
+    called_name,
     children,
     expression,
     is_a,
@@ -30,12 +31,15 @@ from policy.sql.search_path import SearchPath, is_builtin_qualifier
 TEXT_NAMES = "known_text_names"
 """Under this key, the binder notes on a SELECT which of its items it named by their text."""
 
+# `* LIKE 'a%'` and its kin pick columns by name.
+_NAME_TESTS = ("~~", "!~~", "~~*", "!~~*", "~~~", "regexp_full_match", "like_escape", "not_like_escape")
+
 
 class Target(Protocol):
     """Says what stands in the place of each object."""
 
     def relation(self, relation: Relation) -> Node:
-        """A table or a subquery."""
+        """Returns the table or the subquery that stands for the relation."""
 
     def call(self, overloads: tuple[Macro, ...], call: Node) -> Node: ...
 
@@ -56,21 +60,21 @@ class Binder:
         return _Binding(self).run(query)
 
     def bind_view(self, view: Relation) -> Node:
-        """The view as a subquery."""
+        """Returns the view as a subquery."""
         columns = f"({', '.join(map(quote_identifier, view.aliases))})" if view.aliases else ""
         source: Node = self.parser.parse(f"FROM (SELECT 1) {quote_identifier(view.name)}{columns}")["from_table"]
         source["subquery"]["node"] = self.in_schemas(view.schema).bind(self.parser.parse(view.query or ""))
         return source
 
     def bind_macro(self, macro: Macro, callers_schema: str = DEFAULT_SCHEMA) -> Node:
-        """A table macro's query, or one that selects a scalar macro's expression."""
+        """Returns a table macro's query, or one that selects a scalar macro's expression."""
         sql = macro.definition if macro.kind == "table" else f"SELECT {macro.definition} AS result"
         # DuckDB looks on the caller's search path, which for a view starts with the view's own schema.
         return self.in_schemas(callers_schema, DEFAULT_SCHEMA, macro.schema).bind(self.parser.parse(sql))
 
 
 def render_macro(parser: Parser, macro: Macro, query: Node) -> str:
-    """One overload, as it follows the name in CREATE MACRO. `query` is what `bind_macro` gave."""
+    """Returns one overload, as it follows the name in CREATE MACRO. `query` is what `bind_macro` gave."""
     parameters = ", ".join(
         " ".join(filter(None, (quote_identifier(p.name), p.type, p.default and f":= {p.default}")))
         for p in macro.parameters
@@ -84,7 +88,9 @@ def needs_a_name(item: Node) -> bool:
     """Whether DuckDB would name a select item by its text. `*` and COLUMNS name what they expand to."""
     if item["alias"] or is_a(item, "COLUMN_REF", "POSITIONAL_REFERENCE", "STAR"):
         return False
-    return not _expands_columns(item)
+    test = item["children"][0] if item["type"] == "OPERATOR_NOT" else item
+    picks_by_name = called_name(test) in _NAME_TESTS and is_a(test["arguments"][0]["expression"], "STAR")
+    return not (picks_by_name or _expands_columns(item))
 
 
 def _expands_columns(node: Node) -> bool:
@@ -152,7 +158,7 @@ class _Binding:
         return search_path.names_other_catalog(path) or (len(path) == 2 and not (is_known or hides_schemas))
 
     def _resolve_call(self, call: Node, is_table: bool) -> tuple[Macro, ...] | None:
-        """The macro that is called. A call to a built-in is left with no qualifier."""
+        """Returns the macro that is called, if any. A call to a built-in is left with no qualifier."""
         path = path_of(call)
         *qualifier, name = path
         if overloads := self._find_macro(path, is_table):
@@ -186,7 +192,7 @@ class _Binding:
         return definition | {"alias": node["alias"]}
 
     def _unqualify_columns(self) -> None:
-        """`db.schema.t.c` would no longer find `t`, which has moved to another catalog or become a subquery."""
+        """Shortens `db.schema.t.c`, since `t` has moved to another DuckDB catalog or has become a subquery."""
         uses = Counter(fold(relation.name) for relation in self._relations)
         for column in self._columns:
             names = column["column_names"]
@@ -198,7 +204,7 @@ class _Binding:
                     break
 
     def _told_apart(self, relation: Relation) -> list[str]:
-        """The qualifier of a relation that has a namesake. A subquery has no schema, so its alias takes the schema in.
+        """Returns the qualifier of a relation with a namesake. A subquery has no schema, so its alias includes it.
 
         It keeps its alias if the bare name is used too, since that name could then find the namesake instead.
         """

@@ -1,17 +1,23 @@
 """Rewrites a body so that nothing in it fails because of a hidden row.
 
-That a query fails is a leak in itself: a consumer could ask for one id after another, and learn which hidden rows
+That a query fails is a leak in itself: a reader could ask for one id after another, and learn which hidden rows
 exist. So whatever is evaluated before the last filter goes inside TRY, and a row whose filter fails is not shared.
 TRY takes no subquery, aggregate or window; these opaque parts are computed outside it, and guarded on their own.
+
+A failure must never share a row that would otherwise be hidden. So where a match hides rows, as under NOT EXISTS, a
+condition that fails counts as a match. Where that cannot be told, a condition must hold both ways.
 
 What is known not to fail stays outside TRY, where DuckDB can use it to skip rows and to drive a hash join.
 """
 
 import copy
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from policy.enforce import functions
+from policy.secure_views.filtered_columns import Columns, read_from, read_in_select, read_on_each_side, walk_own
 from policy.secure_views.known_types import (
     BOOLEAN,
     TEXT,
@@ -20,6 +26,7 @@ from policy.secure_views.known_types import (
     meet_safely,
     type_of,
 )
+from policy.secure_views.macro_arguments import values_given
 from policy.sql.duckdb_trees import (
     GENERATED_PREFIX,
     Node,
@@ -31,6 +38,7 @@ from policy.sql.duckdb_trees import (
     is_a,
     kind,
     map_children,
+    path_of,
     render_expression,
     set_path,
     shape,
@@ -62,19 +70,22 @@ class Guard:
 
     parser: Parser
     opaque_macros: Mapping[str, str]
-    """Each one's name, and that of the copy that is guarded for use under NOT."""
+    """For each macro that no TRY can go around, this names the copy that is guarded for use under NOT."""
     guards_columns: bool = True
-    """Off, only conditions are guarded: the last resort for a query that no longer binds with more."""
-    _filtered_names: frozenset[str] = frozenset()
+    """If false, only conditions are guarded. That is the last resort for a query that no longer binds with more."""
+    _ctes: Mapping[str, Callable[[bool, Columns], str]] = field(default_factory=dict)
+    """For each CTE in scope, a function that returns the name of a copy that is guarded for one use of it."""
     _opaque_aliases: frozenset[str] = frozenset()
     _groups: tuple[tuple[Node, bool], ...] = field(default=())
     """The shape of each GROUP BY expression, and whether it is guarded. Each use must be rewritten alike."""
     _negated: bool = False
     """Whether more rows here mean fewer rows shared, as under NOT EXISTS."""
+    _reverses_parts: bool = False
+    """Whether the subqueries of the condition at hand are guarded the other way round."""
 
     def body(self, query: Node) -> Node:
         """The outermost select list is left alone: it sees shared rows only, and a mask that fails is an error."""
-        return replace(self, _filtered_names=_filtered_names(query))._query(query, outermost=True)
+        return self._query(query, outermost=True)
 
     def macro(self, definition: Node, negated: bool, computed_parameters: frozenset[str]) -> Node:
         """An argument is pasted in, and may be opaque. So the parameters that are not constants stay outside TRY."""
@@ -95,22 +106,47 @@ class Guard:
             or self._group_is_guarded(node) is not None
         )
 
-    def _query(self, query: Node, outermost: bool = False) -> Node:
+    def _query(self, query: Node, outermost: bool = False, filtered: Columns = frozenset()) -> Node:
+        """`filtered` are the query's columns that a filter around it reads."""
         guard = replace(self, _opaque_aliases=frozenset(), _groups=())
-        for entry in query["cte_map"]["map"]:
-            guard._query(entry["value"]["query_node"])
+        for entry in list(query["cte_map"]["map"]):
+            guard = guard._with_cte(entry, query["cte_map"]["map"])
         if query["type"] == "SELECT_NODE":
-            return guard._select(query, outermost and not filters_after_select_list(query))
+            return guard._select(query, outermost and not filters_after_select_list(query), filtered)
         operands = query.get("children") or [query["left"], query["right"]]
         operation = query.get("setop_type", "")
         for index, operand in enumerate(operands):
             side = guard._flipped() if index and operation == "EXCEPT" else guard
-            side._query(operand, outermost and operation.startswith("UNION"))
+            is_union = operation.startswith("UNION")
+            side._query(operand, outermost and is_union, filtered if is_union else frozenset())
         return query
 
-    def _select(self, select: Node, outermost: bool) -> Node:
+    def _with_cte(self, entry: Node, entries: list[Node]) -> "Guard":
+        """Guards a CTE, and returns the guard for what follows it. A use that needs other guards gets a copy."""
+        name, as_written = str(entry["key"]), copy.deepcopy(entry)
+        is_recursive = entry["value"]["query_node"]["type"] == "RECURSIVE_CTE_NODE"
+
+        @cache
+        def name_for(negated: bool, filtered: Columns) -> str:
+            if is_recursive or (negated, filtered) == (self._negated, frozenset()):
+                return name
+            version = copy.deepcopy(as_written)
+            replace(self, _negated=negated)._query(version["value"]["query_node"], filtered=filtered)
+            if (guarded := shape(version["value"])) == shape(entry["value"]):
+                return name
+            version["key"] = key = GENERATED_PREFIX + hashlib.sha256(repr((name, guarded)).encode()).hexdigest()[:16]
+            if all(each["key"] != key for each in entries):
+                entries.insert([each is entry for each in entries].index(True), version)
+            return key
+
+        following = replace(self, _ctes={**self._ctes, fold(name): name_for})
+        (following if is_recursive else self)._query(entry["value"]["query_node"])
+        return following
+
+    def _select(self, select: Node, outermost: bool, by_outer_filters: Columns) -> Node:
+        filtered = frozenset() if self._negated else read_in_select(select, by_outer_filters)
         guards_items = self.guards_columns and not outermost
-        self._table(select["from_table"])
+        self._table(select["from_table"], filtered)
         aliases: frozenset[str] = frozenset()
         for item in select["select_list"]:
             if item["alias"] and any(map(replace(self, _opaque_aliases=aliases).is_opaque, walk(item))):
@@ -121,7 +157,8 @@ class Guard:
 
         conditions = [rows._condition(select["where_clause"])] if select["where_clause"] else []
         if guards_items:
-            conditions += map(rows._succeeds, filter(rows._feeds_a_filter, select["select_list"]))
+            read = [item for item in select["select_list"] if ("", fold(item["alias"])) in filtered]
+            conditions += rows._successes(read)
             select["group_expressions"] = [rows._value(group) for group in select["group_expressions"]]
         select["where_clause"] = self._all(conditions)
         guard_item = groups._value if guards_items else groups._subqueries_in
@@ -133,22 +170,26 @@ class Guard:
         return select
 
     def _sort_keys(self, node: Node) -> Node:
-        """Of ORDER BY or DISTINCT ON. Inside TRY, a collated name would mean the column rather than the alias."""
+        """Guards the keys of ORDER BY or DISTINCT ON. Inside TRY, a collated alias would mean the column instead."""
         if "class" not in node or is_a(node, "COLLATE"):
             return map_children(node, self._sort_keys)
         return self._value(node)
 
-    def _table(self, table: Node) -> None:
+    def _table(self, table: Node, filtered: Columns = frozenset()) -> None:
         match kind(table):
             case "JOIN":
                 right = self._flipped() if table["join_type"] == "ANTI" else self
-                self._table(table["left"])
-                right._table(table["right"])
+                on_left, on_right = read_on_each_side(table, filtered)
+                self._table(table["left"], on_left)
+                right._table(table["right"], on_right)
                 if condition := table["condition"]:
                     is_outer = table["join_type"] != "INNER" and table["ref_type"] == "REGULAR"
                     table["condition"] = right._condition(condition, needs_keys=is_outer)
             case "SUBQUERY":
-                self._query(table["subquery"]["node"])
+                self._query(table["subquery"]["node"], filtered=read_from(table, filtered))
+            case "BASE_TABLE" if len(path_of(table)) == 1 and (name_for := self._ctes.get(fold(table["table_name"]))):
+                alias = table["alias"] or table["table_name"]
+                set_path(table, name_for(self._negated, read_from(table, filtered)))["alias"] = alias
             case "TABLE_FUNCTION":
                 self._inside(table["function"])
             case "PIVOT":
@@ -172,8 +213,26 @@ class Guard:
         return self._all([self._conjunct(conjunct, needs_keys) for conjunct in conjuncts(condition)])
 
     def _conjunct(self, conjunct: Node, needs_keys: bool) -> Node:
+        """Guards a condition. If a subquery in it may count for or against a row, it must hold both ways."""
+        if not self._has_two_way_part(conjunct):
+            return self._one_way(conjunct, needs_keys)
+        other = replace(self, _reverses_parts=True)._one_way(copy.deepcopy(conjunct), needs_keys)
+        guarded = self._one_way(conjunct, needs_keys)
+        template = "$1 OR $2" if self._negated else "$1 AND $2"
+        return guarded if shape(guarded) == shape(other) else expression(self.parser, template, guarded, other)
+
+    def _has_two_way_part(self, node: Node) -> bool:
+        """Only under AND, OR and NOT is it known which way a subquery counts."""
+        if is_a(node, "CONJUNCTION") or node["type"] == "OPERATOR_NOT":
+            return any(map(self._has_two_way_part, children(node)))
+        parts = () if self.is_opaque(node) else walk_own(node)
+        return any(is_a(part, "SUBQUERY") or called_name(part) in self.opaque_macros for part in parts)
+
+    def _one_way(self, conjunct: Node, needs_keys: bool) -> Node:
         if self._cannot_fail(conjunct):
             return self._truth(conjunct)
+        if conjunct.get("subquery_type") == "ANY" and not self._negated:
+            return self._opaque(conjunct)  # A NULL on the left of IN drops the row, and DuckDB can still join on it.
         attempt = _FAILURE_MATCHES if self._negated else "TRY($1::BOOLEAN)"
         sides = children(conjunct)
         is_comparison = is_a(conjunct, "COMPARISON") and conjunct["type"] not in _NULL_SAFE_COMPARISONS
@@ -218,14 +277,14 @@ class Guard:
         return guarded if is_boolean else expression(self.parser, "TRY_CAST($1 AS BOOLEAN)", guarded)
 
     def _value(self, node: Node) -> Node:
-        """NULL where `node` would fail."""
+        """Returns an expression that gives NULL where `node` would fail."""
         if self.is_opaque(node):
             return self._opaque(node)
         # Inside TRY, `(a, b)` would be compared as one struct, in which NULL equals NULL.
         if self._cannot_fail(node) or called_name(node) == "row":
             return self._inside(node)
         if is_a(node, "CAST") and self._cannot_fail(node["child"]) and not _is_nested(node["type_expr"]):
-            # The same as TRY, which would go through a vector row by row, an exception each, when a value fails.
+            # TRY_CAST is faster than TRY, which goes through a vector row by row once one of its values fails.
             return node | {"try_cast": True, "child": self._value(node["child"])}
         return self._attempt("TRY($1)", node)
 
@@ -235,8 +294,14 @@ class Guard:
         def hoist(part: Node, guard: Guard) -> Node:
             if not self.is_opaque(part):
                 return map_children(part, lambda child: hoist(child, guard._under(part)))
+            succeeds = self._all(self._successes(self._inputs(part)))
             hoisted.append(guard._opaque(part))
-            return expression(self.parser, f'"{GENERATED_PREFIX}{len(hoisted)}"') | {"alias": part["alias"]}
+            value = f'"{GENERATED_PREFIX}{len(hoisted)}"'
+            if succeeds:  # Its input gave NULL outside this TRY, so the failure is raised again inside.
+                hoisted.append(succeeds)
+                has_succeeded = f'"{GENERATED_PREFIX}{len(hoisted)}"'
+                value = f"CASE WHEN if({has_succeeded}, 'true', 'failed')::BOOLEAN THEN {value} END"
+            return expression(self.parser, value) | {"alias": part["alias"]}
 
         attempt = expression(self.parser, template, hoist(node, self))
         if hoisted:
@@ -247,6 +312,8 @@ class Guard:
         return attempt | {"alias": node["alias"]}
 
     def _opaque(self, node: Node) -> Node:
+        if self._reverses_parts:
+            return replace(self._flipped(), _reverses_parts=False)._opaque(node)
         ungrouped = replace(self, _groups=())
         if (is_guarded := self._group_is_guarded(node)) is not None:
             return ungrouped._value(node) if is_guarded else node
@@ -257,7 +324,7 @@ class Guard:
         query = self._query(node["subquery"]["node"])
         node["child"] = node["child"] and self._value(node["child"])
         if node["subquery_type"] == "SCALAR":
-            # More than one row is an error too.
+            # A scalar subquery with more than one row would be an error too, so it gives NULL.
             value = f'"{GENERATED_PREFIX}value"'
             single = self.parser.parse(f"SELECT CASE WHEN count(*) = 1 THEN first({value}) END FROM t")
             single["from_table"] = subquery(self.parser, query, "t") | {"column_name_alias": [value.strip('"')]}
@@ -265,7 +332,7 @@ class Guard:
         return node
 
     def _inside(self, node: Node) -> Node:
-        """Guard each expression under `node`, but not `node` itself."""
+        """Guards each expression under `node`, but not `node` itself."""
         guard = self._under(node)
         if is_a(node, "CONJUNCTION") or node.get("type") == "OPERATOR_NOT":
             return map_children(node, guard._truth)
@@ -281,7 +348,7 @@ class Guard:
     def _cannot_fail(self, node: Node) -> bool:
         """Whether it is known not to fail by itself. Its opaque parts are guarded apart."""
         if is_a(node, *_LEAVES) or self.is_opaque(node):
-            return True
+            return not self._fallible(self._inputs(node))
         operands = [part["expression"] for part in node["arguments"]] if is_a(node, "FUNCTION") else children(node)
         if is_a(node, "COMPARISON", "BETWEEN") or node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN"):
             is_total = meet_safely(map(type_of, operands))
@@ -293,13 +360,19 @@ class Guard:
             )
         return is_total and all(map(self._cannot_fail, operands))
 
-    def _feeds_a_filter(self, item: Node) -> bool:
-        is_used = fold(item["alias"]) in self._filtered_names and not self._negated
-        return is_used and not self._cannot_fail(item) and not any(map(self.is_opaque, walk(item)))
+    def _inputs(self, node: Node) -> list[Node]:
+        """Returns what a subquery or a macro is given from the row at hand."""
+        if is_a(node, "SUBQUERY"):
+            return [node["child"]] if node["child"] else values_given(node)
+        return [each["expression"] for each in node["arguments"]] if called_name(node) in self.opaque_macros else []
 
-    def _succeeds(self, item: Node) -> Node:
-        """Drops a row whose column fails, since the NULL in its place could pass a filter such as `IS NOT TRUE`."""
-        return expression(self.parser, "TRY($1) IS NOT NULL OR TRY($1 IS NULL)", item)
+    def _fallible(self, values: list[Node]) -> list[Node]:
+        """Returns those that may fail, and that fit inside a TRY."""
+        return [value for value in values if not (any(map(self.is_opaque, walk(value))) or self._cannot_fail(value))]
+
+    def _successes(self, values: list[Node]) -> list[Node | None]:
+        """Returns a condition for each value that may fail, which is true where it does not."""
+        return [expression(self.parser, "TRY($1) IS NOT NULL OR TRY($1 IS NULL)", v) for v in self._fallible(values)]
 
     def _group_is_guarded(self, node: Node) -> bool | None:
         if not self._groups or "class" not in node:
@@ -321,24 +394,6 @@ class Guard:
 
 def _is_nested(type_node: Node) -> bool:
     return any(is_a(child, "TYPE") for child in type_node["children"])
-
-
-def _filtered_names(query: Node) -> frozenset[str]:
-    """The column names that some condition reads, directly or through an alias. It errs towards too many."""
-    names: set[str] = set()
-    sources: dict[str, set[str]] = {}
-    for node in walk(query):
-        names.update(map(fold, node.get("using_columns", ())))
-        for clause in ("where_clause", "having", "qualify", "condition"):
-            names.update(_column_names(node[clause]) if node.get(clause) else ())
-        for item in node.get("select_list", ()):
-            sources.setdefault(fold(item["alias"]), set()).update(_column_names(item))
-    pending = list(names)
-    while pending:
-        found = sources.pop(pending.pop(), set())
-        names |= found
-        pending += found
-    return frozenset(names)
 
 
 def _column_names(node: Node) -> set[str]:

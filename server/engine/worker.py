@@ -168,8 +168,8 @@ class Worker:
         try:
             if is_resumed:
                 cursor.fetched_count = 0
-                cursor.confirm()
-            fetched = cursor.fetch(request, self._session.time_zone, self._front.send)
+                cursor.confirm(self._session)
+            fetched = cursor.fetch(request, self._session, self._front.send)
             is_over = fetched.is_exhausted
             return fetched
         except StatementError:

@@ -12,6 +12,9 @@ CREATE TABLE access (member TEXT, region TEXT, ssn INT);
 INSERT INTO access VALUES ('maria', 'EU', 111);
 CREATE TABLE pairs (id INT, a TEXT, b TEXT);
 INSERT INTO pairs VALUES (1, 'x', 'x'), (2, 'x', NULL), (3, 'y', 'x'), (4, NULL, NULL), (5, NULL, 'y');
+CREATE TABLE denied (id INT, until TEXT, version INT);
+INSERT INTO denied VALUES (2, 'for ever', 2), (2, '2000-01-01', 1);
+CREATE MACRO is_listed(x) AS EXISTS (FROM access WHERE ssn = x + 1);
 CREATE MACRO padded(x) AS lpad(x, 9, '*');
 CREATE MACRO last_two(x) AS right(x, 2);
 CREATE MACRO typed(x INT) AS x + 1;
@@ -131,3 +134,62 @@ SELECT id, to_timestamp(id)::TEXT AS moment FROM t
 -- case: no column is named by the text of its expression
 SELECT id + 1, * FROM (SELECT id, md5(ssn || 'PEPPER') FROM t)
 --> columns: column1, id, md5
+
+-- case: nor by a longer name that holds such a text
+SELECT COLUMNS(*) AS '\0_masked' FROM (SELECT id, md5(ssn || 'PEPPER') FROM t)
+--> columns: id_masked, md5
+
+-- case: a star that picks columns by name keeps their names
+SELECT * LIKE '%n' FROM t
+--> columns: region, ssn
+
+-- case: a row does not pass a filter because an inner column that the filter reads has failed
+WITH typed AS (SELECT id, ssn::INT AS m, m AS n FROM t) SELECT id FROM (FROM typed) x WHERE (x.n < 0) IS NOT TRUE
+--> rows: 1
+
+-- case: nor because an alias has
+SELECT id, ssn::INT AS n FROM t WHERE (alias.n < 0) IS NOT TRUE
+--> rows: 1 | 111
+
+-- case: a row that denies is not dropped because a column that no filter reads has failed
+WITH d AS (SELECT id, until::INT AS ssn FROM denied) SELECT id FROM t WHERE ssn <> '' AND id NOT IN (SELECT id FROM d)
+--> rows: 1
+
+-- case: nor on the side of a join that may be missing
+SELECT t.id FROM t LEFT JOIN (SELECT id, until::INT AS ssn FROM denied) d USING (id) WHERE d.id IS NULL AND t.ssn <> ''
+--> rows: 1
+
+-- case: nor where an older row would take its rank
+WITH d AS (SELECT id, version, until::DATE AS until FROM denied QUALIFY rank() OVER (ORDER BY version DESC) = 1)
+SELECT id FROM t WHERE id = 1 UNION ALL SELECT id FROM d WHERE until < current_date
+--> rows: 1
+
+-- case: a test that fails in a deny list counts as a match, also in a CTE
+WITH d AS (FROM denied WHERE until::DATE > current_date) SELECT id FROM t ANTI JOIN d USING (id)
+--> rows: 1
+
+-- case: even if the same CTE also allows
+WITH d AS (FROM denied WHERE until::DATE > current_date), e AS (FROM d)
+SELECT id FROM t WHERE id IN (SELECT id FROM e) OR NOT EXISTS (FROM e WHERE e.id = t.id)
+--> rows: 1
+
+-- case: also where the subquery is compared with false
+SELECT id FROM t WHERE EXISTS (FROM denied d WHERE d.id = t.id AND until::DATE > current_date) = false
+--> rows: 1
+
+-- case: or stands in a CASE
+SELECT id FROM t
+WHERE CASE WHEN id IN (SELECT id FROM denied WHERE until::DATE > current_date) THEN false ELSE true END
+--> rows: 1
+
+-- case: a row is not shared if what it gives to a macro fails
+SELECT id FROM t WHERE NOT is_listed(ssn::INT)
+--> rows: 1
+
+-- case: or what it gives to IN
+SELECT id FROM t WHERE (ssn::INT IN (SELECT 333)) IS NOT TRUE
+--> rows: 1
+
+-- case: unless the filter does not need that part
+SELECT id FROM t WHERE CASE WHEN id = 1 THEN ssn::INT IN (SELECT 111) ELSE true END
+--> rows: 1; 2

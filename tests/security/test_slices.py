@@ -118,6 +118,15 @@ def test_mask_does_not_fail_on_a_row_that_the_body_drops_after_its_select_list(s
     assert share(body).rows("SELECT id, n FROM s") == [(1, 111)]
 
 
+def test_view_that_has_lost_a_column_does_not_take_it_from_the_body(share, olivia):
+    olivia.execute("CREATE TABLE acc AS SELECT 'EU' AS region; CREATE VIEW mine AS SELECT region FROM acc")
+    maria = share("SELECT id FROM t WHERE region IN (FROM mine)")
+    assert maria.column("FROM s") == [1]
+    olivia.execute("ALTER TABLE acc RENAME region TO area")
+    assert BROKEN in text_of(maria.error("FROM s"))
+    olivia.execute("DROP VIEW mine; DROP TABLE acc")
+
+
 def test_pivot_takes_its_columns_from_the_slice(share):
     maria = share("SELECT id, note FROM t WHERE ts::DATE = DATE '2026-01-01'")
     maria.execute(LOS_ANGELES)

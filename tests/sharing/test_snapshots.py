@@ -187,3 +187,16 @@ def test_edit_of_a_policys_macro_stops_a_cursor_and_other_changes_do_not(server,
     assert len(maria.rows("FETCH 1 c")) == 1
     olivia.execute(EDIT_MACRO)
     assert maria.error("FETCH 1 c").sqlstate == sqlstate
+
+
+@pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ"])
+def test_publishing_an_edited_macro_ends_what_is_open_on_a_manual_share(server, olivia, level):
+    olivia.execute("""
+        CREATE SHARE frozen (ACCESS ORGANIZATION, UPDATE MANUAL) WITH
+            SECURE VIEW seen AS (FROM a WHERE policy.is_open(n))""")
+    maria = server.connect("maria", "frozen")
+    maria.execute(f"BEGIN ISOLATION LEVEL {level}; DECLARE c CURSOR FOR FROM seen, range(9)")
+    olivia.execute("CREATE OR REPLACE MACRO policy.is_open(n) AS n > 0, (n INTEGER) AS false")
+    assert len(maria.rows("FETCH 1 c")) == 1
+    olivia.execute("UPDATE SHARE frozen")
+    assert maria.error("FETCH 1 c" if level == "READ COMMITTED" else TOTAL).sqlstate in ("42501", "40001")

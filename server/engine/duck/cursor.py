@@ -12,7 +12,7 @@ from policy.sql.definitions import Column
 from server.base.settings import MIB
 from server.ipc.replies import Fetched, ValueRows
 from server.ipc.requests import ArrowRows, Fetch, Output, Rows, Values
-from server.ipc.values import EngineConfig
+from server.ipc.values import EngineConfig, SessionInfo
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import RowEncoder, formats_for
 from server.pgtypes.rows import batch_from_rows, rows_from_batch
@@ -28,7 +28,7 @@ class Cursor:
         self._rest: pa.RecordBatch | None = None
         self.fetched_count = 0
         """How many rows the latest fetch has sent."""
-        self.confirm: Callable[[], None] = lambda: None
+        self.confirm: Callable[[SessionInfo], None] = lambda session: None
         """Raises if the rows may no longer be given out. A fetch calls it between two batches."""
 
     @classmethod
@@ -39,8 +39,8 @@ class Cursor:
     def batches_of(columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> Iterator[pa.RecordBatch]:
         return iter([batch_from_rows([column.type for column in columns], rows)])
 
-    def fetch(self, request: Fetch, time_zone: str, send: Callable[[Chunk], None]) -> Fetched:
-        encode, header, trailer = self._encoder(request.output, time_zone)
+    def fetch(self, request: Fetch, session: SessionInfo, send: Callable[[Chunk], None]) -> Fetched:
+        encode, header, trailer = self._encoder(request.output, session.time_zone)
         self.fetched_count = 0
         send(header)
         while not request.max_rows or self.fetched_count < request.max_rows:
@@ -50,7 +50,7 @@ class Cursor:
                 send(trailer())
                 return Fetched(self.fetched_count, is_exhausted=True)
             if self.fetched_count:
-                self.confirm()
+                self.confirm(session)
             wanted = request.max_rows - self.fetched_count if request.max_rows else batch.num_rows
             self._rest = batch.slice(wanted) if wanted < batch.num_rows else None
             send(encode(batch if self._rest is None else batch.slice(0, wanted)))

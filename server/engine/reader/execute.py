@@ -28,11 +28,12 @@ from server.engine.duck.cursor import Cursor
 from server.engine.pooled_connection import PooledConnection
 from server.engine.reader.planning import Plan
 from server.engine.reporting import Started, plan_columns
+from server.engine.share.share_catalog import source_of
 from server.engine.share.snapshot import ShareSnapshot, plan_on_snapshot
 from server.engine.statement_context import StatementContext
 from server.ipc.replies import Description, Opened, StaleError, snapshot_lost
 from server.ipc.requests import Explanation, Query
-from server.ipc.values import Mount
+from server.ipc.values import Mount, SessionInfo
 
 # Planning a text this long takes a tenth of a second at worst.
 _MAX_CHARS_UNDER_LOCK = 16 * 1024
@@ -52,7 +53,7 @@ class ShareStatement:
 
     @property
     def relations(self) -> tuple[str, ...]:
-        """Those of the share that the statement names. If the gate refused it, those that were resolved until then."""
+        """Returns the share's relations that the statement names or, if it was refused, those resolved until then."""
         if (plan := self._latest) is None or plan.compiled:
             return plan.query.relations if plan else ()
         return tuple(sorted(f"{relation.schema}.{relation.name}" for relation in plan.resolver.demands))
@@ -71,15 +72,16 @@ class ShareStatement:
         cursor.confirm = self._confirm_policy
         return Started(opened, cursor)
 
-    def _confirm_policy(self) -> None:
+    def _confirm_policy(self, session: SessionInfo) -> None:
         """The front notices a revoke or a new policy. Only the engine can notice an edit of what lies under one."""
         assert self._latest
-        key, views = self._share and self._share.share, self._latest.query.uses.secure_views
-        if not key or key.snapshot_file or not any(view.compiled.inlined for view in views):
+        views, name = self._latest.query.uses.secure_views, self._share and self._share.name
+        key = next((mount.share for mount in session.mounts if mount.name == name), None)
+        if not key or not any(view.compiled.inlined for view in views):
             return
         with suppress(StaleError):  # The database is gone.
-            live = self._context.sources.live(key.database_id).source.definitions
-            if not any(view.compiled.is_edited_in(live) for view in views):
+            now = source_of(self._context.sources, key).source.definitions
+            if not any(view.compiled.is_edited_in(now) for view in views):
                 return
         if self._context.session.snapshot_id:
             raise snapshot_lost("the share's policy has changed")
@@ -203,7 +205,7 @@ class ShareStatement:
 
 
 def _raise_if_stopped(error: StatementError) -> None:
-    """After these two, nothing can run on slices either. Neither keeps any of DuckDB's text."""
+    """Raises a cancel or an internal error, without DuckDB's text. After those, nothing can run on slices either."""
     if error.sqlstate in (SqlState.QUERY_CANCELED, SqlState.INTERNAL_ERROR):
         raise without_engine_details(error) from None
 

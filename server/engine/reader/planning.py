@@ -137,7 +137,7 @@ class Plan:
 
     @contextmanager
     def reporting(self, has_position: bool = True) -> Iterator[None]:
-        """Around work on slices. An error there comes from the reader's text and from what the reader may see."""
+        """Surrounds work on slices, where errors come only from the reader's text and what the reader may see."""
         with self.reporter.errors():
             try:
                 yield

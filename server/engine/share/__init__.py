@@ -1,1 +1,1 @@
-"""Trusted: the path of a reader's statement."""
+"""Holds compiled shares, queries, slices and snapshots. The promise in docs/security.md rests on this folder."""

@@ -1,10 +1,11 @@
 """Keeps one share catalog for each share, and replaces it when the policy or the source's definitions change."""
 
 from collections.abc import Callable
+from functools import partial
 
 from policy.enforce.exposure import Policy
-from server.engine.share.share_catalog import ShareCatalog
-from server.engine.sources.registry import Sources, VersionedSource
+from server.engine.share.share_catalog import ShareCatalog, source_of
+from server.engine.sources.registry import Sources
 from server.ipc.values import Holdings, ShareKey
 
 
@@ -22,9 +23,14 @@ class ShareCatalogs:
                 return catalog
             if outdated := self._catalogs.pop(key.share_id, None):
                 outdated[1].close()
-            versioned = self._source(key)
+            source = partial(source_of, self._sources, key)
+            versioned = source()
             catalog = ShareCatalog(
-                key.share_id, policy, versioned, self._sources, lambda: self._source(key).version == versioned.version
+                key.share_id,
+                policy,
+                versioned,
+                self._sources,
+                lambda: source().version == versioned.version,
             )
             self._catalogs[key.share_id] = key, catalog
             return catalog
@@ -38,11 +44,5 @@ class ShareCatalogs:
 
     def _current(self, key: ShareKey) -> ShareCatalog | None:
         known_key, catalog = self._catalogs.get(key.share_id, (None, None))
-        return catalog if catalog and known_key == key and catalog.source_version == self._source(key).version else None
-
-    def _source(self, key: ShareKey) -> VersionedSource:
-        if key.snapshot_file:
-            return self._sources.snapshot(
-                key.snapshot_file, lambda: key.database_name or self._sources.database(key.database_id).name
-            )
-        return self._sources.live(key.database_id)
+        is_current = catalog and known_key == key and catalog.source_version == source_of(self._sources, key).version
+        return catalog if is_current else None

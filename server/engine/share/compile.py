@@ -55,7 +55,7 @@ class Compiler:
     catalog: ShareCatalog | None
     cache: QueryCache[QueryKey, CompiledQuery]
     parser: Callable[[], Parser]
-    """Called only if the statement's shape is new."""
+    """It is called only if the statement's shape is new."""
 
     def compile(self, sql: str, pivots: Mapping[str, str]) -> CompiledQuery:
         if not pivots and (known := self.cache.get(self.key, sql)):
@@ -109,7 +109,7 @@ class Compiler:
 
 
 def _limit_of_zero(query: Node) -> Node | None:
-    """The constant of an outermost `LIMIT 0`, with which tools ask for a query's columns."""
+    """Returns the constant of an outermost `LIMIT 0`, with which tools ask for a query's columns."""
     limits = (modifier.get("limit") or {} for modifier in query["modifiers"])
     return next((limit for limit in limits if limit.get("literal") == {"kind": "INTEGER", "text": "0"}), None)
 

@@ -10,7 +10,7 @@ from policy.enforce.query_shapes import shape_of
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 
-# Enough for the statements of many dashboards. Longer texts are not kept, which bounds a cache at some 20 MB.
+# This holds the statements of many dashboards. Longer texts are not kept, which bounds a cache at some 20 MB.
 _MAX_STATEMENTS = 1024
 _MAX_CHARS = 16 * 1024
 

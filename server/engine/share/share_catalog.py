@@ -32,6 +32,7 @@ from policy.sql.quoting import fold, quote_identifier
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.sources.registry import Sources, VersionedSource
 from server.ipc.replies import StaleError
+from server.ipc.values import ShareKey
 
 # These say nothing about the object that met them, so it is not remembered as broken.
 _PASSING = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.INTERNAL_ERROR)
@@ -86,7 +87,7 @@ class Built:
 class _Broken:
     error: StatementError
     detail: str | None = None
-    """For the owner alone."""
+    """The cause, which only the owner is told."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class _InCatalog:
     catalog: "ShareCatalog"
     builder: CatalogBuilder
     schema: str
-    """That of the view, on whose search path the macros that it calls find their names."""
+    """The schema of the view, on whose search path the macros that it calls find their names."""
 
     def relation(self, relation: Relation) -> Node:
         self.catalog.build_relation(relation)
@@ -142,12 +143,12 @@ class ShareCatalog:
         return path[0] == self.name and (path[1], path[2]) in self.visible.relations_by_key
 
     def relation_at(self, node: Node) -> Relation | None:
-        """The relation that a node of a gated tree names in this catalog."""
+        """Returns the relation that a node of a gated tree names in this catalog."""
         path = tuple(map(fold, path_of(node))) if kind(node) == "BASE_TABLE" else ()
         return self.visible.relations_by_key[path[1], path[2]] if len(path) == 3 and path[0] == self.name else None
 
     def uses_of(self, nodes: Sequence[Node]) -> Uses:
-        """What these nodes of a gated tree reach."""
+        """Returns what these nodes of a gated tree reach."""
         parts = [Uses.of_builtins(nodes)]
         for node in nodes:
             if relation := self.relation_at(node):
@@ -183,7 +184,7 @@ class ShareCatalog:
 
     @cached_property
     def described(self) -> Definitions:
-        """`visible`, with the columns of each view. One that does not bind has none."""
+        """Returns `visible` with the columns of each view. A view that does not bind has none."""
         return replace(self.visible, relations=tuple(map(self._with_columns, self.visible.relations)))
 
     def close(self) -> None:
@@ -202,7 +203,7 @@ class ShareCatalog:
     def _make(self, key: Hashable, name: str, make: Callable[[], Built | _Broken]) -> Built | _Broken:
         if self.is_closed or not self._is_current():
             raise StaleError
-        # What a definition that leads back to itself will find.
+        # A definition that leads back to itself finds this error.
         self._built[key] = _Broken(StatementError(SqlState.INVALID_OBJECT_DEFINITION, f'"{name}" refers to itself'))
         try:
             outcome = make()
@@ -260,7 +261,7 @@ class ShareCatalog:
         return Binder(self._builder, self.visible, self.source.search_path, target, hides_schemas=True)
 
     def _checked(self, query: Node, own_table: Relation | None = None) -> tuple[str, Uses]:
-        """Passes a definition through the gate. Only that of a table may name the table itself, in the source."""
+        """Passes a definition through the gate. Only a table's definition may name the table itself, in the source."""
         own = own_table and (fold(self.source.catalog), *key_of(own_table.schema, own_table.name))
         admitted = Admitted(lambda path: path == own or self.admits_relation(path), self._built.__contains__)
         sql = self._builder.render(query)
@@ -278,6 +279,13 @@ class ShareCatalog:
         original = self.source.definitions.relations_by_key.get(key_of(relation.schema, relation.name))
         comments = {fold(c.name): c.comment for c in original.columns} if original and relation.kind == "view" else {}
         return replace(relation, columns=tuple(replace(c, comment=comments.get(fold(c.name))) for c in columns))
+
+
+def source_of(sources: Sources, key: ShareKey) -> VersionedSource:
+    """Returns the snapshot file that a share's key names, or else its live database."""
+    if key.snapshot_file:
+        return sources.snapshot(key.snapshot_file, lambda: key.database_name or sources.database(key.database_id).name)
+    return sources.live(key.database_id)
 
 
 def macro_name(macro: Macro, callers_schema: str = DEFAULT_SCHEMA) -> str:

@@ -35,7 +35,7 @@ class Slices:
         self._point(view, view.compiled.sql)
 
     def make_empty(self, view: BuiltSecureView) -> None:
-        """Made outside a transaction, it stays for the connection's later statements."""
+        """Gives the view no rows. Made outside a transaction, the table stays for the connection's later statements."""
         table = self._table(view, "empty", f"FROM ({view.compiled.sql}) LIMIT 0")
         self._point(view, f"FROM {table}")
 

@@ -18,7 +18,7 @@ from typing import Protocol, TypeVar
 
 from catalog.errors import SqlState, StatementError
 from server.engine.pooled_connection import PooledConnection
-from server.engine.share.share_catalog import ShareCatalog
+from server.engine.share.share_catalog import ShareCatalog, source_of
 from server.engine.sources.registry import Sources
 from server.ipc.replies import StaleError, snapshot_lost
 from server.ipc.values import Mount, SessionInfo, ShareKey
@@ -46,7 +46,7 @@ class Reader(Protocol):
 
 
 class ShareSnapshot:
-    """That of a lone statement. Without a catalog, the statement reads no share in this engine."""
+    """The snapshot of a lone statement. Without a share catalog, the statement reads no share in this engine."""
 
     def __init__(
         self, catalog: ShareCatalog | None, sources: Sources, epoch: int, lease: Callable[[bool], PooledConnection]
@@ -63,7 +63,7 @@ class ShareSnapshot:
         return self.catalog is None or (self._epoch == self._sources.epoch and not self.catalog.is_closed)
 
     def pooled(self, is_direct: bool) -> PooledConnection:
-        """The connection for the direct path, or the one that never reads anything but slices."""
+        """Returns the connection for the direct path, or the one that never reads anything but slices."""
         if is_direct not in self._pooled:
             self._pooled[is_direct] = self._lease(is_direct)
             self._pooled[is_direct].connection.rollback()
@@ -81,7 +81,7 @@ class ShareSnapshot:
 
 
 class HeldSnapshot(ShareSnapshot):
-    """That of a transaction. Its connections were all pinned with no commit between, and are its own."""
+    """The snapshot of a transaction. It has connections of its own, all pinned with no commit between."""
 
     catalog: ShareCatalog
 
@@ -120,7 +120,7 @@ class HeldSnapshot(ShareSnapshot):
 
     def confirm_policy(self, key: ShareKey) -> None:
         """The views and macros under a secure view are part of the policy, so an edit of one counts too."""
-        is_edited = not self._key.snapshot_file and self.catalog.is_policy_edited(self._sources.live(key.database_id))
+        is_edited = self.catalog.is_policy_edited(source_of(self._sources, key))
         if is_edited or key.policy_version != self._key.policy_version or not self._pinned:
             raise snapshot_lost("the share's policy has changed")
 
@@ -197,7 +197,7 @@ def plan_on_snapshot(
                 outcome = error
             if not snapshot.is_current:
                 continue
-        if mount:  # Before an error too, since its hint may name an object that a newer policy hides.
+        if mount:  # Access is checked before an error too, since its hint may name what a newer policy hides.
             reader.confirm_access(mount)
         if isinstance(outcome, StatementError):
             raise outcome
