@@ -9,7 +9,7 @@ from pathlib import Path
 from bench import chart, queries, replicas, scale, sides, tpch
 from bench.timing import Figure, ms
 
-PARTS = ("idle", "analytic", "export", "lookup", "floor", "login", "wide", "crowd", "slow", "replicas")
+PARTS = ("idle", "analytic", "commit", "export", "lookup", "floor", "login", "wide", "crowd", "slow", "replicas")
 
 
 def main() -> None:
@@ -39,6 +39,7 @@ def main() -> None:
         measurements: dict[str, Callable[[], Iterable[Figure]]] = {
             "idle": lambda: [scale.idle_figure(share)],
             "analytic": analytic,
+            "commit": lambda: [queries.after_commit_figure(share, duck)],
             "export": lambda: queries.export_figures(share, postgres),
             "lookup": lambda: queries.lookup_figures(share, duck, postgres),
             "floor": lambda: queries.barrier_figures(sides.behind_barriers(file), duck),

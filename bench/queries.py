@@ -52,6 +52,18 @@ def analytic_figures(times: Times, small: Times) -> Iterator[Figure]:
     yield Figure(work, growth / theirs, "×", 1, f"{growth:.2f}×, {theirs:.2f}×")
 
 
+def after_commit_figure(share: Endpoint, duck: duckdb.DuckDBPyConnection) -> Figure:
+    """The owner commits to the mapping table before each of the reader's queries. The commit is not timed."""
+    with share.connect() as reader, share.connect("admin") as owner:
+        commit = partial(send, owner, "UPDATE policy.nation_access SET nationkey = nationkey WHERE nationkey = 0")
+        times = [
+            medians([commit, partial(send, reader, sql), partial(_fetch, duck, sql)], rounds=7)[1:]
+            for sql in workload().values()
+        ]
+    means = [statistics.geometric_mean(side) for side in zip(*times, strict=True)]
+    return _against("The first analytic query after a commit, against embedded DuckDB", means, None)
+
+
 def barrier_figures(barriers: duckdb.DuckDBPyConnection, duck: duckdb.DuckDBPyConnection) -> Iterator[Figure]:
     """Measures the cost of DuckDB's barrier alone, with no server at all."""
     times = {
