@@ -51,7 +51,7 @@ class History(Repository):
             self._connection.execute(delete(access_history).where(access_history.c.id.in_([r["id"] for r in rows])))
             self._connection.execute(insert(access_history), rows)
 
-    def hand_over(self, share_id: str, owner_id: str) -> None:
+    def set_owner(self, share_id: str, owner_id: str) -> None:
         for table in (access_history, policy_history):
             self._connection.execute(update(table).where(table.c.share_id == share_id).values(owner_id=owner_id))
 
@@ -63,7 +63,7 @@ class History(Repository):
         visible = (own | policy_history.c.owner_id.is_(None)) if is_admin else own
         return self._newest(policy_history, visible, columns, limit)
 
-    def forget_before(self, moment: datetime) -> None:
+    def delete_before(self, moment: datetime) -> None:
         for table in (access_history, policy_history):
             self._connection.execute(delete(table).where(table.c.ts < moment))
 

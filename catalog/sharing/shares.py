@@ -44,7 +44,7 @@ class Shares(Repository):
         query = select(views.c.share_id).join(shares).where(shares.c.owner_id == owner_id)
         return frozenset(self._connection.scalars(query))
 
-    def snapshots_in_use(self) -> frozenset[tuple[str, str]]:
+    def snapshot_files_in_use(self) -> frozenset[tuple[str, str]]:
         """Returns the owner's id and the name of each snapshot file that a share uses."""
         return frozenset((share.owner_id, share.snapshot_file) for share in self.all() if share.snapshot_file)
 
@@ -98,7 +98,7 @@ class Shares(Repository):
         self._insert_views(share_id, secure_views)
         return self._require(share_id)
 
-    def set_snapshot(self, share_id: str, snapshot_file: str) -> Share:
+    def set_snapshot_file(self, share_id: str, snapshot_file: str) -> Share:
         self._update(share_id, snapshot_file=snapshot_file)
         return self._require(share_id)
 

@@ -12,7 +12,7 @@ MOVED_FILE = f"{CATALOG_FILE}.moved"
 _GENERATION_FILE = "catalog.generation"
 
 
-def open_primarys_store(folder: DataFolder, url: str | None) -> Store:
+def open_primary_catalog(folder: DataFolder, url: str | None) -> Store:
     """Opens a primary's catalog, and creates it or upgrades its format if needed."""
     if (folder.path / REPLICA_FILE).exists():
         raise SetupError(f"{folder.path} is a replica's folder: add --replica, or choose another")
@@ -27,7 +27,7 @@ def open_primarys_store(folder: DataFolder, url: str | None) -> Store:
         return store
 
 
-def open_replicas_store(folder: DataFolder, url: str) -> Store:
+def open_replica_catalog(folder: DataFolder, url: str) -> Store:
     if (folder.path / CATALOG_ID_FILE).exists() or folder.catalog_file.exists():
         raise SetupError(f"{folder.path} is a primary's data folder: give the replica a --data-dir of its own")
     (folder.path / REPLICA_FILE).touch()
@@ -59,7 +59,7 @@ def move_catalog(folder: DataFolder, url: str) -> None:
     if not folder.catalog_file.exists():
         raise SetupError(f"{folder.path} has no {CATALOG_FILE} to move")
     with Store(folder.catalog_file) as source, Store(url) as target:
-        with source.read() as old, target.write(is_history=True) as new:
+        with source.read() as old, target.write(keeps_generation=True) as new:
             ours, theirs = old.state.get(), new.state.get()
             is_unused_copy = (theirs.id, theirs.generation) == (ours.id, ours.generation)
             if theirs.is_claimed and not is_unused_copy:
@@ -78,7 +78,7 @@ def _require_right_kind(path: Path, url: str | None) -> None:
 
 
 def _claim(folder: DataFolder, store: Store) -> None:
-    with store.write(is_history=True) as catalog:
+    with store.write(keeps_generation=True) as catalog:
         _require_paired(folder.path, catalog)
         write_durably(folder.path / CATALOG_ID_FILE, catalog.state.get().id)
         catalog.state.claim()

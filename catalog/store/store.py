@@ -122,7 +122,7 @@ class Store:
             with self._explained_failures():
                 raise
 
-    def remembered(self, key: Hashable, read: Callable[[Catalog], T]) -> T:
+    def cached(self, key: Hashable, read: Callable[[Catalog], T]) -> T:
         """Returns what `read` returns, cached until the next change. It must depend only on `key` and the catalog."""
         generation, answers = self.generation(), self._answers
         if answers[0] != generation or len(answers[1]) > _MAX_REMEMBERED:
@@ -139,7 +139,7 @@ class Store:
         was_reading = self._thread.reading
         if self._is_in_doubt and not (was_reading or self._thread.writing):
             # Wait for a commit whose outcome is unknown. Otherwise a file that it names could look unused.
-            with self.write(is_history=True) as catalog:
+            with self.write(keeps_generation=True) as catalog:
                 self._backend.settle(catalog.connection)
                 self._is_in_doubt = False
         # A thread that others may be waiting for must not queue behind them.
@@ -153,18 +153,18 @@ class Store:
                 self._thread.reading = was_reading
 
     @contextmanager
-    def write(self, is_history: bool = False) -> Iterator[Catalog]:
+    def write(self, keeps_generation: bool = False) -> Iterator[Catalog]:
         """Opens the only write transaction. It is on disk when the block ends, or undone if the block raises.
 
         Set `is_history` if the write changes nothing that a session has read. The generation then stays the same.
         """
         if self._thread.writing:
             raise RuntimeError("a write inside a write would wait for itself")
-        if self.is_replica and not is_history:
+        if self.is_replica and not keeps_generation:
             raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, "a replica cannot change the catalog")
         with self._write_lock, self._explained_failures(), self._backend.writer.connect() as connection:
             transaction = connection.begin()
-            generation = None if is_history else self._backend.begin_change(connection)
+            generation = None if keeps_generation else self._backend.begin_change(connection)
             self._thread.writing = True
             try:
                 yield Catalog(connection, self.is_replica)

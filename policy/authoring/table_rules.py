@@ -9,7 +9,7 @@ from catalog.errors import ErrorCode, SqlState, StatementError
 from policy.sql.definitions import Column, Relation, key_of
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import BLANKS, StatementText, Token, TokenKind, split_statements, top_level
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 Setting = Literal["visible", "hidden", "null", "custom"]
 
@@ -146,7 +146,7 @@ def _read(relation: Relation, statement: StatementText) -> TableRules | None:
     source, where = sources[0], clauses[1] if len(clauses) > 1 else len(tokens)
     if clauses[0] != 0 or _is_word(tokens[1], "DISTINCT", "ALL") or not 1 < source < where - 1:
         return None
-    reader = Reader(statement.part(source + 1, where))
+    reader = TokenReader(statement.part(source + 1, where))
     *schema, name = reader.qualified_name("a table", max_parts=2)
     reader.finish()
     if key_of(schema[0] if schema else relation.schema, name) != key_of(relation.schema, relation.name):

@@ -8,7 +8,6 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from policy.postgres import dialect
-from policy.postgres.catalog_names import PG_CATALOG_RELATIONS, SYSTEM_SCHEMAS
 from policy.postgres.rules.compile_templates import (
     TEMPLATE_FUNCTIONS,
     compile_input_templates,
@@ -51,6 +50,7 @@ from policy.postgres.rules.selects.unqualify_columns import unqualify_columns
 from policy.postgres.rules.widen_sums import widen_sums
 from policy.postgres.rules.write_text import write_text
 from policy.postgres.rules.zone_dates import start_centuries, zone_dates
+from policy.postgres.system_tables import PG_CATALOG_RELATIONS, SYSTEM_SCHEMAS
 from policy.postgres.trees import USER_DEFINED, called_name, stores_its_sql, written_type
 from policy.sql.quoting import fold
 
@@ -61,7 +61,7 @@ class Translation:
 
     sql: str
     postgres: bool
-    is_catalog_query: bool = False
+    is_system_query: bool = False
     assumed_names: frozenset[str] = frozenset()
     """The functions and types that were taken for PostgreSQL's, and that a user may have defined too."""
 
@@ -175,16 +175,16 @@ def _apply_rules(sql: str, postgres_dialect: bool, own_names: frozenset[str]) ->
         node.meta[USER_DEFINED] = name in own_names
     # A stored view reads DuckDB's own pg_catalog, not the system tables that clients browse.
     is_definition = stores_its_sql(parsed.tree)
-    is_catalog_query = not is_definition and (parsed.names_pg_catalog or _is_catalog_query(parsed.tree))
-    postgres = postgres_dialect or is_catalog_query
+    is_system_query = not is_definition and (parsed.names_pg_catalog or _is_catalog_query(parsed.tree))
+    postgres = postgres_dialect or is_system_query
     before = dialect.generate(parsed.tree)
     for rule in _RULES:
         if (postgres or rule.in_any_dialect) and (rule.in_definitions or not is_definition):
             rule.apply(parsed.tree)
     after = dialect.generate(parsed.tree)
     if after == before and not parsed.is_mended:
-        return Translation(sql, postgres, is_catalog_query)
-    return Translation(after, postgres, is_catalog_query, _DEFINABLE_NAMES & names)
+        return Translation(sql, postgres, is_system_query)
+    return Translation(after, postgres, is_system_query, _DEFINABLE_NAMES & names)
 
 
 def _is_catalog_query(tree: exp.Expr) -> bool:

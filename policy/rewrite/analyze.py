@@ -17,7 +17,7 @@ def read_references(
     outline, left_out = without_literals(sql)
     is_plain = not postgres_dialect or left_out > max_tokens  # PostgreSQL's meaning can change a value, too.
     if left_out > _FEW_TOKENS and is_plain and (translation := translate(outline, postgres_dialect)).sql == outline:
-        references = replace(find_references(outline), is_catalog_query=translation.is_catalog_query)
+        references = replace(find_references(outline), is_system_query=translation.is_system_query)
         return replace(references, sql=references.sql[:4] + sql[4:])  # `find_references` turns SHOW into DESC.
     if left_out > max_tokens:
         raise _too_many(max_tokens)
@@ -25,7 +25,7 @@ def read_references(
     translated = translation.sql
     references = replace(
         find_references(translated),
-        is_catalog_query=translation.is_catalog_query,
+        is_system_query=translation.is_system_query,
         assumed_names=translation.assumed_names,
     )
     if translated != sql and (written := find_references(sql)).problem is None:

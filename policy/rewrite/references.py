@@ -72,7 +72,7 @@ class References:
     literals: frozenset[Span] = frozenset()
     """The spans of numbers and strings. Other values of the same length there would change no other field."""
     column_names: ColumnNames = field(default_factory=ColumnNames)
-    is_catalog_query: bool = False
+    is_system_query: bool = False
     assumed_names: frozenset[str] = frozenset()
     """The functions and types that the translator took for PostgreSQL's."""
 

@@ -7,7 +7,7 @@ from typing import Literal
 from catalog.errors import SqlState
 from policy.sql.quoting import fold
 from policy.statements.lifetimes import read_lifetime
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 
 @dataclass(frozen=True)
@@ -159,11 +159,11 @@ AccountStatement = (
 )
 
 
-def parse_account_statement(reader: Reader) -> AccountStatement | None:
+def parse_account_statement(reader: TokenReader) -> AccountStatement | None:
     return _user_statement(reader) or _token_statement(reader) or _role_statement(reader) or _listing(reader)
 
 
-def read_grantee(reader: Reader) -> Grantee:
+def read_grantee(reader: TokenReader) -> Grantee:
     """Reads one grantee. A name with no USER or ROLE before it is a user's, even after a role in the same list."""
     if reader.accept("ROLE"):
         return Grantee("ROLE", reader.name("a role name"))
@@ -172,7 +172,7 @@ def read_grantee(reader: Reader) -> Grantee:
     return Grantee("USER", reader.name("USER, ROLE or a user name"))
 
 
-def _user_statement(reader: Reader) -> AccountStatement | None:
+def _user_statement(reader: TokenReader) -> AccountStatement | None:
     if reader.accept("CREATE", "USER"):
         return _create_user(reader)
     if reader.accept("CREATE", "SERVICE"):
@@ -192,7 +192,7 @@ def _user_statement(reader: Reader) -> AccountStatement | None:
     return None
 
 
-def _create_user(reader: Reader) -> CreateUser:
+def _create_user(reader: TokenReader) -> CreateUser:
     reader.conceal()
     if_not_exists = reader.accept("IF", "NOT", "EXISTS")
     name = reader.name("a user name")
@@ -200,7 +200,7 @@ def _create_user(reader: Reader) -> CreateUser:
     return CreateUser(name, if_not_exists, options.get("PASSWORD"), options.get("EMAIL"), "GUEST" in options)
 
 
-def _alter_user(reader: Reader) -> AlterUser | SetUserDialect | SetUserAttribute:
+def _alter_user(reader: TokenReader) -> AlterUser | SetUserDialect | SetUserAttribute:
     reader.conceal()
     name = reader.name("a user name")
     if reader.accept("RESET", "ATTRIBUTE"):
@@ -223,7 +223,7 @@ def _alter_user(reader: Reader) -> AlterUser | SetUserDialect | SetUserAttribute
     return AlterUser(name, options.get("PASSWORD"), options.get("EMAIL"), disabled)
 
 
-def _user_options(reader: Reader, *flags: str) -> dict[str, str]:
+def _user_options(reader: TokenReader, *flags: str) -> dict[str, str]:
     options: dict[str, str] = {}
     seen: set[str] = set()
     reader.accept("WITH")
@@ -234,7 +234,7 @@ def _user_options(reader: Reader, *flags: str) -> dict[str, str]:
     return options
 
 
-def _dialect(reader: Reader) -> Literal["duckdb", "postgres"] | None:
+def _dialect(reader: TokenReader) -> Literal["duckdb", "postgres"] | None:
     reader.choose("TO", "=")
     if reader.accept("DEFAULT"):
         return None
@@ -246,7 +246,7 @@ def _dialect(reader: Reader) -> Literal["duckdb", "postgres"] | None:
     raise reader.error("dialect must be 'duckdb' or 'postgres'", SqlState.INVALID_PARAMETER_VALUE, back=1)
 
 
-def _token_statement(reader: Reader) -> CreateToken | DropToken | None:
+def _token_statement(reader: TokenReader) -> CreateToken | DropToken | None:
     if reader.accept("DROP", "TOKEN"):
         if_exists = reader.accept("IF", "EXISTS")
         return DropToken(reader.name("a token name"), _account(reader), if_exists)
@@ -265,11 +265,11 @@ def _token_statement(reader: Reader) -> CreateToken | DropToken | None:
     return CreateToken(name, account, "READ ONLY" in seen, expires_in)
 
 
-def _account(reader: Reader) -> str | None:
+def _account(reader: TokenReader) -> str | None:
     return reader.name("a service account") if reader.accept("FOR") else None
 
 
-def _role_statement(reader: Reader) -> AccountStatement | None:
+def _role_statement(reader: TokenReader) -> AccountStatement | None:
     if reader.accept("CREATE", "ROLE"):
         reader.conceal()
         if_not_exists = reader.accept("IF", "NOT", "EXISTS")
@@ -285,7 +285,7 @@ def _role_statement(reader: Reader) -> AccountStatement | None:
     return None
 
 
-def _listing(reader: Reader) -> AccountStatement | None:
+def _listing(reader: TokenReader) -> AccountStatement | None:
     if reader.at(".", ahead=2):
         return None  # `SHOW users.emails` describes a table.
     if members := reader.accept_any("SHOW USERS OF", "SHOW ROLES OF"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import StatementText
 from policy.statements.options import Options, OptionValue, read_options
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class CopyFromStdin:
 CopyStatement = CopyToStdout | CopyFromStdin
 
 
-def parse_copy_statement(reader: Reader) -> CopyStatement | None:
+def parse_copy_statement(reader: TokenReader) -> CopyStatement | None:
     if not reader.at("COPY") or not _names_the_client(reader):
         return None
     reader.expect("COPY")
@@ -47,7 +47,7 @@ def parse_copy_statement(reader: Reader) -> CopyStatement | None:
     return CopyToStdout(table, options) if direction == "TO" else CopyFromStdin(table, options)
 
 
-def _names_the_client(reader: Reader) -> bool:
+def _names_the_client(reader: TokenReader) -> bool:
     ahead = depth = 0
     while not reader.at_end(ahead):
         word = reader.keyword(ahead)
@@ -58,7 +58,7 @@ def _names_the_client(reader: Reader) -> bool:
     return False
 
 
-def read_copy_options(reader: Reader, options: dict[str, OptionValue]) -> Options:
+def read_copy_options(reader: TokenReader, options: dict[str, OptionValue]) -> Options:
     seen = set(options)
     reader.accept("WITH")
     if reader.at("(") and not options:
@@ -70,7 +70,7 @@ def read_copy_options(reader: Reader, options: dict[str, OptionValue]) -> Option
     return options
 
 
-def _old_option(reader: Reader) -> tuple[str, OptionValue]:
+def _old_option(reader: TokenReader) -> tuple[str, OptionValue]:
     """Reads an option in the syntax from before PostgreSQL 9, which psycopg2 and most people still write."""
     if word := reader.accept_any("CSV", "BINARY"):
         return "format", fold(word)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from catalog.errors import SqlState
 from policy.sql.tokenizer import StatementText, TokenKind
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 # PostgreSQL's row counts are 64-bit, which is 19 digits.
 _MAX_COUNT_DIGITS = 19
@@ -58,7 +58,7 @@ class Deallocate:
 CursorStatement = Declare | Fetch | Move | Close | Prepare | Execute | Deallocate
 
 
-def parse_cursor_statement(reader: Reader) -> CursorStatement | None:
+def parse_cursor_statement(reader: TokenReader) -> CursorStatement | None:
     if reader.accept("DECLARE"):
         return _declare(reader)
     if verb := reader.accept_any("FETCH", "MOVE"):
@@ -85,13 +85,13 @@ def parse_cursor_statement(reader: Reader) -> CursorStatement | None:
     return None
 
 
-def _texts(reader: Reader, what: str) -> tuple[str, ...]:
+def _texts(reader: TokenReader, what: str) -> tuple[str, ...]:
     if reader.accept("(", ")") or not reader.at("("):
         return ()
     return reader.bracketed_list(lambda: reader.until(what, ",", ")").text)
 
 
-def _declare(reader: Reader) -> Declare:
+def _declare(reader: TokenReader) -> Declare:
     name = reader.folded_name("a cursor name")
     options = set()
     while (word := reader.choose("CURSOR", "BINARY", "SCROLL", "NO SCROLL", "INSENSITIVE", "ASENSITIVE")) != "CURSOR":
@@ -104,7 +104,7 @@ def _declare(reader: Reader) -> Declare:
     return Declare(name, reader.until("a query"), "BINARY" in options, scroll, hold)
 
 
-def _count(reader: Reader) -> int | None:
+def _count(reader: TokenReader) -> int | None:
     # A last word is the cursor's name, even one such as `next`.
     if reader.at_end(1) or reader.accept("NEXT"):
         return 1
@@ -125,6 +125,6 @@ def _count(reader: Reader) -> int | None:
     return int(digits)
 
 
-def _forward_only(reader: Reader) -> Exception:
+def _forward_only(reader: TokenReader) -> Exception:
     hint = "Use NEXT, FORWARD, ALL or a number of rows above zero."
     return reader.error("cursor can only scan forward", SqlState.FEATURE_NOT_SUPPORTED, hint, back=1)

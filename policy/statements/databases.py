@@ -8,7 +8,7 @@ from policy.sql.quoting import fold
 from policy.sql.tokenizer import TokenKind
 from policy.statements.accounts import Grantee
 from policy.statements.options import Options, read_options
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 Part = Literal["SCHEMA", "DATA"]
 
@@ -133,7 +133,7 @@ DatabaseStatement = (
 )
 
 
-def parse_database_statement(reader: Reader) -> DatabaseStatement | None:
+def parse_database_statement(reader: TokenReader) -> DatabaseStatement | None:
     if create := reader.accept_any("CREATE DATABASE", "CREATE OR REPLACE DATABASE"):
         return _create(reader, or_replace=create != "CREATE DATABASE")
     if reader.accept("DROP", "DATABASE"):
@@ -152,11 +152,11 @@ def parse_database_statement(reader: Reader) -> DatabaseStatement | None:
     return _attachment(reader) or _copy(reader)
 
 
-def _database(reader: Reader) -> str:
+def _database(reader: TokenReader) -> str:
     return reader.name("a database name")
 
 
-def _create(reader: Reader, or_replace: bool) -> CreateDatabase | UploadDatabase:
+def _create(reader: TokenReader, or_replace: bool) -> CreateDatabase | UploadDatabase:
     if_not_exists = reader.if_not_exists(or_replace)
     name = _database(reader)
     is_upload = reader.accept("FROM", "STDIN")
@@ -172,14 +172,14 @@ def _create(reader: Reader, or_replace: bool) -> CreateDatabase | UploadDatabase
     return UploadDatabase(creation) if is_upload else creation
 
 
-def _source(reader: Reader) -> FromDatabase | FromUrl | FromFile:
+def _source(reader: TokenReader) -> FromDatabase | FromUrl | FromFile:
     if not reader.at_kind(TokenKind.STRING):
         return FromDatabase(reader.name("a database name, or a URL or file name in single quotes"))
     text = reader.string("a URL or file name")
     return FromUrl(text) if fold(text[:3]) == "md:" else FromFile(text)
 
 
-def _attachment(reader: Reader) -> Attach | Detach | RefreshDatabase | None:
+def _attachment(reader: TokenReader) -> Attach | Detach | RefreshDatabase | None:
     if reader.accept("ATTACH"):
         reader.accept("DATABASE")
         if_not_exists = reader.accept("IF", "NOT", "EXISTS")
@@ -204,7 +204,7 @@ def _attachment(reader: Reader) -> Attach | Detach | RefreshDatabase | None:
     return None
 
 
-def _copy(reader: Reader) -> DatabaseStatement | None:
+def _copy(reader: TokenReader) -> DatabaseStatement | None:
     if reader.accept("COPY", "FROM", "DATABASE"):
         source, target = _source_and_target(reader)
         only: Part | None = None
@@ -227,7 +227,7 @@ def _copy(reader: Reader) -> DatabaseStatement | None:
     return None
 
 
-def _source_and_target(reader: Reader) -> tuple[str, str]:
+def _source_and_target(reader: TokenReader) -> tuple[str, str]:
     source = _database(reader)
     reader.expect("TO")
     return source, _database(reader)

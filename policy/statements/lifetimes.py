@@ -5,7 +5,7 @@ from itertools import groupby
 from types import MappingProxyType
 
 from catalog.errors import SqlState
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 _DAY = 24 * 3600
 _UNIT_SECONDS = MappingProxyType(
@@ -17,7 +17,7 @@ _MAX_YEARS = 100
 _MAX_CHARS = 200
 
 
-def read_lifetime(reader: Reader) -> timedelta:
+def read_lifetime(reader: TokenReader) -> timedelta:
     reader.accept("INTERVAL")
     seconds = _seconds(reader.string("a lifetime such as '30 days'"))
     if seconds is None:

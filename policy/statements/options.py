@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from policy.sql.quoting import fold
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 OptionValue = str | bool | tuple[str, ...]
 Options = Mapping[str, OptionValue]
@@ -11,7 +11,7 @@ Options = Mapping[str, OptionValue]
 bare FALSE or OFF it is False. A list in brackets is a tuple. Anything else is its text: `'true'`, `1` and `*` too."""
 
 
-def read_options(reader: Reader) -> Options:
+def read_options(reader: TokenReader) -> Options:
     seen: set[str] = set()
 
     def option() -> tuple[str, OptionValue]:
@@ -23,7 +23,7 @@ def read_options(reader: Reader) -> Options:
     return dict(reader.bracketed_list(option))
 
 
-def _value(reader: Reader) -> OptionValue:
+def _value(reader: TokenReader) -> OptionValue:
     if reader.keyword() in (",", ")") or reader.accept_any("TRUE", "ON"):
         return True
     if reader.accept_any("FALSE", "OFF"):

@@ -3,17 +3,17 @@
 from policy.sql.tokenizer import StatementText
 from policy.statements.accounts import AccountStatement, parse_account_statement
 from policy.statements.databases import DatabaseStatement, parse_database_statement
-from policy.statements.reader import Reader
 from policy.statements.session import SessionStatement, parse_session_statement
 from policy.statements.shares import ShareStatement, parse_share_statement
 from policy.statements.sql import Sql, starts_query
+from policy.statements.token_reader import TokenReader
 
 Statement = AccountStatement | DatabaseStatement | ShareStatement | SessionStatement | Sql
 
 
 def parse_statement(statement: StatementText) -> Statement:
     """Parses one statement. Error positions (from 1) and inner statements' offsets are relative to `statement.text`."""
-    reader = Reader(statement)
+    reader = TokenReader(statement)
     is_query = starts_query(reader)
     if is_query and not _may_be_ours(reader):
         return Sql(statement, is_query)
@@ -31,5 +31,5 @@ def parse_statement(statement: StatementText) -> Statement:
     return parsed
 
 
-def _may_be_ours(reader: Reader) -> bool:
+def _may_be_ours(reader: TokenReader) -> bool:
     return reader.keyword() in ("SHOW", "DESCRIBE", "DESC") and not starts_query(reader, ahead=1)

@@ -8,9 +8,9 @@ from policy.sql.tokenizer import StatementText
 from policy.statements.copying import CopyStatement, parse_copy_statement
 from policy.statements.cursors import CursorStatement, parse_cursor_statement
 from policy.statements.options import Options, read_options
-from policy.statements.reader import Reader
 from policy.statements.settings import SettingStatement, parse_setting_statement
 from policy.statements.sql import starts_query
+from policy.statements.token_reader import TokenReader
 from policy.statements.transactions import TransactionStatement, parse_transaction_statement
 
 _EXPLAIN_FLAGS = ("analyze", "analyse", "verbose", "costs", "settings", "buffers", "wal", "timing", "summary")
@@ -63,7 +63,7 @@ SessionStatement = (
 )
 
 
-def parse_session_statement(reader: Reader) -> SessionStatement | None:
+def parse_session_statement(reader: TokenReader) -> SessionStatement | None:
     if reader.accept("EXPLAIN"):
         return _explain(reader)
     if reader.accept("DISCARD"):
@@ -83,7 +83,7 @@ def parse_session_statement(reader: Reader) -> SessionStatement | None:
     )
 
 
-def _listing(reader: Reader) -> ShowTables | ShowAllTables | ShowSchemas | None:
+def _listing(reader: TokenReader) -> ShowTables | ShowAllTables | ShowSchemas | None:
     if reader.at(".", ahead=2):
         return None
     if reader.accept("SHOW", "TABLES"):
@@ -95,7 +95,7 @@ def _listing(reader: Reader) -> ShowTables | ShowAllTables | ShowSchemas | None:
     return None
 
 
-def _explain(reader: Reader) -> Explain:
+def _explain(reader: TokenReader) -> Explain:
     analyze = reader.accept_any("ANALYZE", "ANALYSE") is not None
     reader.accept("VERBOSE")
     position = reader.position

@@ -5,7 +5,7 @@ from typing import Literal
 
 from catalog.errors import SqlState
 from policy.sql.quoting import fold
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 Scope = Literal["SESSION", "LOCAL", "GLOBAL"]
 
@@ -40,7 +40,7 @@ class Show:
 SettingStatement = Set | Reset | Show
 
 
-def parse_setting_statement(reader: Reader) -> SettingStatement | None:
+def parse_setting_statement(reader: TokenReader) -> SettingStatement | None:
     if reader.at("VARIABLE", ahead=1) and reader.at_name(2) and not reader.at("TO", ahead=2):
         return None
     if reader.accept("SET"):
@@ -54,21 +54,21 @@ def parse_setting_statement(reader: Reader) -> SettingStatement | None:
     return None
 
 
-def _scope(reader: Reader) -> Scope:
+def _scope(reader: TokenReader) -> Scope:
     if not reader.at_name(1) or reader.at("SESSION", "AUTHORIZATION"):
         return "SESSION"
     scope: Scope | None = reader.accept_any("SESSION", "LOCAL", "GLOBAL")
     return scope or "SESSION"
 
 
-def _name(reader: Reader) -> str:
+def _name(reader: TokenReader) -> str:
     for phrase, name in _PHRASES:
         if reader.accept_any(phrase):
             return name
     return fold(".".join(reader.qualified_name("a setting's name", _MAX_NAME_PARTS)))
 
 
-def _set(reader: Reader) -> Set:
+def _set(reader: TokenReader) -> Set:
     scope = _scope(reader)
     if reader.accept("TIME", "ZONE"):
         if reader.accept("INTERVAL"):
@@ -88,11 +88,11 @@ def _set(reader: Reader) -> Set:
     return Set(name, None if reader.accept("DEFAULT") else reader.comma_list(lambda: reader.value("a value")), scope)
 
 
-def _one_value(reader: Reader) -> tuple[str] | None:
+def _one_value(reader: TokenReader) -> tuple[str] | None:
     return None if reader.accept("DEFAULT") else (reader.value("a value"),)
 
 
-def _interval_hours(reader: Reader) -> str:
+def _interval_hours(reader: TokenReader) -> str:
     """Reads Sequelize's `INTERVAL '+02:00' HOUR TO MINUTE` as hours. As a zone name, its sign would be reversed."""
     text = reader.string("an offset such as '+02:00'").strip()
     sign = -1 if text.startswith("-") else 1

@@ -8,7 +8,7 @@ from policy.enforce.patterns import parse_include_pattern
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.tokenizer import BLANKS, TokenKind
 from policy.statements.accounts import Grantee, read_grantee
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 _CREATE_VERBS = ("CREATE SHARE", "CREATE OR REPLACE SHARE", "CREATE OR ALTER SHARE")
 
@@ -170,7 +170,7 @@ ShareStatement = (
 )
 
 
-def parse_share_statement(reader: Reader) -> ShareStatement | None:
+def parse_share_statement(reader: TokenReader) -> ShareStatement | None:
     if verb := reader.accept_any(*_CREATE_VERBS):
         return _create(reader, verb)
     if reader.accept("CHECK", "SHARE"):
@@ -216,16 +216,16 @@ def parse_share_statement(reader: Reader) -> ShareStatement | None:
     return None
 
 
-def _share(reader: Reader) -> str:
+def _share(reader: TokenReader) -> str:
     return reader.name("a share name")
 
 
-def _updates_table(reader: Reader) -> bool:
+def _updates_table(reader: TokenReader) -> bool:
     """Returns whether `UPDATE share` goes on as an update of a table of that name, with or without an alias."""
     return not reader.at_end(3) and (reader.keyword(2) in ("SET", "AS", ".") or reader.at("SET", ahead=3))
 
 
-def _grant(reader: Reader, verb: str) -> GrantRead | RevokeRead:
+def _grant(reader: TokenReader, verb: str) -> GrantRead | RevokeRead:
     if not reader.accept("READ"):
         raise reader.expected("READ ON SHARE or ROLE")
     reader.expect("ON", "SHARE")
@@ -235,7 +235,7 @@ def _grant(reader: Reader, verb: str) -> GrantRead | RevokeRead:
     return GrantRead(share, grantees) if verb == "GRANT" else RevokeRead(share, grantees)
 
 
-def _create(reader: Reader, verb: str) -> CreateShare:
+def _create(reader: TokenReader, verb: str) -> CreateShare:
     or_replace, or_alter = "REPLACE" in verb, "ALTER" in verb
     if or_alter and reader.at("IF", "NOT", "EXISTS"):
         raise reader.error("OR ALTER and IF NOT EXISTS cannot be used together")
@@ -282,11 +282,11 @@ def _create(reader: Reader, verb: str) -> CreateShare:
     )
 
 
-def _pattern(reader: Reader) -> tuple[str, ...]:
+def _pattern(reader: TokenReader) -> tuple[str, ...]:
     return parse_include_pattern(reader.string("a list of patterns"))
 
 
-def _alter(reader: Reader) -> AlterIncludePattern | AlterSecureViews | RotateUrl:
+def _alter(reader: TokenReader) -> AlterIncludePattern | AlterSecureViews | RotateUrl:
     if_exists = reader.accept("IF", "EXISTS")
     share = _share(reader)
     if reader.accept("ROTATE"):
@@ -319,14 +319,14 @@ def _alter(reader: Reader) -> AlterIncludePattern | AlterSecureViews | RotateUrl
     return AlterSecureViews(share, tuple(actions), if_exists)
 
 
-def _view_name(reader: Reader) -> tuple[str, str]:
+def _view_name(reader: TokenReader) -> tuple[str, str]:
     *schema, name = reader.qualified_name("a secure view's name", max_parts=2)
     if reader.at("."):
         raise reader.error("a secure view's name has at most two parts: [schema.]name")
     return schema[0] if schema else DEFAULT_SCHEMA, name
 
 
-def _secure_view(reader: Reader) -> SecureViewClause:
+def _secure_view(reader: TokenReader) -> SecureViewClause:
     reader.expect("SECURE", "VIEW")
     replaces = not reader.at("AS", ahead=1) and reader.accept_before_name("REPLACES")
     schema, name = _view_name(reader)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from policy.sql.tokenizer import StatementText
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 _QUERY_STARTS = frozenset(
     "SELECT WITH FROM VALUES TABLE ( PIVOT PIVOT_WIDER UNPIVOT PIVOT_LONGER DESCRIBE DESC SUMMARIZE SHOW".split()  # noqa: SIM905
@@ -16,5 +16,5 @@ class Sql:
     is_query: bool  # True if the statement starts like a query. It may still write, as `WITH d AS (DELETE …)` does.
 
 
-def starts_query(reader: Reader, ahead: int = 0) -> bool:
+def starts_query(reader: TokenReader, ahead: int = 0) -> bool:
     return reader.keyword(ahead) in _QUERY_STARTS

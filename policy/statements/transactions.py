@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 
 Isolation = Literal["SERIALIZABLE", "REPEATABLE READ", "READ COMMITTED", "READ UNCOMMITTED"]
 
@@ -63,7 +63,7 @@ TransactionStatement = (
 )
 
 
-def parse_transaction_statement(reader: Reader) -> TransactionStatement | None:
+def parse_transaction_statement(reader: TokenReader) -> TransactionStatement | None:
     if start := reader.accept_any("BEGIN", "START"):
         reader.accept_any("WORK", "TRANSACTION")
         modes = TransactionModes() if reader.at_end() else _modes(reader)
@@ -86,12 +86,12 @@ def parse_transaction_statement(reader: Reader) -> TransactionStatement | None:
     return None
 
 
-def _savepoint(reader: Reader) -> str:
+def _savepoint(reader: TokenReader) -> str:
     reader.accept_before_name("SAVEPOINT")
     return reader.folded_name("a savepoint name")
 
 
-def _modes(reader: Reader) -> TransactionModes:
+def _modes(reader: TokenReader) -> TransactionModes:
     """Reads transaction modes. As in PostgreSQL, commas are optional and the last of two modes holds."""
     isolation: Isolation | None = None
     read_only = deferrable = None

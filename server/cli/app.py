@@ -177,7 +177,7 @@ def reset_password_(
     catalog_url: _CatalogUrl = None,
 ) -> None:
     """Give a user a new, generated password, and enable them. The server may be running."""
-    from server.cli.rescue import reset_password
+    from server.cli.reset_password import reset_password
 
     password = reset_password(load_settings({"data_dir": data_dir, "catalog_url": catalog_url}), user)
     print(visible(f'The new password of "{user}" is shown only this once: {password}'))

@@ -33,7 +33,7 @@ def run_client(url: str | None, sources: Sequence[str | Path], as_csv: bool) -> 
     with closing(connect(url)) as connection:
         client = _Client(connection, CsvPrinter() if as_csv else TablePrinter(), copy_data)
         if is_interactive:
-            client.converse()
+            client.ask_in_parts()
         elif not all(client.run(script) for script in scripts):
             return False
         if connection.info.transaction_status is not TransactionStatus.IDLE:
@@ -61,7 +61,7 @@ class _Client:
             return False
         return all(self._run_one(script, statement) for statement in statements)
 
-    def converse(self) -> None:
+    def ask_in_parts(self) -> None:
         with suppress(ImportError):
             importlib.import_module("readline")  # Loading it gives `input` line editing, and a history in memory.
         print("End each statement with a semicolon. Ctrl-C cancels one, and Ctrl-D or \\q quits.")

@@ -133,5 +133,5 @@ class Connections:
             pooled.connection.close()
 
     def _new_connection(self, spare: PooledConnection | None = None) -> PooledConnection:
-        self._pooled.append(spare or PooledConnection.on(self._engine.instance, self._engine.browse_cache))
+        self._pooled.append(spare or PooledConnection.on(self._engine.instance, self._engine.system_table_cache))
         return self._pooled[-1]

@@ -7,7 +7,7 @@ import duckdb
 from policy.rewrite.analyze import read_references
 from policy.rewrite.references import References
 from server.engine.duck.connection import Connection
-from server.engine.pg_catalog.cache import SharedCache
+from server.engine.pg_catalog.cache import SystemTableCache
 from server.engine.policy_checks import PolicyChecks
 from server.engine.pooled_connection import SpareConnections
 from server.engine.share.catalogs import ShareCatalogs
@@ -25,7 +25,7 @@ class Engine:
         self.config, self.instance = config, instance
         self.sources = Sources(Connection(instance), config.snapshots)
         self.disk = DiskQuota(config, instance, self.sources)
-        self.browse_cache = SharedCache()
+        self.system_table_cache = SystemTableCache()
         self.spare_connections = SpareConnections()
         self.catalogs = ShareCatalogs(self.sources)
         self.policy_checks = PolicyChecks(self.sources, self.catalogs, lambda: Connection(instance))
@@ -47,5 +47,5 @@ class Engine:
         return found
 
     def set_holdings(self, holdings: Holdings) -> None:
-        self.sources.hold(holdings)
+        self.sources.set_holdings(holdings)
         self.catalogs.keep_only(holdings)

@@ -15,10 +15,10 @@ class FrontClient:
         self._channel = channel
 
     def ask(self, callback: Callback[T]) -> T:
-        *_, done = self.converse(callback)
+        *_, done = self.ask_in_parts(callback)
         return cast(T, done.value)
 
-    def converse(self, callback: Callback[Any]) -> Generator[Any, None, None]:
+    def ask_in_parts(self, callback: Callback[Any]) -> Generator[Any, None, None]:
         """Yields each part of a callback's answer, then its Done. If closed early, it reads and drops the rest."""
         self._channel.send(callback)
         is_over = False

@@ -9,8 +9,8 @@ from policy.secure_views.body_rules import SESSION_KEYWORDS
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import fold, quote_identifier, quote_literal
 from server.engine.duck.connection import Connection, define_macros
-from server.engine.pg_catalog.cache import SharedCache
-from server.engine.pg_catalog.installer import SystemCatalog
+from server.engine.pg_catalog.cache import SystemTableCache
+from server.engine.pg_catalog.installer import SystemTables
 from server.ipc.values import SessionInfo
 
 # Each spare connection may hold a few MB of system tables.
@@ -20,12 +20,12 @@ _MAX_SPARE = 32
 @dataclass(frozen=True)
 class PooledConnection:
     connection: Connection
-    system: SystemCatalog
+    system: SystemTables
 
     @classmethod
-    def on(cls, instance: duckdb.DuckDBPyConnection, cache: SharedCache) -> "PooledConnection":
+    def on(cls, instance: duckdb.DuckDBPyConnection, cache: SystemTableCache) -> "PooledConnection":
         connection = Connection(instance)
-        return cls(connection, SystemCatalog(connection.raw, cache))
+        return cls(connection, SystemTables(connection.raw, cache))
 
     def prepare(self, session: SessionInfo, sql: str) -> None:
         self.connection.set_identity(session.identity)

@@ -83,7 +83,7 @@ class RemoteShares:
         is_one_of_several = not self.columns_only and (named > 1 or self._may_call_macro)
         request = NeedRows(mount.name, path, self.columns_only, is_one_of_several=is_one_of_several)
         request, all_columns = self._narrowed(request, demand)
-        with closing(self.context.front.converse(request)) as answer:
+        with closing(self.context.front.ask_in_parts(request)) as answer:
             for message in answer:
                 if isinstance(message, Opened):
                     connection.run(f"CREATE TEMP TABLE {rows} ({', '.join(map(_declared, message.columns or ()))})")
@@ -100,7 +100,7 @@ class RemoteShares:
         """Narrows a request to the needed rows and columns. If it drops columns, it also returns the full list."""
         if demand is None or request.columns_only or self._may_call_macro:
             return request, ()
-        answer = list(self.context.front.converse(replace(request, columns_only=True)))
+        answer = list(self.context.front.ask_in_parts(replace(request, columns_only=True)))
         columns = next(message.columns for message in answer if isinstance(message, Opened)) or ()
         request = replace(request, condition=demand.filter_on(columns, self.references.sql))
         needed = demand.columns_among(columns)

@@ -9,7 +9,7 @@ from policy.rewrite.references import References
 from policy.rewrite.rewriter import Rewritten
 from policy.sql.definitions import Column
 from server.engine.duck.cursor import Cursor
-from server.engine.pg_catalog.column_types import catalog_query_type
+from server.engine.pg_catalog.column_types import system_query_type
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.ipc.replies import Opened
 from server.pgtypes.mapping import PG_TYPES_BY_OID, wire_type
@@ -45,8 +45,8 @@ class Reporter:
             raise replace(error, message=self.visible(error.message), hint=hint, position=position) from None
 
     def columns(self, columns: Sequence[Column]) -> tuple[Column, ...]:
-        if self.references.is_catalog_query:
-            columns = [Column(column.name, catalog_query_type(column.type, column.name)) for column in columns]
+        if self.references.is_system_query:
+            columns = [Column(column.name, system_query_type(column.type, column.name)) for column in columns]
         types = [PG_TYPES_BY_OID[wire_type(column.type).oid].typname.lstrip("_") for column in columns]
         names = self.references.column_names.apply([column.name for column in columns], types)
         return tuple(Column(self.visible(name), column.type) for name, column in zip(names, columns, strict=True))

@@ -61,7 +61,7 @@ class StatementContext:
             self.connections.confirmed_access = access
 
     def new_connection(self) -> PooledConnection:
-        return PooledConnection.on(self.engine.instance, self.engine.browse_cache)
+        return PooledConnection.on(self.engine.instance, self.engine.system_table_cache)
 
     def read_definitions(self, mount: Mount) -> tuple[str, Definitions]:
         """Returns the version of the mount's definitions, and the definitions, cached for this statement."""

@@ -21,7 +21,7 @@ from server.engine.statement_context import StatementContext
 from server.engine.transfer.dispatch import run_file_request
 from server.ipc import requests
 from server.ipc.channel import Channel, ChannelClosedError
-from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, StaleError, Touched
+from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, ShareUsed, StaleError
 from server.ipc.values import Mount, SessionInfo
 
 
@@ -160,7 +160,7 @@ class Worker:
             return statement.describe() if isinstance(request, requests.Describe) else statement.start()
         finally:
             if route.share:
-                self._front.send(Touched(route.share.name, statement.relations))
+                self._front.send(ShareUsed(route.share.name, statement.relations))
 
     def _fetch(self, request: requests.Fetch, is_resumed: bool = False) -> Fetched:
         assert self._session

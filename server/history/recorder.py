@@ -69,7 +69,7 @@ class Recorder:
         self.flush()
 
     def _write(self, accesses: list[Access], logins: Counter[tuple[str, str]]) -> None:
-        with self._store.write(is_history=True) as catalog:
+        with self._store.write(keeps_generation=True) as catalog:
             catalog.history.record_accesses(accesses)
             known: Counter[tuple[str | None, str]] = Counter()
             for (name, address), count in logins.items():
@@ -85,8 +85,8 @@ class Recorder:
             if time.monotonic() >= prune_at and not self._store.is_replica:  # The primary's setting decides.
                 prune_at = time.monotonic() + min(_PRUNE_SECONDS, self._retention.total_seconds())
                 try:
-                    with self._store.write(is_history=True) as catalog:
-                        catalog.history.forget_before(now() - self._retention)
+                    with self._store.write(keeps_generation=True) as catalog:
+                        catalog.history.delete_before(now() - self._retention)
                 except StatementError as error:
                     log.warning("old history could not be removed: %s", error.message)
                 except Exception as error:

@@ -61,12 +61,12 @@ class ApiSession:
             rows=[[None if cell is None else _shortened(cell) for cell in row] for row in result.rows],
         )
 
-    def commanding(self) -> AbstractContextManager[Caller]:
-        return self._session.commanding()
+    def as_statement(self) -> AbstractContextManager[Caller]:
+        return self._session.as_statement()
 
     def definitions(self, name: str) -> tuple[Mount, Definitions]:
         """Returns the mount and the definitions of one of the user's databases, or of an attached share."""
-        with self.commanding() as caller:
+        with self.as_statement() as caller:
             mount = caller.mounts.require(name)
             return mount, caller.dispatcher.read_definitions(mount)
 

@@ -20,7 +20,7 @@ class PauseCommits(Request[None]):
 
 
 @dataclass(frozen=True)
-class SettleFile(Request[None]):
+class CheckpointFile(Request[None]):
     """Creates the file if there is none, and folds its WAL into it."""
 
     path: str
@@ -29,7 +29,7 @@ class SettleFile(Request[None]):
 
 
 @dataclass(frozen=True)
-class AdoptFile(Request[list[Notice]]):
+class ImportFile(Request[list[Notice]]):
     """Folds a file's WAL in, and rewrites the definitions that use the database's old name to use the new one."""
 
     path: str

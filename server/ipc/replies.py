@@ -47,7 +47,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class Touched:
+class ShareUsed:
     """Tells the access history that the statement was aimed at this share, whether or not it then succeeded."""
 
     mount_name: str

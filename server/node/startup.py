@@ -9,7 +9,7 @@ from pathlib import Path
 
 from catalog.errors import SetupError
 from catalog.folder.layout import CATALOG_FILE, CATALOG_ID_FILE, DataFolder
-from catalog.store.pairing import open_primarys_store, open_replicas_store
+from catalog.store.pairing import open_primary_catalog, open_replica_catalog
 from catalog.store.sqlite import is_outdated_file
 from catalog.store.store import Store
 from server.base.settings import Settings
@@ -52,7 +52,7 @@ def require_own_folder(folder: Path) -> None:
 
 def _open_store(folder: DataFolder, settings: Settings) -> Store:
     url = settings.catalog_url
-    return open_replicas_store(folder, url) if url and settings.replica else open_primarys_store(folder, url)
+    return open_replica_catalog(folder, url) if url and settings.replica else open_primary_catalog(folder, url)
 
 
 def prepare_folder(settings: Settings, store: Store, files: DatabaseFiles) -> str | None:

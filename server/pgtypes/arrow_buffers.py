@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 from catalog.errors import SqlState, StatementError
 
 Numbers = NDArray[Any]
-Mask = NDArray[np.bool_]
+Flags = NDArray[np.bool_]
 
 # Arrow's offsets and the wire's lengths are signed 32-bit numbers.
 MAX_CELLS_BYTES = 2**31 - 1
@@ -38,27 +38,27 @@ def numbers(array: pa.Array, dtype: DTypeLike) -> Numbers:
     return values
 
 
-def flags(array: pa.Array) -> Mask:
+def flags(array: pa.Array) -> Flags:
     """Returns the values of a boolean array, with NULL as false."""
     values = _bits(array, 1)
     return values & valid(array) if array.null_count else values
 
 
-def valid(array: pa.Array) -> Mask:
+def valid(array: pa.Array) -> Flags:
     return _bits(array, 0) if array.null_count else np.ones(len(array), np.bool_)
 
 
-def _bits(array: pa.Array, buffer: int) -> Mask:
+def _bits(array: pa.Array, buffer: int) -> Flags:
     packed = np.frombuffer(array.buffers()[buffer], np.uint8)[array.offset // 8 :]
     skipped = array.offset % 8
     return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(np.bool_)
 
 
-def bitmap(mask: Mask) -> pa.Buffer:
+def bitmap(mask: Flags) -> pa.Buffer:
     return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
-def from_numbers(values: Numbers, arrow_type: pa.DataType | None = None, present: Mask | None = None) -> pa.Array:
+def from_numbers(values: Numbers, arrow_type: pa.DataType | None = None, present: Flags | None = None) -> pa.Array:
     data = bitmap(values) if values.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(values))
     validity = None if present is None else bitmap(present)
     return pa.Array.from_buffers(arrow_type or pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
@@ -91,7 +91,7 @@ def too_large() -> StatementError:
     return StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "a batch of rows is too large to send: it exceeds 2 GB")
 
 
-def cells_from_content(data: bytes | Numbers, sizes: Numbers, present: Mask | None = None) -> pa.Array:
+def cells_from_content(data: bytes | Numbers, sizes: Numbers, present: Flags | None = None) -> pa.Array:
     validity = None if present is None else bitmap(present)
     buffers = [validity, pa.py_buffer(offsets_for(sizes)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.binary(), len(sizes), buffers)
@@ -148,7 +148,7 @@ def with_nulls(cells: pa.Array, source: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), len(cells), buffers)
 
 
-def patched(cells: pa.Array, where: Mask, source: pa.Array, render: Callable[[pa.Array], pa.Array]) -> pa.Array:
+def patched(cells: pa.Array, where: Flags, source: pa.Array, render: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Replaces the cells flagged in `where` with what `render` makes of the same rows of `source`."""
     if not where.any():
         return cells

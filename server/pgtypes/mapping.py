@@ -114,7 +114,7 @@ TYPNAMES: Mapping[str, str] = MappingProxyType(
         "TIMESTAMP WITH TIME ZONE": "timestamptz",
         "TIMESTAMPTZ_NS": "timestamptz",
         "INTERVAL": "interval",
-        # DuckDB has neither of these. `catalog_query_type` gives these names to columns of the system tables.
+        # DuckDB has neither of these. `system_query_type` gives these names to columns of the system tables.
         "OID": "oid",
         "INT2VECTOR": "int2vector",
     }

@@ -10,7 +10,7 @@ from server.pgwire import replies, scram
 from server.pgwire.client import WireClient
 from server.pgwire.contract import Backend
 from server.pgwire.messages import Code
-from server.pgwire.reader import Reader
+from server.pgwire.reader import FieldReader
 from server.pgwire.startup import CancelRequest, EncryptionRequest, Startup, read_startup_packet
 from server.pgwire.transport import Deadline
 
@@ -57,7 +57,7 @@ class LoginExchange:
     def authenticate(self, user_name: str, backend: Backend) -> scram.Proven:
         channel_binding = self._tls.channel_binding if self._tls else None
         self._client.write(replies.sasl_mechanisms(scram.mechanisms(channel_binding)))
-        initial = Reader(self._receive_sasl())
+        initial = FieldReader(self._receive_sasl())
         mechanism, client_first = initial.read_string(), initial.read_bytes(initial.read_int32())
         initial.finish()
         login = backend.find_verifiers(user_name)

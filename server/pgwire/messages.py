@@ -11,7 +11,7 @@ from catalog.errors import SqlState, StatementError
 from server.base.settings import Settings
 from server.ipc.requests import BoundValue
 from server.pgwire.framing import Frame
-from server.pgwire.reader import Reader, decode_text, malformed
+from server.pgwire.reader import FieldReader, decode_text, malformed
 
 # PostgreSQL keeps 63 bytes of a name. Sessions hold these by the thousand, so they cannot be as long as a message.
 MAX_NAME_BYTES = 1024
@@ -63,14 +63,14 @@ def body_of(frame: Frame, settings: Settings) -> bytes:
 
 
 def read_query(body: bytes, settings: Settings) -> str:
-    reader = Reader(body)
+    reader = FieldReader(body)
     sql = _read_sql(reader, settings)
     reader.finish()
     return sql
 
 
 def read_parse(body: bytes, settings: Settings) -> Parse:
-    reader = Reader(body)
+    reader = FieldReader(body)
     name, sql = _read_name(reader), _read_sql(reader, settings)
     oids = tuple(reader.read_uint32() for _ in range(_read_parameter_count(reader, settings)))
     reader.finish()
@@ -78,7 +78,7 @@ def read_parse(body: bytes, settings: Settings) -> Parse:
 
 
 def read_bind(body: bytes, settings: Settings) -> Bind:
-    reader = Reader(body)
+    reader = FieldReader(body)
     portal, statement = _read_name(reader), _read_name(reader)
     formats = _read_formats(reader)
     count = _read_parameter_count(reader, settings)
@@ -93,7 +93,7 @@ def read_bind(body: bytes, settings: Settings) -> Bind:
 
 
 def read_target(body: bytes) -> Target:
-    reader = Reader(body)
+    reader = FieldReader(body)
     kind, name = reader.read_bytes(1), _read_name(reader)
     reader.finish()
     if kind not in (b"P", b"S"):
@@ -102,38 +102,38 @@ def read_target(body: bytes) -> Target:
 
 
 def read_execute(body: bytes) -> Execute:
-    reader = Reader(body)
+    reader = FieldReader(body)
     portal, max_rows = _read_name(reader), reader.read_int32()
     reader.finish()
     return Execute(portal, max(max_rows, 0))
 
 
 def read_copy_fail(body: bytes) -> str:
-    return Reader(body).read_string()
+    return FieldReader(body).read_string()
 
 
-def _read_name(reader: Reader) -> str:
+def _read_name(reader: FieldReader) -> str:
     name = reader.read_terminated()
     if len(name) > MAX_NAME_BYTES:
         raise StatementError(SqlState.NAME_TOO_LONG, f"statement or portal name is longer than {MAX_NAME_BYTES} bytes")
     return decode_text(name)
 
 
-def _read_sql(reader: Reader, settings: Settings) -> str:
+def _read_sql(reader: FieldReader, settings: Settings) -> str:
     sql = reader.read_terminated()
     if len(sql) > settings.max_statement_bytes:
         raise _over_limit(f"statement is longer than {settings.max_statement_bytes} bytes", "max_statement_bytes")
     return decode_text(sql)
 
 
-def _read_parameter_count(reader: Reader, settings: Settings) -> int:
+def _read_parameter_count(reader: FieldReader, settings: Settings) -> int:
     count = reader.read_count()
     if count > settings.max_parameters:
         raise _over_limit(f"statement has more than {settings.max_parameters} parameters", "max_parameters")
     return count
 
 
-def _read_formats(reader: Reader) -> tuple[bool, ...]:
+def _read_formats(reader: FieldReader) -> tuple[bool, ...]:
     codes = [reader.read_int16() for _ in range(reader.read_count())]
     for code in codes:
         if code not in (0, 1):
@@ -141,7 +141,7 @@ def _read_formats(reader: Reader) -> tuple[bool, ...]:
     return tuple(code == 1 for code in codes)
 
 
-def _read_value(reader: Reader) -> bytes | None:
+def _read_value(reader: FieldReader) -> bytes | None:
     length = reader.read_int32()
     return None if length == -1 else reader.read_bytes(length)
 

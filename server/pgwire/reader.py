@@ -21,7 +21,7 @@ def decode_text(data: bytes) -> str:
         raise StatementError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message) from None
 
 
-class Reader(BVBuffer):  # type: ignore[misc]
+class FieldReader(BVBuffer):  # type: ignore[misc]
     """buenavista's buffer, made to refuse a short read. Its integer readers all go through `read_bytes`."""
 
     def __init__(self, body: bytes) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from catalog.errors import FatalError, SqlState
-from server.pgwire.reader import Reader
+from server.pgwire.reader import FieldReader
 
 PROTOCOL_VERSION = 3 << 16
 _CANCEL_REQUEST = 80877102
@@ -38,7 +38,7 @@ class Startup:
 
 
 def read_startup_packet(packet: bytes) -> EncryptionRequest | CancelRequest | Startup:
-    reader = Reader(packet)
+    reader = FieldReader(packet)
     code = reader.read_uint32()
     if code == _CANCEL_REQUEST:
         return CancelRequest(reader.read_uint32(), packet[8:])

@@ -13,7 +13,7 @@ from catalog.sharing.history import Access
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import StatementText, TokenKind
 from server.history.recorder import Recorder
-from server.ipc.replies import CutShort, Touched
+from server.ipc.replies import CutShort, ShareUsed
 from server.ipc.values import Mount
 from server.query.access.mounts import Mounts
 
@@ -31,7 +31,7 @@ class LoggedStatement:
     """One statement, from its start until its last row."""
 
     text: StatementText
-    touched: Touched | None = None
+    share_used: ShareUsed | None = None
     """It is set once an engine has said which share the statement reads."""
     access: Access | None = None
     row_count: int = 0
@@ -41,8 +41,8 @@ class LoggedStatement:
         """Wraps `on_message`, and takes the messages that are meant for the history out of an engine's reply."""
 
         def listen(message: object) -> None:
-            if isinstance(message, Touched):
-                self.touched = message
+            if isinstance(message, ShareUsed):
+                self.share_used = message
             elif isinstance(message, CutShort):
                 self.row_count += message.row_count
             else:
@@ -76,7 +76,7 @@ class AccessLog:
                     share_name=mount.share_name,
                     user_name=self.mounts.principal.user.name,
                     query_text=self._shown_text(logged, mount, failure)[:_MAX_TEXT_CHARS],
-                    relations=logged.touched.relations if logged.touched else (),
+                    relations=logged.share_used.relations if logged.share_used else (),
                     client_address=self.client_address,
                     policy_version=mount.share.policy_version,
                     preview_as=mount.preview.name if mount.preview else None,
@@ -89,8 +89,8 @@ class AccessLog:
                 self.recorder.record_access(access)
 
     def _mount(self, logged: LoggedStatement, failure: DuckshareError | None) -> Mount | None:
-        if logged.touched:
-            return self.mounts.last_seen(logged.touched.mount_name)
+        if logged.share_used:
+            return self.mounts.last_seen(logged.share_used.mount_name)
         # It was refused early, or its engine died. A builder's other mistakes may be about their own data.
         may_be_private = self.mounts.principal.is_builder and not logged.was_redirected
         if failure is None or (may_be_private and failure.sqlstate not in _REFUSALS[:2]):
@@ -102,10 +102,10 @@ class AccessLog:
     def _shown_text(self, logged: LoggedStatement, mount: Mount, failure: DuckshareError | None) -> str:
         """Returns the text for the share's owner: only the verb, if it failed early and may tell of others' data."""
         is_malformed = failure is not None and failure.sqlstate == SqlState.SYNTAX_ERROR
-        if is_malformed or not logged.touched:
+        if is_malformed or not logged.share_used:
             named = (self.mounts.last_seen(name) or self.mounts.find(name) for name in self._names(logged))
             reader = self.mounts.principal
-            may_name_files = reader.is_builder and not logged.touched and reader.user.id != mount.owner_id
+            may_name_files = reader.is_builder and not logged.share_used and reader.user.id != mount.owner_id
             if may_name_files or any(other and other.owner_id != mount.owner_id for other in named):
                 first = logged.text.tokens[0]
                 return f"{first.value} …" if first.value.isalpha() and first.kind is TokenKind.WORD else "…"

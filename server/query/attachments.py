@@ -84,13 +84,13 @@ class Attachments:
     def _choose(self, name: str) -> None:
         if mount := self._mounts.find(name):
             return self._mounts.use(mount.name)
-        if self._mounts.principal.is_on_replica and self._store.remembered(
+        if self._mounts.principal.is_on_replica and self._store.cached(
             ("own", self._mounts.login.user_id, name), lambda c: c.databases.find(self._mounts.login.user_id, name)
         ):
             message = f'your database "{name}" is not on this server, which is a read replica'
             raise FatalError(SqlState.INVALID_CATALOG_NAME, message, where_to_write(self._store))
         key = ("named", self._mounts.login.user_id, self._mounts.principal.role_ids, name)
-        shares = self._store.remembered(key, lambda catalog: readable_by_name(catalog, self._mounts.principal, name))
+        shares = self._store.cached(key, lambda catalog: readable_by_name(catalog, self._mounts.principal, name))
         if len(shares) > 1:
             with self._store.read() as catalog:
                 owners = [user.name for share in shares for user in catalog.users.among([share.owner_id])]

@@ -48,7 +48,7 @@ class Callbacks:
                 with self.store.read() as catalog:
                     return listing_rows(catalog, mounts.principal, name)
             case ReadDefinitions(name):
-                return self.links.call_aside(name, callback, lambda _: None, self.answer)
+                return self.links.call_on_new_channel(name, callback, lambda _: None, self.answer)
             case NeedRows():
                 return self._send_rows(callback, send)
         raise RuntimeError(f"an engine asked {type(callback).__name__}")
@@ -63,7 +63,7 @@ class Callbacks:
         # The history shows this query, and not the statement, which may tell of other owners' data.
         logged = LoggedStatement(split_statements(sql, 1)[0])
         with self.log.noting(logged, only_failures=need.columns_only):
-            fetched = self.links.call_aside(need.mount_name, request, logged.listening(send), self.answer)
+            fetched = self.links.call_on_new_channel(need.mount_name, request, logged.listening(send), self.answer)
             assert isinstance(fetched, Fetched)
             logged.row_count += fetched.row_count
         return fetched

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import fold
-from server.ipc.replies import Opened, StaleError, Touched
+from server.ipc.replies import Opened, ShareUsed, StaleError
 from server.ipc.requests import ReadDefinitions, Request
 from server.ipc.values import Mount, SessionInfo
 from server.query.access.mounts import NO_DATABASE, Mounts
@@ -64,7 +64,7 @@ class EngineLinks:
 
         def watch(message: object) -> None:
             nonlocal passed_bytes
-            if isinstance(message, Touched):
+            if isinstance(message, ShareUsed):
                 self.holds.note_read(sent, message.mount_name)
             elif isinstance(message, Opened) and not message.wrote:
                 relied_on.extend(ShareAccess.each(sent, message.shares))
@@ -80,7 +80,7 @@ class EngineLinks:
             self.holds.note_read(sent, request.mount_name)
         return link.call(request, sent, ReplyHandler(watch, answer, self.timer.reason_to_stop, sent.user_id))
 
-    def call_aside(self, mount_name: str, request: Request[T], on_message: OnMessage, answer: Answer) -> T:
+    def call_on_new_channel(self, mount_name: str, request: Request[T], on_message: OnMessage, answer: Answer) -> T:
         """Asks about one mount on a new channel, since the session's own may be the one that waits for the answer."""
         self.holds.confirm()
         mount, session = self.mounts.require(mount_name), self.session_info()

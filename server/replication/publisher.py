@@ -21,7 +21,7 @@ from catalog.sharing.publications import Publication
 from catalog.store.store import Catalog, Store
 from server.base.bug_reports import log_bug
 from server.base.metrics import Metrics
-from server.ipc.file_requests import OUTGOING_PREFIX, PauseCommits, SettleFile
+from server.ipc.file_requests import OUTGOING_PREFIX, CheckpointFile, PauseCommits
 from server.replication.bucket import Bucket, BucketError
 from server.replication.sweeper import Sweeper
 from server.storage.files import DatabaseFiles, copy_with_wal, file_errors, new_file, with_wal
@@ -114,7 +114,7 @@ class Publisher:
 
     def _start_what_is_due(self) -> None:
         self._jobs = {source: job for source, job in self._jobs.items() if job.is_alive()}
-        moment, sources = time.monotonic(), self._store.remembered("publisher", _read_sources)
+        moment, sources = time.monotonic(), self._store.cached("publisher", _read_sources)
         self._behind_since = {
             source: self._behind_since.get(source, moment)
             for source, (database, stamps) in sources.items()
@@ -174,7 +174,7 @@ class Publisher:
 
         try:
             self._supervisor.ask(database.owner_id, PauseCommits(), while_paused)
-            self._supervisor.ask(database.owner_id, SettleFile(str(copy), database.name, needs_room=False))
+            self._supervisor.ask(database.owner_id, CheckpointFile(str(copy), database.name, needs_room=False))
             with file_errors():
                 shutil.move(copy, target)
         finally:

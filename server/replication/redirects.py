@@ -7,7 +7,7 @@ from policy.enforce.identity import Principal
 
 
 def where_to_write(store: Store) -> str:
-    address = store.remembered("primary", lambda catalog: catalog.state.get().primary_address)
+    address = store.cached("primary", lambda catalog: catalog.state.get().primary_address)
     return f"Changes, checks and your own databases are on the primary, at {address}."
 
 

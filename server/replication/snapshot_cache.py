@@ -131,7 +131,7 @@ class SnapshotCache(SnapshotSource):
             published = catalog.publications.all()
             return {s.id: _Wanted(s.id, s.owner_id, published[s.id]) for s in catalog.shares.all() if s.id in published}
 
-        return self._store.remembered("published", read)
+        return self._store.cached("published", read)
 
     def _follow(self, on_catalog_change: Callable[[], None]) -> None:
         seen = None

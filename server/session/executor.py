@@ -28,7 +28,7 @@ from server.query.dispatcher import Dispatcher
 from server.query.results import Client
 from server.query.variables import Variables, unrecognized
 from server.session.peers import Peers
-from server.session.portals import Portal, Portals, Prepared, moved
+from server.session.portals import Portal, Portals, Prepared, with_offset
 from server.session.session_statements import SessionStatement, SessionStatements
 from server.session.set_config import SetConfig
 from server.session.signals import Signal, send_signals
@@ -205,7 +205,7 @@ class Executor:
             prepared = Prepared.of(statement.statement, oids)
             self.describe(prepared, None)
         except StatementError as error:
-            raise moved(error, holder.text.offset if holder.text else 0) from None
+            raise with_offset(error, holder.text.offset if holder.text else 0) from None
         prepared.parameter_types = statement.types
         self.portals.add_statement(statement.name, prepared)
         return Reply("PREPARE")
@@ -224,7 +224,7 @@ class Executor:
             if self.variables["transaction_read_only"] == "on":
                 message = "cannot execute this in a read-only transaction"
                 raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
-            notices = self.transaction.step_outside()
+            notices = self.transaction.end_before_own_commit()
         reply = run_command(self.caller, statement)
         return replace(reply, notices=[*notices, *reply.notices])
 
@@ -261,4 +261,4 @@ def _positions_in(sql: EngineSql, prepared: Prepared) -> Iterator[None]:
             raise unrecognized(prepared.statement.name or "") from None  # Tools probe for settings by this code.
         if sql.offset is None or prepared.text is None:
             raise replace(error, position=None) from None
-        raise moved(error, prepared.text.offset + sql.offset) from None
+        raise with_offset(error, prepared.text.offset + sql.offset) from None

@@ -45,7 +45,7 @@ class Prepared:
         try:
             statement = parse_statement(text)
         except StatementError as error:
-            raise moved(error, text.offset) from None
+            raise with_offset(error, text.offset) from None
         if isinstance(statement, Prepare):  # Its parameters are the inner statement's.
             return cls(text, statement, tuple(declared_oids))
         numbers = [t.value[1:] for t in text.tokens if t.kind is TokenKind.PARAMETER and t.value[1:].isdecimal()]
@@ -143,7 +143,7 @@ class Portals:
             self._sizes[kind, name] = size_bytes
 
 
-def moved(error: StatementError, offset: int) -> StatementError:
+def with_offset(error: StatementError, offset: int) -> StatementError:
     """Shifts an error's position from its statement to the whole text, in which that statement starts at `offset`."""
     error.position = error.position and error.position + offset
     return error

@@ -27,7 +27,7 @@ from server.replication.redirects import redirected
 from server.session.executor import Executor
 from server.session.portals import Portal, Portals, Prepared
 from server.session.transaction import Transaction
-from server.supervisor.scheduler import Scheduler
+from server.supervisor.user_limits import UserLimits
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Session:
     executor: Executor
     caller: Caller
     watch: DefinitionWatch
-    scheduler: Scheduler
+    user_limits: UserLimits
     metrics: Metrics
     on_close: Callable[["Session"], None]
     _started_at: datetime = field(default_factory=now)
@@ -73,7 +73,7 @@ class Session:
         return len(statements)
 
     def split(self, sql: str) -> list[StatementText]:
-        return self.scheduler.split(sql, self.mounts.principal)
+        return self.user_limits.split(sql, self.mounts.principal)
 
     @contextmanager
     def statement(self, prepared: Prepared, is_timed: bool = False) -> Iterator[None]:
@@ -87,7 +87,7 @@ class Session:
                 self.transaction.admit(prepared.statement)
             self.timer.start(min(milliseconds(self.variables["statement_timeout"]) / 1000 or limit, limit))
             self.holds.renew()
-            with self.scheduler.running(self.mounts.login.user_id):
+            with self.user_limits.running(self.mounts.login.user_id):
                 self._is_running = True
                 if isinstance(prepared.statement, Sql):
                     self.watch.before(prepared.statement.statement)
@@ -102,7 +102,7 @@ class Session:
                 self.metrics.count_statement(time.perf_counter() - start, sqlstate)
 
     @contextmanager
-    def commanding(self) -> Iterator[Caller]:
+    def as_statement(self) -> Iterator[Caller]:
         """Surrounds a step that has no SQL of its own. It counts as a statement, under the same limits."""
         with self.statement(Prepared.of(None)):
             yield self.caller

@@ -114,7 +114,7 @@ class SessionStatements:
             if self.transaction.status != "I":
                 message = f"DISCARD {what} cannot run inside a transaction block"
                 raise StatementError(SqlState.ACTIVE_SQL_TRANSACTION, message)
-            self.transaction.step_outside()
+            self.transaction.end_before_own_commit()
             if what == "ALL":
                 self.portals.close(None)
                 self.portals.drop_statement(None)

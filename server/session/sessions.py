@@ -36,8 +36,8 @@ from server.session.session_statements import SessionStatements
 from server.session.transaction import Transaction
 from server.session.unwrap import Unwrapper
 from server.storage.files import DatabaseFiles
-from server.supervisor.scheduler import Scheduler
 from server.supervisor.supervisor import Supervisor
+from server.supervisor.user_limits import UserLimits
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Sessions:
     """Is called to end the invalid logins that have no open session, such as a browser's."""
 
     def __post_init__(self) -> None:
-        self._scheduler, self._lock, self._open = Scheduler(self.settings), threading.Lock(), set[Session]()
+        self._user_limits, self._lock, self._open = UserLimits(self.settings), threading.Lock(), set[Session]()
         self.metrics.connections.set_function(lambda: len(self._open))
 
     def open(self, login: Login, startup: Mapping[str, str], client: Client) -> Session:
@@ -84,7 +84,7 @@ class Sessions:
         statements = SessionStatements(mounts, variables, portals, dispatcher, transaction, attachments)
         executor = Executor(client, caller, dispatcher, variables, portals, transaction, unwrapper, statements, self)
         parts = (client, mounts, variables, timer, holds, links, portals, transaction, executor, caller)
-        session = Session(*parts, DefinitionWatch(caller), self._scheduler, self.metrics, self._forget)
+        session = Session(*parts, DefinitionWatch(caller), self._user_limits, self.metrics, self._forget)
         with self._lock:
             self._open.add(session)
         return session

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
 from policy.sql.tokenizer import StatementText, TokenKind
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 from server.ipc.requests import BoundValue
 from server.pgtypes.parameters import decode_parameter
 
@@ -58,7 +58,7 @@ class SetConfig:
 def find_set_config(text: StatementText) -> SetConfig | None:
     if not any(token.value.lower() == "set_config" for token in text.tokens[1:4]):
         return None
-    reader = Reader(text)
+    reader = TokenReader(text)
     try:
         reader.expect("SELECT")
         calls = reader.comma_list(lambda: _call(reader))
@@ -68,14 +68,14 @@ def find_set_config(text: StatementText) -> SetConfig | None:
     return SetConfig(calls) if all(len(call.arguments) == len(_ARGUMENT_TYPES) for call in calls) else None
 
 
-def _call(reader: Reader) -> _Call:
+def _call(reader: TokenReader) -> _Call:
     reader.accept("PG_CATALOG", ".")
     reader.expect("SET_CONFIG")
     arguments = reader.bracketed_list(lambda: _argument(reader))
     return _Call(arguments, reader.folded_name("a column name") if reader.accept("AS") else "set_config")
 
 
-def _argument(reader: Reader) -> _Argument:
+def _argument(reader: TokenReader) -> _Argument:
     argument: _Argument
     if word := reader.accept_any("TRUE", "FALSE", "NULL"):
         argument = None if word == "NULL" else word.lower()

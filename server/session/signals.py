@@ -10,7 +10,7 @@ from catalog.errors import Notice, SqlState, StatementError
 from policy.enforce.identity import Principal
 from policy.sql.definitions import Column
 from policy.sql.tokenizer import StatementText
-from policy.statements.reader import Reader
+from policy.statements.token_reader import TokenReader
 from server.commands.reply import Reply
 from server.session.peers import Peers
 
@@ -32,7 +32,7 @@ class Signal:
 def find_signal(text: StatementText) -> Signal | None:
     if not any(token.value.upper() in _FUNCTIONS for token in text.tokens[1:4]):
         return None
-    reader = Reader(text)
+    reader = TokenReader(text)
     try:
         reader.expect("SELECT")
         reader.accept("PG_CATALOG", ".")

@@ -76,7 +76,7 @@ class Transaction:
         else:
             self.status = "E"
 
-    def step_outside(self) -> list[Notice]:
+    def end_before_own_commit(self) -> list[Notice]:
         """Ends the engine's transaction before a statement that commits by itself. Raises if a block wrote."""
         if self.status == "I":
             self._own.end(commit=True)

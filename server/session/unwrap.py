@@ -20,7 +20,7 @@ from server.ipc.requests import Explanation
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.variables import Variables, schemas_in
 from server.session import show
-from server.session.portals import Portals, Prepared, moved
+from server.session.portals import Portals, Prepared, with_offset
 from server.session.set_config import SetConfig
 from server.session.signals import Signal
 
@@ -107,7 +107,7 @@ class Unwrapper:
             try:
                 listing = self._listing(parse_statement(text.part(opening + 1, closing))) if is_show else None
             except StatementError as error:
-                raise moved(error, text.offset + first.start) from None
+                raise with_offset(error, text.offset + first.start) from None
             if listing:
                 parts += [text.text[at : first.start], listing]
                 at, growth = tokens[closing].start, growth + len(listing)

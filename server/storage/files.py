@@ -20,7 +20,7 @@ from catalog.records import Database, User
 from catalog.store.store import Store
 from server.base.settings import MIB, Settings
 from server.base.upload_format import PART_SUFFIXES, WAL_SUFFIXES
-from server.ipc.file_requests import PauseCommits, SettleFile
+from server.ipc.file_requests import CheckpointFile, PauseCommits
 from server.supervisor.supervisor import Supervisor
 
 Ask = Callable[..., Any]
@@ -77,7 +77,7 @@ class DatabaseFiles:
         """Returns the name of a new snapshot file, which holds all that was committed up to one moment."""
         snapshot = new_file(self.folder.snapshots(database.owner_id))
         self.copy_live(ask, database, snapshot)
-        ask(SettleFile(str(snapshot), database.name))
+        ask(CheckpointFile(str(snapshot), database.name))
         flush(snapshot)
         return snapshot.name
 

@@ -8,8 +8,8 @@ from policy.sql.quoting import quote_identifier
 from policy.sql.tokenizer import split_statements
 from policy.statements.copying import CopyFromStdin, CopyTable, read_copy_options
 from policy.statements.options import Options
-from policy.statements.reader import Reader
 from policy.statements.sql import Sql
+from policy.statements.token_reader import TokenReader
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.ipc.callbacks import NeedCopyData
@@ -55,7 +55,7 @@ def find_load(statement: object) -> Load | None:
         return Load(statement.table, read_load_options(statement.options, "text"), None)
     if isinstance(statement, Sql) and not statement.is_query:
         try:
-            found = _copy_from_file(Reader(statement.statement))
+            found = _copy_from_file(TokenReader(statement.statement))
         except StatementError:  # DuckDB's grammar is wider, and has its own errors.
             return None
         if found and _is_ours(found[1], found[2]):
@@ -64,7 +64,7 @@ def find_load(statement: object) -> Load | None:
     return None
 
 
-def _copy_from_file(reader: Reader) -> tuple[CopyTable, str, Options] | None:
+def _copy_from_file(reader: TokenReader) -> tuple[CopyTable, str, Options] | None:
     if not reader.accept("COPY"):
         return None
     name = reader.qualified_name("a table name", max_parts=3)

@@ -15,7 +15,7 @@ from server.commands.caller import Caller
 from server.commands.databases.copies import share_source
 from server.commands.databases.install import find_existing, install, skipped
 from server.commands.reply import Reply
-from server.ipc.file_requests import AdoptFile, CopyToFile, SettleFile
+from server.ipc.file_requests import CheckpointFile, CopyToFile, ImportFile
 from server.storage.files import file_errors, new_file, with_wal
 from server.storage.intake import Reserve, copy_database_file, require_database_file
 
@@ -37,7 +37,7 @@ def create_database(caller: Caller, statement: CreateDatabase) -> Reply:
                 return _clone_share(caller, alias, file)
             case FromDatabase(original):
                 return _clone_own(caller, original, file, name)
-        caller.dispatcher.ask_own(SettleFile(str(file), name))
+        caller.dispatcher.ask_own(CheckpointFile(str(file), name))
         return ()
 
     return install(caller, statement, make)
@@ -68,7 +68,7 @@ def install_database(caller: Caller, statement: CreateDatabase, fill: Callable[[
             with file_errors():
                 for source, target in with_wal(incoming, file):
                     shutil.move(source, target)
-            return caller.dispatcher.ask_own(AdoptFile(str(file), name, label))
+            return caller.dispatcher.ask_own(ImportFile(str(file), name, label))
 
         caller.mounts.refresh()
         return install(caller, statement, adopt)
@@ -98,7 +98,7 @@ def drop_database(caller: Caller, statement: DropDatabase) -> Reply:
 def _clone_own(caller: Caller, original_name: str, file: Path, name: str) -> Sequence[Notice]:
     original = caller.own_database(original_name)
     caller.files.copy_live(caller.dispatcher.ask_own, original, file)
-    return caller.dispatcher.ask_own(AdoptFile(str(file), name, f'"{original.name}"', original.name))
+    return caller.dispatcher.ask_own(ImportFile(str(file), name, f'"{original.name}"', original.name))
 
 
 def _clone_url(caller: Caller, url: str, file: Path) -> Sequence[Notice]:

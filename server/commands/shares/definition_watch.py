@@ -49,5 +49,5 @@ class DefinitionWatch:
             self._caller.client.notice(Notice(message, "WARNING", SqlState.WARNING))
         if change.edited_macros:
             detail = f"{', '.join(change.edited_macros)}, which {change.view} calls"
-            with self._caller.store.write(is_history=True) as catalog:
+            with self._caller.store.write(keeps_generation=True) as catalog:
                 catalog.history.record_change(self._caller.principal.user.name, "EDIT MACRO", detail, share)

@@ -5,7 +5,7 @@ from policy.enforce.access import require_builder
 from policy.statements.shares import GrantRead, RevokeRead
 from server.commands.caller import Caller
 from server.commands.reply import Reply
-from server.commands.shares.lifecycle import bring_replicas_up, share_to_change
+from server.commands.shares.lifecycle import publish_to_replicas, share_to_change
 from server.query.access.accounts import require_grantee
 
 
@@ -16,7 +16,7 @@ def change_grants(caller: Caller, statement: GrantRead | RevokeRead) -> Reply:
         with caller.files.owner_lock(caller.principal.user.id):
             granted = share_to_change(caller, statement.share, tag)
             assert granted
-            notices += bring_replicas_up(caller, granted)
+            notices += publish_to_replicas(caller, granted)
     with caller.store.write() as catalog:
         share = caller.own_share(catalog, statement.share)
         require_builder(caller.principal, tag)

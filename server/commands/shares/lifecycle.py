@@ -109,7 +109,7 @@ def update_share(caller: Caller, statement: statements.UpdateShare) -> Reply:
         assert share
         if share.update == "AUTOMATIC":
             notice = Notice(f'share "{share.name}" is automatic, and always up to date')
-            return Reply("UPDATE SHARE", notices=[notice, *bring_replicas_up(caller, share)])
+            return Reply("UPDATE SHARE", notices=[notice, *publish_to_replicas(caller, share)])
         with caller.store.read() as catalog:
             database = catalog.databases.get(share.database_id)
         assert database
@@ -117,7 +117,7 @@ def update_share(caller: Caller, statement: statements.UpdateShare) -> Reply:
         fresh = _publish_first(caller, database.id, snapshot)
         with caller.store.write() as catalog:
             catalog.publications.put(share.id, fresh.publication)
-            caller.record(catalog, "UPDATE SHARE", "", catalog.shares.set_snapshot(share.id, snapshot))
+            caller.record(catalog, "UPDATE SHARE", "", catalog.shares.set_snapshot_file(share.id, snapshot))
     return Reply("UPDATE SHARE", notices=fresh.notices)
 
 
@@ -125,7 +125,7 @@ def _publish_first(caller: Caller, database_id: str, snapshot_file: str | None) 
     return caller.publisher.publish_now(database_id, snapshot_file) if caller.publisher else FirstPublication(None)
 
 
-def bring_replicas_up(caller: Caller, share: Share) -> Sequence[Notice]:
+def publish_to_replicas(caller: Caller, share: Share) -> Sequence[Notice]:
     """Publishes the share's current data, if there are replicas. The caller must hold the owner's lock."""
     if caller.publisher is None:
         return ()

@@ -8,7 +8,7 @@ from catalog.errors import SqlState, StatementError
 from policy.rewrite.references import References
 from server.engine.duck.connection import Connection
 from server.engine.duck.parameter_types import infer_types, sample_of
-from server.engine.pg_catalog.column_types import catalog_query_type
+from server.engine.pg_catalog.column_types import system_query_type
 from server.ipc.requests import Query
 from server.pgtypes.parameters import declared_type, decode_parameter
 
@@ -44,8 +44,8 @@ def bind_arguments(
     if inferred is None:
         needs_types = _needs_types(query, references, declared)
         found = infer_types(*to_infer_from(declared), used - declared.keys()) if needs_types else {}
-        if references.is_catalog_query:
-            found = {number: catalog_query_type(kind) for number, kind in found.items()}
+        if references.is_system_query:
+            found = {number: system_query_type(kind) for number, kind in found.items()}
         inferred = tuple(found.get(number) for number in range(1, count + 1))
     casts, values = {}, {}
     for number in used:

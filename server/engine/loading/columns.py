@@ -13,7 +13,7 @@ from catalog.errors import Notice, SqlState, StatementError
 from policy.sql.definitions import Column
 from policy.sql.quoting import quote_literal
 from server.engine.loading.errors import shown
-from server.engine.loading.splitting import Indexes, mask_of
+from server.engine.loading.splitting import Indexes, flags_of
 from server.engine.loading.values import FRACTIONS, INTEGERS, from_text, is_cast_from_json, is_moment
 from server.ipc.load_options import LoadOptions
 from server.pgtypes.duck_type import DuckType, parse_type
@@ -41,7 +41,7 @@ def matching(values: pa.Array, pattern: str) -> pa.Array:
 
 
 def first_row(flags: pa.Array) -> int | None:
-    return int(mask_of(flags).argmax()) if pc.any(flags).as_py() else None
+    return int(flags_of(flags).argmax()) if pc.any(flags).as_py() else None
 
 
 def read_distinct(values: pa.Array, read: Callable[[Any], str | None]) -> pa.Array:

@@ -18,7 +18,7 @@ from server.engine.loading.errors import at_line, shown
 from server.engine.loading.inputs import MAX_ROW_BYTES
 
 Indexes = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+Flags = NDArray[np.bool_]
 
 _LF, _CR, _BACKSLASH, _SPACE = b"\n\r\\ "
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|(.))", re.DOTALL)
@@ -53,7 +53,7 @@ class Records:
     def __len__(self) -> int:
         return len(self.firsts)
 
-    def only(self, rows: Mask | slice) -> "Records":
+    def only(self, rows: Flags | slice) -> "Records":
         return replace(self, firsts=self.firsts[rows], counts=self.counts[rows], lines=self.lines[rows])
 
     def is_padded(self, row: int) -> bool:
@@ -88,10 +88,10 @@ class Records:
         written = self._written(self.firsts + index)
         values, is_null = self._plain(written, self.lines), np.zeros(len(self), np.bool_)
         if null is not None:
-            is_null = mask_of(pc.equal(written, pa.scalar(null.encode())))
+            is_null = flags_of(pc.equal(written, pa.scalar(null.encode())))
         if quoted_null is not None:
-            is_quoted = mask_of(pc.starts_with(written, self.dialect.quote))
-            is_null = is_null | (is_quoted & mask_of(pc.equal(values, quoted_null)))
+            is_quoted = flags_of(pc.starts_with(written, self.dialect.quote))
+            is_null = is_null | (is_quoted & flags_of(pc.equal(values, quoted_null)))
         return pc.if_else(is_null, pa.scalar(None, pa.string()), values) if is_null.any() else values
 
     def _written(self, numbers: Indexes) -> pa.Array:
@@ -108,12 +108,12 @@ class Records:
                 escaped = re.escape(escape) + b"([%b])" % re.escape(quote + escape)
                 values = pc.replace_substring_regex(pc.binary_slice(values, 1, -1), escaped, rb"\1")
             else:
-                values = _unescaped(values, lines[mask_of(marked)])
+                values = _unescaped(values, lines[flags_of(marked)])
             written = pc.replace_with_mask(written, marked, values)
         return written.view(pa.string())
 
 
-def mask_of(flags: pa.Array) -> Mask:
+def flags_of(flags: pa.Array) -> Flags:
     return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
 
 
@@ -170,13 +170,13 @@ def _split(data: bytes, dialect: Dialect, line: int) -> tuple[Records, int, int]
     return Records(dialect, data, bounds, firsts, counts, lines), used, line + int(np.searchsorted(breaks, used))
 
 
-def _after_backslash(data: bytes, marks: Indexes) -> Mask | None:
+def _after_backslash(data: bytes, marks: Indexes) -> Flags | None:
     if b"\\" not in data:
         return None
     return np.asarray(np.frombuffer(data.replace(b"\\\\", b"__"), np.uint8)[marks - 1] == _BACKSLASH)
 
 
-def _in_quotes(data: bytes, marks: Indexes, dialect: Dialect, line: int) -> Mask | None:
+def _in_quotes(data: bytes, marks: Indexes, dialect: Dialect, line: int) -> Flags | None:
     if not dialect.quote or dialect.quote not in data:
         return None
     content = np.frombuffer(data, np.uint8)
@@ -211,7 +211,7 @@ def _unescaped(written: pa.Array, lines: Indexes) -> pa.Array:
         values = pc.replace_substring(values, bytes([_BACKSLASH, letter]), bytes([character]))
     values = pc.replace_substring_regex(values, rb"^\\N$", b"N")
     is_rare = pc.match_substring(values, b"\\")
-    rare = map(_unescape, written.filter(is_rare).to_pylist(), lines[mask_of(is_rare)])
+    rare = map(_unescape, written.filter(is_rare).to_pylist(), lines[flags_of(is_rare)])
     return pc.replace_with_mask(pc.replace_substring(values, b"\xff", b"\\"), is_rare, pa.array(rare, pa.binary()))
 
 

@@ -13,7 +13,7 @@ _MAX_BYTES = 96 * 1024 * 1024
 _ENTRY_BYTES = 4096
 
 
-class SharedCache:
+class SystemTableCache:
     """Each engine has one. It evicts the least recently used entries to stay within its size."""
 
     def __init__(self, max_bytes: int = _MAX_BYTES) -> None:

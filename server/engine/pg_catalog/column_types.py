@@ -16,7 +16,7 @@ def column_type(duckdb_type: str) -> tuple[BuiltinType, int]:
     return TYPES_BY_OID[on_wire.oid], on_wire.modifier
 
 
-def catalog_query_type(duckdb_type: str, column_name: str = "") -> str:
+def system_query_type(duckdb_type: str, column_name: str = "") -> str:
     """Returns the type to announce for a parameter or result of a query on system tables, which store stand-in types.
 
     asyncpg's type lookup recurs without end unless its own arrays are `oid[]`, and psqlODBC crashes on an `indkey`

@@ -12,7 +12,7 @@ from typing import Any
 
 from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold
-from server.engine.pg_catalog.cache import SharedCache
+from server.engine.pg_catalog.cache import SystemTableCache
 from server.engine.pg_catalog.database import Database
 from server.engine.pg_catalog.visible import SessionView, VisibleDatabase
 from server.ipc.values import Activity
@@ -84,7 +84,7 @@ _SYSTEM_TABLE_SETTINGS = {"default_table_access_method": "heap", "default_tables
 
 
 class TableInputs:
-    def __init__(self, facts: Facts, needs: Iterable[Fact], cache: SharedCache) -> None:
+    def __init__(self, facts: Facts, needs: Iterable[Fact], cache: SystemTableCache) -> None:
         self._session_view = facts.session_view
         self._values: dict[Fact, Any] = {fact: facts[fact] for fact in needs}
         self._cache = cache

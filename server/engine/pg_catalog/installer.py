@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.pg_catalog import objects
-from server.engine.pg_catalog.cache import SharedCache
+from server.engine.pg_catalog.cache import SystemTableCache
 from server.engine.pg_catalog.constants import Constant
 from server.engine.pg_catalog.inputs import Facts, Row, TableInputs
 from server.engine.pg_catalog.objects import OBJECTS, Definition, Table, in_temp
@@ -20,7 +20,7 @@ from server.engine.pg_catalog.visible import SessionView
 from server.ipc.listings import LISTINGS
 from server.pgtypes.rows import batch_from_rows
 
-__all__ = ["SharedCache", "SystemCatalog", "find_function", "find_relation", "is_system_name"]
+__all__ = ["SystemTableCache", "SystemTables", "find_function", "find_relation", "is_system_name"]
 
 _INCOMING = objects.table_name("incoming")
 _OTHER_NAMES = {"sqlite_schema": "sqlite_master"}
@@ -33,7 +33,7 @@ def is_system_name(schema: str | None, name: str) -> bool:
 
 
 def find_relation(schema: str | None, name: str) -> str | None:
-    """Takes folded names, and returns the name that `SystemCatalog.install` takes."""
+    """Takes folded names, and returns the name that `SystemTables.install` takes."""
     if schema == "md_information_schema" and name in LISTINGS:
         return objects.table_name(f"{schema}${name}")
     if schema == "information_schema":
@@ -52,10 +52,10 @@ def find_function(schema: str | None, name: str, table: bool) -> str | None:
     return generated if isinstance(macro, Definition) and macro.is_public else None
 
 
-class SystemCatalog:
+class SystemTables:
     """Keeps the system tables and functions in one connection's `temp.main` up to date."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, cache: SharedCache) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, cache: SystemTableCache) -> None:
         self._connection = connection
         self._cache = cache
         self._installed: dict[str, Hashable] = {}

@@ -30,7 +30,7 @@ T = TypeVar("T")
 _HELD_SLICE_CONNECTIONS = 3
 
 
-class Reader(Protocol):
+class SnapshotSession(Protocol):
     """The session that a statement belongs to."""
 
     session: SessionInfo
@@ -85,7 +85,7 @@ class HeldSnapshot(ShareSnapshot):
 
     catalog: ShareCatalog
 
-    def __init__(self, reader: Reader, mount: Mount, key: ShareKey) -> None:
+    def __init__(self, reader: SnapshotSession, mount: Mount, key: ShareKey) -> None:
         epoch = reader.sources.epoch
         super().__init__(reader.share_catalog(mount), reader.sources, epoch, lambda _: reader.new_connection())
         self.lock = threading.RLock()
@@ -150,7 +150,7 @@ class HeldSnapshots:
         assert mount.share
         return self._transactions.get(session.snapshot_id or "", {}).get(mount.share.share_id)
 
-    def take(self, reader: Reader, mount: Mount) -> HeldSnapshot:
+    def take(self, reader: SnapshotSession, mount: Mount) -> HeldSnapshot:
         """Returns the transaction's snapshot of the share, which begins now if this is its first use."""
         assert mount.share
         if (snapshots := self._transactions.get(reader.session.snapshot_id or "")) is None:
@@ -168,7 +168,7 @@ class HeldSnapshots:
 
 
 def plan_on_snapshot(
-    reader: Reader,
+    reader: SnapshotSession,
     mount: Mount | None,
     plan: Callable[[ShareSnapshot], T],
     lease: Callable[[bool], PooledConnection],

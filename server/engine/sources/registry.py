@@ -49,7 +49,7 @@ class Sources:
         self._snapshots: dict[str, VersionedSource] = {}
         self._live: dict[str, VersionedSource] = {}
 
-    def hold(self, holdings: Holdings) -> None:
+    def set_holdings(self, holdings: Holdings) -> None:
         wanted = {database.id: database for database in holdings.databases}
         if wanted != self._databases or self._failures:
             with self.committing(changes_definitions=True):

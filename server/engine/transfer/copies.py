@@ -121,7 +121,7 @@ class _Copy:
         if relation.kind == "view":
             return relation
         path = _in_share(source, (relation.schema, relation.name))
-        answer = self._front.converse(NeedRows(source.mount_name, path, True))
+        answer = self._front.ask_in_parts(NeedRows(source.mount_name, path, True))
         [found] = [message.columns or () for message in answer if isinstance(message, Opened)]
         if [column.name for column in found] != [column.name for column in relation.columns]:
             raise _share_changed()
@@ -172,7 +172,9 @@ class _Copy:
 
     def _receive(self, source: ShareSource, table: ObjectDdl, target: str) -> None:
         """Inserts a table's rows. The front runs `SELECT *` on the share, as for any statement of this user's."""
-        with closing(self._front.converse(NeedRows(source.mount_name, _in_share(source, table.path), False))) as answer:
+        with closing(
+            self._front.ask_in_parts(NeedRows(source.mount_name, _in_share(source, table.path), False))
+        ) as answer:
             for message in answer:
                 if isinstance(message, Opened) and tuple(c.name for c in message.columns or ()) != table.columns:
                     raise _share_changed()

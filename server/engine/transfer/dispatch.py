@@ -7,7 +7,7 @@ from server.engine.engine import Engine
 from server.engine.front_client import FrontClient
 from server.engine.sandbox.duckdb_config import open_sandbox
 from server.engine.transfer.copies import run_copy
-from server.engine.transfer.import_file import adopt_file
+from server.engine.transfer.import_file import import_file
 from server.engine.transfer.swap import swap_file
 from server.ipc import file_requests
 from server.ipc.callbacks import Paused
@@ -18,7 +18,7 @@ def run_file_request(request: object, engine: Engine, connections: Connections, 
         case file_requests.PauseCommits():
             with engine.sources.committing(changes_definitions=False):
                 return front.ask(Paused())
-        case file_requests.SettleFile(path, name, needs_room):
+        case file_requests.CheckpointFile(path, name, needs_room):
             if needs_room:
                 engine.disk.require_room()  # The new file counts, and is removed if this fails.
             with open_sandbox(engine.config) as instance:
@@ -27,9 +27,9 @@ def run_file_request(request: object, engine: Engine, connections: Connections, 
                 connection.run(f"CHECKPOINT {quote_identifier(name)}")
                 connection.close()
             return None
-        case file_requests.AdoptFile():
+        case file_requests.ImportFile():
             engine.disk.require_room()
-            return adopt_file(request, engine.config, connections)
+            return import_file(request, engine.config, connections)
         case file_requests.SwapFile():
             return swap_file(request, engine, connections, front)
         case file_requests.CopyToDatabase() | file_requests.CopyToFile() | file_requests.CopyToFolder():

@@ -15,14 +15,14 @@ from server.engine.transfer.apply_ddl import column_list, define, in_any_order, 
 from server.engine.transfer.catalog_names import dotted_names, folded, rename_catalog
 from server.engine.transfer.ddl import DatabaseDdl, ObjectDdl, qualified
 from server.engine.transfer.ddl_of_database import read_ddl
-from server.ipc.file_requests import AdoptFile
+from server.ipc.file_requests import ImportFile
 from server.ipc.values import EngineConfig
 
 _STAND_IN = f"{GENERATED_PREFIX}adopted"
 _NOT_THE_FILES_FAULT = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.DISK_FULL)
 
 
-def adopt_file(request: AdoptFile, config: EngineConfig, connections: Connections) -> list[Notice]:
+def import_file(request: ImportFile, config: EngineConfig, connections: Connections) -> list[Notice]:
     catalog = name = request.name
     try:
         with open_sandbox(config) as instance, working_connection(instance, connections) as connection:

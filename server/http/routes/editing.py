@@ -148,7 +148,7 @@ def review_share(share: PathName, edit: ShareEdit, session: TheSession) -> Revie
     records = session.records(f"CHECK {sql}")
     if edit.version and edit.update == "MANUAL":
         _, definitions = session.definitions(edit.database)
-        with session.commanding() as caller:
+        with session.as_statement() as caller:
             records += map(asdict, previews.snapshot_leftovers(caller, statement, definitions))
     return Review(sql=sql, findings=[Finding(**record) for record in records])
 
@@ -191,7 +191,7 @@ def preview_table(database: PathName, request: PreviewRequest, session: TheSessi
     mount, definitions = session.definitions(database)
     require_builder(session.mounts.principal, "a preview")
     relation = find_relation(definitions, table.schema_name, table.table_name)
-    with session.commanding() as caller:
+    with session.as_statement() as caller:
         view = previews.check_rules(caller, mount, relation, table.rules)
     if isinstance(view, previews.Faults):
         return Preview(faults=Faults(**asdict(view)))

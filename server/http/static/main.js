@@ -2,7 +2,7 @@ import { get, setLogin } from "./api.js";
 import { LoginPage } from "./pages/login.js";
 import { html, render, useEffect, useState } from "./ui/preact.js";
 import { restoreTheme } from "./ui/theme.js";
-import { Workspace } from "./workspace.js";
+import { MainPage } from "./main_page.js";
 
 /** When a login ends, the page waits behind the form, so that no edit is lost. */
 function Console() {
@@ -14,7 +14,7 @@ function Console() {
   };
   useEffect(() => void get("/session").then(enter, askForLogin), []);
   return html`${needsLogin && html`<${LoginPage} previous=${me} onLogin=${enter} />`}
-  ${me && html`<${Workspace} key=${me.user_name} me=${me} hidden=${needsLogin} onLogin=${enter} />`}`;
+  ${me && html`<${MainPage} key=${me.user_name} me=${me} hidden=${needsLogin} onLogin=${enter} />`}`;
 }
 
 restoreTheme();

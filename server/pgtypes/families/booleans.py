@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pyarrow as pa
 
-from server.pgtypes.arrow_buffers import Mask, chosen, flags, numbers, with_nulls
+from server.pgtypes.arrow_buffers import Flags, chosen, flags, numbers, with_nulls
 from server.pgtypes.codec import Codec, Loader
 
 
@@ -26,7 +26,7 @@ class BooleanCodec(Codec):
         return with_nulls(chosen([b"\x00", b"\x01"], _truths(array)), array)
 
 
-def _truths(array: pa.Array) -> Mask:
+def _truths(array: pa.Array) -> Flags:
     """DuckDB's lossless form has a byte for each value, and Arrow's own has a bit."""
     return flags(array) if pa.types.is_boolean(array.type) else numbers(array, np.int8).astype(np.bool_)
 

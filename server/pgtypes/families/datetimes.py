@@ -1,13 +1,16 @@
-"""Dates, times and timestamps as results, in DateStyle ISO.
+"""Dates, times and timestamps: results in DateStyle ISO, and parameters as text in DuckDB's own spelling.
 
 Values are read as integers, since `datetime` has no infinity, no BC and no 24:00. DuckDB marks infinity with the
 largest integer and its negation, and PostgreSQL with the largest and the smallest. PostgreSQL has no nanoseconds, so
 they are rounded as DuckDB's own cast rounds them.
 """
 
+import re
 import struct
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import tzinfo
+from fractions import Fraction
 from typing import TypeVar
 
 import numpy as np
@@ -15,9 +18,9 @@ import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
 from server.pgtypes import arrow_buffers as buffers
-from server.pgtypes.arrow_buffers import Mask, Numbers
+from server.pgtypes.arrow_buffers import Flags, Numbers
 from server.pgtypes.calendar import DAY, PG_EPOCH_DAYS, SECOND, clock_text, date_text, days_from_date, offset_text
-from server.pgtypes.codec import Codec
+from server.pgtypes.codec import Codec, Loader
 from server.pgtypes.zones import offset_at, offsets_at
 
 INFINITE_DATE = 2**31 - 1
@@ -27,6 +30,22 @@ MAX_OFFSET_SECONDS = 16 * 3600 - 1
 # Arrow prints four-digit years as PostgreSQL does. A day is spared at each end for the zone's offset.
 _FIRST_PLAIN_DAY = days_from_date(1, 1, 2)
 _LAST_PLAIN_DAY = days_from_date(9999, 12, 30)
+
+# pgJDBC adds an offset to every date and time, whatever the column's type, and puts the era before or after it.
+_MOMENT = re.compile(
+    r"""
+    (?: (?P<year>\d{4,7}) [-/] (?P<month>\d\d?) [-/] (?P<day>\d\d?) | (?P<compact>\d{8}) )?
+    (?: (?: ^ | T | \s+ ) (?P<hour>\d\d?) : (?P<minute>[0-5]?\d) (?: : (?P<second>[0-5]?\d|60) (?P<fraction>\.\d+)? )?
+        (?: \s* (?P<half>[AP]M) \b )? )?
+    (?: \s+ (?P<early_era>BC|AD) \b )?
+    (?: \s* (?: (?P<utc>Z|UTC|GMT)
+              | (?P<sign>[+-]) (?P<hours>\d\d?) (?: :? (?P<minutes>[0-5]\d) (?: :? (?P<seconds>[0-5]\d) )? )? )
+      | \s+ (?!BC$|AD$) (?P<zone>[A-Z][\w/+-]*) )?
+    (?: \s+ (?P<late_era>BC|AD) )?
+    """,
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+_WORDS = (("infinity", "infinity"), ("+infinity", "infinity"), ("-infinity", "-infinity"), ("epoch", "epoch"))
 
 _Ticks = TypeVar("_Ticks", int, Numbers)
 
@@ -99,7 +118,7 @@ class TimestampCodec(Codec):
         cells = buffers.cells_from_records((microseconds - PG_EPOCH_DAYS * DAY).astype(">i8"))
         return buffers.patched(buffers.with_nulls(cells, array), unusual, array, self.binary_one_by_one)
 
-    def _plain_microseconds(self, array: pa.Array) -> tuple[Numbers, Mask]:
+    def _plain_microseconds(self, array: pa.Array) -> tuple[Numbers, Flags]:
         ticks, unusual = _plain(buffers.numbers(array, np.int64), 86_400 * self._ticks_per_second)
         return _microseconds(ticks, self._ticks_per_second), unusual
 
@@ -155,7 +174,7 @@ def _since_2000(value: int, infinite: bool, epoch: int, size: int, type_name: st
     return (value - epoch).to_bytes(size, signed=True)
 
 
-def _plain(ticks: Numbers, ticks_per_day: int) -> tuple[Numbers, Mask]:
+def _plain(ticks: Numbers, ticks_per_day: int) -> tuple[Numbers, Flags]:
     """Returns the values with zero in place of those too early or late for the fast path, and flags for those."""
     # Nanoseconds run out of bits before they run out of years. Stay clear of infinity by enough to round.
     limit = int(np.iinfo(ticks.dtype).max) - 1000
@@ -175,3 +194,130 @@ def clock_column(microseconds: Numbers, arrow_type: Callable[[str], pa.DataType]
     """Prints times or timestamps without the zeros that end their fractions."""
     padded = buffers.printed(buffers.from_numbers(microseconds, arrow_type("us")))
     return buffers.trim_end(buffers.trim_end(padded, "0"), ".")
+
+
+@dataclass(frozen=True)
+class _Moment:
+    days: int | None
+    clock: str | None
+    zone: str
+    """The zone is empty, an offset, or a space and a name."""
+
+
+def _parse(text: str) -> _Moment:
+    match = _MOMENT.fullmatch(text.strip())
+    if not match:
+        raise ValueError
+    return _Moment(_days(match), _clock(match), _zone(match))
+
+
+def _days(match: re.Match[str]) -> int | None:
+    if compact := match["compact"]:
+        year, month, day = int(compact[:4]), int(compact[4:6]), int(compact[6:])
+    elif match["year"]:
+        year, month, day = int(match["year"]), int(match["month"]), int(match["day"])
+    else:
+        return None
+    if year == 0:
+        raise ValueError
+    era = match["early_era"] or match["late_era"] or "AD"
+    return days_from_date(1 - year if era.upper() == "BC" else year, month, day)
+
+
+def _clock(match: re.Match[str]) -> str | None:
+    if not match["hour"]:
+        return None
+    hour = int(match["hour"])
+    if half := match["half"]:
+        if hour > 12:
+            raise ValueError
+        hour = hour % 12 + (12 if half.upper() == "PM" else 0)
+    seconds = hour * 3600 + int(match["minute"]) * 60 + int(match["second"] or 0)
+    fraction = match["fraction"] or ""
+    if seconds + Fraction(fraction or 0) > 86_400:
+        raise ValueError
+    # The fraction stays as it was written, for the types that hold nanoseconds.
+    return clock_text(seconds * SECOND).decode() + fraction
+
+
+def _zone(match: re.Match[str]) -> str:
+    if match["zone"]:
+        return " " + match["zone"]
+    if not match["sign"]:
+        return "+00:00" if match["utc"] else ""
+    seconds = int(match["hours"]) * 3600 + int(match["minutes"] or 0) * 60 + int(match["seconds"] or 0)
+    return _offset(-seconds if match["sign"] == "-" else seconds)
+
+
+def _offset(seconds_east: int) -> str:
+    if abs(seconds_east) > MAX_OFFSET_SECONDS:
+        raise OverflowError
+    return offset_text(seconds_east, with_minutes=True).decode()
+
+
+def _date(days: int | None) -> str:
+    if days is None:
+        raise ValueError
+    if abs(days) >= INFINITE_DATE:
+        raise OverflowError
+    day, before_christ = date_text(days)
+    return day.decode() + (" (BC)" if before_christ else "")
+
+
+def _word(text: str) -> str | None:
+    return dict(_WORDS).get(text.strip().lower())
+
+
+def _date_from_text(text: str) -> str:
+    return _word(text) or _date(_parse(text).days)
+
+
+def _date_from_binary(data: bytes) -> str:
+    (days,) = struct.unpack("!i", data)
+    return _infinity(days, INFINITE_DATE) or _date(days + PG_EPOCH_DAYS)
+
+
+def _infinity(value: int, largest: int) -> str | None:
+    return {largest: "infinity", -largest - 1: "-infinity"}.get(value)
+
+
+def _timestamp_loader(duckdb_type: str, zoned: bool) -> Loader:
+    def from_text(text: str) -> str:
+        if word := _word(text):
+            return word
+        moment = _parse(text)
+        return f"{_date(moment.days)} {moment.clock or '00:00:00'}{moment.zone if zoned else ''}"
+
+    def from_binary(data: bytes) -> str:
+        (microseconds,) = struct.unpack("!q", data)
+        if word := _infinity(microseconds, INFINITE_TIMESTAMP):
+            return word
+        microseconds += PG_EPOCH_DAYS * DAY
+        if microseconds >= INFINITE_TIMESTAMP:
+            raise OverflowError
+        return f"{_date(microseconds // DAY)} {clock_text(microseconds % DAY).decode()}{'+00:00' if zoned else ''}"
+
+    return Loader(duckdb_type, from_text, from_binary)
+
+
+def _time_loader(duckdb_type: str, zoned: bool) -> Loader:
+    def from_text(text: str) -> str:
+        moment = _parse(text)
+        if moment.clock is None or moment.zone.startswith(" "):
+            raise ValueError
+        return moment.clock + (moment.zone if zoned else "")
+
+    def from_binary(data: bytes) -> str:
+        microseconds, *seconds_west = struct.unpack("!qi" if zoned else "!q", data)
+        if not 0 <= microseconds <= DAY:
+            raise OverflowError
+        return clock_text(microseconds).decode() + (_offset(-seconds_west[0]) if zoned else "")
+
+    return Loader(duckdb_type, from_text, from_binary)
+
+
+DATE = Loader("DATE", _date_from_text, _date_from_binary)
+TIME = _time_loader("TIME", zoned=False)
+TIMETZ = _time_loader("TIME WITH TIME ZONE", zoned=True)
+TIMESTAMP = _timestamp_loader("TIMESTAMP", zoned=False)
+TIMESTAMPTZ = _timestamp_loader("TIMESTAMP WITH TIME ZONE", zoned=True)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from server.pgtypes import arrow_buffers as buffers
-from server.pgtypes.arrow_buffers import Mask, Numbers
+from server.pgtypes.arrow_buffers import Flags, Numbers
 from server.pgtypes.codec import Codec, Loader
 
 _NUMBER = re.compile(r"\s*[+-]?(?:(\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE)
@@ -81,7 +81,7 @@ class FloatCodec(Codec):
         maybe_tie[maybe_tie] = self._has_round_midpoint(size[maybe_tie])
         return buffers.patched(cells, maybe_tie, array, self.text_one_by_one)
 
-    def _has_round_midpoint(self, size: Numbers) -> Mask:
+    def _has_round_midpoint(self, size: Numbers) -> Flags:
         """Flags possible ties. A midpoint is printed only if it is a multiple of a power of ten above the gap."""
         fraction, exponent = np.frexp(size)
         doubled = np.ldexp(fraction, self._mantissa_bits + 1).astype(np.int64)

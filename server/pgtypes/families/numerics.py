@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from catalog.errors import SqlState, StatementError
 from server.pgtypes import arrow_buffers as buffers
-from server.pgtypes.arrow_buffers import Mask, Numbers
+from server.pgtypes.arrow_buffers import Flags, Numbers
 from server.pgtypes.codec import Codec, Loader
 
 MAX_DECIMAL_WIDTH = 38
@@ -125,7 +125,7 @@ class DecimalCodec(Codec):
         groups = places[0] * 1000 + places[1] * 100 + places[2] * 10 + places[3]
         return buffers.with_nulls(self._pack(np.ascontiguousarray(groups), negative), array)
 
-    def _pack(self, groups: Numbers, negative: Mask) -> pa.Array:
+    def _pack(self, groups: Numbers, negative: Flags) -> pa.Array:
         """Builds the binary cells. `groups` has a row for each place, highest first, and a column for each value."""
         places, count = groups.shape
         started, unfinished = groups != 0, groups != 0
@@ -145,7 +145,7 @@ class DecimalCodec(Codec):
         return buffers.cells_from_content(fields.reshape(-1)[wanted.reshape(-1)].view(np.uint8), 8 + 2 * sizes)
 
 
-def _digits_and_signs(array: pa.Array) -> tuple[pa.Array, Mask]:
+def _digits_and_signs(array: pa.Array) -> tuple[pa.Array, Flags]:
     halves = buffers.numbers(array, "2i8")
     signed = pc.cast(buffers.from_numbers(halves, pa.decimal128(MAX_DECIMAL_WIDTH, 0)), pa.string())
     return pc.ascii_ltrim(signed, "-").view(pa.binary()), halves[:, 1] < 0
@@ -167,7 +167,7 @@ class UnsignedCodec(DecimalCodec):
         return buffers.patched(super().binary_column(signed), beyond, array, self.binary_one_by_one)
 
 
-def _as_signed(array: pa.Array) -> tuple[pa.Array, Mask]:
+def _as_signed(array: pa.Array) -> tuple[pa.Array, Flags]:
     """Returns the values as signed 128-bit integers, and flags for those that are too large for that."""
     if array.type.byte_width == 8:
         return pc.cast(array, pa.decimal128(MAX_DECIMAL_WIDTH, 0)), np.zeros(len(array), np.bool_)

@@ -41,7 +41,7 @@ class Mounts:
             if expires_at is None or now() < expires_at:
                 return
         key = (generation[1], self.login, self.current, *self.attachments.values())
-        found = self._store.remembered(key, self._authorize)
+        found = self._store.cached(key, self._authorize)
         if (expires_at := found.principal.expires_at) and expires_at <= now():  # A token expires with no write.
             with self._store.read() as catalog:
                 found = self._authorize(catalog)

@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from policy.enforce import functions
-from policy.postgres.catalog_names import PG_CATALOG_RELATIONS
+from policy.postgres.system_tables import PG_CATALOG_RELATIONS
 from policy.sql.definitions import Column, Definitions, Relation, Schema
 from server.engine.pg_catalog import database
 from server.engine.pg_catalog.installer import SharedCache, find_function, find_relation, is_system_name

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from policy.postgres.catalog_names import PG_CATALOG_RELATIONS
+from policy.postgres.system_tables import PG_CATALOG_RELATIONS
 from policy.postgres.trees import cast, replace_all
 from policy.sql.quoting import fold
 

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from policy.postgres.catalog_names import SYSTEM_SCHEMAS
+from policy.postgres.system_tables import SYSTEM_SCHEMAS
 from policy.sql.quoting import fold
 
 

@@ -9,7 +9,7 @@ from policy.rewrite.references import References
 from policy.sql.quoting import fold, quote_literal
 from policy.sql.tokenizer import StatementText, TokenKind, tokens_of, top_level
 from policy.statements.copying import CopyTable
-from policy.statements.reader import Reader
+from policy.statements.token_reader import Reader
 from server.ipc.load_options import SYNONYMS
 
 _FUNCTIONS = ("read_csv", "read_csv_auto")

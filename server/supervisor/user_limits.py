@@ -14,7 +14,7 @@ from server.base.settings import Settings
 _LONG_TEXT_CHARS = 8 * 1024
 
 
-class Scheduler:
+class UserLimits:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = threading.Lock()

@@ -19,7 +19,7 @@ import { html, useEffect, useLayoutEffect, useRef, useState } from "./ui/preact.
 
 const TOAST_MILLISECONDS = 4000;
 
-export function Workspace({ me, hidden, onLogin }) {
+export function MainPage({ me, hidden, onLogin }) {
   const [route, main] = [useRoute(), useRef()];
   const [dialog, setDialog] = useState(null);
   const [toasts, setToasts] = useState([]);
@@ -62,7 +62,7 @@ export function Workspace({ me, hidden, onLogin }) {
   const otherwise = () => (holdings.loading ? null : html`<${NotFound} />`);
   const shown = (known.current && pageFor(route, app)) ?? html`<${Loaded} from=${holdings}>${otherwise}<//>`;
   return html`<${AppContext.Provider} value=${app}>
-    <div class="workspace" hidden=${hidden}>
+    <div class="main-page" hidden=${hidden}>
       <button type="button" class="skip button" onClick=${() => main.current.focus()}>Skip to the page</button>
       <${Sidebar} route=${route} />
       <main ref=${main} tabindex="-1"><${Page} key=${page}>${shown}<//></main>

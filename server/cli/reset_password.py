@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from catalog.errors import FolderInUseError, SetupError
-from catalog.store.pairing import open_beside_server, open_primarys_store, require_data_folder
+from catalog.store.pairing import open_beside_server, open_primary_catalog, require_data_folder
 from catalog.store.store import Store
 from policy.enforce.identity import principal_of
 from policy.statements.accounts import AlterUser
@@ -41,5 +41,5 @@ def _store_of(settings: Settings) -> Iterator[Store]:
         with changing_catalog(path), open_beside_server(path, settings.catalog_url) as store:
             yield store
     else:
-        with folder, open_primarys_store(folder, settings.catalog_url) as store:
+        with folder, open_primary_catalog(folder, settings.catalog_url) as store:
             yield store

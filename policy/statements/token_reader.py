@@ -14,7 +14,7 @@ Word = TypeVar("Word", bound=str)
 _MAX_QUOTED_CHARS = 64
 
 
-class Reader:
+class TokenReader:
     """Steps through tokens. Callers give keywords in upper case, and a quoted name never matches one."""
 
     def __init__(self, statement: StatementText) -> None:
