@@ -22,7 +22,7 @@ from server.commands.accounts.dispatch import FIRST_ADMIN
 from server.node.startup import open_data, prepare_folder, require_own_folder
 from server.query.access.mounts import NO_DATABASE
 from server.query.results import ResultCollector
-from server.replication.snapshot_source import SnapshotSource
+from server.replication.snapshot_files import SnapshotFiles
 from server.session.sessions import Sessions
 from server.supervisor.fork_server import start_fork_server
 
@@ -64,7 +64,7 @@ def import_to_folder(file: Path, statement: str, settings: Settings, owner: str 
             lambda notice: report(notice.severity, notice.message, None, notice.hint),
             copy_data=stack.enter_context(showing_progress(upload)),
         )
-        sessions = Sessions(settings, store, files, supervisor, recorder, Metrics(), SnapshotSource(), None)
+        sessions = Sessions(settings, store, files, supervisor, recorder, Metrics(), SnapshotFiles(), None)
         session = sessions.open(Login(user.id), {"database": NO_DATABASE}, client)
         try:
             session.run(statement)

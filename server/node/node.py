@@ -31,11 +31,11 @@ class Node:
             self.settings = settings
             store, files, supervisor, recorder = stack.enter_context(open_data(settings))
             metrics = _metrics(supervisor)
-            snapshots, publisher = stack.enter_context(replication(settings, store, files, supervisor, metrics))
+            snapshot_files, publisher = stack.enter_context(replication(settings, store, files, supervisor, metrics))
             throttle = LoginThrottle(settings.max_failed_logins, on_failure=recorder.record_failed_login)
             logins = Logins(store, throttle)
             sessions = Sessions(
-                settings, store, files, supervisor, recorder, metrics, snapshots, publisher, logins.end_invalid
+                settings, store, files, supervisor, recorder, metrics, snapshot_files, publisher, logins.end_invalid
             )
             # The ports are bound first: a generated password is shown once, so nothing may fail after it is stored.
             listener = WireListener(settings, WireBackend(store, sessions), throttle, metrics.count_refused_connection)
@@ -51,7 +51,7 @@ class Node:
                 timeout = settings.max_statement_seconds
                 requests = ControlRequests(store, files, supervisor, sessions.end_invalid_logins, timeout)
                 stack.callback(ControlListener(files.folder.path, requests).stop)
-            snapshots.start(sessions.end_invalid_logins)
+            snapshot_files.start(sessions.end_invalid_logins)
             if publisher:
                 publisher.start()
             listener.start()

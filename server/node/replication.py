@@ -12,7 +12,7 @@ from server.base.tls import resolve
 from server.replication.bucket import Bucket
 from server.replication.publisher import Publisher
 from server.replication.snapshot_cache import SnapshotCache
-from server.replication.snapshot_source import SnapshotSource
+from server.replication.snapshot_files import SnapshotFiles
 from server.storage.files import DatabaseFiles
 from server.supervisor.supervisor import Supervisor
 
@@ -20,10 +20,10 @@ from server.supervisor.supervisor import Supervisor
 @contextmanager
 def replication(
     settings: Settings, store: Store, files: DatabaseFiles, supervisor: Supervisor, metrics: Metrics
-) -> Iterator[tuple[SnapshotSource, Publisher | None]]:
+) -> Iterator[tuple[SnapshotFiles, Publisher | None]]:
     """Gives the source of the node's shares, and the primary's publisher if it has replicas. Neither is started."""
     if settings.snapshot_url is None:
-        yield SnapshotSource(), None
+        yield SnapshotFiles(), None
         return
     with store.read() as catalog:
         catalog_id = catalog.state.get().id
@@ -36,7 +36,7 @@ def replication(
             yield cache, None
     else:
         with closing(Publisher(store, files, supervisor, bucket, metrics, settings.publish_seconds)) as publisher:
-            yield SnapshotSource(), publisher
+            yield SnapshotFiles(), publisher
 
 
 def record_primary(settings: Settings, store: Store, port: int) -> None:

@@ -9,8 +9,8 @@ from server.base.tls import Tls
 from server.pgwire import replies, scram
 from server.pgwire.client import WireClient
 from server.pgwire.contract import Backend
+from server.pgwire.field_reader import FieldReader
 from server.pgwire.messages import Code
-from server.pgwire.reader import FieldReader
 from server.pgwire.startup import CancelRequest, EncryptionRequest, Startup, read_startup_packet
 from server.pgwire.transport import Deadline
 

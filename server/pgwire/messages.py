@@ -10,8 +10,8 @@ from buenavista.postgres import ClientCommand
 from catalog.errors import SqlState, StatementError
 from server.base.settings import Settings
 from server.ipc.requests import BoundValue
+from server.pgwire.field_reader import FieldReader, decode_text, malformed
 from server.pgwire.framing import Frame
-from server.pgwire.reader import FieldReader, decode_text, malformed
 
 # PostgreSQL keeps 63 bytes of a name. Sessions hold these by the thousand, so they cannot be as long as a message.
 MAX_NAME_BYTES = 1024

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from catalog.errors import FatalError, SqlState
-from server.pgwire.reader import FieldReader
+from server.pgwire.field_reader import FieldReader
 
 PROTOCOL_VERSION = 3 << 16
 _CANCEL_REQUEST = 80877102

@@ -15,7 +15,7 @@ from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.access.share_access import ShareAccess, SnapshotHolds, require_unchanged
 from server.query.timer import StatementTimer
 from server.query.variables import Variables, schemas_in
-from server.replication.snapshot_source import SnapshotSource
+from server.replication.snapshot_files import SnapshotFiles
 from server.supervisor.engine_client import Answer, EngineClient, OnMessage, ReplyHandler
 from server.supervisor.supervisor import Supervisor
 
@@ -30,7 +30,7 @@ _STREAMING_BYTES = 32 * 1024
 @dataclass
 class EngineLinks:
     supervisor: Supervisor
-    snapshots: SnapshotSource
+    snapshot_files: SnapshotFiles
     mounts: Mounts
     variables: Variables
     holds: SnapshotHolds
@@ -140,7 +140,7 @@ class EngineLinks:
         shares = [mount for mount in mounts if mount.share and mount.owner_id == owner_id]
         for mount in shares:
             try:
-                self.snapshots.require(mount, self.timer.check)
+                self.snapshot_files.require(mount, self.timer.check)
             except StatementError as error:
                 self.timer.check()
                 if len(mounts) == 1:

@@ -25,7 +25,7 @@ from server.base.bug_reports import log_bug
 from server.ipc.replies import StaleError
 from server.ipc.values import Mount
 from server.replication.bucket import Bucket, BucketError
-from server.replication.snapshot_source import SnapshotSource
+from server.replication.snapshot_files import SnapshotFiles
 from server.supervisor.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class _Served:
     retry_at: float = 0
 
 
-class SnapshotCache(SnapshotSource):
+class SnapshotCache(SnapshotFiles):
     def __init__(
         self, store: Store, folder: DataFolder, supervisor: Supervisor, bucket: Bucket, max_bytes: int
     ) -> None:

@@ -29,7 +29,7 @@ from server.query.results import Client
 from server.query.variables import Variables, unrecognized
 from server.session.peers import Peers
 from server.session.portals import Portal, Portals, Prepared, with_offset
-from server.session.session_statements import SessionStatement, SessionStatements
+from server.session.session_commands import SessionCommand, SessionCommands
 from server.session.set_config import SetConfig
 from server.session.signals import Signal, send_signals
 from server.session.transaction import Transaction
@@ -48,7 +48,7 @@ class Executor:
     portals: Portals
     transaction: Transaction
     unwrapper: Unwrapper
-    session_statements: SessionStatements
+    session_commands: SessionCommands
     peers: Peers
 
     def describe(self, prepared: Prepared, values: tuple[BoundValue, ...] | None) -> Description:
@@ -68,8 +68,8 @@ class Executor:
             return description if returns_rows else replace(description, columns=None)
         if isinstance(statement, Fetch):
             columns = self.describe_portal(self.portals.get(statement.name))
-        elif isinstance(statement, SessionStatement):
-            columns = self.session_statements.columns(statement)
+        elif isinstance(statement, SessionCommand):
+            columns = self.session_commands.columns(statement)
         else:
             columns = columns_of(statement)
         return Description((None,) * len(prepared.parameter_oids), None if columns is None else tuple(columns))
@@ -212,13 +212,13 @@ class Executor:
 
     def _run_here(self, statement: object, portal: Portal) -> Reply:
         if isinstance(statement, SetConfig):
-            return self.session_statements.set_config(statement, portal)
+            return self.session_commands.set_config(statement, portal)
         if isinstance(statement, Prepare):
             return self._prepare(statement, portal.prepared)
         if isinstance(statement, TransactionStatement):
             return self.transaction.run(statement)
-        if isinstance(statement, SessionStatement):
-            return self.session_statements.run(statement)
+        if isinstance(statement, SessionCommand):
+            return self.session_commands.run(statement)
         notices = []
         if commits_by_itself(statement):
             if self.variables["transaction_read_only"] == "on":

@@ -27,7 +27,7 @@ from server.replication.redirects import redirected
 from server.session.executor import Executor
 from server.session.portals import Portal, Portals, Prepared
 from server.session.transaction import Transaction
-from server.supervisor.user_limits import UserLimits
+from server.session.user_limits import UserLimits
 
 log = logging.getLogger(__name__)
 

@@ -28,16 +28,16 @@ from server.query.results import Client
 from server.query.timer import StatementTimer
 from server.query.variables import Variables
 from server.replication.publisher import Publisher
-from server.replication.snapshot_source import SnapshotSource
+from server.replication.snapshot_files import SnapshotFiles
 from server.session.executor import Executor
 from server.session.portals import Portals
 from server.session.session import Session
-from server.session.session_statements import SessionStatements
+from server.session.session_commands import SessionCommands
 from server.session.transaction import Transaction
 from server.session.unwrap import Unwrapper
+from server.session.user_limits import UserLimits
 from server.storage.files import DatabaseFiles
 from server.supervisor.supervisor import Supervisor
-from server.supervisor.user_limits import UserLimits
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Sessions:
     supervisor: Supervisor
     recorder: Recorder
     metrics: Metrics
-    snapshots: SnapshotSource
+    snapshot_files: SnapshotFiles
     publisher: Publisher | None
     on_account_change: Callable[[], None] = lambda: None
     """Is called to end the invalid logins that have no open session, such as a browser's."""
@@ -63,7 +63,7 @@ class Sessions:
 
     def open(self, login: Login, startup: Mapping[str, str], client: Client) -> Session:
         """`startup` names the database, and gives settings their first values."""
-        settings, store, mounts = self.settings, self.store, Mounts(self.store, login, self.snapshots)
+        settings, store, mounts = self.settings, self.store, Mounts(self.store, login, self.snapshot_files)
         user, attachments = mounts.principal.user, Attachments(store, mounts, settings.max_attached_shares)
         attachments.connect(startup.get("database") or user.name)
         try:
@@ -74,14 +74,14 @@ class Sessions:
         timer, portals = StatementTimer(client), Portals(settings)
         log = AccessLog(self.recorder, mounts, client.address)
         holds = SnapshotHolds(self.supervisor, mounts, lambda: transaction.needs_one_snapshot)
-        links = EngineLinks(self.supervisor, self.snapshots, mounts, variables, holds, timer, client.process_id)
+        links = EngineLinks(self.supervisor, self.snapshot_files, mounts, variables, holds, timer, client.process_id)
         answer = Callbacks(store, self.recorder, mounts, holds, links, log, self.activity).answer
         dispatcher = Dispatcher(client, mounts, holds, links, OwnTransaction(mounts, links), timer, log, answer)
         transaction: Transaction = Transaction(dispatcher, variables, portals)
         shared = (settings, store, self.files, self.supervisor, self.publisher)
         caller = Caller(*shared, mounts, attachments, dispatcher, client, self.end_invalid_logins)
         unwrapper = Unwrapper(mounts, variables, portals, settings)
-        statements = SessionStatements(mounts, variables, portals, dispatcher, transaction, attachments)
+        statements = SessionCommands(mounts, variables, portals, dispatcher, transaction, attachments)
         executor = Executor(client, caller, dispatcher, variables, portals, transaction, unwrapper, statements, self)
         parts = (client, mounts, variables, timer, holds, links, portals, transaction, executor, caller)
         session = Session(*parts, DefinitionWatch(caller), self._user_limits, self.metrics, self._forget)

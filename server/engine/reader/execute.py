@@ -47,7 +47,7 @@ class ShareStatement:
     ) -> None:
         """Without a `share`, the statement reads only `pg_catalog`, and rows that other engines send."""
         self._query, self._references, self._share, self._context = query, references, share, context
-        self._handed_on, self._resources = resources, resources.enter_context(ExitStack())
+        self._cursor_resources, self._resources = resources, resources.enter_context(ExitStack())
         self._lease = cache(self._lease_connection)
         self._latest: Plan | None = None
 
@@ -68,7 +68,7 @@ class ShareStatement:
         columns, batches = self._explain(explanation) if explanation else self._run()
         assert self._latest
         opened = Opened(columns, "EXPLAIN" if explanation else "SELECT", tuple(self._latest.resolver.shares))
-        cursor = Cursor(columns, batches, self._handed_on.pop_all())
+        cursor = Cursor(columns, batches, self._cursor_resources.pop_all())
         cursor.confirm = self._confirm_policy
         return Started(opened, cursor)
 

@@ -85,19 +85,19 @@ class HeldSnapshot(ShareSnapshot):
 
     catalog: ShareCatalog
 
-    def __init__(self, reader: SnapshotSession, mount: Mount, key: ShareKey) -> None:
-        epoch = reader.sources.epoch
-        super().__init__(reader.share_catalog(mount), reader.sources, epoch, lambda _: reader.new_connection())
+    def __init__(self, context: SnapshotSession, mount: Mount, key: ShareKey) -> None:
+        epoch = context.sources.epoch
+        super().__init__(context.share_catalog(mount), context.sources, epoch, lambda _: context.new_connection())
         self.lock = threading.RLock()
         """A statement holds it for as long as it uses the connections."""
         self._key, self._pinned = key, list[PooledConnection]()
         self.catalog.build_all()  # Once pinned, a transaction sees no object that is added to the catalog.
         try:
-            self._pinned += (reader.new_connection() for _ in range(1 + _HELD_SLICE_CONNECTIONS))
-            commits = reader.sources.settled_commits
+            self._pinned += (context.new_connection() for _ in range(1 + _HELD_SLICE_CONNECTIONS))
+            commits = context.sources.settled_commits
             for pooled in self._pinned:
                 self.pin(pooled)
-            is_same_data = key.snapshot_file or (commits is not None and commits == reader.sources.settled_commits)
+            is_same_data = key.snapshot_file or (commits is not None and commits == context.sources.settled_commits)
             if not (is_same_data and super().is_current):
                 raise StaleError
         except BaseException:
@@ -150,25 +150,25 @@ class HeldSnapshots:
         assert mount.share
         return self._transactions.get(session.snapshot_id or "", {}).get(mount.share.share_id)
 
-    def take(self, reader: SnapshotSession, mount: Mount) -> HeldSnapshot:
+    def take(self, context: SnapshotSession, mount: Mount) -> HeldSnapshot:
         """Returns the transaction's snapshot of the share, which begins now if this is its first use."""
         assert mount.share
-        if (snapshots := self._transactions.get(reader.session.snapshot_id or "")) is None:
+        if (snapshots := self._transactions.get(context.session.snapshot_id or "")) is None:
             raise snapshot_lost("its snapshot of the share was lost when an engine was restarted")
         if (snapshot := snapshots.get(mount.share.share_id)) is None:
             try:
-                snapshot = HeldSnapshot(reader, mount, mount.share)
+                snapshot = HeldSnapshot(context, mount, mount.share)
             except StaleError:  # Commits wait during the second attempt, so that a busy owner cannot starve a reader.
-                with reader.sources.pausing():
-                    snapshot = HeldSnapshot(reader, mount, mount.share)
+                with context.sources.pausing():
+                    snapshot = HeldSnapshot(context, mount, mount.share)
             snapshots[mount.share.share_id] = snapshot
         snapshot.confirm_policy(mount.share)
-        reader.confirm_access(mount)
+        context.confirm_access(mount)
         return snapshot
 
 
 def plan_on_snapshot(
-    reader: SnapshotSession,
+    context: SnapshotSession,
     mount: Mount | None,
     plan: Callable[[ShareSnapshot], T],
     lease: Callable[[bool], PooledConnection],
@@ -176,17 +176,17 @@ def plan_on_snapshot(
     is_short: bool,
 ) -> T:
     """Calls `plan`, which must pin the connection that it will run on, and returns once all three points hold."""
-    if mount and reader.session.snapshot_id:
-        held = reader.held.take(reader, mount)
+    if mount and context.session.snapshot_id:
+        held = context.held.take(context, mount)
         resources.enter_context(held.lock)
         return plan(held)
-    sources = reader.sources
+    sources = context.sources
     # Definitions cannot change during the second attempt. The owner would wait for it, so a long statement has none.
     for lock in (nullcontext(), sources.lock if mount and is_short else nullcontext()):
         outcome: T | StatementError
         with lock:
             epoch = sources.epoch
-            snapshot = ShareSnapshot(reader.share_catalog(mount) if mount else None, sources, epoch, lease)
+            snapshot = ShareSnapshot(context.share_catalog(mount) if mount else None, sources, epoch, lease)
             try:
                 outcome = plan(snapshot)
             except StaleError:
@@ -198,7 +198,7 @@ def plan_on_snapshot(
             if not snapshot.is_current:
                 continue
         if mount:  # Access is checked before an error too, since its hint may name what a newer policy hides.
-            reader.confirm_access(mount)
+            context.confirm_access(mount)
         if isinstance(outcome, StatementError):
             raise outcome
         return outcome

@@ -13,7 +13,7 @@ from policy.sql.quoting import fold
 from policy.statements.accounts import Grantee
 from server.base.logs import fields
 from server.ipc.values import Mount, ShareKey
-from server.replication.snapshot_source import SnapshotSource
+from server.replication.snapshot_files import SnapshotFiles
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,11 @@ class Authorized:
 
 
 def authorize(
-    catalog: Catalog, login: Login, current: str | None, attachments: Sequence[Attachment], snapshots: SnapshotSource
+    catalog: Catalog,
+    login: Login,
+    current: str | None,
+    attachments: Sequence[Attachment],
+    snapshot_files: SnapshotFiles,
 ) -> Authorized:
     principal = load_principal(catalog, login)
     user, aliases = principal.user, {fold(attachment.alias) for attachment in attachments}
@@ -53,7 +57,7 @@ def authorize(
         owner = share and catalog.users.get(share.owner_id)
         if not (share and owner):
             continue
-        database, file = catalog.databases.get(share.database_id), snapshots.choose(catalog, share)
+        database, file = catalog.databases.get(share.database_id), snapshot_files.choose(catalog, share)
         key = replace(ShareKey.of(share), snapshot_file=file, database_name=database.name if database else "")
         preview = previewed(catalog, attachment.preview) if owner.id == user.id else None
         mount = Mount(attachment.alias, owner.id, owner.name, share.database_id, key, True, share.name, preview)

@@ -13,14 +13,14 @@ from policy.sql.tokenizer import Token, TokenKind
 from server.ipc.replies import StaleError
 from server.ipc.values import Mount
 from server.query.access.authorize import Attachment, Authorized, authorize
-from server.replication.snapshot_source import SnapshotSource
+from server.replication.snapshot_files import SnapshotFiles
 
 NO_DATABASE = "postgres"
 
 
 class Mounts:
-    def __init__(self, store: Store, login: Login, snapshots: SnapshotSource) -> None:
-        self._store, self.login, self._snapshots = store, login, snapshots
+    def __init__(self, store: Store, login: Login, snapshot_files: SnapshotFiles) -> None:
+        self._store, self.login, self._snapshot_files = store, login, snapshot_files
         self.attachments: dict[str, Attachment] = {}
         """What the session has asked for, by folded alias. Call `refresh(force=True)` after a change."""
         self.draft: tuple[Mount, Policy] | None = None
@@ -35,7 +35,7 @@ class Mounts:
 
     def refresh(self, force: bool = False) -> None:
         """Call it before each statement. It raises FatalError once the login itself no longer holds."""
-        generation = (self._store.generation(), self._snapshots.version)
+        generation = (self._store.generation(), self._snapshot_files.version)
         if not force and generation == self._generation:
             expires_at = self.principal.expires_at
             if expires_at is None or now() < expires_at:
@@ -97,4 +97,4 @@ class Mounts:
         return Policy(share.include_pattern, share.secure_views)
 
     def _authorize(self, catalog: Catalog) -> Authorized:
-        return authorize(catalog, self.login, self.current, list(self.attachments.values()), self._snapshots)
+        return authorize(catalog, self.login, self.current, list(self.attachments.values()), self._snapshot_files)

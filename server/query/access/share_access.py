@@ -29,12 +29,12 @@ class ShareAccess:
         names = set(map(fold, mount_names))
         return [cls(m.name, session.identity, _policy(m)) for m in session.mounts if m.share and fold(m.name) in names]
 
-    def holds(self, mounts: Mounts) -> bool:
+    def is_unchanged(self, mounts: Mounts) -> bool:
         return (self.identity, self.policy) == (mounts.principal.identity, _policy(mounts.find(self.mount_name)))
 
 
 def require_unchanged(accesses: Sequence[ShareAccess], mounts: Mounts, since: str) -> None:
-    if not all(access.holds(mounts) for access in accesses):
+    if not all(access.is_unchanged(mounts) for access in accesses):
         message = f"your access to the share has changed since {since}"
         raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, "Run the query again.")
 
@@ -70,7 +70,7 @@ class SnapshotHolds:
     def confirm(self) -> None:
         """Raises after a revoke or a new policy: a snapshot fixes the data, but not the access."""
         attached = (access for access in self._accesses if self._mounts.is_attached(access.mount_name))
-        if not all(access.holds(self._mounts) for access in attached):
+        if not all(access.is_unchanged(self._mounts) for access in attached):
             raise snapshot_lost("your access to the share has changed")
 
     def end(self) -> None:

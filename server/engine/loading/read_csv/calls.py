@@ -9,7 +9,7 @@ from policy.rewrite.references import References
 from policy.sql.quoting import fold, quote_literal
 from policy.sql.tokenizer import StatementText, TokenKind, tokens_of, top_level
 from policy.statements.copying import CopyTable
-from policy.statements.token_reader import Reader
+from policy.statements.token_reader import TokenReader
 from server.ipc.load_options import SYNONYMS
 
 _FUNCTIONS = ("read_csv", "read_csv_auto")
@@ -69,7 +69,7 @@ def _option(argument: StatementText) -> tuple[str, str]:
 
 def _plain_insert(text: StatementText) -> tuple[Target | None, int | None]:
     """Returns the target of `INSERT INTO t [SELECT *] FROM source`, and where the source starts."""
-    reader = Reader(text)
+    reader = TokenReader(text)
     try:
         reader.expect("INSERT")
         reader.accept_any("OR REPLACE", "OR IGNORE")

@@ -19,15 +19,13 @@ from server.session.portals import Portal, Portals
 from server.session.set_config import SetConfig
 from server.session.transaction import Transaction
 
-SessionStatement = (
-    Set | Reset | Show | Discard | Unlisten | Deallocate | Close | Use | Attach | Detach | RefreshDatabase
-)
+SessionCommand = Set | Reset | Show | Discard | Unlisten | Deallocate | Close | Use | Attach | Detach | RefreshDatabase
 
 _SHOW_ALL_COLUMNS = tuple(Column(name, "VARCHAR") for name in ("name", "setting", "description"))
 
 
 @dataclass(frozen=True)
-class SessionStatements:
+class SessionCommands:
     mounts: Mounts
     variables: Variables
     portals: Portals
@@ -35,12 +33,12 @@ class SessionStatements:
     transaction: Transaction
     attachments: Attachments
 
-    def columns(self, statement: SessionStatement) -> Sequence[Column] | None:
+    def columns(self, statement: SessionCommand) -> Sequence[Column] | None:
         if not isinstance(statement, Show):
             return None
         return [Column(self.variables.spelling(statement.name), "VARCHAR")] if statement.name else _SHOW_ALL_COLUMNS
 
-    def run(self, statement: SessionStatement) -> Reply:
+    def run(self, statement: SessionCommand) -> Reply:
         match statement:
             case Set(scope="GLOBAL") | Reset(scope="GLOBAL"):
                 raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: a setting cannot be global")

@@ -7,7 +7,7 @@ from catalog.store.store import Catalog
 from server.ipc.values import Mount
 
 
-class SnapshotSource:
+class SnapshotFiles:
     """The primary's source, whose files are always there. A replica's is a SnapshotCache."""
 
     version = 0
