@@ -11,4 +11,4 @@ compose=(docker compose --project-name duckshare-test --file "docker/$1")
 trap '(($? == 0)) || "${compose[@]}" logs --tail 50; "${compose[@]}" down --volumes' EXIT
 "${compose[@]}" up --build --detach --wait
 DUCKSHARE_TEST_URL=postgresql://admin:$DUCKSHARE_ADMIN_PASSWORD@127.0.0.1:5433 \
-    DUCKSHARE_TEST_READER_URL=postgresql://127.0.0.1:$2 .venv/bin/python -m pytest tests/integration
+    DUCKSHARE_TEST_READER_URL=postgresql://127.0.0.1:$2 .venv/bin/python -m pytest tests/operations/integration

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.harness import CASES, Server
+from tests.support.harness import CASES, Server
 
-pytest_plugins = ["tests.postgres_server", "tests.cluster", "tests.shop"]
+pytest_plugins = ["tests.support.postgres_server", "tests.support.cluster", "tests.support.shop"]
 
 
 @pytest.fixture(scope="session")

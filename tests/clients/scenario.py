@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
-from tests.shop import ORDER_COUNT
+from tests.support.shop import ORDER_COUNT
 
 PAGE_ROWS = 700
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness import wait_until
+from tests.support.harness import wait_until
 
 ENDLESS = "SELECT count(*) FROM orders, range(10000000000000) r(n) WHERE hash(n) = id"
 COLUMNS = "usename, state, datname, application_name, query"

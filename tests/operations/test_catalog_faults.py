@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from tests.harness import Server, wait_until
-from tests.postgres_server import running_postgres
+from tests.support.harness import Server, wait_until
+from tests.support.postgres_server import running_postgres
 
 pytestmark = pytest.mark.system
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.harness import Server
-from tests.postgres_server import new_database
-from tests.server.cli.command import refusal, succeed
+from tests.support.command import refusal, succeed
+from tests.support.harness import Server
+from tests.support.postgres_server import new_database
 
 pytestmark = pytest.mark.system
 
@@ -22,7 +22,7 @@ def check_sample(server, url, token):
 @pytest.fixture
 def moved(postgres, tmp_path):
     """A sample folder of an earlier format, with its catalog moved. `before` is a copy from before the move."""
-    shutil.unpack_archive(Path(__file__).parents[1] / "formats" / "0002.tar.xz", tmp_path)
+    shutil.unpack_archive(Path(__file__).with_name("formats") / "0002.tar.xz", tmp_path)
     shutil.copytree(tmp_path / "data", tmp_path / "before")
     server = Server(tmp_path, catalog_url=new_database(postgres))
     succeed("move-catalog", "--data-dir", server.data_dir, "--catalog-url", server.settings["catalog_url"])

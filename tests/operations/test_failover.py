@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 import psycopg
 import pytest
 
-from tests.cluster import Cluster, behind_haproxy
-from tests.harness import Connection, password_of, wait_until
-from tests.postgres_server import running_postgres
+from tests.support.cluster import Cluster, behind_haproxy
+from tests.support.harness import Connection, password_of, wait_until
+from tests.support.postgres_server import running_postgres
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(300)]
 

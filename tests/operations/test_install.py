@@ -9,7 +9,7 @@ import httpx
 import psycopg
 import pytest
 
-from tests.server.cli.command import environment, read_until_listening
+from tests.support.command import environment, read_until_listening
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 

@@ -7,9 +7,9 @@ import pytest
 from catalog.store.store import Store
 from server.replication.bucket import Bucket
 from server.replication.sweeper import Sweeper
-from tests.cluster import Cluster
 from tests.conftest import create_acme_sales
-from tests.harness import wait_until
+from tests.support.cluster import Cluster
+from tests.support.harness import wait_until
 
 pytestmark = pytest.mark.system
 

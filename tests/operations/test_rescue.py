@@ -1,6 +1,6 @@
 import pytest
 
-from tests.server.cli.command import Terminal, refusal, succeed
+from tests.support.command import Terminal, refusal, succeed
 
 
 def reset(server, *arguments):

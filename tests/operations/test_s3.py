@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from tests.cluster import Cluster
 from tests.conftest import create_acme_sales
-from tests.harness import wait_until
-from tests.postgres_server import free_port
+from tests.support.cluster import Cluster
+from tests.support.harness import wait_until
+from tests.support.postgres_server import free_port
 
 pytestmark = pytest.mark.system
 

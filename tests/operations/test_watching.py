@@ -3,7 +3,7 @@ import json
 import psycopg
 import pytest
 
-from tests.harness import wait_until
+from tests.support.harness import wait_until
 
 
 def entries(server, **wanted):

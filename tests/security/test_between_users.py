@@ -10,8 +10,8 @@ import psycopg
 import pytest
 
 from server.engine.sandbox.landlock import landlock_version
-from tests.harness import Server
-from tests.security.workloads import share_notes, share_sales
+from tests.support.harness import Server
+from tests.support.workloads import share_notes, share_sales
 
 READERS = (
     "FROM '{}'",

@@ -14,7 +14,7 @@ import psutil
 import psycopg
 import pytest
 
-from tests.security.workloads import in_background, wait_until
+from tests.support.workloads import in_background, wait_until
 
 pytestmark = pytest.mark.slow
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.harness import Server
-from tests.security.workloads import share_notes, share_sales
+from tests.support.harness import Server
+from tests.support.workloads import share_notes, share_sales
 
 pytestmark = pytest.mark.slow
 

@@ -9,8 +9,8 @@ import psutil
 import psycopg
 import pytest
 
-from tests.harness import Server
-from tests.security.workloads import (
+from tests.support.harness import Server
+from tests.support.workloads import (
     DEAF,
     ENDLESS,
     in_background,

@@ -8,7 +8,7 @@ from collections import Counter
 import psycopg
 import pytest
 
-from tests.security.workloads import in_background, share_sales
+from tests.support.workloads import in_background, share_sales
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import time
 import psycopg
 import pytest
 
-from tests.harness import Server
+from tests.support.harness import Server
 
 BROKEN = "can no longer be evaluated"
 LOS_ANGELES = "SET TimeZone = 'America/Los_Angeles'"

@@ -5,7 +5,8 @@ import struct
 import psycopg
 import pytest
 
-from tests.security.workloads import (
+from tests.support.raw_client import RawClient, fields_of, outline, query
+from tests.support.workloads import (
     ENDLESS,
     FLOOD,
     in_background,
@@ -15,7 +16,6 @@ from tests.security.workloads import (
     wait_until,
     wait_until_quiet,
 )
-from tests.server.wire.raw_client import RawClient, fields_of, outline, query
 
 
 @pytest.fixture

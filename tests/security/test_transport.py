@@ -9,10 +9,10 @@ import psycopg
 import pytest
 import trustme
 
-from tests.harness import Server
-from tests.security.workloads import FLOOD, raw_login, share_sales
-from tests.server.wire import raw_client as raw
-from tests.server.wire.toy_backend import framed
+from tests.support import raw_client as raw
+from tests.support.harness import Server
+from tests.support.toy_backend import framed
+from tests.support.workloads import FLOOD, raw_login, share_sales
 
 pytestmark = pytest.mark.slow
 

@@ -2,10 +2,10 @@
 
 from contextlib import ExitStack
 
-from tests.cluster import Cluster
-from tests.harness import Server
 from tests.security.twin.wire import Line
 from tests.security.twin.worlds import ATTRIBUTES, build_world
+from tests.support.cluster import Cluster
+from tests.support.harness import Server
 
 
 class Site(ExitStack):

@@ -1,0 +1,110 @@
+"""What PostgreSQL cannot judge: policy edits, a builder's DuckDB transaction, and where we differ on purpose."""
+
+import asyncio
+
+import asyncpg
+import psycopg
+import pytest
+
+from tests.support.shop import Endpoint
+from tests.support.transcripts import replay
+
+EDIT = "ALTER SHARE shop ADD OR REPLACE SECURE VIEW REPLACES customers AS (SELECT {} FROM customers WHERE id = 1)"
+
+
+@pytest.fixture
+def maria(server, owner):
+    owner.execute("CREATE SHARE shop (ACCESS ORGANIZATION)")
+    return server.connect("maria", "shop")
+
+
+@pytest.mark.parametrize("columns", ["name AS id", "id AS number"], ids=["type", "name"])
+def test_asyncpg_prepares_again_when_a_policy_changes_a_column(server, owner, maria, columns):
+    async def read_twice():
+        connection = await asyncpg.connect(server.url("maria", "shop"))
+        owner.execute(EDIT.format("id"))
+        before = dict(await connection.fetchrow("FROM customers"))
+        owner.execute(EDIT.format(columns))
+        after = dict(await connection.fetchrow("FROM customers"))
+        await connection.close()
+        return before, after
+
+    expected = {"id": "Maria Lopez"} if columns == "name AS id" else {"number": 1}
+    assert asyncio.run(read_twice()) == ({"id": 1}, expected)
+
+
+def test_inferring_types_keeps_a_builders_open_transaction(server, owner):
+    async def write():
+        connection = await asyncpg.connect(server.url("olivia", "acme_sales"))
+        async with connection.transaction():
+            tags = [
+                await connection.execute("INSERT INTO orders (id, amount) VALUES ($1, $2)", 15, 1.5),
+                await connection.execute("UPDATE orders SET amount = round(amount * $1, $2) WHERE id = 15", 0.5, 1),
+                await connection.execute("DELETE FROM orders WHERE id = ANY($1) OR id + $2 < 0", [10, 11], 1),
+            ]
+        await connection.close()
+        return tags
+
+    assert asyncio.run(write()) == ["INSERT 0 1", "UPDATE 1", "DELETE 2"]
+    assert owner.rows("SELECT id, amount::DOUBLE FROM orders WHERE id IN (10, 11, 15)") == [(15, 0.8)]
+
+
+def test_error_in_a_pipeline_undoes_the_writes_before_it(server, owner):
+    olivia = Endpoint(server.port, database="acme_sales", user="olivia", password="olivia-secret")
+    insert = "Run INSERT INTO orders (id) VALUES ({})".format
+    seen = replay(olivia, [insert(15), "Sync", "<", insert(16), insert(10), insert(17), "Sync", "<"])
+    assert seen[-1] == "< parsed; bound; INSERT 0 1; parsed; bound; ERROR 23505; ready I"
+    assert owner.column("SELECT id FROM orders WHERE id > 14") == [15]
+
+
+def test_describing_a_write_does_not_run_it(server, owner):
+    olivia = Endpoint(server.port, database="acme_sales", user="olivia", password="olivia-secret")
+    seen = replay(olivia, ["Prepare DELETE FROM orders WHERE amount > $1 RETURNING id", "<"])
+    assert seen[-1] == "< parsed; parameters(numeric); columns(id int4); ready I"
+    assert owner.value("SELECT count(*) FROM orders") == 5
+
+
+def test_savepoint_never_pretends_to_undo_a_write(owner):
+    owner.execute("BEGIN; SAVEPOINT before; DELETE FROM orders; ROLLBACK TO before")
+    assert owner.value("SELECT count(*) FROM orders") == 5
+    owner.execute("DELETE FROM orders WHERE id = 10; SAVEPOINT after; DELETE FROM orders")
+    assert owner.error("ROLLBACK TO after").sqlstate == "0A000"
+    assert owner.execute("COMMIT").statusmessage == "ROLLBACK"
+    assert owner.value("SELECT count(*) FROM orders") == 5
+
+
+def test_cursor_that_failed_does_not_pass_for_finished(maria):
+    query = "SELECT CAST(if(n < 2000000, '1', 'x') AS INTEGER) FROM range(3000000) AS t (n)"
+    maria.execute(f"BEGIN; DECLARE c CURSOR FOR {query}; SAVEPOINT s")
+    assert maria.error("MOVE ALL c").sqlstate == "22P02"
+    maria.execute("ROLLBACK TO s")
+    assert maria.error("FETCH c").sqlstate == "55000"
+
+
+@pytest.mark.parametrize("name", ["role", "session_authorization"])
+def test_set_config_cannot_change_identity(maria, name):
+    assert maria.error("SELECT set_config(%s, 'olivia', false)", [name]).sqlstate == "42501"
+
+
+def test_set_config_inside_a_query_is_refused(maria):
+    assert "use SET" in str(maria.error("SELECT set_config('TimeZone', 'Asia/Tokyo', false) FROM orders"))
+
+
+@pytest.mark.parametrize("shape", ["x", "[x]::INTERVAL[1]", "{'a': [[x]]}", "MAP {1: x}", "union_value(a := x)"])
+def test_interval_too_long_for_the_wire_is_refused(owner, maria, shape):
+    query = f"SELECT {shape} FROM (SELECT to_hours(%s) AS x)"
+    for connection in (owner, maria):
+        assert "300000000:00:00" in connection.value(f"SELECT ({query})::VARCHAR", [300_000_000])
+        assert b"300000000:00:00" in connection.execute(query, [300_000_000]).pgresult.get_value(0, 0)
+        assert connection.error(query, [-400_000_000]).sqlstate == "22008"
+
+
+def test_interval_too_long_for_another_engine_is_refused(server, owner):
+    owner.execute("CREATE TABLE spans AS SELECT to_hours(2500000) AS span")
+    omar = server.connect("omar")
+    omar.execute(f"CREATE DATABASE mine; USE mine; ATTACH '{owner.value('CREATE SHARE shop (ACCESS ORGANIZATION)')}'")
+    omar.execute("CREATE TABLE copied AS FROM shop.spans")
+    assert omar.value("SELECT span::VARCHAR FROM copied") == "2500000:00:00"
+    owner.execute("INSERT INTO spans VALUES (to_hours(2600000))")
+    with pytest.raises(psycopg.errors.DatetimeFieldOverflow):
+        omar.execute("INSERT INTO copied FROM shop.spans")

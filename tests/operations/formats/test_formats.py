@@ -1,0 +1,53 @@
+"""A data folder of each format, as a server of that format left it, opens whole."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from catalog.store import migrations
+from tests.support.command import refusal
+from tests.support.harness import Server
+
+FORMATS = sorted(file.name[:4] for file in Path(migrations.__file__).with_name("versions").glob("0*.py"))
+
+
+def unpack(version, folder):
+    shutil.unpack_archive(Path(__file__).with_name(f"{version}.tar.xz"), folder)
+    return (folder / "secrets").read_text().split()
+
+
+@pytest.mark.parametrize("version", FORMATS)
+@pytest.mark.slow
+def test_folder_of_each_format_opens_whole(tmp_path, version):
+    url, token = unpack(version, tmp_path)
+    server = Server(tmp_path).start()
+    try:
+        olivia, maria = server.connect("olivia", "shop"), server.connect("maria", "live", password=token)
+        assert olivia.value("SELECT count(*) FROM 'orders.csv'") == 2
+        if version > "0001":
+            assert olivia.column("SELECT query_text FROM md_information_schema.access_history") == ["FROM orders"]
+            assert maria.value("SELECT current_attribute('region')") == "EU"
+        assert maria.rows("FROM orders ORDER BY id") == [(1, "45"), (3, "11")]
+        assert maria.error("FROM payroll").sqlstate == "42P01"
+        assert server.connect("gus", url).column("SELECT id FROM orders ORDER BY id") == [1, 2]
+    finally:
+        server.stop()
+
+
+@pytest.mark.slow
+def test_folder_of_a_newer_format_is_refused_untouched(tmp_path):
+    def state():
+        paths = (tmp_path / "data", *(tmp_path / "data").rglob("*"))
+        return {path: (path.stat().st_mode, path.stat().st_mtime_ns) for path in paths}
+
+    unpack(FORMATS[-1], tmp_path)
+    with closing(sqlite3.connect(tmp_path / "data" / "catalog.sqlite", isolation_level=None)) as catalog:
+        catalog.execute("UPDATE alembic_version SET version_num = '9999'")
+    (tmp_path / "data" / "scratch").rmdir()
+    before = state()
+    for command in (["serve", "--port", 0, "--http-port", 0], ["backup", tmp_path / "backup"]):
+        assert "format 9999, which is newer" in refusal(*command, "--data-dir", tmp_path / "data")
+    assert state() == before

@@ -1,0 +1,75 @@
+"""Reads the case files of tests/cases/specification.
+
+    -- case: a promise               Starts a case. What precedes a file's first case runs before each of them.
+    -- as USER [on DB] [with SECRET] Goes on as that user, on a connection that stays open until the case ends.
+    -- connect as USER ...           The same, on a new connection.
+    -- load FILE                     Runs a file of tests/cases.
+    SELECT ...;                      A statement ends at a semicolon that ends its line, marks aside.
+
+A step must succeed, unless a mark says otherwise. Marks follow it, on its last line or on lines of their own:
+
+    --> a | b; c | d                 Rows, as the wire's text; in this order if the statement has an ORDER BY.
+                                     NULL is itself, * is any value, (none) is no row. Several marks add up.
+    --: a | b                        The columns' names.
+    --! 42P01 a phrase               An error: its SQLSTATE, and part of its message or hint.
+    --~ a phrase                     Part of a notice.
+    --- a phrase                     Occurs nowhere in the rows, the error or the notices.
+    --= name                         Keeps the only value, which later steps and marks use as ${name}.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from tests.support.harness import CASES
+
+_MARK = re.compile(r"(?:^|(?<=;)\s+)--([>:!~=-]) (.*)$")
+_LOGIN = re.compile(r"-- (connect )?as (\S+)(?: on (\S+))?(?: with (\S+))?")
+
+
+@dataclass(frozen=True)
+class Login:
+    user: str
+    database: str
+    secret: str | None
+    is_new: bool
+
+
+@dataclass
+class Step:
+    place: str
+    action: Login | str
+    marks: list[tuple[str, str]] = field(default_factory=list)
+
+    def marked(self, sign):
+        return [text for mark, text in self.marks if mark == sign]
+
+
+def read_cases(path):
+    """Each case's steps, by its name."""
+    cases, preamble, pending = {}, [], []
+    steps = preamble
+    for number, whole_line in enumerate(path.read_text().splitlines(), 1):
+        place, mark = f"{path.name}:{number}", _MARK.search(whole_line)
+        line = whole_line[: mark.start()] if mark else whole_line
+        if pending or (line and not line.startswith("--")):
+            pending.append(line)
+            if line.endswith(";"):
+                steps.append(Step(place, "\n".join(pending)))
+                pending = []
+        elif line.startswith("-- case: "):
+            name = line.removeprefix("-- case: ")
+            assert name not in cases, f"{place}: a second case of this name"
+            steps = cases[name] = list(preamble)
+        elif line.startswith(("-- as ", "-- connect ")):
+            login = _LOGIN.fullmatch(line)
+            assert login, f"{place}: not a login"
+            steps.append(Step(place, Login(login[2], login[3] or "postgres", login[4], bool(login[1]))))
+        elif line.startswith("-- load "):
+            steps.append(Step(place, (CASES / line.removeprefix("-- load ")).read_text()))
+        else:
+            assert line in ("", "--") or line.startswith("-- "), f"{place}: not a mark"
+        if mark:
+            assert not pending, f"{place}: a mark inside a statement"
+            steps[-1].marks.append((mark[1], mark[2]))
+    assert not pending, f"{path.name}: the last statement does not end"
+    return cases

@@ -1,0 +1,190 @@
+"""A real server in a process of its own, and the small cast of users that every test shares."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+import psycopg
+from prometheus_client.parser import text_string_to_metric_families
+from psycopg.sql import SQL, Identifier
+
+DUCKSHARE = str(Path(sys.executable).with_name("duckshare"))
+ROOT = Path(__file__).parents[2]
+CASES = ROOT / "tests" / "cases"
+
+CAST = """
+    CREATE USER olivia PASSWORD 'olivia-secret' EMAIL 'olivia@acme.com';
+    CREATE USER omar PASSWORD 'omar-secret' EMAIL 'omar@acme.com';
+    CREATE USER maria PASSWORD 'maria-secret' EMAIL 'maria@acme.com';
+    CREATE USER finn PASSWORD 'finn-secret' EMAIL 'finn@acme.com';
+    CREATE USER gus PASSWORD 'gus-secret' EMAIL 'gus@partner.io' GUEST;
+    GRANT ROLE builder TO USER olivia;
+    GRANT ROLE builder TO USER omar;
+"""
+"""Olivia and Omar are builders, Maria and Finn explorers, and Gus is a guest."""
+
+
+def password_of(user):
+    return f"{user}-secret"
+
+
+def wait_until(condition, seconds=60):
+    """Gives what it returned. An error from a server counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if outcome := condition():
+                return outcome
+        except (psycopg.Error, httpx.TransportError) as error:
+            outcome = error
+        assert time.monotonic() < deadline, f"still {outcome!r}"
+        time.sleep(0.05)
+
+
+class Connection(psycopg.Connection):
+    def rows(self, sql, parameters=None):
+        return self.execute(sql, parameters).fetchall()
+
+    def value(self, sql, parameters=None):
+        [(value,)] = self.rows(sql, parameters)
+        return value
+
+    def column(self, sql, parameters=None):
+        return [value for (value,) in self.rows(sql, parameters)]
+
+    def described(self, sql):
+        """The names of the columns that Parse and Describe give, or else the error's text."""
+        self.pgconn.prepare(b"", sql.encode())
+        result = self.pgconn.describe_prepared(b"")
+        return result.error_message.decode() or [result.fname(index).decode() for index in range(result.nfields)]
+
+    def error(self, sql, parameters=None):
+        try:
+            self.execute(sql, parameters)
+        except psycopg.Error as error:
+            return error
+        raise AssertionError(f"no error from: {sql}")
+
+
+class Server:
+    def __init__(self, folder, **settings):
+        """`settings` are passed as DUCKSHARE_* variables. The log and the data folder are made inside `folder`."""
+        self.data_dir, self.log_file = Path(folder) / "data", Path(folder) / "server.log"
+        self.settings = {"port": 0, "http_port": 0, "admin_password": password_of("admin")} | settings
+        self.process = None
+        self._connections = []
+
+    def start(self):
+        variables = {f"DUCKSHARE_{name.upper()}": str(value) for name, value in self.settings.items()}
+        environment = os.environ | variables | {"DUCKSHARE_DATA_DIR": str(self.data_dir)}
+        with self.log_file.open("a") as log:
+            self.process = subprocess.Popen(
+                [DUCKSHARE, "serve"], env=environment, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+        for line in self.process.stdout:
+            if match := re.search(r":(\d+)/api/", line):
+                self.http_port = int(match[1])
+            if match := re.search(r"listening on .* port (\d+)", line):
+                self.port = int(match[1])
+                return self
+        raise AssertionError(f"the server did not start:\n{self.log_file.read_text()}")
+
+    def stop(self, how=signal.SIGTERM):
+        self.close_connections()
+        if self.process.poll() is None:
+            self.process.send_signal(how)
+        self.process.communicate(timeout=90)
+        return self.process.returncode
+
+    def restart(self, how=signal.SIGTERM):
+        self.stop(how)
+        return self.start()
+
+    def url(self, user, database="postgres", password=None):
+        return f"postgresql://{user}:{password or password_of(user)}@127.0.0.1:{self.port}/{database}"
+
+    def connect(self, user, database="postgres", password=None, **options):
+        """In autocommit mode unless asked otherwise. Its notices gather in `notices`."""
+        connection = Connection.connect(
+            host="127.0.0.1",
+            user=user,
+            password=password or password_of(user),
+            dbname=database,
+            **{"autocommit": True, "port": self.port} | options,
+        )
+        notices = connection.notices = []
+        connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+        self._connections.append(connection)
+        return connection
+
+    def get(self, path):
+        return httpx.get(f"http://127.0.0.1:{self.http_port}{path}", timeout=60, verify=False)
+
+    def metric(self, name, **labels):
+        samples = (s for family in text_string_to_metric_families(self.get("/metrics").text) for s in family.samples)
+        return sum(s.value for s in samples if s.name == f"duckshare_{name}" and labels.items() <= s.labels.items())
+
+    def files(self, user):
+        return self.data_dir / "files" / user
+
+    def engines(self):
+        """The engine processes, by the name of the user whose each is."""
+        found = {}
+        for process in psutil.Process(self.process.pid).children(recursive=True):
+            try:
+                folder = Path(process.cwd())
+            except psutil.Error:
+                continue
+            if folder.parent == (self.data_dir / "files").resolve():
+                found[folder.name] = process
+        return found
+
+    def close_connections(self):
+        while self._connections:
+            self._connections.pop().close()
+
+    def add_cast(self):
+        with self.connect("admin") as admin:
+            admin.execute(CAST)
+        self._accounts = self._list_accounts()
+        return self
+
+    def reset(self):
+        """Back to the cast alone. A test that changes one of the cast needs a server, or users, of its own."""
+        self.close_connections()
+        for builder in ("olivia", "omar", "admin"):
+            self._drop_holdings(builder)
+        users, roles = self._list_accounts()
+        with self.connect("admin") as admin:
+            for user in users - self._accounts[0]:
+                try:
+                    admin.execute(SQL("DROP USER {}").format(Identifier(user)))
+                except psycopg.errors.DependentObjectsStillExist:
+                    for change in ("ALTER USER {} ENABLE PASSWORD 'reset'", "GRANT ROLE builder TO USER {}"):
+                        admin.execute(SQL(change).format(Identifier(user)))
+                    self._drop_holdings(user, "reset")
+                    admin.execute(SQL("DROP USER {}").format(Identifier(user)))
+            for role in roles - self._accounts[1]:
+                admin.execute(SQL("DROP ROLE {}").format(Identifier(role)))
+        self.close_connections()
+
+    def _list_accounts(self):
+        with self.connect("admin") as admin:
+            return {row[0] for row in admin.rows("SHOW USERS")}, {row[0] for row in admin.rows("SHOW ALL ROLES")}
+
+    def _drop_holdings(self, user, password=None):
+        folder = self.files(user)
+        with self.connect(user, password=password) as builder:
+            if any(self.data_dir.glob("databases/*/*.duckdb")):  # Asking would start an engine.
+                for name in builder.column("SHOW DATABASES"):
+                    builder.execute(SQL("DROP DATABASE {} CASCADE").format(Identifier(name)))
+            for name, *_ in builder.rows("SHOW TOKENS"):
+                builder.execute(SQL("DROP TOKEN {}").format(Identifier(name)))
+        for path in sorted(folder.rglob("*"), reverse=True):
+            path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
