@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.harness import CASES, Server
+from tests.support.harness import Server, create_acme_sales
 
 pytest_plugins = ["tests.support.postgres_server", "tests.support.cluster", "tests.support.shop"]
 
@@ -39,10 +39,3 @@ def start_server(tmp_path_factory):
 def owner(server):
     """Olivia, connected to her database `acme_sales`."""
     return create_acme_sales(server)
-
-
-def create_acme_sales(server):
-    olivia = server.connect("olivia")
-    olivia.execute("CREATE DATABASE acme_sales; USE acme_sales")
-    olivia.execute((CASES / "acme_sales.sql").read_text())
-    return olivia

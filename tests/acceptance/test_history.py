@@ -2,13 +2,11 @@
 
 import signal
 import subprocess
-import time
 
 import psycopg
 import pytest
 
-from tests.conftest import create_acme_sales
-from tests.support.harness import DUCKSHARE
+from tests.support.harness import DUCKSHARE, create_acme_sales, wait_until
 
 SHARE = """
     CREATE SCHEMA policy; CREATE MACRO policy.mask(x) AS right(x, 4);
@@ -156,8 +154,7 @@ def test_history_survives_a_restart_until_it_is_too_old(start_server):
     assert server.restart(signal.SIGTERM).connect("olivia").value(count) == 1
     server.settings["history_days"] = 0.000001
     olivia = server.restart().connect("olivia")
-    while olivia.value(count):
-        time.sleep(0.2)
+    wait_until(lambda: olivia.value(count) == 0)
     assert olivia.value("SELECT count(*) FROM md_information_schema.policy_history") == 0
 
 

@@ -4,8 +4,7 @@ import duckdb
 import pytest
 
 from server.pgtypes.encoder import ARROW_SETTINGS, CellEncoder
-from tests.conftest import create_acme_sales
-from tests.support.harness import CASES
+from tests.support.harness import CASES, create_acme_sales
 
 QUERIES = [line for line in (CASES / "ordinary_queries.sql").read_text().splitlines() if not line.startswith("--")]
 

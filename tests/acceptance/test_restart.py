@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from tests.conftest import create_acme_sales
+from tests.support.harness import create_acme_sales
 
 SHARES = """
     CREATE SHARE eu_share FROM acme_sales (ACCESS RESTRICTED, INCLUDE_PATTERN 'orders') WITH

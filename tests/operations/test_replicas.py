@@ -7,9 +7,8 @@ import pytest
 from catalog.store.store import Store
 from server.replication.bucket import Bucket
 from server.replication.sweeper import Sweeper
-from tests.conftest import create_acme_sales
 from tests.support.cluster import Cluster
-from tests.support.harness import wait_until
+from tests.support.harness import create_acme_sales, wait_until
 
 pytestmark = pytest.mark.system
 

@@ -12,9 +12,8 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from tests.conftest import create_acme_sales
 from tests.support.cluster import Cluster
-from tests.support.harness import wait_until
+from tests.support.harness import create_acme_sales, wait_until
 from tests.support.postgres_server import free_port
 
 pytestmark = pytest.mark.system

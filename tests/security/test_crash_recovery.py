@@ -14,7 +14,8 @@ import psutil
 import psycopg
 import pytest
 
-from tests.support.workloads import in_background, wait_until
+from tests.support.harness import wait_until
+from tests.support.workloads import in_background
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ import psutil
 import psycopg
 import pytest
 
-from tests.support.harness import Server
+from tests.support.harness import Server, wait_until
 from tests.support.workloads import (
     DEAF,
     ENDLESS,
@@ -18,7 +18,6 @@ from tests.support.workloads import (
     share_notes,
     share_sales,
     start_running,
-    wait_until,
 )
 
 pytestmark = pytest.mark.slow

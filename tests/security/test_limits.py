@@ -7,9 +7,9 @@ import psycopg
 import pytest
 
 from server.base.settings import Settings
-from tests.support.harness import Server
+from tests.support.harness import Server, wait_until
 from tests.support.raw_client import SYNC, RawClient, bind, outline, parse, query
-from tests.support.workloads import ENDLESS, FLOOD, raw_login, share_notes, share_sales, start_running, wait_until
+from tests.support.workloads import ENDLESS, FLOOD, raw_login, share_notes, share_sales, start_running
 
 pytestmark = pytest.mark.slow
 

@@ -5,6 +5,7 @@ import struct
 import psycopg
 import pytest
 
+from tests.support.harness import wait_until
 from tests.support.raw_client import RawClient, fields_of, outline, query
 from tests.support.workloads import (
     ENDLESS,
@@ -13,7 +14,6 @@ from tests.support.workloads import (
     raw_login,
     share_sales,
     start_running,
-    wait_until,
     wait_until_quiet,
 )
 

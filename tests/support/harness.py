@@ -35,7 +35,7 @@ def password_of(user):
 
 
 def wait_until(condition, seconds=60):
-    """Gives what it returned. An error from a server counts as not yet."""
+    """Polls until the condition gives a true value, and returns that. An error from a server counts as false."""
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -44,7 +44,7 @@ def wait_until(condition, seconds=60):
         except (psycopg.Error, httpx.TransportError) as error:
             outcome = error
         assert time.monotonic() < deadline, f"still {outcome!r}"
-        time.sleep(0.05)
+        time.sleep(0.02)
 
 
 class Connection(psycopg.Connection):
@@ -188,3 +188,10 @@ class Server:
                 builder.execute(SQL("DROP TOKEN {}").format(Identifier(name)))
         for path in sorted(folder.rglob("*"), reverse=True):
             path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+
+
+def create_acme_sales(server):
+    olivia = server.connect("olivia")
+    olivia.execute("CREATE DATABASE acme_sales; USE acme_sales")
+    olivia.execute((CASES / "acme_sales.sql").read_text())
+    return olivia

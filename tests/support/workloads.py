@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from tests.conftest import create_acme_sales
+from tests.support.harness import create_acme_sales, wait_until
 from tests.support.raw_client import RawClient, outline
 
 ENDLESS = "SELECT count(*) FROM range(10000000000000) WHERE hash(range) = 1"
@@ -33,14 +33,6 @@ def share_notes(server):
     omar.execute("CREATE DATABASE notes; USE notes; CREATE TABLE notes AS SELECT 'omar only' AS body")
     omar.execute("CREATE SHARE notes (ACCESS ORGANIZATION)")
     return omar
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "it did not come about"
-        time.sleep(0.02)
-    return outcome
 
 
 def in_background(call, *arguments):

@@ -3,8 +3,8 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.conftest import create_acme_sales
 from tests.support.builds import stored_files
+from tests.support.harness import create_acme_sales
 
 
 def test_database_moves_with_its_shares_urls_grants_and_snapshots(server, owner):

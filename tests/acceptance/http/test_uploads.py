@@ -1,6 +1,5 @@
 import datetime
 import socket
-import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
@@ -106,10 +105,8 @@ def test_uploads_under_way_share_one_limit(start_server):
 
 def test_upload_that_is_cut_short_loads_nothing(server, olivia):
     with sending(server, olivia, b"id\n1\n", 99):
-        while not any(server.files("olivia").iterdir()):
-            time.sleep(0.01)
-    while any(server.files("olivia").iterdir()):
-        time.sleep(0.01)
+        wait_until(lambda: any(server.files("olivia").iterdir()))
+    wait_until(lambda: not any(server.files("olivia").iterdir()))
     assert olivia.get("/databases").json() == []
 
 
@@ -117,12 +114,10 @@ def test_upload_that_is_cut_short_loads_nothing(server, olivia):
 def test_load_that_is_given_up_drops_its_new_database_unless_that_is_in_use(server, olivia, is_used_meanwhile):
     content, other = b"id,word\n" + b"1,hello\n" * 8_000_000, server.connect("olivia", "md:")
     with sending(server, olivia, content, len(content)):
-        while not olivia.get("/databases").json():
-            time.sleep(0.01)
+        wait_until(lambda: olivia.get("/databases").json())
         if is_used_meanwhile:
             other.execute("CREATE TABLE shop.kept (n INT)")
-    while any(server.files("olivia").iterdir()):
-        time.sleep(0.01)
+    wait_until(lambda: not any(server.files("olivia").iterdir()))
     assert olivia.get("/databases").json() == [{"name": "shop"}] * is_used_meanwhile
 
 
@@ -141,8 +136,7 @@ def test_server_stops_quietly_during_an_upload_and_a_slow_preview(start_server):
     client = httpx.Client(base_url=f"http://127.0.0.1:{server.http_port}", headers=headers, timeout=60)
     with client, ThreadPoolExecutor() as pool, sending(server, client, b"id\n", 99):
         preview = pool.submit(client.post, "/api/v1/databases/d/preview", json={"table": table})
-        while not any(server.files("olivia").iterdir()):
-            time.sleep(0.01)
+        wait_until(lambda: any(server.files("olivia").iterdir()))
         assert not wait([preview], timeout=1).done
         server.stop()
     assert "ERROR" not in server.log_file.read_text()

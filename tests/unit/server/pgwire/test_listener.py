@@ -5,13 +5,13 @@ import os
 import select
 import struct
 import threading
-import time
 
 import pytest
 
 from catalog.errors import FatalError, SetupError, SqlState
 from server.base.settings import Settings
 from server.pgwire.listener import WireListener
+from tests.support.harness import wait_until
 from tests.support.raw_client import FLUSH, SSL_REQUEST, SYNC, TERMINATE, extended, outline, parse, query, startup
 from tests.support.toy_backend import PATIENCE_SECONDS, ToyBackend
 
@@ -22,13 +22,6 @@ def running(endpoint, sent):
     client = endpoint.raw().log_in().send(sent)
     assert endpoint.session.running.wait(PATIENCE_SECONDS)
     return client, endpoint.session
-
-
-def eventually(condition):
-    give_up_at = time.monotonic() + PATIENCE_SECONDS
-    while not condition() and time.monotonic() < give_up_at:
-        time.sleep(0.01)
-    return condition()
 
 
 def test_a_port_in_use_gets_one_clear_line(endpoint):
@@ -131,7 +124,7 @@ def test_a_hang_up_is_seen_behind_unread_input(endpoint):
     client.send(SYNC)
     assert not session.client.is_gone()
     client.socket.close()
-    assert eventually(session.client.is_gone)
+    wait_until(session.client.is_gone)
     session.woken.set()
     assert session.closed.wait(PATIENCE_SECONDS)
 
