@@ -3,9 +3,10 @@
 import duckdb
 import pytest
 
+from tests.support.case_file import read_queries
 from tests.support.harness import CASES
 
-ORDINARY = [line for line in (CASES / "ordinary_queries.sql").read_text().splitlines() if not line.startswith("--")]
+ORDINARY = read_queries("ordinary_queries.sql")
 TABLES = """
     CREATE TABLE a AS SELECT n AS id, n % 3 AS k, ['x', 'Y', 'it''s', NULL][n % 4 + 1] AS word,
         (n / 4)::DECIMAL(5, 2) AS price, DATE '2026-01-01' + n::INTEGER AS day, {'k': n} AS b FROM range(12) r(n);

@@ -4,9 +4,10 @@ import duckdb
 import pytest
 
 from server.pgtypes.encoder import ARROW_SETTINGS, CellEncoder
+from tests.support.case_file import read_queries
 from tests.support.harness import CASES, create_acme_sales
 
-QUERIES = [line for line in (CASES / "ordinary_queries.sql").read_text().splitlines() if not line.startswith("--")]
+QUERIES = read_queries("ordinary_queries.sql")
 
 BODIES = {
     "customers": "SELECT id, name, region, 'XXX-XX-' || right(ssn, 4) AS ssn FROM customers WHERE region = 'EU'",

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 import psycopg
 import pytest
 
-from tests.support.case_file import Login, read_cases
+from tests.support.case_file import Login, read_case_file
 from tests.support.harness import CASES
 
 SPECIFICATION = {
-    f"{path.stem}: {name}": steps
+    f"{path.stem}: {name}": file.preamble + steps
     for path in sorted((CASES / "specification").glob("*.sql"))
-    for name, steps in read_cases(path).items()
+    for file in [read_case_file(path)]
+    for name, steps in file.cases.items()
 }
 
 

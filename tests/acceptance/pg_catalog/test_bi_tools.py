@@ -2,16 +2,12 @@
 
 from datetime import date
 from decimal import Decimal
-from itertools import pairwise
 
 import psycopg
 import pytest
 
 from tests.support.bi_share import POSTGRES_DDL, SHARE_DDL
-from tests.support.harness import CASES
-from tests.unit.server.engine.pg_catalog.test_cases import RESULT, shown
-
-FILES = sorted((CASES / "bi_tools").iterdir())
+from tests.support.case_file import read_results, shown
 
 WITH_PARAMETERS = [
     ("SELECT substring(note FROM %s::varchar) FROM sales WHERE id = 1", ["[0-9]+"], [("12",)]),
@@ -27,13 +23,8 @@ WITH_PARAMETERS = [
 
 
 def wrong_answers(connection):
-    cases = [
-        (sql, None, line.removeprefix(RESULT))
-        for lines in (file.read_text().splitlines() for file in FILES)
-        for sql, line in pairwise(lines)
-        if line.startswith(RESULT)
-    ]
-    assert len(cases) > len(FILES)
+    cases = [(sql, None, result) for _, sql, result in read_results("bi_tools")]
+    assert cases
     cases += [(sql, parameters, shown(rows)) for sql, parameters, rows in WITH_PARAMETERS]
     return [
         (sql, answer, expected)

@@ -16,9 +16,11 @@ from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.sources.registry import Sources
 from tests.security.twin.grammar import expand
+from tests.support.case_file import read_case_file
 from tests.support.harness import CASES
 
-SOURCE, *BLOCKS = (CASES / "compiler.sql").read_text().split("\n-- case: ")
+FILE = read_case_file(CASES / "compiler.sql")
+SOURCE = "\n".join(step.action for step in FILE.preamble)
 
 FILTERS = {
     "condition": ("{test}", "{test}", "NOT ({test})", "{test} OR {test}", "({test}) IS NULL", "({test}) IS NOT TRUE"),
@@ -62,10 +64,10 @@ def compile_body():
     return run
 
 
-@pytest.mark.parametrize("block", BLOCKS, ids=lambda block: block.partition("\n")[0])
-def test_case_holds(compile_body, block):
-    lines = block.strip().splitlines()[1:]
-    compiled, barriers, rows = compile_body("\n".join(line for line in lines if not line.startswith("-->")))
+@pytest.mark.parametrize("case", FILE.cases)
+def test_case_holds(compile_body, case):
+    [step] = FILE.cases[case]
+    compiled, barriers, rows = compile_body(step.sql)
     found = {
         "path": "direct"
         if compiled.ignores_time_zone
@@ -77,7 +79,7 @@ def test_case_holds(compile_body, block):
         "barrier": " -- ".join(barriers),
         "above": compiled.sql,
     }
-    expected = dict(line.removeprefix("--> ").split(": ", 1) for line in lines if line.startswith("-->"))
+    expected = step.labeled
     assert expected
     assert {key: re.sub(r'"duckshare\$share"\S+"', "barrier", found[key]) for key in expected} == expected
 

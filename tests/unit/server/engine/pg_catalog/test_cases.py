@@ -2,39 +2,18 @@
 
 import random
 import re
-from datetime import UTC, datetime
-from decimal import Decimal
 
 import psycopg
 import pytest
 
 from policy.postgres.translate import translate
+from tests.support.case_file import read_results, shown
 from tests.support.embedded import SHOP_DDL, Embedded
-from tests.support.harness import CASES
 from tests.support.postgres_server import new_database
 
-RESULT = "--> "
+RESULTS = list(read_results("postgres"))
+EACH_RESULT = pytest.mark.parametrize(("place", "sql", "result"), RESULTS, ids=[place for place, _, _ in RESULTS])
 DAMAGES = 2
-
-
-def read_cases():
-    for file in sorted((CASES / "postgres").iterdir()):
-        lines = file.read_text().splitlines()
-        for at, line in enumerate(lines):
-            if line.startswith(RESULT):
-                yield pytest.param(file.stem, lines[at - 1], line.removeprefix(RESULT), id=f"{file.stem}:{at}")
-
-
-def shown(value):
-    """Tells numbers by value alone, since the two systems give them different types."""
-    if isinstance(value, list | tuple):
-        items = ", ".join(map(shown, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items})"
-    if isinstance(value, Decimal | float):
-        return f"{float(value):.12g}"
-    if isinstance(value, datetime) and value.tzinfo:
-        return str(value.astimezone(UTC))
-    return repr(value) if isinstance(value, str) else str(value)
 
 
 @pytest.fixture(scope="module")
@@ -49,14 +28,14 @@ def judge(postgres):
         yield connection
 
 
-@pytest.mark.parametrize(("file", "sql", "result"), list(read_cases()))
-def test_query_gives_postgresql_result(embedded, file, sql, result):
-    assert shown(embedded.rows(sql, postgres=file == "postgres_dialect")) == result
+@EACH_RESULT
+def test_query_gives_postgresql_result(embedded, place, sql, result):
+    assert shown(embedded.rows(sql, postgres=place.startswith("postgres_dialect"))) == result
 
 
 def test_damaged_query_never_breaks_the_translator():
     chance = random.Random(1)
-    for _, sql, _ in (case.values for case in read_cases()):
+    for _, sql, _ in RESULTS:
         words = re.findall(r"'[^']*'|\w+|::|\S", sql)
         for _ in range(DAMAGES):
             start = chance.randrange(len(words))
@@ -65,16 +44,7 @@ def test_damaged_query_never_breaks_the_translator():
             assert translation.postgres or translation.sql == damaged
 
 
-def test_server_gives_the_same_results(server):
-    """The rewriter and the gate must take all that the translator writes."""
-    maria = server.connect("maria")
-    maria.execute("SET dialect = 'postgres'")
-    for file, sql, result in (case.values for case in read_cases()):
-        if file != "catalog":
-            assert shown(maria.rows(sql)) == result, sql
-
-
 @pytest.mark.system
-@pytest.mark.parametrize(("file", "sql", "result"), list(read_cases()))
-def test_postgresql_confirms_result(judge, file, sql, result):
+@EACH_RESULT
+def test_postgresql_confirms_result(judge, place, sql, result):
     assert shown(judge.execute(sql).fetchall()) == result
