@@ -128,14 +128,10 @@ def test_an_idle_transaction_and_a_client_that_stops_reading_are_ended(strict):
     assert idle.rest() == "E:25P03"
     deaf.send(query(f"DELETE FROM acme_sales.orders; {FLOOD}")).until("D")
     olivia = strict.connect("olivia", "acme_sales")
-
-    def rows_are_free():
-        try:
-            return olivia.execute("UPDATE orders SET amount = amount").rowcount == 5
-        except psycopg.errors.ConfigurationLimitExceeded:
-            return False
-
-    wait_until(rows_are_free)
+    wait_until(
+        lambda: olivia.execute("UPDATE orders SET amount = amount").rowcount == 5,
+        ignoring=psycopg.errors.ConfigurationLimitExceeded,
+    )
     assert "Z" not in outline(deaf.until("Z")[-1:])
 
 
@@ -144,14 +140,7 @@ def test_an_unused_engine_makes_room_and_a_used_one_does_not(strict, maria):
     omar, admin = share_notes(strict), strict.connect("admin")
     assert "too many engines" in str(admin.error("SELECT 1"))
     omar.close()
-
-    def has_room():
-        try:
-            return admin.execute("SELECT 1")
-        except psycopg.errors.ConfigurationLimitExceeded:
-            return False
-
-    wait_until(has_room)
+    wait_until(lambda: admin.execute("SELECT 1"), ignoring=psycopg.errors.ConfigurationLimitExceeded)
     assert set(strict.engines()) == {"olivia", "admin"}
 
 

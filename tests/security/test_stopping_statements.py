@@ -88,14 +88,9 @@ def test_a_cancel_frees_the_engine_from_a_client_that_stopped_reading(server, ol
     wait_until_quiet(server.engines()["olivia"])
     assert olivia.error("DELETE FROM invoices").sqlstate == "40001"
     cancel(server, client)
-
-    def rows_are_free():
-        try:
-            return olivia.execute("DELETE FROM invoices").rowcount == 2
-        except psycopg.errors.SerializationFailure:
-            return False
-
-    wait_until(rows_are_free)
+    wait_until(
+        lambda: olivia.execute("DELETE FROM invoices").rowcount == 2, ignoring=psycopg.errors.SerializationFailure
+    )
     *rows, error, ready = client.until("Z")
     assert {(code, len(body)) for code, body in rows} == {("D", 1006)}
     assert (fields_of(error[1])["C"], ready) == ("57014", ("Z", b"I"))

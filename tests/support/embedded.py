@@ -1,13 +1,12 @@
-"""The catalog on an embedded DuckDB, for tests that need no server: a viewpoint, and the splicing of names."""
+"""The system tables on an embedded DuckDB, for tests that need no server."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import duckdb
-import sqlglot
-from sqlglot.tokens import TokenType
 
-from policy.postgres.translate import translate
+from policy.rewrite.analyze import read_references
+from policy.rewrite.rewriter import Substitute, rewrite
 from policy.sql.definitions import (
     Column,
     Constraint,
@@ -20,13 +19,11 @@ from policy.sql.definitions import (
     Sequence,
     UserType,
 )
-from policy.sql.quoting import quote_literal
+from policy.sql.quoting import fold, quote_literal
 from server.engine.pg_catalog.installer import SharedCache, SystemCatalog, find_function, find_relation
 from server.engine.pg_catalog.visible import VisibleDatabase
 from server.ipc.values import Activity
 
-SYSTEM_SCHEMAS = ("pg_catalog", "information_schema", "md_information_schema")
-BARE_FUNCTIONS = ("current_schema", "current_catalog", "current_role")
 SEALED = dict.fromkeys(
     (
         "enable_external_access",
@@ -128,43 +125,53 @@ class FixedSessionView:
         return self.listings.get(name, [])
 
 
+@dataclass
+class SystemResolver:
+    """Installs each system table and function that a statement names, and leaves every other name to DuckDB."""
+
+    system: SystemCatalog
+    session_view: FixedSessionView
+    is_gated = False
+
+    def table(self, name):
+        schema, table = _split(name.path)
+        if generated := self._installed(find_relation(schema, table)):
+            visible = (self.session_view.current_database, schema or "pg_catalog", table)
+            return Substitute(("temp", "main", generated), visible)
+        return None
+
+    def function(self, path, is_table):
+        return self._installed(find_function(*_split(path), is_table))
+
+    def type(self, path):
+        return None
+
+    def _installed(self, generated):
+        if generated:
+            self.system.install(generated, self.session_view)
+        return generated
+
+
+def _split(path):
+    *schema, name = map(fold, path)
+    return ".".join(schema) or None, name
+
+
 class Embedded:
-    def __init__(self, viewpoint=None, cache=None, connection=None):
-        self.viewpoint = viewpoint or FixedSessionView()
+    def __init__(self, session_view=None, cache=None, connection=None):
+        self.session_view = session_view or FixedSessionView()
         self.connection = connection or duckdb.connect(config={"threads": 1, **SEALED})
         self.connection.execute("SET TimeZone = 'UTC'")
-        self.connection.execute(f'CREATE TEMP MACRO "current_user"() AS {quote_literal(self.viewpoint.user_name)}')
+        self.connection.execute(f'CREATE TEMP MACRO "current_user"() AS {quote_literal(self.session_view.user_name)}')
         self.system = SystemCatalog(self.connection, cache or SharedCache())
 
     def rows(self, sql, parameters=None, postgres=False):
-        return self.connection.execute(self.spliced(translate(sql, postgres).sql), parameters).fetchall()
+        return self.connection.execute(self.rewritten(sql, postgres), parameters).fetchall()
 
     def column(self, sql, **options):
         return [row[0] for row in self.rows(sql, **options)]
 
-    def spliced(self, sql):
-        """Goes by tokens, which is enough for the statements of these tests."""
-        tokens = sqlglot.tokenize(sql, read="duckdb")
-        tree = sqlglot.parse_one(sql, read="duckdb")
-        sources = [node for node in tree.find_all(sqlglot.exp.Table, sqlglot.exp.Lateral) if node.this]
-        in_from = {source.this.meta.get("start"): source for source in sources}
-        for at in reversed(range(len(tokens))):
-            token, name = tokens[at], tokens[at].text.lower()
-            qualified = at > 1 and tokens[at - 1].token_type == TokenType.DOT
-            schema = tokens[at - 2].text.lower() if qualified else None
-            if token.token_type == TokenType.STRING or (qualified and schema not in SYSTEM_SCHEMAS):
-                continue
-            is_call = tokens[at + 1 : at + 2] and tokens[at + 1].token_type == TokenType.L_PAREN
-            source, after = in_from.get(token.start), ""
-            if source:
-                generated = find_function(schema, name, table=True) if is_call else find_relation(schema, name)
-                after = "" if is_call or source.alias else f' AS "{name}"'
-            elif is_call or (name in BARE_FUNCTIONS and token.token_type != TokenType.IDENTIFIER):
-                generated, after = find_function(schema, name, table=False), "" if is_call else "()"
-            else:
-                continue
-            if generated:
-                self.system.install(generated, self.viewpoint)
-                start = tokens[at - 2].start if qualified else token.start
-                sql = f'{sql[:start]}temp.main."{generated}"{after}{sql[token.end + 1 :]}'
-        return sql
+    def rewritten(self, sql, postgres):
+        references = read_references(sql, postgres, max_tokens=100_000)
+        assert references.problem is None
+        return rewrite(references, SystemResolver(self.system, self.session_view)).sql

@@ -34,14 +34,14 @@ def password_of(user):
     return f"{user}-secret"
 
 
-def wait_until(condition, seconds=60):
-    """Polls until the condition gives a true value, and returns that. An error from a server counts as false."""
+def wait_until(condition, seconds=60, ignoring=(psycopg.Error, httpx.TransportError)):
+    """Polls until the condition gives a true value, and returns that. An error in `ignoring` counts as false."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             if outcome := condition():
                 return outcome
-        except (psycopg.Error, httpx.TransportError) as error:
+        except ignoring as error:
             outcome = error
         assert time.monotonic() < deadline, f"still {outcome!r}"
         time.sleep(0.02)

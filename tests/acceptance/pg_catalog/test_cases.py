@@ -10,3 +10,11 @@ def test_server_gives_the_same_results(server):
     for place, sql, result in read_results("postgres"):
         if not place.startswith("catalog"):
             assert shown(maria.rows(sql)) == result, place
+
+
+def test_keywords_without_brackets_follow_the_session(server, owner):
+    owner.execute('CREATE SCHEMA "a.b""É"; CREATE SHARE s (ACCESS ORGANIZATION)')
+    maria, query = server.connect("maria", "s"), "SELECT current_catalog, current_schema, current_role"
+    assert maria.rows(query) == [("s", "main", "maria")]
+    maria.execute('SET search_path = "$user", "a.b""É"')
+    assert maria.rows(query) == [("s", 'a.b"É', "maria")]

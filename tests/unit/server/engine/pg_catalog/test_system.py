@@ -1,4 +1,4 @@
-"""The catalog tells what the viewpoint holds, and nothing else, at a cost that does not grow with use."""
+"""The system tables tell what the session can see, and nothing else, at a cost that does not grow with use."""
 
 import re
 from dataclasses import replace
@@ -52,7 +52,7 @@ def test_every_relation_has_its_columns_and_nothing_of_the_engine():
     shapes += [("information_schema", name, shape.columns) for name, shape in INFORMATION_SCHEMA.items()]
     shapes += [(None, name, columns) for name, columns in DUCKDB_COLUMNS.items()]
     for schema, name, columns in shapes:
-        embedded.system.install(find_relation(schema, name), embedded.viewpoint)
+        embedded.system.install(find_relation(schema, name), embedded.session_view)
         result = embedded.connection.execute(f'FROM temp.main."{find_relation(schema, name)}"')
         assert [column[0] for column in result.description] == list(columns)
         assert not re.search(rf"secret|{re.escape(PREFIX)}", str(result.fetchall()))
@@ -108,7 +108,7 @@ def test_system_names(schema, name, expected):
     assert is_system_name(schema, name) == expected
 
 
-def test_other_names_cost_no_question_to_the_viewpoint(shop):
+def test_other_names_cost_no_look_at_the_session(shop):
     assert find_relation(None, "orders") is None
     assert find_function(None, "range", table=True) is None
     assert [find_function(None, name, table=False) for name in ("lower", "settings", "fold")] == [None] * 3
@@ -129,7 +129,7 @@ def test_cte_cannot_stand_in_for_a_lookup(shop):
         "FROM pragma_table_info('{}')",
     ],
 )
-def test_table_outside_the_viewpoint_fails_like_a_missing_one(query):
+def test_table_that_the_session_cannot_see_fails_like_a_missing_one(query):
     embedded = Embedded(FixedSessionView({SHARE: without("orders")}))
     embedded.connection.execute("CREATE TABLE orders(id INT)")
     for name in ("orders", "never"):
@@ -161,23 +161,23 @@ def test_unchanged_catalog_is_built_once_and_installed_once():
     rows, installed = first.rows(query), temporary_objects(first)
     assert first.rows(query) == second.rows(query) == rows
     assert temporary_objects(first) == installed
-    assert (first.viewpoint.definitions_read, second.viewpoint.definitions_read) == (1, 0)
+    assert (first.session_view.definitions_read, second.session_view.definitions_read) == (1, 0)
 
 
 def test_new_version_shows_at_once():
     embedded = Embedded()
     assert embedded.column(USER_TABLES) == ["customers", "orders"]
     assert embedded.column("SELECT to_regclass('orders')") == ["orders"]
-    embedded.viewpoint.visible = {replace(SHARE, version=2): without("orders")}
+    embedded.session_view.visible = {replace(SHARE, version=2): without("orders")}
     assert embedded.column(USER_TABLES) == ["customers"]
     assert embedded.column("SELECT to_regclass('orders')") == [None]
 
 
 def test_session_changes_show_at_once():
-    embedded, query = Embedded(), "SELECT current_schema, to_regclass('ones'), current_setting('timezone')"
+    embedded, query = Embedded(), "SELECT current_schema(), to_regclass('ones'), current_setting('timezone')"
     assert embedded.rows(query) == [("main", None, "UTC")]
-    embedded.viewpoint.search_path = ("$user", "SALES")
-    embedded.viewpoint.settings["TimeZone"] = "Asia/Tokyo"
+    embedded.session_view.search_path = ("$user", "SALES")
+    embedded.session_view.settings["TimeZone"] = "Asia/Tokyo"
     assert embedded.rows(query) == [("sales", "ones", "Asia/Tokyo")]
 
 
@@ -220,7 +220,7 @@ def test_objects_return_after_a_rollback():
 
 def test_session_without_a_database_has_a_catalog():
     embedded = Embedded(FixedSessionView({}, current_database="postgres"))
-    assert embedded.rows("SELECT current_database(), current_schema, 'pg_type'::regclass::oid") == [
+    assert embedded.rows("SELECT current_database(), current_schema(), 'pg_type'::regclass::oid") == [
         ("postgres", None, 1247)
     ]
     assert embedded.column(USER_TABLES) == embedded.column("SELECT table_name FROM information_schema.tables") == []
@@ -230,10 +230,10 @@ def test_session_without_a_database_has_a_catalog():
 def test_odd_names_stay_names():
     name = "a.b\"; DROP'É"
     odd = Definitions((Schema(name),), (Relation(name, name, "table", (Column(name, "INTEGER"),)),))
-    viewpoint = FixedSessionView({replace(SHARE, name=name): odd}, name, current_database=name, search_path=(name,))
-    query = """SELECT current_database(), current_schema, relname, format('%I.%I', relname, relname)::regclass = oid,
+    session_view = FixedSessionView({replace(SHARE, name=name): odd}, name, current_database=name, search_path=(name,))
+    query = """SELECT current_database(), current_schema(), relname, format('%I.%I', relname, relname)::regclass = oid,
         oid::regclass::text::regclass = oid FROM pg_class WHERE oid >= 16384"""
-    assert Embedded(viewpoint).rows(query) == [(name, name, name, True, True)]
+    assert Embedded(session_view).rows(query) == [(name, name, name, True, True)]
 
 
 def test_only_the_owner_has_more_than_select():
@@ -285,7 +285,7 @@ def test_share_listings_are_read_afresh():
     query = "SELECT name, created_ts, grants[1].grantee_name, include_pattern FROM md_information_schema.owned_shares"
     assert embedded.rows(query) == []
     grants = [{"grantee_name": "bo", "grantee_type": "USER"}]
-    embedded.viewpoint.listings["owned_shares"] = [("s", "md:", "d", "0" * 32, "", "", "", now, grants, None)]
+    embedded.session_view.listings["owned_shares"] = [("s", "md:", "d", "0" * 32, "", "", "", now, grants, None)]
     assert embedded.rows(query) == [("s", now, "bo", None)]
 
 
