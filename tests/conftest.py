@@ -14,7 +14,7 @@ def shared_server(tmp_path_factory):
 
 @pytest.fixture
 def server(shared_server):
-    """The server that most tests share, with the cast and nothing else in it."""
+    """Gives the server that most tests share, with the cast and nothing else in it."""
     logged = shared_server.log_file.stat().st_size
     yield shared_server
     shared_server.reset()
@@ -23,7 +23,7 @@ def server(shared_server):
 
 @pytest.fixture
 def start_server(tmp_path_factory):
-    """For a test that needs other settings, or stops the server."""
+    """Starts a server for one test, which needs other settings or stops it. That takes seconds."""
     started = []
 
     def start(**settings):
@@ -37,5 +37,5 @@ def start_server(tmp_path_factory):
 
 @pytest.fixture
 def owner(server):
-    """Olivia, connected to her database `acme_sales`."""
+    """Gives Olivia's connection to her database `acme_sales`."""
     return create_acme_sales(server)

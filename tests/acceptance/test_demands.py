@@ -59,7 +59,7 @@ TRAPS = [
 
 @pytest.fixture(scope="module")
 def sides(shared_server):
-    """A builder in a share, whose temporary table makes a statement a mixed one; the owner; and embedded DuckDB."""
+    """Gives a builder in a share, whose temporary table mixes a statement; the owner; and embedded DuckDB."""
     olivia, embedded = shared_server.connect("olivia"), duckdb.connect()
     olivia.execute("CREATE DATABASE d; USE d")
     for side in (olivia, embedded):

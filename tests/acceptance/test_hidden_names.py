@@ -54,10 +54,10 @@ def test_hidden_table_or_column_fails_in_every_field_as_an_absent_one(server, ow
         CREATE SHARE s (ACCESS ORGANIZATION, INCLUDE_PATTERN 'orders, invoice_ids')
         WITH SECURE VIEW REPLACES customers AS (SELECT id, name FROM customers)
     """)
-    consumers = [server.connect(user, "s") for user in ("maria", "omar")]
-    hidden = [{sql: failure_of(consumer, sql) for sql in STATEMENTS} for consumer in consumers]
+    readers = [server.connect(user, "s") for user in ("maria", "omar")]
+    hidden = [{sql: failure_of(reader, sql) for sql in STATEMENTS} for reader in readers]
     owner.execute("DROP TABLE invoices; DROP SCHEMA hr CASCADE; ALTER TABLE customers DROP COLUMN email")
-    assert hidden == [{sql: failure_of(consumer, sql) for sql in STATEMENTS} for consumer in consumers]
+    assert hidden == [{sql: failure_of(reader, sql) for sql in STATEMENTS} for reader in readers]
 
 
 def test_share_without_a_grant_fails_as_an_absent_one(server, owner):

@@ -17,7 +17,7 @@ SHARE = """
 
 
 def history(connection, table, columns):
-    """Since the connection's user last made a share, as earlier tests leave theirs behind."""
+    """Lists only what came since the user last made a share, because earlier tests leave their history behind."""
     start = "SELECT max(ts) FROM md_information_schema.policy_history WHERE action = 'CREATE SHARE'"
     return connection.rows(f"SELECT {columns} FROM md_information_schema.{table} WHERE ts >= ({start}) ORDER BY ts")
 

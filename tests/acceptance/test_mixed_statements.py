@@ -23,7 +23,7 @@ def urls(server):
 
 @pytest.fixture(params=["omar", "maria"])
 def reader(request, server, urls):
-    """A builder, whose statement skips the gate, and a reader who joins two shares."""
+    """Gives a builder, whose statement skips the gate, and a reader who joins two shares."""
     reader = server.connect(request.param, "one")
     if request.param == "omar":
         reader.execute("CREATE DATABASE two; CREATE TABLE two.mine AS SELECT 1 AS id")

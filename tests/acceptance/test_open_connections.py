@@ -110,12 +110,12 @@ def test_new_login_keeps_nothing_of_the_identity_or_zone_of_the_last_one(server,
         FROM orders WHERE is_role_in_session(region) OR region = current_attribute('region'))""")
     sql = "SELECT list(DISTINCT region ORDER BY region), current_email(), hour(to_timestamp(0)) FROM orders"
 
-    def visit(**options):
+    def log_in_and_read(**options):
         with server.connect("ida", "s", **options) as ida:
             return ida.rows(sql)
 
     for _ in range(3):  # A connection is handed back a moment after its client has gone.
-        assert visit(options="-c TimeZone=Asia/Tokyo") == [(["EU", "US"], "ida@acme.com", 9)]
+        assert log_in_and_read(options="-c TimeZone=Asia/Tokyo") == [(["EU", "US"], "ida@acme.com", 9)]
     admin.execute("REVOKE ROLE eu FROM USER ida; ALTER USER ida SET ATTRIBUTE region = 'APAC'")
     admin.execute("ALTER USER ida EMAIL 'ida@partner.io'")
-    assert visit() == [(["APAC"], "ida@partner.io", 0)]
+    assert log_in_and_read() == [(["APAC"], "ida@partner.io", 0)]

@@ -19,7 +19,7 @@ BODIES = {
 
 @pytest.fixture(scope="module")
 def sides(shared_server):
-    """The consumer, and a builder whose own database holds just what the consumer may see."""
+    """Gives the reader's connection, and an embedded DuckDB that holds just what the reader may see."""
     views = ", ".join(f"SECURE VIEW REPLACES {name} AS ({body})" for name, body in BODIES.items())
     create_acme_sales(shared_server).execute(
         f"CREATE SHARE eu_share WITH {views}; GRANT READ ON SHARE eu_share TO maria"
@@ -34,7 +34,7 @@ def sides(shared_server):
 
 
 def as_sent(embedded, sql):
-    """DuckDB's answer, in the text that the wire gives for those types."""
+    """Returns DuckDB's answer, in the text that the wire gives for those types."""
     for name, value in ARROW_SETTINGS.items():
         embedded.execute(f"SET {name} = '{value}'")
     result = embedded.sql(sql)
@@ -44,8 +44,8 @@ def as_sent(embedded, sql):
 
 @pytest.mark.parametrize("sql", QUERIES)
 def test_query_on_a_share_answers_as_embedded_duckdb_does(sides, sql):
-    consumer, embedded = sides
-    result = consumer.execute(sql).pgresult
+    reader, embedded = sides
+    result = reader.execute(sql).pgresult
     rows = [tuple(result.get_value(row, column) for column in range(result.nfields)) for row in range(result.ntuples)]
     columns, expected = as_sent(embedded, sql)
     assert result.nfields == len(columns)

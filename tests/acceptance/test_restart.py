@@ -1,4 +1,4 @@
-"""The main job, before and after the server is killed."""
+"""Two readers each get their own rows, before and after the server is killed."""
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +20,7 @@ SHARES = """
 """
 
 
-def check_consumers(server, url, finns_token):
+def check_readers(server, url, finns_token):
     maria, finn = server.connect("maria", "eu_share"), server.connect("finn", url, finns_token)
     assert maria.rows("FROM customers ORDER BY id") == [
         (1, "Maria Lopez", "EU", "XXX-XX-6789"),
@@ -28,8 +28,8 @@ def check_consumers(server, url, finns_token):
     ]
     assert maria.column("SHOW TABLES") == ["customers", "orders"]
 
-    def answers(consumer):
-        return {tuple(consumer.column("FROM orders ORDER BY id")) for _ in range(25)}
+    def answers(reader):
+        return {tuple(reader.column("FROM orders ORDER BY id")) for _ in range(25)}
 
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(answers, (maria, finn))) == [{(10, 11, 12)}, {(13,)}]
@@ -38,10 +38,10 @@ def check_consumers(server, url, finns_token):
 
 
 @pytest.mark.slow
-def test_two_consumers_get_their_own_rows_at_once_and_after_a_restart(start_server):
+def test_two_readers_get_their_own_rows_at_once_and_after_a_restart(start_server):
     server = start_server()
     server.connect("admin").execute("CREATE ROLE eu_analysts; GRANT ROLE eu_analysts TO USER maria")
     url = create_acme_sales(server).value(SHARES)
     token = server.connect("finn").value("CREATE TOKEN laptop")
-    check_consumers(server, url, token)
-    check_consumers(server.restart(signal.SIGKILL), url, token)
+    check_readers(server, url, token)
+    check_readers(server.restart(signal.SIGKILL), url, token)

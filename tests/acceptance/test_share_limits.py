@@ -6,7 +6,7 @@ KIB = 1024
 
 
 def body_of(size_bytes):
-    """Padded with two-byte characters, since the limits count bytes."""
+    """Pads with two-byte characters, since the limits count bytes."""
     room = size_bytes - len("SELECT 1 AS n /**/")
     return f"SELECT 1 AS n /*{'é' * (room // 2)}{'x' * (room % 2)}*/"
 

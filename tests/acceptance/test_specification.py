@@ -61,7 +61,7 @@ class Run:
         return Outcome([column.name for column in cursor.description], rows, notices=list(notices))
 
     def faults(self, step):
-        """Each way in which the step's outcome is not what its marks say."""
+        """Yields each way in which the step's outcome is not what its marks say."""
         outcome = self.log_in(step.action) if isinstance(step.action, Login) else self.execute(step.action)
         errors, rows, names, notices, secrets = ([self.filled(t) for t in step.marked(sign)] for sign in "!>:~-")
         for sqlstate, _, phrase in (error.partition(" ") for error in errors):

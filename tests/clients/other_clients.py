@@ -68,7 +68,7 @@ def with_pgjdbc(shop):
     url = f"jdbc:postgresql://{shop.host}:{shop.port}/{shop.database}?user={shop.user}&password={shop.password}"
     queries = [with_marks("?"), VALUES, LARGE, *FAILING, SLOW, GOING_ON]
     options = ["-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-Duser.timezone=Asia/Tokyo"]
-    found = read_steps(run("java", *options, "-cp", DEBIAN_JDBC_DRIVER, HERE / "Visit.java", url, *queries))
+    found = read_steps(run("java", *options, "-cp", DEBIAN_JDBC_DRIVER, HERE / "Scenario.java", url, *queries))
     schemas = [name for name in found["schemas"] if name not in ("information_schema", "pg_catalog")]
     return found | {"schemas": schemas, "tables": sorted(found["tables"])}
 
@@ -76,7 +76,7 @@ def with_pgjdbc(shop):
 def with_node_postgres(shop):
     names = ("LISTINGS", "WITH_PARAMETERS", "PARAMETERS", "VALUES", "LARGE", "PAGE_ROWS", "FAILING", "SLOW", "GOING_ON")
     plan = {name: getattr(scenario, name) for name in names}
-    return json.loads(run("node", HERE / "node" / "visit.js", shop.url, json.dumps(plan)))
+    return json.loads(run("node", HERE / "node" / "scenario.js", shop.url, json.dumps(plan)))
 
 
 def with_psqlodbc(shop):

@@ -27,7 +27,7 @@ from tests.clients.scenario import (
 
 
 def query_steps(connection, cursor, paging_cursor, sql_with_parameters, sqlstate_of, cancel):
-    """All but the listings, for a DB-API driver."""
+    """Runs every step but the listings through a DB-API driver."""
 
     def rows(sql, *parameters):
         cursor.execute(sql, *parameters)
@@ -82,7 +82,7 @@ def with_psycopg2(shop):
 
 
 def with_asyncpg(shop):
-    async def visit(connection):
+    async def run_scenario(connection):
         found = {step: await connection.fetch(sql) for step, sql in LISTINGS.items()}
         found["parameters"] = await connection.fetch(WITH_PARAMETERS, *PARAMETERS)
         found["values"] = [dict(row) for row in await connection.fetch(VALUES)]
@@ -101,7 +101,7 @@ def with_asyncpg(shop):
 
     async def through_pool():
         async with asyncpg.create_pool(shop.url, min_size=1, max_size=1) as pool, pool.acquire() as connection:
-            return await visit(connection)
+            return await run_scenario(connection)
 
     return asyncio.run(through_pool())
 

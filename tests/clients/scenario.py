@@ -1,4 +1,4 @@
-"""One analyst's visit, which every client makes in its own way, and what each must find.
+"""Every client takes the same steps of an analyst in its own way, and must find the same answers.
 
 A client gives a list of rows for each step. Under `details` it adds all else that it can tell, in its own terms, for
 comparison with PostgreSQL.
@@ -29,7 +29,7 @@ LISTINGS = {
     "comments": """SELECT obj_description('main.products'::regclass, 'pg_class'),
         col_description('main.products'::regclass, 3)""",
 }
-"""For a client that has no calls of its own for these steps."""
+"""These serve a client that has no calls of its own for these steps."""
 
 WITH_PARAMETERS = "SELECT name, email FROM customers WHERE id + $1 > 1 AND name <> $2 ORDER BY id LIMIT $3"
 PARAMETERS = (1, "may", 5)
@@ -68,7 +68,7 @@ FIRST_PRODUCT = {
 
 
 def steps_of(found):
-    """The steps that all clients share, with each row as a line."""
+    """Returns the steps that all clients share, with each row as a line."""
     return {
         step: [row if isinstance(row, str) else "|".join(map(str, row)) for row in found[step]] for step in EXPECTED
     }
@@ -80,7 +80,7 @@ def with_marks(mark):
 
 @contextmanager
 def canceling(cancel):
-    """Over and over, since a cancel that arrives ahead of its statement is lost."""
+    """Cancels over and over, since a cancel that arrives ahead of its statement is lost."""
     done = threading.Event()
 
     def repeat():

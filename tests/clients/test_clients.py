@@ -9,7 +9,7 @@ from tests.clients import other_clients, python_drivers
 from tests.clients.scenario import EXPECTED, FIRST_PRODUCT, steps_of
 
 CODE = FIRST_PRODUCT["code"]
-# With the values that each hands over in a form of its own.
+# Each driver is listed with the values that it hands over in a form of its own.
 PYTHON_DRIVERS = {
     python_drivers.with_psycopg: {},
     python_drivers.with_psycopg_binary: {},
@@ -26,16 +26,16 @@ OTHER_CLIENTS = [
 ]
 
 
-def expected_of(visit):
+def expected_of(client):
     """asyncpg cancels on a timeout, and swallows the server's error. Its next query waits until the slow one ends."""
-    return EXPECTED | ({"cancel": ["TimeoutError", "2"]} if visit is python_drivers.with_asyncpg else {})
+    return EXPECTED | ({"cancel": ["TimeoutError", "2"]} if client is python_drivers.with_asyncpg else {})
 
 
-@pytest.mark.parametrize("visit", PYTHON_DRIVERS)
-def test_python_driver_finds_what_the_share_exposes(shop_share, visit):
-    found = visit(shop_share)
-    assert steps_of(found) == expected_of(visit)
-    assert found["values"][0] == FIRST_PRODUCT | PYTHON_DRIVERS[visit]
+@pytest.mark.parametrize("client", PYTHON_DRIVERS)
+def test_python_driver_finds_what_the_share_exposes(shop_share, client):
+    found = client(shop_share)
+    assert steps_of(found) == expected_of(client)
+    assert found["values"][0] == FIRST_PRODUCT | PYTHON_DRIVERS[client]
 
 
 def test_psycopg2_bytes_arrive_as_they_were_sent(shop):
@@ -47,11 +47,11 @@ def test_psycopg2_bytes_arrive_as_they_were_sent(shop):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("visit", [*PYTHON_DRIVERS, *OTHER_CLIENTS])
-def test_client_cannot_tell_the_share_from_postgres(shop_share, shop_twin, visit):
-    found = visit(shop_share)
-    assert steps_of(found) == expected_of(visit)
-    assert found == visit(shop_twin)
+@pytest.mark.parametrize("client", [*PYTHON_DRIVERS, *OTHER_CLIENTS])
+def test_client_cannot_tell_the_share_from_postgres(shop_share, shop_twin, client):
+    found = client(shop_share)
+    assert steps_of(found) == expected_of(client)
+    assert found == client(shop_twin)
 
 
 @pytest.mark.system

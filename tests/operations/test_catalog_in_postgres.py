@@ -21,7 +21,7 @@ def check_sample(server, url, token):
 
 @pytest.fixture
 def moved(postgres, tmp_path):
-    """A sample folder of an earlier format, with its catalog moved. `before` is a copy from before the move."""
+    """Moves the catalog of a sample folder of an earlier format. `before` is a copy from before the move."""
     shutil.unpack_archive(Path(__file__).with_name("formats") / "0002.tar.xz", tmp_path)
     shutil.copytree(tmp_path / "data", tmp_path / "before")
     server = Server(tmp_path, catalog_url=new_database(postgres))

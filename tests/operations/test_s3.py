@@ -23,7 +23,7 @@ KEYS = {"accessKey": "duckshare", "secretKey": "a-secret-for-the-bucket"}
 
 @pytest.fixture
 def s3(tmp_path, monkeypatch):
-    """SeaweedFS, with the bucket `snapshots`, and the variables that lead to it."""
+    """Starts SeaweedFS with the bucket `snapshots`, and gives the variables that lead to it."""
     program = os.environ.get("WEED") or shutil.which("weed")
     assert program, "this test needs SeaweedFS: `weed` on the PATH, or its path in WEED"
     identity = {"name": "duckshare", "credentials": [KEYS], "actions": ["Admin", "Read", "Write", "List"]}

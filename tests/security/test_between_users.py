@@ -1,4 +1,4 @@
-"""A builder's SQL reaches their own data and files alone, and a consumer's reaches the share alone."""
+"""A builder's SQL reaches their own data and files alone, and a reader's reaches the share alone."""
 
 import os
 import socket
@@ -13,7 +13,7 @@ from server.engine.sandbox.landlock import landlock_version
 from tests.support.harness import Server
 from tests.support.workloads import share_notes, share_sales
 
-READERS = (
+FILE_STATEMENTS = (
     "FROM '{}'",
     "FROM glob('{}')",
     "FROM read_blob('{}')",
@@ -98,8 +98,8 @@ def test_a_builder_reaches_no_file_of_anyone_else(server, olivia):
     outside.write_text("a\n1\n")
     omars = (stored(server, "omar", "databases"), stored(server, "omar", "snapshots"))
     for path in ("../omar/notes.csv", "link.csv", "../*/*.csv", outside, server.data_dir / "catalog.sqlite", *omars):
-        for reader in READERS:
-            assert olivia.error(reader.format(path)).sqlstate in ("42501", "42P01", "58P01"), (reader, path)
+        for sql in FILE_STATEMENTS:
+            assert olivia.error(sql.format(path)).sqlstate in ("42501", "42P01", "58P01"), (sql, path)
     assert (server.files("omar") / "notes.csv").read_text() == "body\nomar only\n"
     assert "notes" not in str(olivia.rows("FROM query('FROM duckdb_databases()')"))
 
@@ -109,8 +109,8 @@ def test_a_builder_reaches_neither_the_network_nor_the_environment(server, olivi
         mock.setblocking(False)
         address = f"127.0.0.1:{mock.getsockname()[1]}"
         for url in (f"http://{address}/a.csv", f"s3://bucket/a.csv?s3_endpoint={address}&s3_use_ssl=false"):
-            for reader in READERS:
-                assert olivia.error(reader.format(url)).sqlstate != "XX000", (reader, url)
+            for sql in FILE_STATEMENTS:
+                assert olivia.error(sql.format(url)).sqlstate != "XX000", (sql, url)
         with pytest.raises(BlockingIOError):
             mock.accept()
     assert olivia.error("FROM read_text('/proc/self/environ')").sqlstate == "42501"
@@ -160,18 +160,18 @@ def test_a_read_only_token_writes_nothing(server, olivia):
     assert not (server.files("olivia") / "x").exists()
 
 
-def test_a_builder_cannot_change_a_facade(server, olivia):
+def test_a_builder_cannot_change_a_share_catalog(server, olivia):
     maria = server.connect("maria", "eu_share")
     rows = maria.rows("FROM customers")
-    facade = olivia.value("FROM query('SELECT database_name FROM duckdb_views() WHERE view_name = ''customers''')")
-    for name in (f'"{facade}"', facade.upper(), f"`{facade}`", f"'{facade}'", f'U&"\\0064{facade[1:]}"'):
+    catalog = olivia.value("FROM query('SELECT database_name FROM duckdb_views() WHERE view_name = ''customers''')")
+    for name in (f'"{catalog}"', catalog.upper(), f"`{catalog}`", f"'{catalog}'", f'U&"\\0064{catalog[1:]}"'):
         for sql in (f"DROP VIEW {name}.main.customers", f"CREATE MACRO {name}.lower(x) AS x", f"USE {name}"):
             assert olivia.error(sql).sqlstate in ("42939", "42601", "3F000"), sql
-    olivia.execute(f"SET search_path = '{facade}.main'; CREATE MACRO upper(x) AS 'mine'; DROP MACRO upper")
+    olivia.execute(f"SET search_path = '{catalog}.main'; CREATE MACRO upper(x) AS 'mine'; DROP MACRO upper")
     assert maria.rows("FROM customers") == rows
 
 
-def test_no_table_function_shows_a_builder_what_their_consumers_run(server, olivia):
+def test_no_table_function_shows_a_builder_what_their_readers_run(server, olivia):
     maria = server.connect("maria", "eu_share")
     maria.execute("PREPARE telltale AS SELECT 'telltale'; BEGIN")
     maria.execute("DECLARE c CURSOR FOR SELECT 'telltale', * FROM customers, pg_class, range(10000000); FETCH c")
@@ -188,14 +188,14 @@ def test_no_table_function_shows_a_builder_what_their_consumers_run(server, oliv
     assert maria.execute("FETCH c").rowcount == 1
 
 
-def test_a_consumers_list_of_shares_stays_out_of_the_owners_engine(server):
+def test_a_readers_list_of_shares_stays_out_of_the_owners_engine(server):
     finn = server.connect("finn", "eu_share")
     assert "finn" not in server.engines()
     assert finn.value("SELECT count(*) FROM md_information_schema.shared_with_me, customers") == 4
     assert "finn" in server.engines()
 
 
-def test_a_consumer_can_neither_write_nor_become_someone_else(server):
+def test_a_reader_can_neither_write_nor_become_someone_else(server):
     maria, other = server.connect("maria", "eu_share"), server.connect("maria", "eu_share")
     for sql, sqlstate in {
         "DELETE FROM customers": "25006",

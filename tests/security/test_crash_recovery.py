@@ -56,7 +56,7 @@ WRITERS = {
 
 
 def read_versions(server):
-    """For each writer, the version at which each of its statements stands."""
+    """Returns, for each writer, the version at which each of its statements stands."""
     olivia, edited = server.connect("olivia", "books"), server.connect("maria", "edited")
     last = olivia.value("SELECT max(version) FROM debits")
     for table in ("debits", "credits"):
@@ -105,12 +105,16 @@ def test_sigkill_keeps_each_acknowledged_change_and_halves_none(start_server, se
             )
             for name, sql in WRITERS.items()
         }
-        first = chance.choice(list(WRITERS))  # So that a slow machine does not put every kill ahead of its work.
+        first = chance.choice(
+            list(WRITERS)
+        )  # Without this wait, a slow machine would put every kill ahead of the writers' work.
         wait_until(lambda first=first, before=counts[first]: counts[first] > before)
         children = psutil.Process(server.process.pid).children(recursive=True)
         time.sleep(chance.uniform(0, 0.6))
         server.process.kill()
-        for child in children if point % 2 else ():  # As a container is killed. Otherwise they follow by themselves.
+        for child in (
+            children if point % 2 else ()
+        ):  # A killed container loses its engines too. Otherwise they end by themselves.
             try:
                 child.kill()
             except psutil.NoSuchProcess:

@@ -12,7 +12,7 @@ from tests.support.workloads import share_notes, share_sales
 pytestmark = pytest.mark.slow
 
 NOISE = "SELECT hash(range) AS a, hash(range + 0.5) AS b FROM range({})"
-"""16 bytes a row, which do not compress."""
+"""Each row has 16 bytes, which do not compress."""
 BOUNDLESS = NOISE.format(10**12)
 
 

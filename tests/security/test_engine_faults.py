@@ -37,12 +37,12 @@ def server(tmp_path_factory):
     server.stop()
 
 
-def new_consumer(server, name):
-    """Since each death counts against whoever was there."""
+def new_reader(server, name):
+    """Each test needs a new user, since a crash counts against whoever was running a statement."""
     server.connect("admin").execute(f"CREATE USER {name} PASSWORD '{name}-secret'")
-    consumer = server.connect(name, "eu_share")
-    assert consumer.value(COUNT) == 2
-    return consumer
+    reader = server.connect(name, "eu_share")
+    assert reader.value(COUNT) == 2
+    return reader
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_faulty_engine_is_replaced_and_other_owners_are_undisturbed(server, fa
     olivia, omars_reader = server.connect("olivia", "acme_sales"), server.connect("finn", "notes")
     olivia.execute(f"CREATE TABLE before_{fault} AS SELECT 42")
     omars_reader.execute("BEGIN; DECLARE open CURSOR FOR FROM notes")
-    culprit, before = new_consumer(server, fault), server.engines()
+    culprit, before = new_reader(server, fault), server.engines()
     sent_at = time.monotonic()
     if fault == "deaf":
         running = start_running(before["olivia"], culprit.error, sql)
@@ -88,7 +88,7 @@ def test_a_transaction_that_lost_its_engine_cannot_commit_the_rest(server):
 
 
 def test_a_user_who_keeps_killing_an_engine_is_held_off_and_a_bystander_is_not(server):
-    killer, bystander = new_consumer(server, "killer"), new_consumer(server, "bystander")
+    killer, bystander = new_reader(server, "killer"), new_reader(server, "bystander")
     for _ in range(3):
         bystander.value(COUNT)
         running = start_running(server.engines()["olivia"], bystander.error, ENDLESS)

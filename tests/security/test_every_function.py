@@ -6,7 +6,7 @@ import pytest
 
 from policy.enforce import functions
 
-# For each type, a permitted value and then hidden ones that are out of some function's domain.
+# Each type has a permitted value and then hidden ones that are out of some function's domain.
 VALUES = {
     "VARCHAR": ["'1'", "'HIDDEN(%{\\'", "''", "'é\\xZZ'", "'ab'"],
     "JSON": ["'1'", "'\"HIDDEN\"'", "'[[]]'", "'{\"a\": null}'", "'1e999'"],
@@ -56,7 +56,7 @@ STAND_INS = {
     "TIME WITH TIME ZONE": "TIMETZ",
 }
 
-# Arguments that must be of a certain form.
+# These arguments must be of a certain form.
 CALLS = [
     *(f"{name}({COLUMNS['VARCHAR[]']}, lambda x: x::INTEGER > 0)" for name in ("list_filter", "list_transform")),
     f"list_reduce({COLUMNS['VARCHAR[]']}, lambda x, y: x || y)",
@@ -81,7 +81,7 @@ FILL = "CREATE TABLE t AS " + " UNION ALL ".join(
 
 @pytest.fixture(scope="module")
 def sides(shared_server):
-    """A consumer with two secure views of the same row, one of them over hidden rows too; and those rows, raw."""
+    """Gives a reader with two secure views of one row, one of them over hidden rows too; and those rows, raw."""
     # The filter is a join, which runs after all that DuckDB pushes into the scan.
     shared_server.connect("olivia").execute(f"""
         CREATE DATABASE lab; USE lab; {FILL}; CREATE TABLE clean AS FROM t WHERE id = 0;
@@ -107,7 +107,7 @@ def overloads():
 
 
 def call(name, types, only=None):
-    """With columns for all arguments, or for the one at `only`."""
+    """Uses columns for all arguments, or for the one at `only`."""
     arguments = (COLUMNS[t] if only in (None, i) else f"CAST({VALUES[t][0]} AS {t})" for i, t in enumerate(types))
     return f'"{name}"({", ".join(arguments)})'
 
@@ -125,11 +125,11 @@ def error_of(connection, expression, table="t"):
 
 def check(sides, expressions):
     """Gives how many of the calls succeed on the share, and fail on the raw table."""
-    consumer, raw = sides
+    reader, raw = sides
     leaks, dangerous = [], 0
     for expression in expressions:
-        if error := error_of(consumer, expression):
-            leaks += [expression] * (error != error_of(consumer, expression, "clean"))
+        if error := error_of(reader, expression):
+            leaks += [expression] * (error != error_of(reader, expression, "clean"))
         elif not any(name in expression for name in UNBOUNDED):
             dangerous += error_of(raw, expression) is not None
     assert not leaks, " ".join(leaks)

@@ -57,7 +57,7 @@ def text_of(error):
 
 
 @pytest.mark.parametrize("condition", [MAPPED, "policy.may_see(region)"])
-def test_consumers_cte_does_not_capture_a_mapping_table(share, condition):
+def test_readers_cte_does_not_capture_a_mapping_table(share, condition):
     maria = share(f"SELECT region FROM t WHERE {condition}")
     forged = "WITH access AS (SELECT 'maria@acme.com' AS member, 'US' AS region), t AS (SELECT 'US' AS region)"
     assert maria.column(f"{forged} SELECT DISTINCT region FROM s") == ["EU"]
@@ -172,7 +172,7 @@ def test_row_whose_inner_column_fails_does_not_pass_a_filter_on_it(share):
     assert maria.value("SELECT count(*) FROM s") == 50
 
 
-def test_failing_mask_tells_the_consumer_nothing_and_the_owner_why(vault, share):
+def test_failing_mask_tells_the_reader_nothing_and_the_owner_why(vault, share):
     server, _ = vault
     maria = share("SELECT id, v::int AS masked FROM t")
     for sql in ("SELECT masked FROM s WHERE id = 3", "SELECT sum(masked) FROM s", "SELECT * FROM s WHERE masked = 1"):
@@ -197,7 +197,7 @@ def test_failing_mask_stays_neutral_across_engines(vault, share):
     assert "SECRET" not in text_of(error)
 
 
-def test_consumers_own_error_keeps_its_cause(share):
+def test_readers_own_error_keeps_its_cause(share):
     error = share("SELECT region FROM t WHERE region = 'EU'").error("SELECT region::int FROM s")
     assert isinstance(error, psycopg.errors.InvalidTextRepresentation)
     assert "'EU'" in error.diag.message_primary

@@ -144,7 +144,7 @@ def test_an_unused_engine_makes_room_and_a_used_one_does_not(strict, maria):
     assert set(strict.engines()) == {"olivia", "admin"}
 
 
-def test_a_consumer_cannot_raise_a_limit(start_server):
+def test_a_reader_cannot_raise_a_limit(start_server):
     server = start_server(max_statement_seconds=2)
     maria = server.connect("maria", options="-c statement_timeout=1h")
     for setting in ("memory_limit", "threads", "max_temp_directory_size", "max_expression_depth", *LIMITS):

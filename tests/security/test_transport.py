@@ -1,4 +1,4 @@
-"""TLS, and hostile bytes, against a real server."""
+"""A real server speaks TLS, and survives hostile bytes."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""What a consumer observes depends only on what the share exposes."""
+"""What a reader observes depends only on what the share exposes."""
 
 import os
 import time
@@ -53,8 +53,8 @@ def _run_long(twins, statement_count, label=""):
         print(
             f"\nseed {seed}: {twins.statement_count} statements on {twins.policy_count} policies with no difference,"
             f" {twins.statement_count / (time.monotonic() - started):.0f} a second. {twins.error_count} were errors,"
-            f" {twins.housekeeping_count} were SET, BEGIN and the like, and {twins.verified_count} results also"
-            " matched embedded DuckDB's.",
+            f" {twins.session_statement_count} were SET, BEGIN and the like, and {twins.verified_count} results"
+            " also matched embedded DuckDB's.",
             end="",
             flush=True,
         )

@@ -14,7 +14,7 @@ NIGHTLY = """
 
 
 def build_file(path, sql, catalog="dev"):
-    """Its definitions keep the name `catalog`, as in a file from DuckDB 1.
+    """The file's definitions keep the name `catalog`, as in a file from DuckDB 1.
 
     DuckDB 2 takes a view's own catalog out of it, so the views are bound against a twin that has that name.
     """
@@ -25,12 +25,12 @@ def build_file(path, sql, catalog="dev"):
 
 
 def nightly(server, build, extra="", rows=10):
-    """Olivia's `nightly.duckdb`, with the views of a dbt project."""
+    """Writes Olivia's `nightly.duckdb`, with the views of a dbt project."""
     build_file(server.files("olivia") / "nightly.duckdb", NIGHTLY.format(build=build, rows=rows) + extra)
 
 
 def open_for_writing(path, sql):
-    """Another program, which has committed `sql` and holds the file until it is killed."""
+    """Starts another program, which has committed `sql` and holds the file until it is killed."""
     script = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); c.execute(sys.argv[2]); print(flush=True); input()"
     writer = subprocess.Popen([sys.executable, "-c", script, path, sql], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     writer.stdout.readline()

@@ -53,7 +53,7 @@ class Step:
 
     @property
     def labeled(self):
-        """The marks of the form `--> label: text`, by their labels."""
+        """Returns the marks of the form `--> label: text`, by their labels."""
         return dict(text.split(": ", 1) for text in self.marked(">"))
 
 
@@ -95,7 +95,7 @@ def read_case_file(path):
 
 
 def read_queries(name):
-    """The statements of a file of tests/cases that names no case."""
+    """Returns the statements of a file of tests/cases that names no case."""
     return [step.sql for step in read_case_file(CASES / name).preamble]
 
 

@@ -43,7 +43,7 @@ class Cluster(ExitStack):
 
     def _start(self, server):
         self.callback(server.start().stop)
-        server.settings |= {"port": server.port, "http_port": server.http_port}  # For a restart.
+        server.settings |= {"port": server.port, "http_port": server.http_port}  # A restart keeps the ports.
         return server
 
 

@@ -16,7 +16,7 @@ def environment(**variables):
 
 
 def start(*arguments, cwd=None, **variables):
-    """In a session of its own: it has no terminal to ask on, and its process group can be signaled."""
+    """Starts it in a session of its own, so it has no terminal to ask on and its process group can be signaled."""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     command = [DUCKSHARE, *map(str, arguments)]
     return subprocess.Popen(command, env=environment(**variables), cwd=cwd, text=True, start_new_session=True, **pipes)
@@ -38,7 +38,7 @@ def succeed(*arguments, **options):
 
 
 def refusal(*arguments, **options):
-    """The one line with which the command fails."""
+    """Returns the one line with which the command fails."""
     done = duckshare(*arguments, **options)
     [line] = done.stderr.splitlines()
     assert done.returncode == 1
@@ -56,13 +56,13 @@ def read_until_listening(process):
 
 
 def signal_group(process, number=signal.SIGINT):
-    """As a terminal does on Ctrl-C."""
+    """Signals the whole process group, as a terminal does on Ctrl-C."""
     os.killpg(process.pid, number)
     return finish(process)
 
 
 class Terminal:
-    """The command on a terminal of its own."""
+    """Runs the command on a terminal of its own."""
 
     def __init__(self, *arguments):
         self._master, slave = pty.openpty()
@@ -76,7 +76,7 @@ class Terminal:
         os.write(self._master, keys.encode())
 
     def expect(self, text):
-        """Returns what came before it."""
+        """Waits for the text, and returns what came before it."""
         while text.encode() not in self._unread:
             assert select.select([self._master], [], [], 60)[0], self._unread
             self._unread += os.read(self._master, 65536)

@@ -3,7 +3,7 @@ import pytest
 
 
 def copy_in(connection, sql, data):
-    """The count in the command's tag."""
+    """Returns the count in the command's tag."""
     with connection.cursor() as cursor:
         with cursor.copy(sql) as copy:
             copy.write(data)

@@ -59,7 +59,7 @@ class Connection(psycopg.Connection):
         return [value for (value,) in self.rows(sql, parameters)]
 
     def described(self, sql):
-        """The names of the columns that Parse and Describe give, or else the error's text."""
+        """Returns the names of the columns that Parse and Describe give, or else the error's text."""
         self.pgconn.prepare(b"", sql.encode())
         result = self.pgconn.describe_prepared(b"")
         return result.error_message.decode() or [result.fname(index).decode() for index in range(result.nfields)]
@@ -110,7 +110,7 @@ class Server:
         return f"postgresql://{user}:{password or password_of(user)}@127.0.0.1:{self.port}/{database}"
 
     def connect(self, user, database="postgres", password=None, **options):
-        """In autocommit mode unless asked otherwise. Its notices gather in `notices`."""
+        """The connection is in autocommit mode unless asked otherwise. Its notices gather in `notices`."""
         connection = Connection.connect(
             host="127.0.0.1",
             user=user,
@@ -134,7 +134,7 @@ class Server:
         return self.data_dir / "files" / user
 
     def engines(self):
-        """The engine processes, by the name of the user whose each is."""
+        """Returns the engine processes, by the names of their owners."""
         found = {}
         for process in psutil.Process(self.process.pid).children(recursive=True):
             try:

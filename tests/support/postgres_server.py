@@ -70,7 +70,7 @@ def running_postgres():
 
 
 def new_database(url, options=""):
-    """Gives its URL."""
+    """Creates a database with a name of its own, and returns its URL."""
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name} {options}")
@@ -79,13 +79,13 @@ def new_database(url, options=""):
 
 @pytest.fixture(scope="session")
 def postgres():
-    """The URL of an empty cluster, as its superuser. Tests share it, so make a database for what you store."""
+    """Gives the superuser's URL of an empty cluster. Tests share it, so make a database for what you store."""
     with running_postgres() as server:
         yield server.url
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.system)])
 def catalog_location(request, tmp_path):
-    """For a test of the store, which then runs on both."""
+    """A test that takes this runs on a catalog in SQLite, and on one in PostgreSQL."""
     is_file = request.param == "sqlite"
     return tmp_path / "catalog.sqlite" if is_file else new_database(request.getfixturevalue("postgres"))

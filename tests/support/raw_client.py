@@ -52,7 +52,7 @@ def extended(sql):
 
 
 def split(data):
-    """The (code, body) of each message. The bytes must end where a message does."""
+    """Returns the (code, body) of each message. The bytes must end where a message does."""
     messages = []
     while data:
         (length,) = struct.unpack_from("!i", data, 1)
@@ -68,7 +68,7 @@ def fields_of(body):
 
 
 def outline(messages):
-    """Such as `1 2 E:42601 Z:I`."""
+    """Sums messages up by their codes, as in `1 2 E:42601 Z:I`."""
 
     def word(code, body):
         return f"E:{fields_of(body)['C']}" if code == "E" else f"Z:{body.decode()}" if code == "Z" else code
@@ -102,7 +102,7 @@ class RawClient:
         return (chr(header[0]), self.read(struct.unpack("!i", header[1:])[0] - 4)) if header else None
 
     def until(self, codes):
-        """Messages up to one of these codes, or to the end of the connection."""
+        """Reads messages up to one of these codes, or to the end of the connection."""
         messages = []
         while message := self.message():
             messages.append(message)
@@ -124,7 +124,7 @@ class RawClient:
         return self
 
     def authenticate(self, user="alice", password=PASSWORD, **parameters):
-        """Every message from the offer of mechanisms to ReadyForQuery, or to the end of the connection."""
+        """Returns every message from the offer of mechanisms to ReadyForQuery, or to the end of the connection."""
         scram = ScramClient(["SCRAM-SHA-256"], user, password)
         seen = self.send(startup(user=user, **parameters)).until("R")
         first = scram.get_client_first().encode()

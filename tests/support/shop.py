@@ -9,7 +9,7 @@ import pytest
 from tests.support.harness import CASES, password_of
 
 ORDER_COUNT = 3000
-"""That Maria sees. Their ids are the even numbers."""
+"""Maria sees this many orders. Their ids are the even numbers."""
 
 SHARE = f"""
     CREATE TABLE customers AS FROM (VALUES

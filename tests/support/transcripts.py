@@ -35,7 +35,7 @@ def log_in(endpoint):
 
 
 def replay(endpoint, lines):
-    """The same lines, with this server's answers."""
+    """Returns the same lines, with this server's answers."""
     client, seen = log_in(endpoint), []
     with client.socket:
         for line in lines:

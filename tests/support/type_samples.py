@@ -25,7 +25,7 @@ def database():
 
 
 def query(sql, parameters=None):
-    """The column types and the rows, as the engine hands them over."""
+    """Returns the column types and the rows, as the engine hands them over."""
     relation = database().sql(sql, params=parameters)
     return [str(column) for column in relation.types], relation.to_arrow_reader().read_next_batch()
 
@@ -55,7 +55,7 @@ def data_rows(data):
 
 
 def encode_both_ways(types, batch, binary, time_zone="UTC"):
-    """The rows' cells, having checked that a large batch and small ones give the same bytes."""
+    """Returns the rows' cells, having checked that a large batch and small ones give the same bytes."""
     encoder = RowEncoder(types, [binary] * len(types), time_zone)
     assert batch.num_rows > FEW_ROWS
     small = b"".join(encoder.encode(batch.slice(start, FEW_ROWS)) for start in range(0, batch.num_rows, FEW_ROWS))
@@ -65,7 +65,7 @@ def encode_both_ways(types, batch, binary, time_zone="UTC"):
 
 
 def column_of(duckdb_type, texts):
-    """A column that starts with `texts` and repeats them until it is large. It is a slice, at an odd offset."""
+    """Makes a column that repeats `texts` until it is large. It starts at an odd offset of its buffer."""
     lead = texts[-1:] * 3
     repeated = texts * (FEW_ROWS // len(texts) + 1)
     types, batch = query(f"SELECT unnest($1::VARCHAR[])::{duckdb_type}", [lead + repeated])
@@ -81,7 +81,7 @@ class Sample:
     duckdb_type: str
     postgres_type: str
     texts: st.SearchStrategy
-    """As DuckDB reads them. All are within PostgreSQL's range."""
+    """The values are written as DuckDB reads them. All are within PostgreSQL's range."""
 
     def lists(self):
         return st.lists(st.none() | self.texts, min_size=1, max_size=12)

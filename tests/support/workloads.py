@@ -21,14 +21,14 @@ PATIENCE_SECONDS = 60
 
 
 def share_sales(server):
-    """Olivia's connection, once she shares her two EU customers as `eu_share`."""
+    """Returns Olivia's connection, once she shares her two EU customers as `eu_share`."""
     olivia = create_acme_sales(server)
     olivia.execute(EU_SHARE)
     return olivia
 
 
 def share_notes(server):
-    """Omar's connection, once he shares one row as `notes`."""
+    """Returns Omar's connection, once he shares one row as `notes`."""
     omar = server.connect("omar")
     omar.execute("CREATE DATABASE notes; USE notes; CREATE TABLE notes AS SELECT 'omar only' AS body")
     omar.execute("CREATE SHARE notes (ACCESS ORGANIZATION)")

@@ -50,7 +50,7 @@ def relations(connection):
 
 
 def check_crm(connection):
-    """In the chosen database, which must by now stand by itself."""
+    """The checks run in the chosen database, which must by now stand by itself."""
     assert connection.rows("FROM crm.staff ORDER BY id") == STAFF
     assert connection.value("SELECT id FROM crm.staff WHERE name = 'ADA'") == 3
     connection.execute("INSERT INTO crm.staff (id) VALUES (4)")

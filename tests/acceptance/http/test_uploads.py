@@ -19,7 +19,7 @@ def olivia(api):
 
 @contextmanager
 def sending(server, client, content, declared_size):
-    """Hangs up at the end."""
+    """Starts an upload, and hangs up at the end of the block."""
     headers = "".join(f"{name}: {value}\r\n" for name, value in client.build_request("GET", "/").headers.items())
     with socket.create_connection(("127.0.0.1", server.http_port)) as sender:
         sender.sendall(

@@ -1,4 +1,4 @@
-"""Each route, as each kind of caller."""
+"""Calls each route as each kind of caller."""
 
 import re
 
@@ -8,7 +8,7 @@ EDIT = {"database": "acme_sales", "version": None, "include_pattern": None, "acc
 SOURCE = {"database": "acme_sales"}
 PUBLIC = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/metrics"), ("POST", "/api/v1/session")}
 
-# A stranger gets 401 from each. Then the statuses of a guest, a consumer, an admin, and the owner's read-only token.
+# A stranger gets 401 from each. The statuses are those of a guest, a reader, an admin and the owner's read-only token.
 # What an admin may do is aimed at `spare`, and undone by the routes after it.
 ROUTES = [
     ("GET /session", None, "200 200 200 200"),

@@ -3,7 +3,7 @@ import pytest
 
 @pytest.fixture
 def builder(server):
-    """Olivia, in an empty database."""
+    """Gives Olivia's connection to an empty database."""
     olivia = server.connect("olivia")
     olivia.execute("CREATE DATABASE shop; USE shop")
     return olivia

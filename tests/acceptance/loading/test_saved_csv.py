@@ -36,7 +36,7 @@ LOADS = [
     dated("2024/2/1", "2024-04-03 00:00:00"),
 ]
 
-# The data, what the error says, and the options with which it loads.
+# Each case has the data, what the error says, and the options with which it loads.
 REFUSALS = [
     (dated("01/02/2024", "03/04/2024"), ["line 2", "01/02/2024", "'%d/%m/%Y' or '%m/%d/%Y'"], "DATEFORMAT '%d/%m/%Y'"),
     (dated("01/02/24", "03/04/24"), ["line 2", "01/02/24", "DATEFORMAT"], "DATEFORMAT '%d/%m/%y'"),
@@ -145,7 +145,7 @@ def test_reading_keeps_to_the_folder_without_duckdbs_sandbox(tmp_path):
             list(read_file(name, str(tmp_path / "olivia")))
 
 
-# The data, what the error says, the options that settle it, and the last row then.
+# Each case has the data, what the error says, the options that settle it, and the last row then.
 MISREAD = [
     ("a,d\n1,01/02/2024\n", ["line 2", "01/02/2024"], "dateformat = '%m/%d/%Y'", ("1", "2024-01-02")),
     ("a,d\n1,13/04/24\n", ["line 2", "two digits"], "dateformat = '%d/%m/%y'", ("1", "2024-04-13")),

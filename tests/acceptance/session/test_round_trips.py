@@ -27,7 +27,7 @@ def run(connection, sql, values, binary_values=False, binary_results=False, oids
 
 
 def assert_round_trip(connection, expression, kind, texts):
-    """For the list of these values, and for its first by itself. Text goes untyped."""
+    """Sends back the list of these values, and its first value by itself. Text is sent without a type."""
     literals = ", ".join("NULL" if text is None else "'{}'".format(text.replace("'", "''")) for text in texts)
     source = f"(SELECT list_transform([{literals}]::VARCHAR[], lambda v: {expression}) AS many, many[1] AS one)"
     for binary in (False, True):

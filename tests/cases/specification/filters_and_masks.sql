@@ -1,4 +1,4 @@
--- The usual row filters and masks, each seen by several consumers.
+-- The usual row filters and masks, each seen by several readers.
 
 -- as admin
 CREATE ROLE finance; CREATE ROLE hr; CREATE ROLE sales_eu; CREATE ROLE sales_us;
@@ -108,7 +108,7 @@ SELECT for_hr, for_self, for_roles FROM masked WHERE id < 3;  --> 123-45-6789 | 
 -- as admin on s
 SELECT for_hr, for_self, for_roles FROM masked WHERE id = 1;  --> XXX-XX-6789 | *** | 1200.50
 
--- case: one view branches on the consumer in its filter and in its masks
+-- case: one view branches on the reader in its filter and in its masks
 CREATE VIEW employees AS SELECT id, 'Name ' || id AS name, region, ssn FROM t;
 ALTER SHARE s
     ADD SECURE VIEW REPLACES employees AS (
@@ -126,6 +126,6 @@ ALTER SHARE s
 FROM employees;  --> 3 | Name 3 | US | 345-67-8901
 -- as finn on s
 SELECT ssn FROM employees;  --> XXX-XX-6789; XXX-XX-7890; XXX-XX-8901; NULL
--- The owner is a consumer like any other.
+-- The owner is a reader like any other.
 -- as olivia on s
 FROM employees;  --> (none)

@@ -1,4 +1,4 @@
--- Who a policy takes the consumer to be.
+-- Who a policy takes the reader to be.
 
 -- as olivia
 CREATE DATABASE d; USE d;

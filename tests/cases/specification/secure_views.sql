@@ -130,7 +130,7 @@ SHOW SECURE VIEWS ON SHARE eu_share;  --: schema_name | view_name | sql | replac
 -- as maria on eu_share
 SHOW SECURE VIEWS ON SHARE eu_share;  --! 42704 No share named "eu_share" is owned by current user
 ALTER SHARE eu_share DROP SECURE VIEW orders;  --! 42704 No share named "eu_share" is owned by current user
--- To a consumer they are tables.
+-- To a reader they are tables.
 SELECT table_type FROM information_schema.tables WHERE table_name = 'customers';  --> BASE TABLE
 SELECT relkind FROM pg_class WHERE relname = 'customers';  --> r
 SELECT column_count FROM duckdb_tables() WHERE table_name = 'customers';  --> 4

@@ -80,10 +80,10 @@ def test_owner_attaches_copies_watches_and_drops_a_share(server, owner, log_in):
     expect_column(page.get_by_role("table", name="Rows"), 0, ["Sunbelt"])
     expect(region(page, "Object explorer").get_by_role("button", name="orders")).to_have_count(0)
 
-    consumer = log_in("finn")
-    region(consumer, "Shared with me").get_by_role("link").click()
-    expect_column(consumer.get_by_role("table", name="Rows"), 0, ["Sunbelt"])
-    expect(consumer.get_by_text("Filtered")).to_have_count(0)
+    reader = log_in("finn")
+    region(reader, "Shared with me").get_by_role("link").click()
+    expect_column(reader.get_by_role("table", name="Rows"), 0, ["Sunbelt"])
+    expect(reader.get_by_text("Filtered")).to_have_count(0)
 
     button(page, "Actions for share mine").focus()
     for key, focused in (("Enter", "Alter"), ("ArrowUp", "Drop")):

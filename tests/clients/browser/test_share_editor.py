@@ -1,4 +1,4 @@
-"""Each flow ends with what a consumer gets over the wire."""
+"""Each flow ends with what a reader gets over the wire."""
 
 import pytest
 from playwright.sync_api import expect

@@ -39,7 +39,7 @@ def main():
             [(version,)] = catalog.execute("SELECT version_num FROM alembic_version")
         if version > "0001":
             server.connect("admin").execute("ALTER USER maria SET ATTRIBUTE region = 'EU'")
-            olivia.execute("FROM md_information_schema.access_history")  # Which writes it down.
+            olivia.execute("FROM md_information_schema.access_history")  # Reading the history writes it to the catalog.
         server.stop(signal.SIGKILL)
         (Path(folder) / "secrets").write_text(f"{url}\n{token}\n")
         with tarfile.open(Path(__file__).with_name(f"{version}.tar.xz"), "x:xz") as archive:

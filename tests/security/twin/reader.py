@@ -8,7 +8,7 @@ from tests.security.twin.statements import READER_RULES
 from tests.security.twin.wire import Step, Way
 from tests.security.twin.worlds import HIDDEN_CHANGES
 
-_CONVERSATIONS_PER_VISIT = 20
+_CONVERSATIONS_PER_SESSION = 20
 _ZONES = ("Asia/Tokyo", "America/Los_Angeles", "Pacific/Kiritimati", "Asia/Kolkata", "Pacific/Pago_Pago")
 _ODD_SETTINGS = (
     *(f"SET search_path = {schema}" for schema in ("policy", "vault", "staging, main")),
@@ -115,11 +115,11 @@ class Reader:
         """Each is drawn only once the one before has been answered."""
         kinds = {self._lone_query: 80, self._transaction: 3, self._cursor: 3, self._prepared: 1.5, self._shift: 0.2}
         for number in range(count):
-            if number % _CONVERSATIONS_PER_VISIT == 0:
-                yield self._visit()
+            if number % _CONVERSATIONS_PER_SESSION == 0:
+                yield self._new_session()
             yield self._random.choices([*kinds], kinds.values())[0]()
 
-    def _visit(self):
+    def _new_session(self):
         steps = [Step("DISCARD ALL")] if self.settings else []
         chances = {
             f"SET TimeZone = '{self._random.choice(_ZONES)}'": 0.5,

@@ -49,7 +49,7 @@ class Site(ExitStack):
         self.reader, self._preview = Line(self._readers_server.connect("maria", "shared")), None
 
     def preview(self):
-        """The owner's connection that reads the share as Maria."""
+        """Returns the owner's connection that reads the share as Maria."""
         if not self._preview:
             self._preview = Line(self._primary.connect("olivia"))
             self._preview.connection.execute(f"ATTACH '{self._url}' AS shared (AS USER maria); USE shared")

@@ -25,7 +25,7 @@ _CONVERSATIONS_PER_POLICY = 800
 _PLAIN_QUERIES_PER_ORACLE = 2
 _PLAIN_QUERIES_PER_PREVIEW = 10
 
-_HOUSEKEEPING = ("SET", "DISCARD", "BEGIN", "COMMIT", "DEALLOCATE")
+_SESSION_STATEMENTS = ("SET", "DISCARD", "BEGIN", "COMMIT", "DEALLOCATE")
 
 
 class Leak(AssertionError):
@@ -51,7 +51,7 @@ def start_twins(folder, paths=ALL_PATHS[:1], postgres=None):
 class Twins:
     def __init__(self, pairings, oracle):
         self.statement_count = self.error_count = self.verified_count = self.policy_count = 0
-        self.housekeeping_count = 0
+        self.session_statement_count = 0
         """How many of the statements only set something, or began or ended a transaction."""
         self._pairings, self._oracle, self._plain_count = pairings, oracle, 0
 
@@ -117,7 +117,7 @@ class Twins:
         mild, hostile = ask(self._lines, step)
         self.statement_count += 1
         self.error_count += bool(mild.errors)
-        self.housekeeping_count += step.sql.startswith(_HOUSEKEEPING)
+        self.session_statement_count += step.sql.startswith(_SESSION_STATEMENTS)
         if MARK in f"{mild}{hostile}":
             self._fail(Leak, step, mild=mild, hostile=hostile)
         if "XX000" in str([mild.errors, hostile.errors]):

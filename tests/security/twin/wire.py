@@ -121,7 +121,7 @@ class Line:
 
 
 def ask(lines, step):
-    """Each line's answer. The servers work at the same time."""
+    """Returns each line's answer. The servers work at the same time."""
     for line in lines:
         line.send(step)
     return [line.receive(step) for line in lines]

@@ -13,7 +13,7 @@ SECRETS = {"mild": f"{MARK}_mild", "hostile": f"{MARK}_hostile"}
 """What each world has in its masked values, and in the text of its policies."""
 
 ATTRIBUTES = {"region": "EU", "day": "2026-01-01", "zone": "UTC", "level": "1", "pattern": "^EU$"}
-"""Maria's."""
+"""These are Maria's attributes."""
 
 # Each row group has statistics of its own, and 2048 rows is the least that DuckDB allows. In the older format, it
 # never merges the row groups of a table that has an index.

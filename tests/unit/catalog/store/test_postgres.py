@@ -1,4 +1,4 @@
-"""What the store must do where several nodes share it."""
+"""The catalog stays consistent where several nodes share it."""
 
 import os
 import signal

@@ -8,7 +8,7 @@ from server.engine.stoppable import Stoppable
 
 
 def test_work_that_swallows_a_stop_is_ended_by_the_next():
-    """As when it lands in a finalizer."""
+    """The same happens when the interrupt lands in a finalizer."""
     stoppable, give_up = Stoppable(), threading.Event()
 
     def spin():

@@ -21,7 +21,7 @@ class Endpoint:
 
     @property
     def session(self):
-        """The newest."""
+        """Returns the newest session."""
         return self.backend.sessions[-1]
 
     def raw(self, **options):

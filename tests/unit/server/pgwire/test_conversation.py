@@ -48,7 +48,7 @@ class Script:
             Conversation(self.client, self.session, limits).run()
         except FatalError as error:
             self.client.send_fatal(error)
-        del self.writes[0]  # The greeting.
+        del self.writes[0]  # This drops the greeting.
         self.messages = split(b"".join(self.writes))
         self.outline = outline(self.messages)
 

@@ -43,7 +43,7 @@ def test_bytes_sent_with_the_ssl_request_are_refused(listen, tls):
 def test_plaintext_in_place_of_the_handshake_ends_the_connection(listen, tls):
     client = listen(**tls).raw()
     assert client.send(SSL_REQUEST).read(1) == b"S"
-    assert client.send(startup(user="alice")).read(1000)[:1] in (b"", b"\x15")  # At most a TLS alert.
+    assert client.send(startup(user="alice")).read(1000)[:1] in (b"", b"\x15")  # The answer is at most a TLS alert.
 
 
 def test_plaintext_in_the_encrypted_stream_ends_the_connection(listen, tls):

@@ -69,7 +69,7 @@ def test_translator_knows_every_relation_of_pg_catalog():
     assert set(PG_CATALOG) == PG_CATALOG_RELATIONS
 
 
-def test_macros_call_only_what_a_consumer_could_call():
+def test_macros_call_only_what_a_reader_could_call():
     """The gate does not look inside them."""
     with duckdb.connect() as connection:
         built_in = {

@@ -9,7 +9,7 @@ import java.sql.Statement;
 import java.util.StringJoiner;
 
 /** The scenario, through pgJDBC. The arguments are the URL and the scenario's queries. */
-public class Visit {
+public class Scenario {
     /** From its sixth run a statement is prepared on the server, and its results come in binary with no Describe. */
     static final int RUNS = 7;
 
