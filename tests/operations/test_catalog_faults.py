@@ -29,7 +29,7 @@ def outsider(node):
 
 
 def await_standby(outsider, name):
-    """There is none, so each commit lands and is then not answered."""
+    """No standby exists, so each commit lands and is then not answered."""
     outsider.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
     outsider.execute("SELECT pg_reload_conf()")
     time.sleep(0.5)

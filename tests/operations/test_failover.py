@@ -66,7 +66,7 @@ def kill_each_in_turn(cluster, postgres, load):
         load.expect_writes()
         node.stop(signal.SIGKILL)
         load.expect_reads()
-        if node is cluster.primary:  # That holds even for a replica that starts with an empty cache.
+        if node is cluster.primary:  # Even a replica that starts with an empty cache keeps serving.
             assert cluster.replicas[0].restart().connect("maria", "s").value("SELECT min(n) FROM t") >= load.floor
         node.start()
     load.expect_writes()

@@ -3,16 +3,20 @@
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 import psutil
 import psycopg
 from prometheus_client.parser import text_string_to_metric_families
-from psycopg.sql import SQL, Identifier
+
+from policy.sql.quoting import quote_identifier, quote_literal
 
 DUCKSHARE = str(Path(sys.executable).with_name("duckshare"))
 ROOT = Path(__file__).parents[2]
@@ -28,6 +32,11 @@ CAST = """
     GRANT ROLE builder TO USER omar;
 """
 """Olivia and Omar are builders, Maria and Finn explorers, and Gus is a guest."""
+
+_BUILDERS = ("olivia", "omar", "admin")
+_USERS, _ROLES = "SELECT name FROM users", "SELECT name FROM roles"
+_DATABASES = "SELECT users.name, databases.name FROM databases JOIN users ON users.id = owner_id"
+_TOKENS = "SELECT users.name, tokens.name FROM tokens JOIN users ON users.id = user_id"
 
 
 def password_of(user):
@@ -152,42 +161,47 @@ class Server:
     def add_cast(self):
         with self.connect("admin") as admin:
             admin.execute(CAST)
-        self._accounts = self._list_accounts()
+        self._cast_users, self._cast_roles = self._look_up(_USERS, _ROLES)
         return self
 
     def reset(self):
-        """Back to the cast alone. A test that changes one of the cast needs a server, or users, of its own."""
+        """Drops all but the cast. A test that changes one of the cast needs a server, or users, of its own.
+
+        It runs after most tests, so it reads the catalog to see what is left, and logs in only to drop something.
+        """
         self.close_connections()
-        for builder in ("olivia", "omar", "admin"):
-            self._drop_holdings(builder)
-        users, roles = self._list_accounts()
-        with self.connect("admin") as admin:
-            for user in users - self._accounts[0]:
-                try:
-                    admin.execute(SQL("DROP USER {}").format(Identifier(user)))
-                except psycopg.errors.DependentObjectsStillExist:
-                    for change in ("ALTER USER {} ENABLE PASSWORD 'reset'", "GRANT ROLE builder TO USER {}"):
-                        admin.execute(SQL(change).format(Identifier(user)))
-                    self._drop_holdings(user, "reset")
-                    admin.execute(SQL("DROP USER {}").format(Identifier(user)))
-            for role in roles - self._accounts[1]:
-                admin.execute(SQL("DROP ROLE {}").format(Identifier(role)))
+        databases, tokens, users, roles = self._look_up(_DATABASES, _TOKENS, _USERS, _ROLES)
+        drops = defaultdict(list)
+        for owner, name in databases:
+            drops[owner].append(f"DROP DATABASE {quote_identifier(name)} CASCADE")
+        for owner, name in tokens:
+            if owner in _BUILDERS:
+                drops[owner].append(f"DROP TOKEN {quote_identifier(name)}")
+        for owner, statements in drops.items():
+            if owner not in _BUILDERS:
+                user = quote_identifier(owner)
+                enable = f"ALTER USER {user} ENABLE PASSWORD {quote_literal(password_of(owner))}"
+                self._run("admin", [enable, f"GRANT ROLE builder TO USER {user}"])
+            self._run(owner, statements)
+        for owner in {*_BUILDERS, *drops}:
+            for path in sorted(self.files(owner).rglob("*"), reverse=True):
+                path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+        strangers = [f"DROP USER {quote_identifier(name)}" for (name,) in users - self._cast_users]
+        strangers += [f"DROP ROLE {quote_identifier(name)}" for (name,) in roles - self._cast_roles]
+        if strangers:
+            self._run("admin", strangers)
         self.close_connections()
 
-    def _list_accounts(self):
-        with self.connect("admin") as admin:
-            return {row[0] for row in admin.rows("SHOW USERS")}, {row[0] for row in admin.rows("SHOW ALL ROLES")}
+    def _run(self, user, statements):
+        with self.connect(user) as connection:
+            for statement in statements:
+                connection.execute(statement)
 
-    def _drop_holdings(self, user, password=None):
-        folder = self.files(user)
-        with self.connect(user, password=password) as builder:
-            if any(self.data_dir.glob("databases/*/*.duckdb")):  # Asking would start an engine.
-                for name in builder.column("SHOW DATABASES"):
-                    builder.execute(SQL("DROP DATABASE {} CASCADE").format(Identifier(name)))
-            for name, *_ in builder.rows("SHOW TOKENS"):
-                builder.execute(SQL("DROP TOKEN {}").format(Identifier(name)))
-        for path in sorted(folder.rglob("*"), reverse=True):
-            path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+    def _look_up(self, *queries):
+        """Returns the set of rows that each query finds in the catalog."""
+        url, file = self.settings.get("catalog_url"), self.data_dir / "catalog.sqlite"
+        with closing(psycopg.connect(url) if url else sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as catalog:
+            return [set(catalog.execute(query).fetchall()) for query in queries]
 
 
 def create_acme_sales(server):
