@@ -4,8 +4,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NODE_CLIENT := tests/clients/node
-# The tests start many servers, and under PYTHONDONTWRITEBYTECODE each would compile the source again.
-PYTEST := $(BIN)/python -m compileall -q catalog policy server && $(BIN)/python -m pytest -n 2 --dist worksteal
+# Under PYTHONDONTWRITEBYTECODE, each server would compile the source again, and each worker the tests.
+PYTEST := $(BIN)/python -m compileall -q catalog policy server && \
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2 --dist worksteal
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-slow test-clients test-install test-containers fuzz faults bench check lock venv
@@ -13,6 +14,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 demo: $(BIN)/duckshare
 	@exec $(BIN)/duckshare demo $(ARGS)
 
+# To try every generated input, as CI does: DUCKSHARE_TEST_THOROUGH=1 make test
 test: $(BIN)/duckshare
 	$(PYTEST) -m "not (system or slow or install or long)" $(ARGS)
 

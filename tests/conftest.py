@@ -1,8 +1,21 @@
+import gc
+
 import pytest
 
 from tests.support.harness import Server, create_acme_sales
 
 pytest_plugins = ["tests.support.postgres_server", "tests.support.cluster", "tests.support.shop"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What collection imports lives on. Searching it for garbage would take a quarter of collection's time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,6 @@ import psycopg
 import pytest
 
 from server.engine.sandbox.landlock import landlock_version
-from tests.support.harness import Server
 from tests.support.workloads import share_notes, share_sales
 
 FILE_STATEMENTS = (
@@ -71,12 +70,11 @@ ENGINE_STATEMENTS = """
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("between")).start().add_cast()
-    share_sales(server).execute("CREATE SHARE frozen (UPDATE MANUAL)")
-    share_notes(server).execute("COPY notes TO 'notes.csv'; CREATE SHARE frozen (UPDATE MANUAL)")
-    yield server
-    server.stop()
+def server(shared_server):
+    share_sales(shared_server).execute("CREATE SHARE frozen (UPDATE MANUAL)")
+    share_notes(shared_server).execute("COPY notes TO 'notes.csv'; CREATE SHARE frozen (UPDATE MANUAL)")
+    yield shared_server
+    shared_server.reset()
 
 
 @pytest.fixture
@@ -189,10 +187,11 @@ def test_no_table_function_shows_a_builder_what_their_readers_run(server, olivia
 
 
 def test_a_readers_list_of_shares_stays_out_of_the_owners_engine(server):
-    finn = server.connect("finn", "eu_share")
-    assert "finn" not in server.engines()
-    assert finn.value("SELECT count(*) FROM md_information_schema.shared_with_me, customers") == 4
-    assert "finn" in server.engines()
+    server.connect("admin").execute("CREATE USER newcomer PASSWORD 'newcomer-secret'")
+    newcomer = server.connect("newcomer", "eu_share")
+    assert "newcomer" not in server.engines()
+    assert newcomer.value("SELECT count(*) FROM md_information_schema.shared_with_me, customers") == 4
+    assert "newcomer" in server.engines()
 
 
 def test_a_reader_can_neither_write_nor_become_someone_else(server):

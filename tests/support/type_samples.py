@@ -7,16 +7,9 @@ from decimal import Decimal
 from functools import cache
 
 import duckdb
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from server.pgtypes.encoder import ARROW_SETTINGS, FEW_ROWS, RowEncoder
-
-
-def quick(examples):
-    return settings(
-        max_examples=examples, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-    )
 
 
 @cache

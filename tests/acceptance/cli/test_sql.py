@@ -5,6 +5,7 @@ import pytest
 from catalog.errors import SetupError
 from server.cli.connection import connect
 from server.cli.scripts import Script
+from server.cli.sql import run_client
 from tests.support.command import Terminal, duckshare, finish, refusal, start, succeed
 from tests.support.harness import wait_until
 from tests.support.workloads import ENDLESS
@@ -15,9 +16,10 @@ def wait_for_endless(server):
     wait_until(lambda: watcher.rows(running, [ENDLESS]))
 
 
-def test_values_stay_text_and_whole(server):
+def test_values_stay_text_and_whole(server, capsys):
     sql = "SELECT '[red]x[/] :smile:' || chr(27) || '[2J' || chr(13) AS \"[b]\", NULL AS n, repeat('y', 500) AS wide"
-    shown = succeed("sql", server.url("olivia"), "-c", sql)
+    assert run_client(server.url("olivia"), [sql], as_csv=False)
+    shown = capsys.readouterr().out
     assert r"│ [red]x[/] :smile:\x1b[2J\r │ NULL │ " + "y" * 500 in shown
     assert "[b]" in shown
     assert shown.endswith("(1 row)\n")
@@ -49,9 +51,9 @@ def test_copy_takes_its_data_from_standard_input(server, owner):
     assert owner.column("FROM piped") == [1, 2]
 
 
-def test_error_has_its_hint(server):
-    done = duckshare("sql", server.url("maria"), "-c", "CREATE DATABASE mine")
-    assert done.stderr.endswith('HINT: It takes the role "builder", which an admin can grant.\n')
+def test_error_has_its_hint(server, capsys):
+    assert not run_client(server.url("maria"), ["CREATE DATABASE mine"], as_csv=False)
+    assert capsys.readouterr().err.endswith('HINT: It takes the role "builder", which an admin can grant.\n')
 
 
 def test_line_with_a_secret_is_not_echoed():

@@ -110,9 +110,8 @@ def test_each_fault_is_given_to_its_own_box(olivia):
     assert "123-45-6789" in preview(olivia, settings("id = 1", ssn="ssn::INTEGER"))["faults"]["table"]
 
 
-@pytest.mark.parametrize(
-    "table",
-    [
+def test_doubtful_settings_are_not_saved(owner, olivia):
+    for table in [
         settings("false) UNION ALL (FROM customers"),
         settings("true UNION ALL FROM customers"),
         settings(id="id) AS id, (ssn"),
@@ -121,11 +120,9 @@ def test_each_fault_is_given_to_its_own_box(olivia):
         settings(columns=("id", "nothing")),
         {"rowfilter": "false"} | settings(),
         {key: value for key, value in settings().items() if key != "row_filter"},
-    ],
-)
-def test_doubtful_settings_are_not_saved(owner, olivia, table):
-    assert olivia.put("/shares/s", json=edit(tables=[table])).status_code in (400, 422)
-    assert owner.rows("LIST SHARES") == []
+    ]:
+        assert olivia.put("/shares/s", json=edit(tables=[table])).status_code in (400, 422), table
+        assert owner.rows("LIST SHARES") == []
 
 
 def test_each_pattern_gets_its_count_or_its_error(owner, olivia):

@@ -4,7 +4,8 @@ import psycopg
 import pytest
 from hypothesis import given
 
-from tests.support.type_samples import SAMPLES, Sample, quick
+from tests.support.sampling import examples
+from tests.support.type_samples import SAMPLES, Sample
 
 INTEGERS, TEXTS, DATES = ({sample.duckdb_type: sample for sample in SAMPLES}[n] for n in ("BIGINT", "VARCHAR", "DATE"))
 NESTED = [
@@ -46,7 +47,7 @@ def assert_round_trip(connection, expression, kind, texts):
     ids=lambda value: "" if isinstance(value, Sample) or value.startswith("v::") else value,
 )
 def test_value_comes_back_the_same(connection, expression, kind, sample):
-    @quick(5)
+    @examples(5)
     @given(sample.lists())
     def check(texts):
         assert_round_trip(connection, expression, kind, texts)

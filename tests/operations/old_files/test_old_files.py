@@ -16,6 +16,7 @@ def answers(connection):
     return [connection.execute(sql).fetchall() for sql in QUERIES]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["1.1.3", "1.4.1", "1.5.0"])
 def test_lambdas_of_an_old_file_work_in_shares_and_copies(start_server, version):
     server = start_server()

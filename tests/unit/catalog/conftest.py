@@ -9,12 +9,6 @@ def catalog_file(tmp_path):
 
 
 @pytest.fixture
-def store(catalog_location):
-    with Store(catalog_location) as store:
-        yield store
-
-
-@pytest.fixture
 def sqlite_store(catalog_file):
     with Store(catalog_file) as store:
         yield store

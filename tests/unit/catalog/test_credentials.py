@@ -3,7 +3,7 @@ import re
 from datetime import timedelta, timezone
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 from psycopg import pq
 
@@ -13,13 +13,14 @@ from catalog.errors import StatementError
 from catalog.logins import find_verifiers
 from catalog.records import now
 from catalog.store.store import Store
+from tests.support.sampling import examples
 
 # Spaces, characters that map to nothing, ligatures, a combining mark, right-to-left letters, a control character, and
 # characters that Unicode 3.2 lacks.
 AWKWARD = "a1 \u00a0\u200b\u00ad\ufb01\u2168\u0301\u0340\u05d0\u0627\u0007\U0001f986\u1d2c\U0002f868"
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@examples(150)
 @given(st.text(AWKWARD, min_size=1, max_size=4) | st.text(st.characters(min_codepoint=1, codec="utf-8"), min_size=1))
 @example("a\u200bb")
 @example("\u00ad")

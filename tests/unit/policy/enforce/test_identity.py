@@ -1,4 +1,6 @@
+import shutil
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -9,8 +11,8 @@ from policy.enforce.identity import Identity, Login, load_principal
 
 
 @pytest.fixture
-def catalog(tmp_path):
-    with Store(tmp_path / "catalog.sqlite") as store, store.write() as catalog:
+def catalog(empty_catalog, tmp_path):
+    with Store(Path(shutil.copy(empty_catalog, tmp_path))) as store, store.write() as catalog:
         yield catalog
 
 

@@ -1,13 +1,14 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
 from policy.enforce.patterns import IncludePattern, parse_include_pattern
 from policy.sql.definitions import Definitions, Relation, Schema
 from policy.sql.quoting import quote_identifier
+from tests.support.sampling import examples
 
 SALES = Definitions(
     schemas=(Schema("main"), Schema("Reporting"), Schema("staging")),
@@ -123,14 +124,14 @@ def test_many_wildcards_do_not_backtrack():
     assert not pattern("*a" * 8000 + "*b*").includes("main", "a" * 100_000)
 
 
-@settings(derandomize=True, max_examples=400, deadline=None)
+@examples(400)
 @given(st.text("abA*", min_size=1, max_size=7), st.text("abB", max_size=7))
 def test_wildcards_match_as_a_regular_expression_does(glob, name):
     expected = re.fullmatch(glob.replace("*", ".*"), name, re.IGNORECASE)
     assert pattern(glob).includes("main", name) == bool(expected)
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@examples(200)
 @given(st.text('a*.," ', min_size=1), st.text('a*.," ', min_size=1))
 def test_any_name_can_be_quoted(schema, name):
     quoted = pattern(quote_identifier(schema, name))
@@ -138,7 +139,7 @@ def test_any_name_can_be_quoted(schema, name):
     assert not quoted.includes(schema, name + "a")
 
 
-@settings(derandomize=True, max_examples=400, deadline=None)
+@examples(400)
 @given(st.one_of(st.text(), st.text('a*.," ')))
 def test_any_list_is_refused_or_survives_being_stored(text):
     try:

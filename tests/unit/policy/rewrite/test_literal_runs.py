@@ -1,10 +1,11 @@
 """Taking many plain values as one token must hide nothing from those who read the tokens."""
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
 from policy.sql.tokenizer import TokenKind, split_statements
+from tests.support.sampling import examples
 
 LONG = " " * 64 * 1024
 PIECES = (
@@ -36,7 +37,7 @@ def read(sql):
         return error.message
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@examples(150)
 @given(
     st.sampled_from(("VALUES (1), (2),", "SELECT 1 IN (1, 2,", "SELECT [1, 2,")),
     st.lists(st.sampled_from(PIECES), max_size=12).map("".join),

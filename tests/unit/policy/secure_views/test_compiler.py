@@ -18,6 +18,7 @@ from server.engine.sources.registry import Sources
 from tests.security.twin.grammar import expand
 from tests.support.case_file import read_case_file
 from tests.support.harness import CASES
+from tests.support.sampling import sample_size
 
 FILE = read_case_file(CASES / "compiler.sql")
 SOURCE = "\n".join(step.action for step in FILE.preamble)
@@ -87,7 +88,7 @@ def test_case_holds(compile_body, case):
 def test_guards_do_not_change_what_a_filter_gives_when_nothing_fails(compile_body):
     plain, random = duckdb.connect(), Random(0)
     plain.execute(SOURCE)
-    for _ in range(150):
+    for _ in range(sample_size(150)):
         body = "SELECT id FROM pairs WHERE " + expand(random, FILTERS, "{condition}")
         assert compile_body(body)[2] == plain.execute(f"{body} ORDER BY id").fetchall(), body
 

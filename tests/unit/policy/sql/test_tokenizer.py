@@ -1,10 +1,11 @@
 import duckdb
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
 from policy.sql.tokenizer import TokenKind, split_statements
+from tests.support.sampling import examples
 
 
 def split(sql):
@@ -123,7 +124,7 @@ def duckdb_count(duck, sql):
         return None
 
 
-@settings(derandomize=True, max_examples=700, deadline=None)
+@examples(700)
 @given(MESSAGES)
 def test_statements_end_where_duckdb_ends_them(duck, sql):
     # DuckDB's own reading of wide blanks depends on the quotes before them, so only plain text is compared whole.
@@ -138,14 +139,14 @@ def test_statements_end_where_duckdb_ends_them(duck, sql):
     assert expected is None or counts == [1] * expected
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@examples(300)
 @given(noise("\\\\", "\\'", "''", "\\n", "\\t", "\\v", "\\a", "\\x41", "\\101", "\\xc3\\xa9", "\\u", "\\x", "é", "\n"))
 def test_escapes_decode_as_in_duckdb(duck, inside):
     (statement,) = split(f"select E'{inside}'")
     assert statement.tokens[1][:2] == (TokenKind.STRING, duck.execute(statement.text).fetchone()[0])
 
 
-@settings(derandomize=True, max_examples=400, deadline=None)
+@examples(400)
 @given(st.one_of(st.text(), noise(*MARKS, "(", ")", "0x", ".", "n", "\t", max_size=12)))
 def test_any_text_gives_ordered_tokens_or_a_statement_error(sql):
     try:

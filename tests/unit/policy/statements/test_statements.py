@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import get_args
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
@@ -15,6 +15,7 @@ from policy.statements.parse import Statement, parse_statement
 from policy.statements.settings import Reset, Set, Show
 from policy.statements.sql import Sql
 from policy.statements.transactions import TransactionModes
+from tests.support.sampling import examples
 
 ANN, HR = accounts.Grantee("USER", "ann"), accounts.Grantee("ROLE", "hr")
 ORDERS = shares.SecureViewClause("main", "orders", True, "SELECT (1), ')'")
@@ -361,7 +362,7 @@ VOCABULARY = st.sampled_from(sorted({word for words in WORDS.values() for word i
 EDITS = st.lists(st.tuples(st.integers(0, 20), st.integers(0, 3), st.lists(VOCABULARY, max_size=2)), max_size=3)
 
 
-@settings(derandomize=True, max_examples=1000, deadline=None)
+@examples(1000)
 @given(st.sampled_from(sorted(WORDS)), EDITS)
 def test_a_damaged_statement_is_read_or_gets_a_statement_error(sql, edits):
     words = list(WORDS[sql])

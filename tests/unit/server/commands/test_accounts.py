@@ -5,7 +5,6 @@ import pytest
 from catalog.credentials import make_verifier
 from catalog.errors import DuckshareError, SetupError
 from catalog.logins import find_verifiers
-from catalog.store.store import Store
 from policy.enforce.identity import Login, load_principal
 from policy.sql.tokenizer import split_statements
 from policy.statements.parse import parse_statement
@@ -44,12 +43,6 @@ class Connection:
             self.run(sql)
         assert self.store.generation() == before
         return f"{caught.value.sqlstate} {caught.value.message}"
-
-
-@pytest.fixture
-def store(catalog_location):
-    with Store(catalog_location) as store:
-        yield store
 
 
 @pytest.fixture

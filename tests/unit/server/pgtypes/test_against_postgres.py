@@ -14,7 +14,8 @@ from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import FEW_ROWS
 from server.pgtypes.mapping import PG_TYPES, PG_TYPES_BY_NAME, WireType, wire_type
 from server.pgtypes.parameters import decode_parameter
-from tests.support.type_samples import SAMPLES, STRINGS, cells, encode_both_ways, messages, query, quick
+from tests.support.sampling import examples
+from tests.support.type_samples import SAMPLES, STRINGS, cells, encode_both_ways, messages, query
 
 pytestmark = pytest.mark.system
 
@@ -43,7 +44,7 @@ def test_type_table_is_postgresqls(judge):
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.duckdb_type)
 def test_values_and_arrays_are_postgresqls_bytes(judge, sample):
-    @quick(12)
+    @examples(12)
     @given(sample.lists(), st.booleans())
     def check(texts, binary):
         theirs = [sample.for_postgres(text) for text in texts]
@@ -108,7 +109,7 @@ def options_sql(options):
     ids=str,
 )
 def test_copy_messages_are_postgresqls(judge, options):
-    @quick(12)
+    @examples(12)
     @given(st.lists(st.none() | STRINGS, min_size=1, max_size=20), st.sampled_from(["", ', 1.5::float8 AS "b,|"']))
     def check(texts, more):
         for rows in (texts, texts * (FEW_ROWS + 1)):

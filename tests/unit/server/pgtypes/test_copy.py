@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from catalog.errors import StatementError
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import FEW_ROWS
-from tests.support.type_samples import STRINGS, column_of, messages, query, quick
+from tests.support.sampling import examples
+from tests.support.type_samples import STRINGS, column_of, messages, query
 
 SIGNATURE = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 
@@ -18,7 +19,7 @@ def copy_out(types, batches, **options):
     return messages(b"".join([encoder.header(), *map(encoder.encode, batches), encoder.trailer()]), b"d")
 
 
-@quick(40)
+@examples(40)
 @given(
     st.lists(st.none() | STRINGS, min_size=1, max_size=10),
     st.sampled_from([{}, {"delimiter": "|"}, {"format": "csv"}, {"format": "csv", "escape": "\\", "null": "N"}]),
@@ -29,7 +30,7 @@ def test_large_and_small_batches_give_the_same_lines(texts, options):
     assert copy_out(types, [batch], **options) == copy_out(types, halves, **options)
 
 
-@quick(20)
+@examples(20)
 @given(st.lists(STRINGS, min_size=1, max_size=10))
 def test_csv_reads_back(texts):
     types, batch = column_of("VARCHAR", texts)

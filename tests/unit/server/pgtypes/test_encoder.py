@@ -14,7 +14,8 @@ from psycopg.adapt import Transformer
 from catalog.errors import StatementError
 from server.pgtypes.encoder import FEW_ROWS, RowEncoder
 from server.pgtypes.mapping import wire_type
-from tests.support.type_samples import STRINGS, cells, data_rows, encode_both_ways, query, quick
+from tests.support.sampling import examples
+from tests.support.type_samples import STRINGS, cells, data_rows, encode_both_ways, query
 
 MANY = FEW_ROWS + 1
 
@@ -52,7 +53,7 @@ def text_of(expression, time_zone="UTC"):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-@quick(10)
+@examples(10)
 @given(data=st.data())
 def test_psycopg_reads_back_what_went_into_duckdb(duckdb_type, values, formats, data):
     originals = data.draw(st.lists(st.none() | values, min_size=1, max_size=6))

@@ -14,7 +14,8 @@ from catalog.errors import StatementError
 from server.pgtypes.encoder import RowEncoder
 from server.pgtypes.mapping import PG_TYPES, PG_TYPES_BY_NAME, wire_type
 from server.pgtypes.parameters import Parameter, declared_type, decode_parameter
-from tests.support.type_samples import SAMPLES, STRINGS, cells, data_rows, database, query, quick
+from tests.support.sampling import examples
+from tests.support.type_samples import SAMPLES, STRINGS, cells, data_rows, database, query
 
 
 def placeholder(parameter):
@@ -40,7 +41,7 @@ def sent_back(parameter, duckdb_type, binary):
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.duckdb_type)
-@quick(8)
+@examples(8)
 @given(data=st.data())
 def test_a_result_sent_back_as_a_parameter_is_the_same_value(sample, data):
     texts, binary, declared = data.draw(st.tuples(sample.lists(), st.booleans(), st.booleans()))
@@ -69,7 +70,7 @@ SCALARS = [
 ]
 
 
-@quick(150)
+@examples(150)
 @given(
     st.one_of(*SCALARS, STRINGS, st.lists(st.lists(st.integers(0, 9), min_size=2, max_size=2), min_size=1)),
     st.sampled_from([PyFormat.TEXT, PyFormat.BINARY]),
@@ -91,7 +92,7 @@ def test_what_psycopg_sends_reaches_duckdb_unchanged(value, style):
         "(1, {'document': to_json({'k': [$1]})})",
     ],
 )
-@quick(15)
+@examples(15)
 @given(text=STRINGS)
 def test_json_goes_into_nested_types(expression, text):
     types, batch = query("SELECT " + expression.replace("$1", "$1::VARCHAR"), [text])
@@ -241,7 +242,7 @@ def test_an_error_does_not_quote_the_value():
     assert "hunter2" not in repr(caught.value)
 
 
-@quick(100)
+@examples(100)
 @given(st.binary(max_size=24) | st.text('0123456789 -+:.eT{}[]",\\', max_size=12).map(str.encode), st.booleans())
 def test_any_input_gives_a_parameter_or_a_statement_error(data, binary):
     for row in PG_TYPES:

@@ -3,7 +3,7 @@
 import struct
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import FatalError, SqlState, StatementError
@@ -29,6 +29,7 @@ from tests.support.raw_client import (
     query,
     split,
 )
+from tests.support.sampling import examples
 from tests.support.toy_backend import ToySession, framed
 
 SMALL = Settings(max_message_bytes=2000, max_statement_bytes=100, max_parameters=3)
@@ -211,7 +212,7 @@ MESSAGES = st.one_of(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@examples(200)
 @given(st.lists(MESSAGES, max_size=12), st.integers(1, 50))
 def test_no_well_framed_input_breaks_the_connection(messages, piece_bytes):
     sent = b"".join(messages) + SYNC + query("rollback") + query("echo alive") + TERMINATE
@@ -221,7 +222,7 @@ def test_no_well_framed_input_breaks_the_connection(messages, piece_bytes):
     assert Script(sent[at : at + piece_bytes] for at in range(0, len(sent), piece_bytes)).messages == whole.messages
 
 
-@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@examples(150)
 @given(st.lists(MESSAGES | st.binary(max_size=12) | st.just(query("copy in")), max_size=8))
 def test_any_bytes_end_in_a_clean_fatal_error(pieces):
     script = Script([b"".join(pieces)])

@@ -3,13 +3,14 @@ import logging
 
 import psycopg
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scramp import ScramClient
 
 from catalog.errors import FatalError
 from server.pgwire import scram
 from tests.support.raw_client import fields_of, outline, query, startup
+from tests.support.sampling import examples
 from tests.support.toy_backend import LOGINS, PASSWORD, TOKEN, framed
 
 PLAIN, BOUND = "SCRAM-SHA-256", "SCRAM-SHA-256-PLUS"
@@ -109,7 +110,7 @@ def test_a_client_that_could_bind_may_say_so_where_none_was_offered():
 PIECES = st.sampled_from([b"", b",", b"=", b"r=", b"p=", b"\0", b"\n", b"\xff"]) | st.binary(max_size=3)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@examples(200)
 @given(st.integers(0, 90), st.integers(0, 5), PIECES, st.booleans())
 def test_no_damaged_exchange_logs_in_or_crashes(at, length, piece, in_first):
     def damage(message):

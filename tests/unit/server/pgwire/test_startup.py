@@ -1,13 +1,14 @@
 import struct
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import DuckshareError, FatalError
 from server.pgwire.framing import Inbox
 from server.pgwire.startup import Startup, read_startup_packet
 from tests.support.raw_client import GSS_REQUEST, SSL_REQUEST, SYNC, startup
+from tests.support.sampling import examples
 
 
 def parameters(**sent):
@@ -73,7 +74,7 @@ def test_a_bad_length_is_refused_before_the_body_arrives(length):
 WORDS = [b"\0", b"user\0a\0", b"options\0", b"-c", b"--", b" ", b"=", b"\\", b"user", b"_pq_.", b"\xff"]
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@examples(200)
 @given(st.lists(st.sampled_from(WORDS) | st.binary(max_size=4), max_size=12), st.booleans())
 def test_any_packet_is_read_or_refused(words, as_options):
     body = b"".join(words)
