@@ -23,6 +23,7 @@ from policy.sql.quoting import fold, quote_literal
 from server.engine.pg_catalog.installer import SharedCache, SystemCatalog, find_function, find_relation
 from server.engine.pg_catalog.visible import VisibleDatabase
 from server.ipc.values import Activity
+from tests.support.harness import CASES
 
 SEALED = dict.fromkeys(
     (
@@ -75,17 +76,15 @@ SHOP = Definitions(
     types=(UserType("main", "mood", "ENUM('low', 'high')", ("low", "high")),),
 )
 
-# The same, for PostgreSQL.
-SHOP_DDL = """
-    CREATE SCHEMA main; CREATE SCHEMA sales; DROP SCHEMA public; SET search_path = main;
-    CREATE TABLE customers (
-        id integer PRIMARY KEY, "Full Name" text NOT NULL CONSTRAINT named UNIQUE, tags text[], seen timestamptz);
-    COMMENT ON TABLE customers IS 'Who buys'; COMMENT ON COLUMN customers."Full Name" IS 'As printed';
-    CREATE TABLE orders (
-        day date, id bigint, customer integer CONSTRAINT placed_by REFERENCES customers, total numeric(10,2),
-        items integer DEFAULT 1 CONSTRAINT positive CHECK (items > 0), PRIMARY KEY (id, day));
-    CREATE INDEX by_total ON orders (total, customer);
-    CREATE VIEW sales.ones AS SELECT 1 AS one;
+# This makes the same objects in PostgreSQL.
+SHOP_DDL = f"""
+    CREATE SCHEMA main; DROP SCHEMA public; SET search_path = main;
+    {(CASES / "browsed_tables.sql").read_text()}
+    ALTER TABLE customers RENAME CONSTRAINT customers_id_pkey TO customers_pkey;
+    ALTER TABLE customers ADD CONSTRAINT named UNIQUE ("Full Name");
+    ALTER TABLE orders RENAME CONSTRAINT orders_id_day_pkey TO orders_pkey;
+    ALTER TABLE orders RENAME CONSTRAINT orders_items_check TO positive;
+    ALTER TABLE orders RENAME CONSTRAINT orders_customer_id_fkey TO placed_by;
     CREATE FUNCTION doubled(x integer) RETURNS integer LANGUAGE sql AS 'SELECT x * 2';
     CREATE SEQUENCE sales.tickets;
     CREATE TYPE mood AS ENUM ('low', 'high');

@@ -6,8 +6,20 @@ from decimal import Decimal
 import psycopg
 import pytest
 
-from tests.support.bi_share import POSTGRES_DDL, SHARE_DDL
 from tests.support.case_file import read_results, shown
+from tests.support.harness import CASES
+
+TABLES = (CASES / "bi_tables.sql").read_text()
+
+SHARE_DDL = f"""
+    CREATE DATABASE shop; USE shop; {TABLES.replace("jsonb", "json")}
+    INSERT INTO sales (id, region, quantity, cents, sold, note) VALUES (4, 'US', 7, 7, '2022-02-02', 'hidden');
+    CREATE TABLE payroll (id integer PRIMARY KEY, product_id integer REFERENCES products (id));
+    CREATE SHARE bi FROM shop (ACCESS ORGANIZATION, INCLUDE_PATTERN 'products, reviews, sales')
+        WITH SECURE VIEW REPLACES sales AS (FROM sales WHERE region = 'EU')"""
+
+POSTGRES_DDL = f"""
+    CREATE SCHEMA main; DROP SCHEMA public; SET search_path = main; {TABLES}"""
 
 WITH_PARAMETERS = [
     ("SELECT substring(note FROM %s::varchar) FROM sales WHERE id = 1", ["[0-9]+"], [("12",)]),
