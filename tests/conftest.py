@@ -1,8 +1,21 @@
+import gc
+
 import pytest
 
-from tests.harness import CASES, Server
+from tests.support.harness import Server, create_acme_sales
 
-pytest_plugins = ["tests.postgres_server", "tests.cluster", "tests.shop"]
+pytest_plugins = ["tests.support.postgres_server", "tests.support.cluster", "tests.support.shop"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What collection imports lives on. Searching it for garbage would take a quarter of collection's time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +27,7 @@ def shared_server(tmp_path_factory):
 
 @pytest.fixture
 def server(shared_server):
-    """The server that most tests share, with the cast and nothing else in it."""
+    """Gives the server that most tests share, with the cast and nothing else in it."""
     logged = shared_server.log_file.stat().st_size
     yield shared_server
     shared_server.reset()
@@ -23,7 +36,7 @@ def server(shared_server):
 
 @pytest.fixture
 def start_server(tmp_path_factory):
-    """For a test that needs other settings, or stops the server."""
+    """Starts a server for one test, which needs other settings or stops it. That takes seconds."""
     started = []
 
     def start(**settings):
@@ -37,12 +50,5 @@ def start_server(tmp_path_factory):
 
 @pytest.fixture
 def owner(server):
-    """Olivia, connected to her database `acme_sales`."""
+    """Gives Olivia's connection to her database `acme_sales`."""
     return create_acme_sales(server)
-
-
-def create_acme_sales(server):
-    olivia = server.connect("olivia")
-    olivia.execute("CREATE DATABASE acme_sales; USE acme_sales")
-    olivia.execute((CASES / "acme_sales.sql").read_text())
-    return olivia

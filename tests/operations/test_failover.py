@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 import psycopg
 import pytest
 
-from tests.cluster import Cluster, behind_haproxy
-from tests.harness import Connection, password_of, wait_until
-from tests.postgres_server import running_postgres
+from tests.support.cluster import Cluster, behind_haproxy
+from tests.support.harness import Connection, password_of, wait_until
+from tests.support.postgres_server import running_postgres
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(300)]
 
@@ -66,7 +66,7 @@ def kill_each_in_turn(cluster, postgres, load):
         load.expect_writes()
         node.stop(signal.SIGKILL)
         load.expect_reads()
-        if node is cluster.primary:  # Even one that starts with an empty cache.
+        if node is cluster.primary:  # Even a replica that starts with an empty cache keeps serving.
             assert cluster.replicas[0].restart().connect("maria", "s").value("SELECT min(n) FROM t") >= load.floor
         node.start()
     load.expect_writes()

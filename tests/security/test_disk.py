@@ -6,13 +6,13 @@ import subprocess
 
 import pytest
 
-from tests.harness import Server
-from tests.security.workloads import share_notes, share_sales
+from tests.support.harness import Server
+from tests.support.workloads import share_notes, share_sales
 
 pytestmark = pytest.mark.slow
 
 NOISE = "SELECT hash(range) AS a, hash(range + 0.5) AS b FROM range({})"
-"""16 bytes a row, which do not compress."""
+"""Each row has 16 bytes, which do not compress."""
 BOUNDLESS = NOISE.format(10**12)
 
 

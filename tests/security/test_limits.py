@@ -7,9 +7,9 @@ import psycopg
 import pytest
 
 from server.base.settings import Settings
-from tests.harness import Server
-from tests.security.workloads import ENDLESS, FLOOD, raw_login, share_notes, share_sales, start_running, wait_until
-from tests.server.wire.raw_client import SYNC, RawClient, bind, outline, parse, query
+from tests.support.harness import Server, wait_until
+from tests.support.raw_client import SYNC, RawClient, bind, outline, parse, query
+from tests.support.workloads import ENDLESS, FLOOD, raw_login, share_notes, share_sales, start_running
 
 pytestmark = pytest.mark.slow
 
@@ -128,14 +128,10 @@ def test_an_idle_transaction_and_a_client_that_stops_reading_are_ended(strict):
     assert idle.rest() == "E:25P03"
     deaf.send(query(f"DELETE FROM acme_sales.orders; {FLOOD}")).until("D")
     olivia = strict.connect("olivia", "acme_sales")
-
-    def rows_are_free():
-        try:
-            return olivia.execute("UPDATE orders SET amount = amount").rowcount == 5
-        except psycopg.errors.ConfigurationLimitExceeded:
-            return False
-
-    wait_until(rows_are_free)
+    wait_until(
+        lambda: olivia.execute("UPDATE orders SET amount = amount").rowcount == 5,
+        ignoring=psycopg.errors.ConfigurationLimitExceeded,
+    )
     assert "Z" not in outline(deaf.until("Z")[-1:])
 
 
@@ -144,18 +140,11 @@ def test_an_unused_engine_makes_room_and_a_used_one_does_not(strict, maria):
     omar, admin = share_notes(strict), strict.connect("admin")
     assert "too many engines" in str(admin.error("SELECT 1"))
     omar.close()
-
-    def has_room():
-        try:
-            return admin.execute("SELECT 1")
-        except psycopg.errors.ConfigurationLimitExceeded:
-            return False
-
-    wait_until(has_room)
+    wait_until(lambda: admin.execute("SELECT 1"), ignoring=psycopg.errors.ConfigurationLimitExceeded)
     assert set(strict.engines()) == {"olivia", "admin"}
 
 
-def test_a_consumer_cannot_raise_a_limit(start_server):
+def test_a_reader_cannot_raise_a_limit(start_server):
     server = start_server(max_statement_seconds=2)
     maria = server.connect("maria", options="-c statement_timeout=1h")
     for setting in ("memory_limit", "threads", "max_temp_directory_size", "max_expression_depth", *LIMITS):

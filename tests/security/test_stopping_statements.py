@@ -5,17 +5,17 @@ import struct
 import psycopg
 import pytest
 
-from tests.security.workloads import (
+from tests.support.harness import wait_until
+from tests.support.raw_client import RawClient, fields_of, outline, query
+from tests.support.workloads import (
     ENDLESS,
     FLOOD,
     in_background,
     raw_login,
     share_sales,
     start_running,
-    wait_until,
     wait_until_quiet,
 )
-from tests.server.wire.raw_client import RawClient, fields_of, outline, query
 
 
 @pytest.fixture
@@ -88,14 +88,9 @@ def test_a_cancel_frees_the_engine_from_a_client_that_stopped_reading(server, ol
     wait_until_quiet(server.engines()["olivia"])
     assert olivia.error("DELETE FROM invoices").sqlstate == "40001"
     cancel(server, client)
-
-    def rows_are_free():
-        try:
-            return olivia.execute("DELETE FROM invoices").rowcount == 2
-        except psycopg.errors.SerializationFailure:
-            return False
-
-    wait_until(rows_are_free)
+    wait_until(
+        lambda: olivia.execute("DELETE FROM invoices").rowcount == 2, ignoring=psycopg.errors.SerializationFailure
+    )
     *rows, error, ready = client.until("Z")
     assert {(code, len(body)) for code, body in rows} == {("D", 1006)}
     assert (fields_of(error[1])["C"], ready) == ("57014", ("Z", b"I"))

@@ -2,10 +2,10 @@
 
 from contextlib import ExitStack
 
-from tests.cluster import Cluster
-from tests.harness import Server
 from tests.security.twin.wire import Line
 from tests.security.twin.worlds import ATTRIBUTES, build_world
+from tests.support.cluster import Cluster
+from tests.support.harness import Server
 
 
 class Site(ExitStack):
@@ -49,7 +49,7 @@ class Site(ExitStack):
         self.reader, self._preview = Line(self._readers_server.connect("maria", "shared")), None
 
     def preview(self):
-        """The owner's connection that reads the share as Maria."""
+        """Returns the owner's connection that reads the share as Maria."""
         if not self._preview:
             self._preview = Line(self._primary.connect("olivia"))
             self._preview.connection.execute(f"ATTACH '{self._url}' AS shared (AS USER maria); USE shared")
