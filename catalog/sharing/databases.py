@@ -24,10 +24,6 @@ class Databases(Repository):
     def all(self) -> list[Database]:
         return self._where(true())
 
-    def files_in_use(self) -> frozenset[tuple[str, str]]:
-        """Returns the owner's id and the file name of each database."""
-        return frozenset((database.owner_id, database.file_name) for database in self.all())
-
     def create(self, owner_id: str, name: str, file_name: str) -> Database:
         check_name("database", name)
         if self.find(owner_id, name):

@@ -44,10 +44,6 @@ class Shares(Repository):
         query = select(views.c.share_id).join(shares).where(shares.c.owner_id == owner_id)
         return frozenset(self._connection.scalars(query))
 
-    def snapshot_files_in_use(self) -> frozenset[tuple[str, str]]:
-        """Returns the owner's id and the name of each snapshot file that a share uses."""
-        return frozenset((share.owner_id, share.snapshot_file) for share in self.all() if share.snapshot_file)
-
     def create(
         self,
         database: Database,

@@ -14,7 +14,7 @@ from tests.support.command import environment, read_until_listening
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[2]
-STATIC = ROOT / "server" / "console" / "static"
+STATIC = ROOT / "server" / "http" / "static"
 
 
 def run(*command):

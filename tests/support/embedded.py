@@ -20,7 +20,7 @@ from policy.sql.definitions import (
     UserType,
 )
 from policy.sql.quoting import fold, quote_literal
-from server.engine.pg_catalog.installer import SharedCache, SystemCatalog, find_function, find_relation
+from server.engine.pg_catalog.installer import SystemTableCache, SystemTables, find_function, find_relation
 from server.engine.pg_catalog.visible import VisibleDatabase
 from server.ipc.values import Activity
 from tests.support.harness import CASES
@@ -128,7 +128,7 @@ class FixedSessionView:
 class SystemResolver:
     """Installs each system table and function that a statement names, and leaves every other name to DuckDB."""
 
-    system: SystemCatalog
+    system: SystemTables
     session_view: FixedSessionView
     is_gated = False
 
@@ -162,7 +162,7 @@ class Embedded:
         self.connection = connection or duckdb.connect(config={"threads": 1, **SEALED})
         self.connection.execute("SET TimeZone = 'UTC'")
         self.connection.execute(f'CREATE TEMP MACRO "current_user"() AS {quote_literal(self.session_view.user_name)}')
-        self.system = SystemCatalog(self.connection, cache or SharedCache())
+        self.system = SystemTables(self.connection, cache or SystemTableCache())
 
     def rows(self, sql, parameters=None, postgres=False):
         return self.connection.execute(self.rewritten(sql, postgres), parameters).fetchall()

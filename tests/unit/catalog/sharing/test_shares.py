@@ -103,12 +103,12 @@ def test_move_is_refused_when_a_name_is_taken(catalog, ben, sales, share, databa
         catalog.databases.move(sales.id, ben.id)
 
 
-def test_files_in_use_follow_swaps_and_snapshots(catalog, ana, sales, share):
+def test_swaps_and_snapshots_change_only_their_own_file(catalog, sales, share):
     manual = catalog.shares.create(sales, "frozen", update="MANUAL", snapshot_file="a.duckdb")
-    catalog.shares.set_snapshot(manual.id, "b.duckdb")
+    catalog.shares.set_snapshot_file(manual.id, "b.duckdb")
     catalog.databases.set_file(sales.id, "2.duckdb")
-    assert catalog.databases.files_in_use() == {(ana.id, "2.duckdb")}
-    assert catalog.shares.snapshots_in_use() == {(ana.id, "b.duckdb")}
+    assert catalog.databases.get(sales.id).file_name == "2.duckdb"
+    assert catalog.shares.get(manual.id).snapshot_file == "b.duckdb"
     assert catalog.shares.get(share.id) == share
 
 

@@ -35,7 +35,7 @@ def test_one_nodes_change_ends_what_another_remembers_and_history_does_not(url):
         add_user(primary, "ana")
         assert user_count(replica) == 1
         before = primary.generation()
-        with replica.write(is_history=True) as catalog:
+        with replica.write(keeps_generation=True) as catalog:
             catalog.history.record_change("ana", "FAILED LOGIN", "")
         with pytest.raises(StatementError, match="a replica cannot change"):
             add_user(replica, "ben")

@@ -50,7 +50,7 @@ def test_sql_that_only_looks_like_postgresql_is_unchanged(sql):
 )
 def test_catalog_query_has_postgresql_meaning(sql):
     translation = translate(sql, postgres_dialect=False)
-    assert translation.postgres and translation.is_catalog_query
+    assert translation.postgres and translation.is_system_query
     assert "7 // 2" in translation.sql
 
 

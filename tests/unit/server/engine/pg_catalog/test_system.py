@@ -11,7 +11,7 @@ from policy.enforce import functions
 from policy.postgres.system_tables import PG_CATALOG_RELATIONS
 from policy.sql.definitions import Column, Definitions, Relation, Schema
 from server.engine.pg_catalog import database
-from server.engine.pg_catalog.installer import SharedCache, find_function, find_relation, is_system_name
+from server.engine.pg_catalog.installer import SystemTableCache, find_function, find_relation, is_system_name
 from server.engine.pg_catalog.objects import OBJECTS, PREFIX, Definition
 from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
 from server.engine.pg_catalog.visible import VisibleDatabase
@@ -154,7 +154,7 @@ def test_oids_are_distinct_even_if_hashes_meet(monkeypatch):
 
 def test_unchanged_catalog_is_built_once_and_installed_once():
     cache, query = (
-        SharedCache(),
+        SystemTableCache(),
         "SELECT attrelid::regclass, current_schema() FROM pg_attribute WHERE attname = 'total'",
     )
     first, second = Embedded(cache=cache), Embedded(cache=cache)
@@ -182,7 +182,7 @@ def test_session_changes_show_at_once():
 
 
 def test_shared_cache_keeps_users_apart():
-    cache = SharedCache()
+    cache = SystemTableCache()
     member = Embedded(with_own_database(), cache)
     guest = Embedded(FixedSessionView({replace(SHARE, version=2): without("orders")}, "cy", known_roles=()), cache)
     query = """SELECT
@@ -203,7 +203,7 @@ def test_other_connections_of_the_engine_see_nothing_of_it():
 
 
 def test_cache_drops_what_was_used_longest_ago():
-    cache, built = SharedCache(max_bytes=2_500_000), []
+    cache, built = SystemTableCache(max_bytes=2_500_000), []
     for key in "abacab":
         cache.get(key, lambda key=key: built.append(key), lambda _: 1_000_000)
     assert built == ["a", "b", "c", "b"]
