@@ -189,7 +189,7 @@ class Worker:
 
 def _position_as_sent(position: int | None, translated: str, sent: str) -> int | None:
     """Maps a position in the translated statement to the text that was sent, by looking for the word there."""
-    if position is None or translated[4:] == sent[4:]:
+    if position is None or translated[4:] == sent[4:]:  # A leading SHOW may have become DESC, which moves nothing.
         return position
     rest = translated[position - 1 :].strip()
     word = rest.split(maxsplit=1)[0].split("(")[0].rstrip(",)") if rest else ""

@@ -23,7 +23,7 @@ _MAX_TEXT_CHARS = 16 * 1024
 # Matches, in folded text, a token, a share's URL, and the two forms of a connection string's password.
 _SECRET = re.compile(r"dks_|md:_share/|password\s*=|://[^/\s:@]*:[^/\s@]+@")
 _CREATE_SECRET = re.compile(r"create\s+(or\s+replace\s+)?((persistent|temporary|temp)\s+)?secret\b")
-_REFUSALS = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION, SqlState.FEATURE_NOT_SUPPORTED)
+_NOT_PERMITTED = (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.READ_ONLY_SQL_TRANSACTION)
 
 
 @dataclass
@@ -93,7 +93,7 @@ class AccessLog:
             return self.mounts.last_seen(logged.share_used.mount_name)
         # It was refused early, or its engine died. A builder's other mistakes may be about their own data.
         may_be_private = self.mounts.principal.is_builder and not logged.was_redirected
-        if failure is None or (may_be_private and failure.sqlstate not in _REFUSALS[:2]):
+        if failure is None or (may_be_private and failure.sqlstate not in _NOT_PERMITTED):
             return None
         shares = filter(None, map(self.mounts.last_seen, self._names(logged)))
         # A refusal that a share causes names that share. Any other is about the builder's own files or transaction.
@@ -139,4 +139,4 @@ def without_secrets(text: StatementText, is_malformed: bool) -> str:
 def _outcome(sqlstate: SqlState) -> str:
     if sqlstate in (SqlState.QUERY_CANCELED, SqlState.CONNECTION_FAILURE):
         return "canceled"
-    return "refused" if sqlstate in _REFUSALS else "error"
+    return "refused" if sqlstate in (*_NOT_PERMITTED, SqlState.FEATURE_NOT_SUPPORTED) else "error"

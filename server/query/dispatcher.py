@@ -128,7 +128,10 @@ class Dispatcher:
         return self.retrying(attempt)
 
     def _first_engine(self, text: StatementText) -> str:
-        """A builder's text goes to another owner's engine only once their own has seen that it is about that share."""
+        """Guesses the owner whose engine can run the text. A wrong guess is answered with a `Redirect`.
+
+        A builder always starts in their own engine, so that SQL about their own data never enters another's process.
+        """
         mounts, user_id = self.mounts, self.mounts.login.user_id
         if mounts.principal.is_builder or not mounts.all:
             return user_id

@@ -23,7 +23,8 @@ T = TypeVar("T")
 
 # Each change that races with a statement costs it an attempt. Together these wait for about a second.
 _MAX_ATTEMPTS = 20
-# A result counts as streaming once this much has gone out. A shorter one is as good as delivered when it is planned.
+# Once this much of a result has gone out, access is checked before each chunk. Until then, the check that the engine
+# asked for when it pinned the data stands.
 _STREAMING_BYTES = 32 * 1024
 
 

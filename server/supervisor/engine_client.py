@@ -100,28 +100,28 @@ class EngineClient:
 
     def _await_reply(self, handler: ReplyHandler, is_sql: bool) -> Any:
         """Reads the reply to its end whatever happens, so that the channel stays in step."""
-        failure: Exception | None = None
-        reason: Exception | None = None
+        handler_error: Exception | None = None
+        reason: Exception | None = None  # Once there is a reason to stop, the engine is interrupted until it replies.
         heard_at = time.monotonic()
         while True:
             is_ready = self._channel.has_buffered_input or self._poll.poll(_POLL_MILLISECONDS)
             message = self._channel.receive() if is_ready else None
-            if isinstance(message, Done) and failure is None:
+            if isinstance(message, Done) and handler_error is None:
                 return message.value  # A reason to stop came too late: the statement may have committed.
             if isinstance(message, Done | Exception):
-                raise failure or reason or cast(Exception, message)
+                raise handler_error or reason or cast(Exception, message)
             if isinstance(message, Dying):
                 self._give_up("DuckDB met an internal error")
             elif isinstance(message, Callback):
                 self._answer(message, handler)
-            elif message is not None and failure is None:
+            elif message is not None and handler_error is None:
                 try:
                     handler.on_message(message)
                 except DuckshareError as error:
-                    failure = error
+                    handler_error = error
             if message is not None or reason is None:
                 heard_at = time.monotonic()
-            if reason := reason or failure or handler.reason_to_stop():
+            if reason := reason or handler_error or handler.reason_to_stop():
                 self.engine.signal(Interrupt(self._channel_id, self._request_number))
                 busy_at = max(heard_at, self.engine.last_seen_committing()) if is_sql else time.monotonic()
                 if time.monotonic() > min(busy_at + _INTERRUPT_GRACE_SECONDS, heard_at + _COMMIT_GRACE_SECONDS):

@@ -182,7 +182,8 @@ class BuilderStatement:
             texts = [text for batch in stream.batches for text in batch.column(1).to_pylist()]
             plan = self._reporter.visible("\n".join(texts))
         rows = [plan] if explanation.as_json else plan.splitlines()
-        return Cursor.of_rows(plan_columns(explanation.as_json), [[row] for row in rows])
+        columns = plan_columns(explanation.as_json)
+        return Cursor(columns, Cursor.batches_of(columns, [[row] for row in rows]), ExitStack())
 
     def _batches(self, stream: Stream) -> Iterator[pa.RecordBatch]:
         with self._reporter.errors():

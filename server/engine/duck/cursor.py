@@ -31,10 +31,6 @@ class Cursor:
         self.confirm: Callable[[SessionInfo], None] = lambda session: None
         """Raises if the rows may no longer be given out. A fetch calls it between two batches."""
 
-    @classmethod
-    def of_rows(cls, columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> "Cursor":
-        return cls(columns, cls.batches_of(columns, rows), ExitStack())
-
     @staticmethod
     def batches_of(columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> Iterator[pa.RecordBatch]:
         return iter([batch_from_rows([column.type for column in columns], rows)])

@@ -73,7 +73,7 @@ class ShareStatement:
         return Started(opened, cursor)
 
     def _confirm_policy(self, session: SessionInfo) -> None:
-        """The front notices a revoke or a new policy. Only the engine can notice an edit of what lies under one."""
+        """Stops a cursor if a view or macro that its secure views use was edited, which the front cannot see."""
         assert self._latest
         views, name = self._latest.query.uses.secure_views, self._share and self._share.name
         key = next((mount.share for mount in session.mounts if mount.name == name), None)
@@ -156,7 +156,7 @@ class ShareStatement:
 
         plan = self._plan(will_run=False)
         plan.describe()
-        outline = Outliner(visible_name).query(plan.parser().parse(plan.query.sql))
+        outline = Outliner(visible_name).query(plan.connection().parse(plan.query.sql))
         document, lines = {"Plan": outline.as_json()}, list(outline.lines())
         if explanation.analyze:
             row_count = document["Plan"]["Actual Rows"] = sum(batch.num_rows for batch in self._run()[1])

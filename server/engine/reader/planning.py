@@ -45,7 +45,7 @@ class Plan:
         session = context.session
         self._session = replace(session, identity=share.preview) if share and share.preview else session
         self._is_owner = share is not None and share.owner_id == session.user_id
-        self._remote = RemoteShares(context, references, self._connection, resources, columns_only)
+        self._remote = RemoteShares(context, references, self.connection, resources, columns_only)
         self.resolver = ShareResolver(context, self._remote, share, snapshot.catalog)
         self.reporter = Reporter(references, context.current_database, self.resolver.visible_names)
         self.compiled: CompiledQuery | None = None
@@ -59,12 +59,12 @@ class Plan:
         return self.compiled
 
     def prepare(self, will_run: bool, allows_direct: bool) -> None:
-        """Compiles the statement, and pins the connection that it will run on. It reads no rows of this engine's."""
+        """Compiles the statement, and pins the connection that it will run on. It reads none of the share's rows."""
         with self.reporting():
             rewritten = rewrite(self._references, self.resolver)
             catalog, names = self._snapshot.catalog, self._remote.names.union(self.resolver.system_names)
             key = QueryKey(self._session.user_id, self._session.identity, catalog.version if catalog else None, names)
-            self._compiler = Compiler(key, catalog, self._context.engine.compiled_queries, self._connection)
+            self._compiler = Compiler(key, catalog, self._context.engine.compiled_queries, self.connection)
 
             def compile_with(casts: Casts) -> str:
                 self.reporter.rewritten = rewritten.with_casts(self._references.parameters, casts)
@@ -81,7 +81,10 @@ class Plan:
         if allows_direct and self._snapshot.has_direct_path and self._context.config.direct_path:
             self.direct_views = frozenset(filter(self._may_read_in_place, self.query.read_views))
         with self.reporting():
-            self._on_direct_path(lambda slices, view: None) if self.direct_views else self._on_empty_slices()
+            if self.direct_views:
+                self._on_direct_path(lambda slices, view: None)
+            else:
+                self._on_empty_slices()
             self._snapshot.pin(self._snapshot.pooled(bool(self.direct_views)))
 
     def finish(self) -> None:
@@ -111,7 +114,7 @@ class Plan:
         if not self._query.with_collations or all(column.type != "VARCHAR" for column in columns):
             return columns
         with self.reporting():  # Without collations, a join in another engine would silently compare text differently.
-            found = self._connection().collations(self.query.sql)
+            found = self.connection().collations(self.query.sql)
         return tuple(replace(column, collation=collation) for column, collation in zip(columns, found, strict=True))
 
     def on_slices(self) -> Connection:
@@ -131,9 +134,6 @@ class Plan:
             stream.batches.close()
         checked = with_interval_check(sql, connection.bind(sql, values).columns, self._query.with_collations)
         return connection.stream(self._compiler.compile(checked, dict(self.query.pivots)).sql, values)
-
-    def parser(self) -> Connection:
-        return self._connection()
 
     @contextmanager
     def reporting(self, has_position: bool = True) -> Iterator[None]:
@@ -178,7 +178,7 @@ class Plan:
 
     def _provide(self, is_direct: bool, provide: Callable[[Slices, BuiltSecureView], None]) -> Connection:
         """Defines on a connection each temporary object that the gate found in the statement."""
-        pooled, connection = self._snapshot.pooled(is_direct), self._connection(is_direct)
+        pooled, connection = self._snapshot.pooled(is_direct), self.connection(is_direct)
         for name in sorted(self.query.temporary_names & self.resolver.system_names):
             if (connection, name) not in self._installed:
                 with connection.errors():
@@ -189,7 +189,7 @@ class Plan:
         connection.set_time_zone(self._session.time_zone)
         return connection
 
-    def _connection(self, is_direct: bool = False) -> Connection:
+    def connection(self, is_direct: bool = False) -> Connection:
         pooled, catalog = self._snapshot.pooled(is_direct), self._snapshot.catalog
         self._context.connections.activate(pooled.connection)
         pooled.connection.use(catalog.name if catalog else EMPTY_CATALOG)

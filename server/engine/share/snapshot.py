@@ -181,7 +181,8 @@ def plan_on_snapshot(
         resources.enter_context(held.lock)
         return plan(held)
     sources = context.sources
-    # Definitions cannot change during the second attempt. The owner would wait for it, so a long statement has none.
+    # If the owner's DDL spoils the first attempt, the second holds the lock that DDL needs. A long statement does not
+    # get that lock, since the owner would have to wait while it is planned.
     for lock in (nullcontext(), sources.lock if mount and is_short else nullcontext()):
         outcome: T | StatementError
         with lock:
