@@ -24,6 +24,7 @@ def history(connection, table, columns):
 
 def test_each_statement_on_a_share_is_recorded_for_its_owner_alone(server, owner):
     owner.execute(SHARE)
+    began = owner.value("SELECT now()")
     maria, omar = server.connect("maria", "s"), server.connect("omar", "s")
     maria.execute("SELECT * FROM customers c JOIN orders o ON customer_id = c.id WHERE o.id > %s", [10])
     maria.execute("BEGIN; DECLARE c CURSOR FOR FROM orders; FETCH 2 c; FETCH 2 c; COMMIT")
@@ -56,7 +57,7 @@ def test_each_statement_on_a_share_is_recorded_for_its_owner_alone(server, owner
         ("s", "127.0.0.1", 1)
     }
     for other in (omar, server.connect("admin")):
-        assert other.value("SELECT count(*) FROM md_information_schema.access_history WHERE user_name = 'maria'") == 0
+        assert other.value("SELECT count(*) FROM md_information_schema.access_history WHERE ts >= %s", [began]) == 0
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from catalog.errors import SetupError
 from catalog.folder.layout import RESTORING_FILE, DataFolder
-from server.backup import restore, save
+from server.backup import folders
 from server.backup.control_socket import SOCKET_FILE, HeldServer
 from server.backup.restore import restore_backup
 from server.backup.save import save_backup
@@ -150,14 +150,13 @@ def test_full_disk_leaves_an_empty_folder_and_a_crash_one_that_is_not_served(ser
             shutil.copytree(target, tmp_path / "crashed", dirs_exist_ok=True)
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(restore, "copy_tree", fill_the_disk)
+    monkeypatch.setattr(folders, "copy_tree", fill_the_disk)
     with pytest.raises(SetupError, match="No space left"):
         restore_backup(backup, tmp_path / "data")
     assert (tmp_path / "crashed" / RESTORING_FILE).exists()
     with pytest.raises(SetupError, match="has not finished"):
         DataFolder(tmp_path / "crashed")
 
-    monkeypatch.setattr(save, "copy_tree", fill_the_disk)
     with pytest.raises(SetupError, match="No space left"):
         save_backup(server.data_dir, tmp_path / "second")
     assert [*(tmp_path / "data").iterdir(), *(tmp_path / "second").iterdir()] == []
