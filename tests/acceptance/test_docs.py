@@ -50,3 +50,12 @@ def run(connection, sql):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_security_page_gives_the_size_of_each_trusted_folder():
+    rows = re.findall(r"\| `([\w/]+)` \| (\d+) \| ([\d,]+) \|", (ROOT / "docs/security.md").read_text())
+    assert len(rows) == (ROOT / "docs/architecture.md").read_text().count("` ★")
+    for folder, file_count, line_count in rows:
+        files = [file for file in (ROOT / folder).rglob("*.py") if file.name != "__init__.py"]
+        lines = sum(len(file.read_text().splitlines()) for file in files)
+        assert (len(files), lines) == (int(file_count), pytest.approx(int(line_count.replace(",", "")), rel=0.15))
