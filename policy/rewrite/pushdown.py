@@ -138,9 +138,10 @@ def _conditions(select: exp.Select, sql: str) -> Iterator[tuple[str, _Condition]
         if isinstance(test, exp.And):
             waiting += [test.expression, test.this]
         elif isinstance(column := test.this, exp.Column) and _has_only(column, "this", "table"):
-            for template, values in _comparisons(test):
-                if condition := _condition(fold(column.name), template, values, sql):
-                    yield fold(column.table), condition
+            found = [_condition(fold(column.name), template, values, sql) for template, values in _comparisons(test)]
+            # DuckDB picks one type and collation for both bounds of a BETWEEN, so each depends on the other.
+            if len({condition and condition.column_types for condition in found}) == 1:
+                yield from ((fold(column.table), condition) for condition in found if condition)
 
 
 def _comparisons(test: exp.Expr) -> list[tuple[str, Sequence[exp.Expr]]]:

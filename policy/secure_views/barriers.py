@@ -6,8 +6,8 @@ rows. A body that cannot be split like this ends in OFFSET 0, past which nothing
 """
 
 import copy
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from catalog.errors import SqlState, StatementError
@@ -31,6 +31,7 @@ class Barriers:
     parser: Parser
     maker: Maker
     opaque_macros: Mapping[str, str]
+    spanning_macros: Container[str]
     is_fully_guarded: bool = True
     """It becomes false once a query has had to be left with only its conditions guarded."""
 
@@ -69,11 +70,12 @@ class Barriers:
         return bool(aliases and aliases - {fold(column.name) for column in self.maker.columns(rows)})
 
     def _barrier(self, query: Node, pushes_filters: bool) -> Node:
+        guard = Guard(self.parser, self.opaque_macros, self.spanning_macros)
         try:
-            return self._sealed(Guard(self.parser, self.opaque_macros).body(copy.deepcopy(query)), pushes_filters)
+            return self._sealed(guard.body(copy.deepcopy(query)), pushes_filters)
         except StatementError as error:
             _raise_if_canceled(error)
-        guarded = Guard(self.parser, self.opaque_macros, guards_columns=False).body(copy.deepcopy(query))
+        guarded = replace(guard, guards_columns=False).body(copy.deepcopy(query))
         barrier = self._sealed(guarded, pushes_filters=False)
         self.is_fully_guarded = False
         return barrier

@@ -145,7 +145,7 @@ class _Compiler:
         names = [fold(column.name) for column in columns]
         if repeated := next((c.name for i, c in enumerate(columns) if fold(c.name) in names[:i]), None):
             raise StatementError(SqlState.DUPLICATE_COLUMN, f'the column "{repeated}" appears twice')
-        barriers = Barriers(self.maker, self, self._opaque_macros)
+        barriers = Barriers(self.maker, self, self._opaque_macros, self._row_spanning_macros)
         direct = DirectPath(self._columns_of, self._macro_trees)
         saved = self.view.columns or tuple(column.name for column in columns)
         exposed = dict(zip(saved, readers_names(self.maker, body, saved), strict=True))
@@ -233,7 +233,7 @@ class _Compiler:
         self._enter(overloads, overloads[0].name)
         queries = [self._binder().bind_macro(macro, callers_schema) for macro in overloads]
         self._under_way.pop()
-        guard = Guard(self.maker, self._opaque_macros)
+        guard = Guard(self.maker, self._opaque_macros, self._row_spanning_macros)
         is_opaque = any(guard.is_opaque(part) for query in queries for part in walk(query))
         for query in queries:
             body_rules.check_rules(query)

@@ -5,10 +5,11 @@ Where such a column fails, the guards drop its row, since the NULL in its place 
 a dropped row could be one that denies access, or could change what a window or an aggregate gives for the others.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import pairwise
 
 from policy.enforce import functions
+from policy.secure_views.known_types import source_columns
 from policy.sql.duckdb_trees import Node, called_name, children, is_a, walk
 from policy.sql.quoting import fold
 
@@ -16,18 +17,22 @@ Columns = frozenset[tuple[str, str]]
 """Each column's folded qualifier, which may be empty, and its folded name."""
 
 
-def read_in_select(select: Node, by_outer_filters: Columns) -> Columns:
-    """Returns the columns and aliases whose failure drops a row of this SELECT before it is grouped or ranked."""
-    wanted, items = {name for _, name in by_outer_filters if _is_row_by_row(select)}, select["select_list"]
-    found = set(_named_in(select["where_clause"] or {}))
-    for item in items:
-        if is_a(item, "STAR") or fold(item["alias"]) in wanted:
-            found.update(("", name) for name in wanted if is_a(item, "STAR") or name == fold(item["alias"]))
-        elif not item["alias"] and is_a(item, "COLUMN_REF") and fold(item["column_names"][-1]) in wanted:
+def read_in_select(
+    select: Node, by_outer_filters: Columns, spanning_macros: Container[str]
+) -> tuple[Columns, list[Node]]:
+    """Returns the columns and the items whose failure drops a row of this SELECT before it is grouped or ranked."""
+    wanted = {name for _, name in by_outer_filters if _is_row_by_row(select, spanning_macros)}
+    found, items = set(_named_in(select["where_clause"] or {})), list[Node]()
+    for item in reversed(select["select_list"]):  # An item may read the aliases before it.
+        alias = fold(item["alias"])
+        name = alias or (fold(item["column_names"][-1]) if is_a(item, "COLUMN_REF") else "")
+        is_read = ("alias", alias) in found or (("", alias) in found and alias not in source_columns(select))
+        if is_a(item, "STAR"):
+            found.update(("", each) for each in wanted)
+        elif is_read or name in wanted:
             found.update(_named_in(item))
-    for item in reversed(items):  # An item may read the aliases before it.
-        found.update(_named_in(item) if ("", fold(item["alias"])) in found else ())
-    return frozenset(found)
+            items.insert(0, item)
+    return frozenset(found), items
 
 
 def read_on_each_side(join: Node, above: Columns) -> tuple[Columns, Columns]:
@@ -61,14 +66,17 @@ def _named_in(node: Node) -> Iterator[tuple[str, str]]:
         names = [fold(name) for name in part["column_names"]] if is_a(part, "COLUMN_REF") else []
         if names and id(part) in own:
             yield "", names[0]
-        yield from ((qualifier if qualifier != "alias" else "", name) for qualifier, name in pairwise(names))
+        yield from pairwise(names)
 
 
-def _is_row_by_row(select: Node) -> bool:
+def _is_row_by_row(select: Node, spanning_macros: Container[str]) -> bool:
     parts = (part for item in (*select["select_list"], *select["modifiers"]) for part in walk_own(item))
     if select["qualify"] or select["having"] or select["group_expressions"]:
         return False
     return not any(
-        is_a(part, "WINDOW") or called_name(part) in functions.AGGREGATE or part.get("distinct_on_targets")
+        is_a(part, "WINDOW")
+        or called_name(part) in functions.AGGREGATE
+        or (called_name(part) or "") in spanning_macros
+        or part.get("distinct_on_targets")
         for part in parts
     )

@@ -15,6 +15,7 @@ from policy.sql.quoting import fold
 TEXT, BOOLEAN, ZONED_TIMESTAMP, NULL = "VARCHAR", "BOOLEAN", "TIMESTAMP WITH TIME ZONE", '"NULL"'
 
 _TYPE, _CASTS_SAFELY, _FILTERS_ON_ALIAS = "known_type", "known_casts_safely", "known_filters_on_alias"
+_SOURCE_COLUMNS = "known_source_columns"
 
 # Any two of these fit a common type: 20 digits before the point and 18 after it make DuckDB's limit of 38.
 _NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE|DECIMAL\((\d|1[0-8]),\d+\)")
@@ -56,6 +57,12 @@ def filters_after_select_list(query: Node) -> bool:
     """Whether a SELECT may compute its select list for rows that it then drops."""
     is_distinct_on = any(modifier.get("distinct_on_targets") for modifier in query["modifiers"])
     return bool(query["having"] or query["qualify"] or is_distinct_on or query.get(_FILTERS_ON_ALIAS))
+
+
+def source_columns(select: Node) -> Sequence[str]:
+    """Returns the folded names that a SELECT's tables are known to have. Each wins over an alias of the same name."""
+    names: Sequence[str] = select.get(_SOURCE_COLUMNS, ())
+    return names
 
 
 def meet_safely(types: Iterable[str | None]) -> bool:
@@ -107,6 +114,7 @@ class _Scope:
         select[_FILTERS_ON_ALIAS] = any(
             fold(names[-1] if fold(names[0]) == "alias" else names[0]) in computed for names in named
         )
+        select[_SOURCE_COLUMNS] = sorted(taken)
         late = rows._with(("", [(alias, None) for alias in aliases]))
         for part in filter(None, (*items, select["where_clause"], *select["group_expressions"])):
             early._visit(part)

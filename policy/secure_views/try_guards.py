@@ -5,19 +5,20 @@ exist. So whatever is evaluated before the last filter goes inside TRY, and a ro
 TRY takes no subquery, aggregate or window; these opaque parts are computed outside it, and guarded on their own.
 
 A failure must never share a row that would otherwise be hidden. So where a match hides rows, as under NOT EXISTS, a
-condition that fails counts as a match. Where that cannot be told, a condition must hold both ways.
+condition that fails counts as a match. Where that cannot be told, a subquery fails unless it gives the same
+answer both ways.
 
 What is known not to fail stays outside TRY, where DuckDB can use it to skip rows and to drive a hash join.
 """
 
 import copy
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 from policy.enforce import functions
-from policy.secure_views.filtered_columns import Columns, read_from, read_in_select, read_on_each_side, walk_own
+from policy.secure_views.filtered_columns import Columns, read_from, read_in_select, read_on_each_side
 from policy.secure_views.known_types import (
     BOOLEAN,
     TEXT,
@@ -59,6 +60,10 @@ _CONVERTED_TO = {
 }
 # Under NOT, a row that matches hides something, so one that fails counts as a match.
 _FAILURE_MATCHES = "coalesce(TRY($1::BOOLEAN), TRY($1::BOOLEAN IS NULL) IS NOT TRUE)"
+_VALUE = f"{GENERATED_PREFIX}value"
+# A scalar subquery with more than one row would be an error too, so it gives NULL.
+_ONLY_VALUE = f'CASE WHEN count(*) = 1 THEN first("{_VALUE}") END'
+_SUMMARY = f"{{'rows': count(*), 'value': {_ONLY_VALUE}}}"
 _INTEGERS = "('TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT')"
 # DuckDB folds this to a constant each time that it binds the body, with the reader's own identity.
 _NEEDS_NO_CAST = f"typeof($1) = typeof($2) OR (typeof($1) IN {_INTEGERS} AND typeof($2) IN {_INTEGERS})"
@@ -71,6 +76,8 @@ class Guard:
     parser: Parser
     opaque_macros: Mapping[str, str]
     """For each macro that no TRY can go around, this names the copy that is guarded for use under NOT."""
+    spanning_macros: Container[str]
+    """The macros that hold a window or an aggregate."""
     guards_columns: bool = True
     """If false, only conditions are guarded. That is the last resort for a query that no longer binds with more."""
     _ctes: Mapping[str, Callable[[bool, Columns], str]] = field(default_factory=dict)
@@ -80,8 +87,6 @@ class Guard:
     """The shape of each GROUP BY expression, and whether it is guarded. Each use must be rewritten alike."""
     _negated: bool = False
     """Whether more rows here mean fewer rows shared, as under NOT EXISTS."""
-    _reverses_parts: bool = False
-    """Whether the subqueries of the condition at hand are guarded the other way round."""
 
     def body(self, query: Node) -> Node:
         """The outermost select list is left alone: it sees shared rows only, and a mask that fails is an error."""
@@ -144,7 +149,9 @@ class Guard:
         return following
 
     def _select(self, select: Node, outermost: bool, by_outer_filters: Columns) -> Node:
-        filtered = frozenset() if self._negated else read_in_select(select, by_outer_filters)
+        filtered, read = read_in_select(select, by_outer_filters, self.spanning_macros)
+        if self._negated:
+            filtered, read = frozenset(), []
         guards_items = self.guards_columns and not outermost
         self._table(select["from_table"], filtered)
         aliases: frozenset[str] = frozenset()
@@ -157,7 +164,6 @@ class Guard:
 
         conditions = [rows._condition(select["where_clause"])] if select["where_clause"] else []
         if guards_items:
-            read = [item for item in select["select_list"] if ("", fold(item["alias"])) in filtered]
             conditions += rows._successes(read)
             select["group_expressions"] = [rows._value(group) for group in select["group_expressions"]]
         select["where_clause"] = self._all(conditions)
@@ -213,27 +219,39 @@ class Guard:
         return self._all([self._conjunct(conjunct, needs_keys) for conjunct in conjuncts(condition)])
 
     def _conjunct(self, conjunct: Node, needs_keys: bool) -> Node:
-        """Guards a condition. If a subquery in it may count for or against a row, it must hold both ways."""
-        if not self._has_two_way_part(conjunct):
-            return self._one_way(conjunct, needs_keys)
-        other = replace(self, _reverses_parts=True)._one_way(copy.deepcopy(conjunct), needs_keys)
+        """Guards a condition. A subquery in it that may count for or against a row must give one answer both ways."""
+        checked = copy.deepcopy(conjunct)
+        agreements = {id(part): test for part in self._two_way_parts(checked) if (test := self._agreement(part))}
         guarded = self._one_way(conjunct, needs_keys)
-        template = "$1 OR $2" if self._negated else "$1 AND $2"
-        return guarded if shape(guarded) == shape(other) else expression(self.parser, template, guarded, other)
+        if not agreements:
+            return guarded
+        checked = self._attempt(self._truth_template, checked, agreements)
+        return expression(self.parser, "$1 OR $2" if self._negated else "$1 AND $2", guarded, checked)
 
-    def _has_two_way_part(self, node: Node) -> bool:
+    def _two_way_parts(self, node: Node, is_one_way: bool = True) -> Iterator[Node]:
         """Only under AND, OR and NOT is it known which way a subquery counts."""
-        if is_a(node, "CONJUNCTION") or node["type"] == "OPERATOR_NOT":
-            return any(map(self._has_two_way_part, children(node)))
-        parts = () if self.is_opaque(node) else walk_own(node)
-        return any(is_a(part, "SUBQUERY") or called_name(part) in self.opaque_macros for part in parts)
+        if not self.is_opaque(node):
+            for child in children(node):
+                yield from self._two_way_parts(child, is_one_way and _is_logical(node))
+        elif not is_one_way and any(is_a(p, "SUBQUERY") or called_name(p) in self.opaque_macros for p in walk(node)):
+            yield node
+
+    def _agreement(self, part: Node) -> Node | None:
+        """Returns a test that the part gives the same whether a failure matches or not, or None if it always does."""
+        one, other = (guard._opaque(copy.deepcopy(part), _SUMMARY) for guard in (self, self._flipped()))
+        return None if shape(one) == shape(other) else expression(self.parser, "$1 IS NOT DISTINCT FROM $2", one, other)
+
+    @property
+    def _truth_template(self) -> str:
+        return _FAILURE_MATCHES if self._negated else "TRY($1::BOOLEAN)"
 
     def _one_way(self, conjunct: Node, needs_keys: bool) -> Node:
         if self._cannot_fail(conjunct):
-            return self._truth(conjunct)
+            is_safe = not self._negated or _needs_no_cast_to_boolean(conjunct)
+            return self._truth(conjunct) if is_safe else self._attempt(_FAILURE_MATCHES, conjunct)
         if conjunct.get("subquery_type") == "ANY" and not self._negated:
             return self._opaque(conjunct)  # A NULL on the left of IN drops the row, and DuckDB can still join on it.
-        attempt = _FAILURE_MATCHES if self._negated else "TRY($1::BOOLEAN)"
+        attempt = self._truth_template
         sides = children(conjunct)
         is_comparison = is_a(conjunct, "COMPARISON") and conjunct["type"] not in _NULL_SAFE_COMPARISONS
         if (is_comparison or is_a(conjunct, "BETWEEN")) and not self._negated and self._compare_by_side(sides):
@@ -288,13 +306,15 @@ class Guard:
             return node | {"try_cast": True, "child": self._value(node["child"])}
         return self._attempt("TRY($1)", node)
 
-    def _attempt(self, template: str, node: Node) -> Node:
+    def _attempt(self, template: str, node: Node, agreements: Mapping[int, Node] | None = None) -> Node:
+        """`agreements` has a test for some opaque parts, by their ids. Such a part fails where its test is false."""
         hoisted: list[Node] = []
 
         def hoist(part: Node, guard: Guard) -> Node:
             if not self.is_opaque(part):
                 return map_children(part, lambda child: hoist(child, guard._under(part)))
-            succeeds = self._all(self._successes(self._inputs(part)))
+            tests = [*self._successes(self._inputs(part)), (agreements or {}).get(id(part))]
+            succeeds = self._all([test for test in tests if test])
             hoisted.append(guard._opaque(part))
             value = f'"{GENERATED_PREFIX}{len(hoisted)}"'
             if succeeds:  # Its input gave NULL outside this TRY, so the failure is raised again inside.
@@ -311,9 +331,7 @@ class Guard:
             attempt = expression(self.parser, f"invoke(lambda {names}: $1, {values})", attempt, *hoisted)
         return attempt | {"alias": node["alias"]}
 
-    def _opaque(self, node: Node) -> Node:
-        if self._reverses_parts:
-            return replace(self._flipped(), _reverses_parts=False)._opaque(node)
+    def _opaque(self, node: Node, scalar: str = _ONLY_VALUE) -> Node:
         ungrouped = replace(self, _groups=())
         if (is_guarded := self._group_is_guarded(node)) is not None:
             return ungrouped._value(node) if is_guarded else node
@@ -324,17 +342,15 @@ class Guard:
         query = self._query(node["subquery"]["node"])
         node["child"] = node["child"] and self._value(node["child"])
         if node["subquery_type"] == "SCALAR":
-            # A scalar subquery with more than one row would be an error too, so it gives NULL.
-            value = f'"{GENERATED_PREFIX}value"'
-            single = self.parser.parse(f"SELECT CASE WHEN count(*) = 1 THEN first({value}) END FROM t")
-            single["from_table"] = subquery(self.parser, query, "t") | {"column_name_alias": [value.strip('"')]}
+            single = self.parser.parse(f"SELECT {scalar} FROM t")
+            single["from_table"] = subquery(self.parser, query, "t") | {"column_name_alias": [_VALUE]}
             node["subquery"]["node"] = single
         return node
 
     def _inside(self, node: Node) -> Node:
         """Guards each expression under `node`, but not `node` itself."""
         guard = self._under(node)
-        if is_a(node, "CONJUNCTION") or node.get("type") == "OPERATOR_NOT":
+        if _is_logical(node):
             return map_children(node, guard._truth)
         if is_a(node, "STAR"):
             for entry in node["replace_list"]:
@@ -390,6 +406,14 @@ class Guard:
         if len(conditions) < 2:
             return conditions[0] if conditions else None
         return expression(self.parser, "1 AND 1") | {"children": conditions}
+
+
+def _is_logical(node: Node) -> bool:
+    return is_a(node, "CONJUNCTION") or node.get("type") == "OPERATOR_NOT"
+
+
+def _needs_no_cast_to_boolean(node: Node) -> bool:
+    return all(map(_needs_no_cast_to_boolean, children(node))) if _is_logical(node) else type_of(node) == BOOLEAN
 
 
 def _is_nested(type_node: Node) -> bool:

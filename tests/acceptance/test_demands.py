@@ -17,8 +17,8 @@ NARROWED = {
     "SELECT id FROM a WHERE price > 1.5 AND (word = 'it''s' AND id + 1 > 0)": """"id", "word", "price" FROM "a"
         WHERE "price" > 1.5 AND "word" = 'it''s'""",
     "SELECT count(*) FROM a": '"id" FROM "a"',
-    "FROM a WHERE day BETWEEN DATE '2026-01-03' AND '2026-01-05'": """* FROM "a"
-        WHERE "day" >= DATE '2026-01-03' AND "day" <= '2026-01-05'""",
+    "FROM a WHERE day BETWEEN DATE '2026-01-03' AND DATE '2026-01-05'": """* FROM "a"
+        WHERE "day" >= DATE '2026-01-03' AND "day" <= DATE '2026-01-05'""",
     "SELECT x.k FROM b LEFT JOIN a x ON x.id = b.id WHERE x.k IN (1, 2) AND b.k = 0": """"id", "k", "b" FROM "a"
         WHERE "k" IN (1, 2)""",
 }
@@ -32,6 +32,7 @@ TRAPS = [
     "SELECT id FROM a WHERE word = 'y' COLLATE NOCASE",
     "SELECT id FROM a WHERE word = 'it'\n'''s'",
     "SELECT id FROM a WHERE day = '2026-01-02 10:00'::TIMESTAMP::DATE OR day > TIMESTAMP '2026-01-09 10:00'",
+    "SELECT id FROM a WHERE word BETWEEN 'a' AND 'z' COLLATE NOCASE",
     "SELECT n FROM names WHERE name = 'ann'",
     "SELECT a.id, b.id FROM a FULL JOIN b ON a.id = b.id WHERE b.k = 1",
     "SELECT a.id FROM a LEFT JOIN b ON a.id = b.id AND a.k = 1 WHERE label IS NULL",

@@ -293,3 +293,14 @@ def test_catalog_questions_tell_only_of_the_share(share, sql):
 def test_builder_cannot_read_a_python_variable(vault):
     _, olivia = vault
     assert all(olivia.error(f"FROM {name}").sqlstate == "42P01" for name in ("self", "values", "sql", "con"))
+
+
+@pytest.mark.parametrize("relation", ["pay", "through_view", "generated"])
+def test_included_table_does_not_tell_of_a_deleted_value(vault, share, relation):
+    vault[1].execute("""
+        CREATE OR REPLACE TABLE pay AS SELECT unnest([10, 987654321987]) AS n; DELETE FROM pay WHERE n > 10;
+        CREATE OR REPLACE VIEW through_view AS FROM pay;
+        CREATE OR REPLACE TABLE generated (n BIGINT, twice AS (2 * n)); INSERT INTO generated FROM pay""")
+    maria = share("SELECT 1", pattern=relation + ", pay")
+    assert "needs its bounds" in str(maria.error(f"SELECT bitstring_agg(n) FROM {relation}"))
+    assert maria.value(f"SELECT bitstring_agg(n, 9, 11)::TEXT FROM {relation}") == "010"

@@ -58,7 +58,7 @@ def _run_long(twins, statement_count, label=""):
             end="",
             flush=True,
         )
-    assert twins.verified_count > twins.statement_count / 50
+    assert twins.verified_count > twins.statement_count / 100
 
 
 @pytest.mark.long

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from catalog.errors import StatementError
+from catalog.errors import SqlState, StatementError
 from policy.enforce.gate import Admitted, check_sql, free_literals
 from policy.enforce.identity import Identity
 from policy.sql.definitions import DEFAULT_SCHEMA, Column
@@ -82,6 +82,9 @@ class Compiler:
         relations = set(filter(None, map(catalog.relation_at, named))) if catalog else set()
         macros = frozenset(names.intersection(catalog.macro_names if catalog else ()))
         uses = uses_of([*nodes, *pivot_nodes])
+        if uses.reads_table and uses.reads_statistics:
+            message = "bitstring_agg needs its bounds here, since a table's own can tell of deleted rows"
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Write bitstring_agg(value, min, max).")
         read = () if zero else list(_outside_describe(tree)) if uses.describes else named
         counts = Counter(view for node in named for view in uses_of([node]).secure_views)
         return CompiledQuery(

@@ -57,6 +57,9 @@ class Uses:
     is_volatile: bool = False
     describes: bool = False
     """Whether it holds a DESCRIBE, which answers from the plan and not from rows."""
+    reads_table: bool = False
+    """Whether it reads an included table. DuckDB's statistics of one cover deleted and uncommitted rows too."""
+    reads_statistics: bool = False
 
     @classmethod
     def of_builtins(cls, nodes: Sequence[Node]) -> "Uses":
@@ -64,6 +67,7 @@ class Uses:
             reads_clock=any(map(functions.reads_clock, nodes)),
             is_volatile=any(called_name(node) in functions.VOLATILE for node in nodes),
             describes=any(node.get("show_type") == "DESCRIBE" for node in nodes),
+            reads_statistics=any(called_name(node) == "bitstring_agg" and len(node["arguments"]) < 3 for node in nodes),
         )
 
     @classmethod
@@ -74,6 +78,8 @@ class Uses:
             any(part.reads_clock for part in every),
             any(part.is_volatile for part in every),
             any(part.describes for part in every),
+            any(part.reads_table for part in every),
+            any(part.reads_statistics for part in every),
         )
 
 
@@ -221,11 +227,11 @@ class ShareCatalog:
             return self._make_secure_view(relation, view)
         if relation.kind == "table" and not any(column.is_generated for column in relation.columns):
             self._builder.create_view(relation.schema, relation.name, f"FROM {self._in_source(relation)}")
-            return Built(relation.columns, Uses())
+            return Built(relation.columns, Uses(reads_table=True))
         binder, is_table = self._binder(relation.schema), relation.kind == "table"
         source = read_table(binder, self.source.catalog, relation) if is_table else binder.bind_view(relation)
         sql, uses = self._checked(select_all(self._builder, source), relation if is_table else None)
-        body = sql
+        body, uses = sql, Uses.together([uses, Uses(reads_table=is_table)])
         if len(self.visible.schemas) > 1:
             # DuckDB takes a view's own catalog out of its names, but not a macro's. Without it, a schema that is called
             # like one of the owner's databases is ambiguous, and the error would tell of that database.
