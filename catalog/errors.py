@@ -11,6 +11,7 @@ class SqlState(StrEnum):
     SUCCESSFUL_COMPLETION = "00000"
     WARNING = "01000"
     CONNECTION_FAILURE = "08006"
+    TRANSACTION_RESOLUTION_UNKNOWN = "08007"
     PROTOCOL_VIOLATION = "08P01"
     FEATURE_NOT_SUPPORTED = "0A000"
     INVALID_GRANT_OPERATION = "0LP01"
@@ -95,7 +96,13 @@ class SqlState(StrEnum):
 
 
 ErrorCode = Literal[
-    "open quote", "open comment", "open dollar quote", "dollar tag", "semicolon in brackets", "at a line"
+    "open quote",
+    "open comment",
+    "open dollar quote",
+    "dollar tag",
+    "semicolon in brackets",
+    "at a line",
+    "not downloaded",
 ]
 
 

@@ -156,7 +156,7 @@ class Store:
     def write(self, keeps_generation: bool = False) -> Iterator[Catalog]:
         """Opens the only write transaction. It is on disk when the block ends, or undone if the block raises.
 
-        Set `is_history` if the write changes nothing that a session has read. The generation then stays the same.
+        Set `keeps_generation` if the write changes nothing that a session has read. The generation then stays the same.
         """
         if self._thread.writing:
             raise RuntimeError("a write inside a write would wait for itself")
@@ -172,12 +172,13 @@ class Store:
                 self._thread.writing = False
             try:
                 transaction.commit()
-            except BaseException:
+            except BaseException as error:
                 # SQLAlchemy would pool the connection as it is, where SQLite may have left the transaction open.
                 connection.invalidate()
                 if generation is not None:
                     self._is_in_doubt = True
                     self._backend.end_change(None)
+                    self._raise_if_outcome_unknown(error)
                 raise
             if generation is not None:
                 self._backend.end_change(generation)
@@ -200,6 +201,14 @@ class Store:
             with self._backend.writer.begin() as connection:
                 migrations.upgrade(connection)
                 admit(Catalog(connection, self.is_replica))
+
+    def _raise_if_outcome_unknown(self, error: BaseException) -> None:
+        """A full disk or a lock refuses a commit. A lost connection or a failed write can come after it."""
+        explained = self._backend.explain_failure(error) if isinstance(error, SQLAlchemyError) else None
+        if explained and explained.sqlstate in (SqlState.CANNOT_CONNECT_NOW, SqlState.IO_ERROR):
+            log.error("a commit to the catalog may or may not have taken place: %s", explained.message)
+            message = f"it is not known whether the change was committed: {explained.message}"
+            raise StatementError(SqlState.TRANSACTION_RESOLUTION_UNKNOWN, message, "Look before you try again.")
 
     @contextmanager
     def _explained_failures(self) -> Iterator[None]:

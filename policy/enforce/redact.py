@@ -33,7 +33,7 @@ def slice_error(error: StatementError, view_name: str, is_owner: bool) -> Statem
 
 def without_engine_details(error: StatementError) -> StatementError:
     message = _FIXED_MESSAGES.get(error.sqlstate)
-    return StatementError(error.sqlstate, message) if message else error
+    return StatementError(error.sqlstate, message) if message and error.code != "not downloaded" else error
 
 
 def explain_rowid(error: StatementError, is_row_for_row: bool) -> StatementError:

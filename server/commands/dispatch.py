@@ -66,6 +66,10 @@ def columns_of(statement: object) -> Sequence[Column] | None:
     return _COLUMNS.get(type(statement))
 
 
+def is_command(statement: object) -> bool:
+    return isinstance(statement, AccountStatement) or type(statement) in _COMMANDS
+
+
 def commits_by_itself(statement: object) -> bool:
     inspections = shares.CheckShare | shares.CheckCreateShare | shares.ShowExposure
     return not isinstance(statement, Listing | ShareListing | inspections)

@@ -23,7 +23,7 @@ from server.ipc.values import EngineConfig, Holdings, SessionInfo
 class Engine:
     def __init__(self, config: EngineConfig, instance: duckdb.DuckDBPyConnection) -> None:
         self.config, self.instance = config, instance
-        self.sources = Sources(Connection(instance), config.snapshots)
+        self.sources = Sources(Connection(instance), config.databases, config.snapshots)
         self.disk = DiskQuota(config, instance, self.sources)
         self.system_table_cache = SystemTableCache()
         self.spare_connections = SpareConnections()

@@ -34,7 +34,7 @@ class FrontClient:
                 is_over = isinstance(self._channel.receive(), Done | Exception)
             raise
 
-    def send(self, message: object) -> None:
-        """Sends part of a reply. It may wait in the buffer until the reply ends."""
+    def send(self, message: object, flush: bool = False) -> None:
+        """Sends part of a reply. Without `flush`, it may wait in the buffer until the reply ends."""
         if not isinstance(message, bytes | memoryview) or len(message):
-            self._channel.send(message, flush=False)
+            self._channel.send(message, flush)

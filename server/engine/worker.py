@@ -18,6 +18,7 @@ from server.engine.reader.execute import ShareStatement
 from server.engine.reporting import Started
 from server.engine.routing import Route, choose_route, own_names
 from server.engine.statement_context import StatementContext
+from server.engine.syntax import find_syntax_error
 from server.engine.transfer.dispatch import run_file_request
 from server.ipc import requests
 from server.ipc.channel import Channel, ChannelClosedError
@@ -81,7 +82,7 @@ class Worker:
         except Exception as error:
             return log_bug(error)
         finally:
-            self._connections.active = None
+            self._connections.deactivate()
 
     def _run(self, request: object) -> object:
         match request:
@@ -91,8 +92,13 @@ class Worker:
                 return self._fetch(request, is_resumed=True)
             case requests.Close(cursor_id):
                 self._close(cursor_id)
-            case requests.EndTransaction(commit):
-                (transactions.commit if commit else transactions.rollback)(self._context())
+            case requests.EndTransaction(commit=True):
+                transactions.commit(self._context(), (Done(),))
+            case requests.EndTransaction():
+                if self._connections.in_transaction:
+                    self._connections.roll_back_own()
+            case requests.CheckSyntax(texts):
+                return find_syntax_error(texts, self._context())
             case requests.DiscardTemporary():
                 self._connections.discard_own()
             case requests.ReadDefinitions(name, known):
@@ -180,7 +186,7 @@ class Worker:
                 self._close(request.cursor_id)
 
     def _close(self, cursor_id: int) -> None:
-        self._connections.active = None  # An interrupt must not stop the rollback.
+        self._connections.deactivate()  # An interrupt must not stop the rollback.
         if cursor := self._cursors.pop(cursor_id, None):
             cursor.close()
             if self._connections.own_cursor is cursor:

@@ -53,7 +53,7 @@ class NeedCopyData(Callback[bytes]):
 
 @dataclass(frozen=True)
 class Paused(Callback[None]):
-    """The engine commits nothing until the front has answered."""
+    """The engine commits nothing to the database until the front has answered."""
 
 
 @dataclass(frozen=True)

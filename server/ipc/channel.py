@@ -14,7 +14,7 @@ from policy.enforce.identity import Identity
 from policy.lint.finding import Finding
 from policy.sql import definitions
 from policy.statements.copying import CopyTable
-from server.ipc import callbacks, file_requests, load_options, replies, requests, values
+from server.ipc import callbacks, commits, file_requests, load_options, replies, requests, values
 from server.pgtypes.copy_out import CopyFormat
 
 _HEADER = struct.Struct("!?Q")
@@ -23,7 +23,7 @@ _HEADER = struct.Struct("!?Q")
 _WRITE_THROUGH_BYTES = 32 * 1024
 
 # Only these classes may cross the channel: the messages, and the values that they carry.
-_MESSAGE_MODULES = (callbacks, file_requests, load_options, replies, requests, values, definitions)
+_MESSAGE_MODULES = (callbacks, commits, file_requests, load_options, replies, requests, values, definitions)
 _CARRIED = (CopyFormat, CopyTable, FatalError, Finding, Identity, Notice, Policy, SecureView, SqlState, StatementError)
 _CLASSES = {
     (each.__module__, each.__name__): each

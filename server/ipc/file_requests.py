@@ -16,7 +16,10 @@ OUTGOING_PREFIX = "outgoing-"
 
 @dataclass(frozen=True)
 class PauseCommits(Request[None]):
-    """The engine sends the callback Paused, and commits nothing until it has the answer."""
+    """The engine sends the callback Paused, and commits nothing to the database until it has the answer."""
+
+    database_id: str | None = None
+    """None stands for all of the owner's databases."""
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Opened:
     holds_transaction: bool = False
     wrote: bool = False
     notices: tuple[Notice, ...] = ()
+    has_temporary_objects: bool = False
 
 
 @dataclass(frozen=True)

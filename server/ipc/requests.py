@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
+from catalog.errors import StatementError
 from catalog.records import SecureView
 from policy.enforce.exposure import Policy
 from policy.sql.definitions import Definitions
@@ -115,6 +116,13 @@ class EndTransaction(Request[None]):
 
 
 @dataclass(frozen=True)
+class CheckSyntax(Request[tuple[int, StatementError] | None]):
+    """Returns the index and the error of the first text that cannot be parsed."""
+
+    texts: tuple[str, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
 class DiscardTemporary(Request[None]):
     pass
 
@@ -164,3 +172,7 @@ class Watch(Request[list[Change]]):
 
     shares: Mapping[str, tuple[str, tuple[SecureView, ...]]]
     """Maps each share's id to its database's id and its secure views."""
+
+
+INSPECTIONS = (CheckPolicy, CheckSyntax, Inspect, ReadDefinitions, Watch)
+"""These requests parse or bind a user's SQL, and change nothing."""

@@ -29,6 +29,7 @@ class WireClient:
         self.cancel_secret = secrets.token_bytes(_CANCEL_SECRET_BYTES)
         self.inbox = Inbox()
         self.reason_to_stop: Callable[[], StatementError | None] = lambda: None
+        self.idle_transaction_seconds: Callable[[], float] = lambda: 0
         self._transport = transport
         self._settings = settings
         self._outbox = bytearray()
@@ -65,7 +66,8 @@ class WireClient:
         return frame
 
     def transaction_deadline(self) -> Deadline:
-        at = time.monotonic() + self._settings.max_idle_transaction_seconds
+        limit = self._settings.max_idle_transaction_seconds
+        at = time.monotonic() + min(self.idle_transaction_seconds() or limit, limit)
         message = "terminating connection due to idle-in-transaction timeout"
         return Deadline(at, SqlState.IDLE_IN_TRANSACTION_SESSION_TIMEOUT, message)
 

@@ -66,8 +66,8 @@ class Session(Protocol):
 
     def describe_portal(self, name: str) -> Sequence[Field] | None: ...
 
-    def execute(self, portal: str, max_rows: int, describe: bool) -> None:
-        """`describe` stands for a Describe of this portal just before, and saves binding the statement twice."""
+    def execute(self, portal: str, max_rows: int, describe: bool, is_last: bool) -> None:
+        """`describe` stands for a Describe of this portal just before, and `is_last` says that a Sync comes next."""
 
     def close_statement(self, name: str) -> None: ...
 
@@ -81,6 +81,9 @@ class Session(Protocol):
 
     def reason_to_stop(self) -> StatementError | None:
         """Returns the running statement's cancel or timeout, if any. The wire asks while it waits for the client."""
+
+    def idle_transaction_seconds(self) -> float:
+        """Returns the client's own limit on the time that its transaction may sit idle, or 0 if it has set none."""
 
     def cancel(self) -> None:
         """Stops the running statement, if there is one. Any thread may call it."""

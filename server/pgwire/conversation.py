@@ -46,6 +46,7 @@ class Conversation:
         """Returns on Terminate, and raises whatever else ends the connection."""
         self._client.inbox.max_message_bytes = self._settings.max_message_bytes
         self._client.reason_to_stop = self._session.reason_to_stop
+        self._client.idle_transaction_seconds = self._session.idle_transaction_seconds
         self._report_parameters()
         self._client.write(replies.backend_key_data(self._client.process_id, self._client.cancel_secret))
         self._ready()
@@ -123,7 +124,7 @@ class Conversation:
     def _execute(self, body: bytes, describe: bool = False) -> None:
         execute = messages.read_execute(body)
         self._awaiting_sync = True
-        self._session.execute(execute.portal, execute.max_rows, describe)
+        self._session.execute(execute.portal, execute.max_rows, describe, self._client.inbox.is_next(Code.SYNC))
 
     def _close(self, body: bytes) -> None:
         target = messages.read_target(body)

@@ -76,6 +76,10 @@ class Inbox:
         start = _HEADER.pack(code, _LENGTH.size + body_bytes) + prefix
         return self.take() if self._buffer.startswith(start) else None
 
+    def is_next(self, code: bytes) -> bool:
+        """Returns whether a frame with this code and no body has arrived, and comes next."""
+        return self._buffer.startswith(_HEADER.pack(code, _LENGTH.size))
+
     def _discard(self) -> None:
         count = min(self._bytes_to_discard, len(self._buffer))
         del self._buffer[:count]

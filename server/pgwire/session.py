@@ -11,6 +11,7 @@ from policy.sql.definitions import Column
 from server.ipc.requests import BoundValue
 from server.pgtypes.mapping import wire_type
 from server.pgwire.contract import Client, Field, ResultChangedError, fields_of
+from server.query.variables import milliseconds
 from server.session.portals import Portal, Prepared
 from server.session.session import Session
 from server.session.sessions import Sessions
@@ -40,6 +41,9 @@ class WireSession:
     @property
     def transaction_status(self) -> TransactionStatus:
         return self._transaction.status
+
+    def idle_transaction_seconds(self) -> float:
+        return milliseconds(self._session.variables["idle_in_transaction_session_timeout"]) / 1000
 
     def query(self, sql: str) -> None:
         if not self._session.run(sql):
@@ -81,7 +85,7 @@ class WireSession:
             portal.prepared.described = self._executor.describe_portal(portal)
         return fields_of(portal.prepared.described, portal.binary)
 
-    def execute(self, portal: str, max_rows: int, describe: bool) -> None:
+    def execute(self, portal: str, max_rows: int, describe: bool, is_last: bool) -> None:
         running = self._portals.get(portal)
         prepared = running.prepared
 
@@ -96,7 +100,7 @@ class WireSession:
             announce(None)
             return self._client.empty_query()
         with self._session.statement(prepared, is_timed=True):
-            tag = self._executor.execute(running, max_rows, announce, is_alone=False)
+            tag = self._executor.execute(running, max_rows, announce, is_alone=is_last)
         return self._client.suspended() if tag is None else self._client.complete(tag)
 
     def close_statement(self, name: str) -> None:

@@ -1,6 +1,7 @@
 """A result that is open in an engine, as the front process holds it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
@@ -37,7 +38,12 @@ class RemoteCursor:
             if self.is_exhausted:
                 return Fetched(0, is_exhausted=True)
             self.is_exhausted = self.has_failed = True
-            fetched = self.send(Fetch(self.id, max_rows, output), self.logged.listening(on_message))
+            try:
+                fetched = self.send(Fetch(self.id, max_rows, output), self.logged.listening(on_message))
+            except StatementError:  # If it failed while it waited for its turn, the engine still has it open.
+                self.is_exhausted = False
+                self.close()
+                raise
             self.is_exhausted, self.has_failed = fetched.is_exhausted, False
             self.logged.row_count += fetched.row_count
             return fetched
@@ -45,4 +51,5 @@ class RemoteCursor:
     def close(self) -> None:
         if not self.is_exhausted and self.link.is_usable:
             self.is_exhausted = True
-            self.link.call(Close(self.id))
+            with suppress(StatementError):  # The engine is gone, and the cursor with it.
+                self.link.call(Close(self.id))

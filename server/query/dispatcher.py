@@ -1,8 +1,8 @@
 """Sends each of a session's statements to the engine that can run it."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from catalog.errors import StatementError
@@ -10,9 +10,9 @@ from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import StatementText
 from server.ipc.callbacks import NeedCopyData
-from server.ipc.replies import Description, Fetched, Opened, Redirect
-from server.ipc.requests import Describe, Fetch, Open, Output, Query, ReadDefinitions, Request, Transaction
-from server.ipc.values import Mount
+from server.ipc.replies import Description, Fetched, Opened, Redirect, StaleError
+from server.ipc.requests import CheckSyntax, Describe, Fetch, Open, Output, Query, ReadDefinitions, Request, Transaction
+from server.ipc.values import Mount, SessionInfo
 from server.query.access.mounts import Mounts
 from server.query.access.share_access import ShareAccess, SnapshotHolds, require_unchanged
 from server.query.access_log import AccessLog, LoggedStatement
@@ -21,7 +21,7 @@ from server.query.engine_links import EngineLinks
 from server.query.own_transaction import OwnTransaction
 from server.query.results import Client
 from server.query.timer import StatementTimer
-from server.supervisor.engine_client import Answer, EngineClient, OnMessage
+from server.supervisor.engine_client import Answer, EngineClient, OnMessage, ReplyHandler
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class Dispatcher:
 
     def describe(self, query: Query, text: StatementText) -> Description:
         with self.log.noting(logged := LoggedStatement(text), only_failures=True):
-            return self._route(Describe(query), logged, lambda _: None, self.answer, [])[1]
+            return self._route(Describe(query), logged, lambda _: None, self.answer, [], self.own.may_be_open)[1]
 
     def open(
         self,
@@ -62,6 +62,7 @@ class Dispatcher:
                 own.may_be_open = was_open or message.holds_transaction
                 own.write_count += message.wrote and message.holds_transaction
                 self.timer.has_committed = message.wrote and not message.holds_transaction
+                own.has_temporary_objects |= message.has_temporary_objects
                 self.has_queried = True
                 for notice in message.notices:
                     self.client.notice(notice)
@@ -76,20 +77,31 @@ class Dispatcher:
             self.holds.confirm()
             require_unchanged(accesses, self.mounts, "this cursor was opened")
 
+        def resume() -> EngineClient:
+            confirm_access()
+            return link
+
         def send(request: Fetch, on_message: OnMessage) -> Fetched:
-            return self._call(link, request, on_message, self.answer, list(accesses))
+            return self._call(link.engine.config.owner_id, request, on_message, self.answer, list(accesses), resume)[1]
 
         own.may_be_open = was_open or (transaction != "single" and self.mounts.principal.is_builder)
         request = Open(cursor_id, query, transaction, fetch and Fetch(cursor_id, *fetch))
         with self.log.noting(logged := LoggedStatement(text)):
-            link, fetched = self._route(request, logged, note, answer, accesses)
+            link, fetched = self._route(request, logged, note, answer, accesses, was_open)
             logged.row_count += fetched.row_count
         cursor = RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, self.log, logged, confirm_access, send)
         return cursor, fetched
 
     def ask_own(self, request: Request[T], answer: Answer | None = None) -> T:
         """Sends a request to the user's own engine, on the channel that holds their transaction."""
-        return self._call(self._link(self.mounts.login.user_id), request, lambda _: None, answer or self.answer)
+        return self._call(self.mounts.login.user_id, request, lambda _: None, answer or self.answer)[1]
+
+    def check_syntax(self, texts: Sequence[StatementText]) -> None:
+        """Raises the first syntax error among the statements of one message."""
+        request = CheckSyntax(tuple(text.text for text in texts))
+        if found := self._call(self._first_engine(texts[0]), request, lambda _: None, self.answer)[1]:
+            index, error = found
+            raise replace(error, position=error.position and error.position + texts[index].offset)
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         return self.links.retrying(attempt)
@@ -97,7 +109,7 @@ class Dispatcher:
     def read_definitions(self, mount: Mount) -> Definitions:
         """Returns what the user may see of a mount. Their own database shows what their open transaction changed."""
         request = ReadDefinitions(mount.name)
-        _, found = self.retrying(lambda: self._call(self._link(mount.owner_id), request, lambda _: None, self.answer))
+        _, found = self.retrying(lambda: self._call(mount.owner_id, request, lambda _: None, self.answer)[1])
         assert found is not None
         return found
 
@@ -108,21 +120,32 @@ class Dispatcher:
         on_message: OnMessage,
         answer: Answer,
         accesses: list[ShareAccess],
+        was_open: bool,
     ) -> tuple[EngineClient, T]:
         mounts, on_message = self.mounts, logged.listening(on_message)
 
-        def attempt() -> tuple[EngineClient, Any]:
-            self.holds.renew()
+        def call(owner_id: str, answer: Answer) -> tuple[EngineClient, Any]:
+            def connect() -> EngineClient:
+                confirm()
+                return self._link(owner_id)
+
+            confirm()
+            return self._call(owner_id, request, on_message, answer, accesses, connect, was_open)
+
+        def confirm() -> None:
             self.holds.confirm()
             mounts.require_named(logged.text.tokens)
-            link = self._link(self._first_engine(logged.text))
-            reply = self._call(link, request, on_message, answer, accesses)
+
+        def attempt() -> tuple[EngineClient, Any]:
+            self.holds.renew()
+            link, reply = call(self._first_engine(logged.text), answer)
             if isinstance(reply, Redirect):
                 if reply.owner_id not in (mounts.login.user_id, *(mount.owner_id for mount in mounts.all)):
                     raise RuntimeError("an engine named an owner whose shares the session does not have")
                 logged.was_redirected = True
-                link = self._link(reply.owner_id)
-                reply = self._call(link, request, on_message, self.answer, accesses)
+                link, reply = call(reply.owner_id, self.answer)
+            if isinstance(reply, Redirect):  # The share changed hands while the statement waited.
+                raise StaleError
             return link, reply
 
         return self.retrying(attempt)
@@ -142,18 +165,31 @@ class Dispatcher:
 
     def _link(self, owner_id: str) -> EngineClient:
         """A dead link that held writes is kept, so that each statement fails until the transaction is rolled back."""
+        self.links.prepare_for(owner_id, self.mounts.all)
         return self.links.link(owner_id, keeps_dead=owner_id == self.mounts.login.user_id and self.own.write_count > 0)
 
     def _call(
         self,
-        link: EngineClient,
+        owner_id: str,
         request: Request[T],
         on_message: OnMessage,
         answer: Answer,
         accesses: list[ShareAccess] | None = None,
-    ) -> T:
+        find_link: Callable[[], EngineClient] | None = None,
+        was_open: bool | None = None,
+    ) -> tuple[EngineClient, T]:
+        """`was_open` says whether the user's own transaction may have been open before this statement."""
+
+        def connect() -> tuple[EngineClient, SessionInfo]:
+            return find_link() if find_link else self._link(owner_id), self.links.session_info()
+
+        def undo(link: EngineClient) -> bool:
+            return owner_id != self.mounts.login.user_id or self.own.undo_attempt(link, had_transaction)
+
+        had_transaction = self.own.may_be_open if was_open is None else was_open
+        handler = ReplyHandler(on_message, answer, self.timer.reason_to_stop)
         try:
-            return self.links.call(link, request, on_message, answer, accesses)
+            return self.links.call(owner_id, connect, request, handler, [] if accesses is None else accesses, undo)
         except StatementError:
             self.own.has_failed |= self.own.write_count > 0
             raise

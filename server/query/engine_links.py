@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from server.ipc.requests import ReadDefinitions, Request
 from server.ipc.values import Mount, SessionInfo
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.access.share_access import ShareAccess, SnapshotHolds, require_unchanged
+from server.query.attempts import QUEUED, Attempts
 from server.query.timer import StatementTimer
 from server.query.variables import Variables, schemas_in
 from server.replication.snapshot_files import SnapshotFiles
@@ -38,12 +39,13 @@ class EngineLinks:
     timer: StatementTimer
     process_id: int
     by_owner: dict[str, EngineClient] = field(default_factory=dict)
+    _in_turn: set[str] = field(default_factory=set)
+    """The owners in whose engines a request has its turn. What it asks of the same engine runs within that turn."""
     _load_failure: StatementError | None = None
     """Why this replica failed to download a share. An engine reports a statement that needs the share as stale."""
     _info: tuple[tuple[object, ...], SessionInfo] | None = None
 
     def link(self, owner_id: str, keeps_dead: bool = False) -> EngineClient:
-        self._prepare_for(owner_id, self.mounts.all)
         link = self.by_owner.get(owner_id)
         if link is None or not (link.is_usable or keeps_dead):
             if link:
@@ -53,49 +55,64 @@ class EngineLinks:
 
     def call(
         self,
-        link: EngineClient,
+        owner_id: str,
+        connect: Callable[[], tuple[EngineClient, SessionInfo]],
         request: Request[T],
-        on_message: OnMessage,
-        answer: Answer,
-        accesses: list[ShareAccess] | None = None,
-        session: SessionInfo | None = None,
-    ) -> T:
-        """Sends a request. A result adds the shares that it reads to `accesses`, which are checked as it streams."""
-        sent, relied_on, passed_bytes = session or self.session_info(), [] if accesses is None else accesses, 0
+        handler: ReplyHandler,
+        accesses: list[ShareAccess],
+        undo: Callable[[EngineClient], bool],
+    ) -> tuple[EngineClient, T]:
+        """Sends a request in its turn. A result adds the shares that it reads to `accesses`, checked as it streams."""
+        known_count, sessions = len(accesses), list[SessionInfo]()
 
-        def watch(message: object) -> None:
-            nonlocal passed_bytes
-            if isinstance(message, ShareUsed):
-                self.holds.note_read(sent, message.mount_name)
-            elif isinstance(message, Opened) and not message.wrote:
-                relied_on.extend(ShareAccess.each(sent, message.shares))
-            elif isinstance(message, bytearray) and relied_on:
-                if passed_bytes > _STREAMING_BYTES:
-                    self.mounts.refresh()
-                    self.holds.confirm()
-                    require_unchanged(relied_on, self.mounts, "this statement began")
-                passed_bytes += len(message)
-            on_message(message)
+        def prepare(has_waited: bool) -> EngineClient:
+            if has_waited:  # A revoke holds for a statement that was waiting too.
+                self.mounts.refresh()
+            link, session = connect()
+            sessions.append(session)
+            del accesses[known_count:]
+            return link
 
-        if isinstance(request, ReadDefinitions):
-            self.holds.note_read(sent, request.mount_name)
-        return link.call(request, sent, ReplyHandler(watch, answer, self.timer.reason_to_stop, sent.user_id))
+        def send(link: EngineClient, handler: ReplyHandler) -> T:
+            return self._send(link, request, sessions[-1], handler, accesses)
+
+        def may_undo(link: EngineClient) -> bool:
+            return self.holds.id is None and undo(link)
+
+        if owner_id in self._in_turn or not isinstance(request, QUEUED):
+            return (link := prepare(False)), send(link, handler)
+        queue, user_id = self.supervisor.queue(owner_id), self.mounts.login.user_id
+        attempts = Attempts(queue, user_id, request, handler, self.timer.check, may_undo)
+        self._in_turn.add(owner_id)
+        try:
+            return attempts.run(prepare, send)
+        finally:
+            self._in_turn.remove(owner_id)
 
     def call_on_new_channel(self, mount_name: str, request: Request[T], on_message: OnMessage, answer: Answer) -> T:
         """Asks about one mount on a new channel, since the session's own may be the one that waits for the answer."""
+
+        def connect() -> tuple[EngineClient, SessionInfo]:
+            self.holds.confirm()
+            mount, session = self.mounts.require(mount_name), self.session_info()
+            if mount.owner_id != owner_id:
+                raise StaleError
+            alone = replace(
+                session,
+                mounts=(mount,),
+                database=mount.name,
+                search_path=session.search_path if fold(mount.name) == fold(session.database) else (),
+                is_builder=session.is_builder and mount.share is None,
+                postgres_dialect=False,
+            )
+            self.prepare_for(owner_id, (mount,))
+            return links.enter_context(closing(self.supervisor.connect(owner_id))), alone
+
         self.holds.confirm()
-        mount, session = self.mounts.require(mount_name), self.session_info()
-        alone = replace(
-            session,
-            mounts=(mount,),
-            database=mount.name,
-            search_path=session.search_path if fold(mount.name) == fold(session.database) else (),
-            is_builder=session.is_builder and mount.share is None,
-            postgres_dialect=False,
-        )
-        self._prepare_for(mount.owner_id, (mount,))
-        with closing(self.supervisor.connect(mount.owner_id)) as link:
-            return self.call(link, request, on_message, answer, session=alone)
+        owner_id = self.mounts.require(mount_name).owner_id
+        with ExitStack() as links:
+            handler = ReplyHandler(on_message, answer, self.timer.reason_to_stop)
+            return self.call(owner_id, connect, request, handler, [], lambda link: True)[1]
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         for number in range(_MAX_ATTEMPTS):
@@ -136,8 +153,8 @@ class EngineLinks:
         for link in self.by_owner.values():
             link.close()
 
-    def _prepare_for(self, owner_id: str, mounts: Sequence[Mount]) -> None:
-        self.supervisor.require_not_locked_out(self.mounts.login.user_id, owner_id)
+    def prepare_for(self, owner_id: str, mounts: Sequence[Mount]) -> None:
+        """Gets the snapshot files and the held snapshots of the owner's shares among `mounts` ready."""
         shares = [mount for mount in mounts if mount.share and mount.owner_id == owner_id]
         for mount in shares:
             try:
@@ -149,3 +166,31 @@ class EngineLinks:
                 self._load_failure = error
         if shares:
             self.holds.hold_in(owner_id)
+
+    def _send(
+        self,
+        link: EngineClient,
+        request: Request[T],
+        session: SessionInfo,
+        handler: ReplyHandler,
+        accesses: list[ShareAccess],
+    ) -> T:
+        passed_bytes = 0
+
+        def watch(message: object) -> None:
+            nonlocal passed_bytes
+            if isinstance(message, ShareUsed):
+                self.holds.note_read(session, message.mount_name)
+            elif isinstance(message, Opened) and not message.wrote:
+                accesses.extend(ShareAccess.each(session, message.shares))
+            elif isinstance(message, bytearray) and accesses:
+                if passed_bytes > _STREAMING_BYTES:
+                    self.mounts.refresh()
+                    self.holds.confirm()
+                    require_unchanged(accesses, self.mounts, "this statement began")
+                passed_bytes += len(message)
+            handler.on_message(message)
+
+        if isinstance(request, ReadDefinitions):
+            self.holds.note_read(session, request.mount_name)
+        return link.call(request, session, ReplyHandler(watch, handler.answer, handler.reason_to_stop))

@@ -1,11 +1,14 @@
 """The DuckDB transaction that a builder's session may have open in their own engine."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
+from catalog.errors import StatementError
 from policy.enforce.access import require_builder
 from server.ipc.requests import DiscardTemporary, EndTransaction
 from server.query.access.mounts import Mounts
 from server.query.engine_links import EngineLinks
+from server.supervisor.engine_client import EngineClient
 
 
 @dataclass
@@ -16,6 +19,7 @@ class OwnTransaction:
     write_count: int = 0
     has_failed: bool = False
     """True if a statement failed after the transaction's first write, which aborts it in DuckDB."""
+    has_temporary_objects: bool = False
 
     def end(self, commit: bool) -> None:
         was_open, wrote = self.may_be_open, self.write_count > 0
@@ -24,9 +28,23 @@ class OwnTransaction:
             require_builder(self.mounts.principal, "COMMIT")
         self.may_be_open, self.write_count, self.has_failed = False, 0, False
         link = self.links.by_owner.get(self.mounts.login.user_id)
-        if was_open and link and (link.is_usable or (commit and wrote)):
+        if was_open and link and commit and wrote:
             link.call(EndTransaction(commit), self.links.session_info())
+        elif was_open and link and link.is_usable:
+            with suppress(StatementError):  # The engine is gone, and no write is lost that was to be kept.
+                link.call(EndTransaction(commit), self.links.session_info())
+
+    def undo_attempt(self, link: EngineClient, had_transaction: bool) -> bool:
+        """Rolls back what a failed attempt at a statement began. Returns False if more than that has been lost."""
+        if had_transaction:
+            return False
+        with suppress(StatementError):
+            link.call(EndTransaction(commit=False), self.links.session_info())
+            return True
+        # Without its temporary tables, the statement could find a stored table of the same name.
+        return not self.has_temporary_objects
 
     def discard_temporary(self) -> None:
+        self.has_temporary_objects = False
         if (link := self.links.by_owner.get(self.mounts.login.user_id)) and link.is_usable:
             link.call(DiscardTemporary())

@@ -116,6 +116,7 @@ _VARIABLES = {
         _Variable("default_transaction_deferrable", "off", _boolean),
         _Variable("default_transaction_isolation", "read committed", _one_of(*_ISOLATION_LEVELS)),
         _Variable("dialect", "duckdb", _one_of("duckdb", "postgres")),
+        _Variable("idle_in_transaction_session_timeout", "0", _duration),
         _Variable("role", "none", _no_other_role),
         _Variable("search_path", "main", _search_path),
         _Variable("statement_timeout", "0", _duration),
@@ -131,7 +132,6 @@ _VARIABLES = {
         # Drivers and tools set these unasked. They have no effect here.
         _Variable("client_min_messages", "notice", str),
         _Variable("extra_float_digits", "1", lambda value: str(int(value))),
-        _Variable("idle_in_transaction_session_timeout", "0", _duration),
         _Variable("lock_timeout", "0", _duration),
         _Variable("work_mem", "4MB", str),
         *(_Variable(name, "C", str) for name in ("lc_messages", "lc_monetary", "lc_numeric", "lc_time")),

@@ -173,7 +173,7 @@ class Publisher:
             copy_with_wal(self._live_file(database), copy)
 
         try:
-            self._supervisor.ask(database.owner_id, PauseCommits(), while_paused)
+            self._supervisor.ask(database.owner_id, PauseCommits(database.id), while_paused)
             self._supervisor.ask(database.owner_id, CheckpointFile(str(copy), database.name, needs_room=False))
             with file_errors():
                 shutil.move(copy, target)

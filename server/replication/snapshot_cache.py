@@ -114,7 +114,8 @@ class SnapshotCache(SnapshotFiles):
             check_running()
         if failure := fetch.exception():
             sqlstate = failure.sqlstate if isinstance(failure, StatementError) else SqlState.IO_ERROR
-            raise StatementError(sqlstate, f'this replica could not load "{mount.name}"', "Its log has the cause.")
+            message = f'this replica could not load "{mount.name}"'
+            raise StatementError(sqlstate, message, "Its log has the cause.", code="not downloaded")
         return None
 
     def lag_seconds(self) -> float:

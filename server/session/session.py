@@ -3,17 +3,20 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import dropwhile
 
 from catalog.errors import DuckshareError
 from catalog.records import now
 from policy.sql.definitions import Column
 from policy.sql.tokenizer import StatementText
 from policy.statements.sql import Sql
+from policy.statements.transactions import Commit, TransactionStatement
 from server.base.metrics import Metrics
 from server.commands.caller import Caller
+from server.commands.dispatch import commits_by_itself, is_command
 from server.commands.shares.definition_watch import DefinitionWatch
 from server.ipc.values import Activity
 from server.query.access.mounts import NO_DATABASE, Mounts
@@ -62,6 +65,7 @@ class Session:
         self.portals.close("")
         self.portals.drop_statement("")
         statements = [Prepared.of(text) for text in self.split(sql)]
+        self._check_syntax_after_first_commit(statements)
         self.transaction.has_several_statements = len(statements) > 1
         for prepared in statements:
             prepared.parameter_oids = ()
@@ -87,8 +91,10 @@ class Session:
                 self.transaction.admit(prepared.statement)
             self.timer.start(min(milliseconds(self.variables["statement_timeout"]) / 1000 or limit, limit))
             self.holds.renew()
-            with self.user_limits.running(self.mounts.login.user_id):
-                self._is_running = True
+            self._is_running = True
+            # The end of a transaction frees what others may be waiting for, so it never waits itself.
+            is_exempt = isinstance(prepared.statement, TransactionStatement)
+            with nullcontext() if is_exempt else self.user_limits.running(self.mounts, self.timer.check):
                 if isinstance(prepared.statement, Sql):
                     self.watch.before(prepared.statement.statement)
                 yield
@@ -139,6 +145,13 @@ class Session:
         self.links.close()
         self.on_close(self)
 
+    def _check_syntax_after_first_commit(self, statements: Sequence[Prepared]) -> None:
+        """A message with a syntax error commits nothing. Up to its first commit, the rollback sees to that."""
+        later = dropwhile(lambda prepared: not _may_commit(prepared.statement), statements)
+        if texts := [each.text for each in list(later)[1:] if each.text and isinstance(each.statement, Sql)]:
+            with self.as_statement():
+                self.executor.dispatcher.check_syntax(texts)
+
     def _run_one(self, portal: Portal, is_last: bool) -> str | None:
         def announce(columns: Sequence[Column] | None) -> None:
             if columns is not None:
@@ -146,3 +159,9 @@ class Session:
 
         with self.statement(portal.prepared, is_timed=True):
             return self.executor.execute(portal, 0, announce, is_alone=is_last)
+
+
+def _may_commit(statement: object) -> bool:
+    if isinstance(statement, Sql):
+        return statement.statement.tokens[0].value.upper() in ("CHECKPOINT", "FORCE")
+    return isinstance(statement, Commit) or (is_command(statement) and commits_by_itself(statement))

@@ -10,7 +10,7 @@ import threading
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,8 @@ class DatabaseFiles:
                 yield
             finally:
                 self._supervisor.refresh(owner_id)
-                self.remove_unused(owner_id)
+                with suppress(StatementError, OSError):  # The change may have committed. The next one tidies up.
+                    self.remove_unused(owner_id)
 
     @contextmanager
     def receiving(self, user_id: str, size: int) -> Iterator[None]:
@@ -84,7 +85,7 @@ class DatabaseFiles:
     def copy_live(self, ask: Ask, database: Database, target: Path) -> None:
         """Copies from this process, because in the engine's, closing the file again would drop DuckDB's lock on it."""
         source = self.folder.databases(database.owner_id) / database.file_name
-        ask(PauseCommits(), answer=lambda callback, send: copy_with_wal(source, target))
+        ask(PauseCommits(database.id), answer=lambda callback, send: copy_with_wal(source, target))
 
     def link(self, database: Database, snapshots: Sequence[str], owner_id: str) -> None:
         """Gives each file a second name, in another owner's folders. No engine may have them open."""

@@ -3,18 +3,17 @@
 import select
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from server.ipc import requests
 from server.ipc.channel import ChannelClosedError
+from server.ipc.commits import CommitFailed, Committing, has_committed, outcome_unknown
 from server.ipc.control import Interrupt
 from server.ipc.replies import Done, Dying, StaleError
 from server.ipc.requests import Callback, Request
 from server.ipc.values import SessionInfo
-from server.supervisor.crash_quarantine import CrashQuarantine
 from server.supervisor.engine_process import EngineProcess
 
 T = TypeVar("T")
@@ -27,7 +26,14 @@ _INTERRUPT_GRACE_SECONDS = 3
 # A checkpoint or the copy of a file heeds no interrupt but does end, so it gets longer.
 _COMMIT_GRACE_SECONDS = 60
 
-_PLANS_SQL = (requests.Describe, requests.Open, requests.Fetch, requests.ReadDefinitions, requests.CheckPolicy)
+_PLANS_SQL = (
+    requests.Describe,
+    requests.Open,
+    requests.Fetch,
+    requests.CheckSyntax,
+    requests.ReadDefinitions,
+    requests.CheckPolicy,
+)
 
 
 OnMessage = Callable[[Any], object]
@@ -38,24 +44,25 @@ Answer = Callable[[Any, OnMessage], object]
 
 @dataclass(frozen=True)
 class ReplyHandler:
-    """What the sender of a request does while the reply arrives, and the user for whom it was sent."""
+    """What the sender of a request does while the reply arrives."""
 
     on_message: OnMessage = lambda message: None
     answer: Answer = lambda callback, send: None
     reason_to_stop: Callable[[], DuckshareError | None] = lambda: None
-    user_id: str = ""
 
 
 class EngineClient:
-    def __init__(self, engine: EngineProcess, quarantine: CrashQuarantine) -> None:
+    def __init__(self, engine: EngineProcess) -> None:
         self.engine = engine
-        self._quarantine = quarantine
         self._channel_id, self._channel = engine.connect()
         self._poll = select.poll()
         self._poll.register(self._channel, select.POLLIN)
         self._session: SessionInfo | None = None
         self._request_number = 0
+        self._commit: Committing | None = None
         self.is_closed = False
+        self.has_seen_death = self.has_killed_engine = False
+        """Whether the engine died under the latest request, and whether that was for ignoring this one's interrupt."""
 
     @property
     def is_usable(self) -> bool:
@@ -65,38 +72,31 @@ class EngineClient:
     def call(
         self, request: Request[T], session: SessionInfo | None = None, handler: ReplyHandler = ReplyHandler()
     ) -> T:
-        user_id, is_sql = handler.user_id, isinstance(request, _PLANS_SQL)
-        with self._quarantine.admitting(user_id, handler.reason_to_stop) if user_id and is_sql else nullcontext():
-            return cast(T, self._call(request, session, handler))
-
-    def close(self) -> None:
-        if not self.is_closed:
-            self.is_closed = True
-            self.engine.disconnect(self._channel_id)
-
-    def _call(self, request: object, session: SessionInfo | None, handler: ReplyHandler) -> Any:
-        if self.is_closed or self.engine.is_dead:
-            self.close()
+        self._commit, self.has_seen_death, self.has_killed_engine = None, False, False
+        if self.is_closed:
             raise self._lost()
-        self.engine.count_running(handler.user_id, 1)
         try:
+            if self.engine.is_dead:
+                raise ChannelClosedError
             if session is not None and session is not self._session:
                 self._channel.send(session, flush=False)
                 self._session = session
             self._request_number += 1
             self._channel.send(request)
-            return self._await_reply(handler, isinstance(request, _PLANS_SQL))
+            return cast(T, self._await_reply(handler, isinstance(request, _PLANS_SQL)))
         except ChannelClosedError:
             self._give_up("it crashed")
-            self.close()
-            raise self._lost() from None
+            return cast(T, self._outcome_after_death(handler, self._lost()))
         except (DuckshareError, StaleError):
             raise
         except BaseException:
             self.close()  # The rest of the reply is still on its way.
             raise
-        finally:
-            self.engine.count_running(handler.user_id, -1)
+
+    def close(self) -> None:
+        if not self.is_closed:
+            self.is_closed = True
+            self.engine.disconnect(self._channel_id)
 
     def _await_reply(self, handler: ReplyHandler, is_sql: bool) -> Any:
         """Reads the reply to its end whatever happens, so that the channel stays in step."""
@@ -109,12 +109,18 @@ class EngineClient:
             if isinstance(message, Done) and handler_error is None:
                 return message.value  # A reason to stop came too late: the statement may have committed.
             if isinstance(message, Done | Exception):
+                if self._commit:  # Any other error would tell the client that nothing was committed.
+                    raise outcome_unknown()
                 raise handler_error or reason or cast(Exception, message)
-            if isinstance(message, Dying):
+            if isinstance(message, Committing | CommitFailed):
+                self._commit = message if isinstance(message, Committing) else None
+            elif isinstance(message, Dying):
                 self._give_up("DuckDB met an internal error")
             elif isinstance(message, Callback):
                 self._answer(message, handler)
             elif message is not None and handler_error is None:
+                if self._commit:
+                    self._commit = Committing(self._commit.files, self._commit.reply[1:])
                 try:
                     handler.on_message(message)
                 except DuckshareError as error:
@@ -125,21 +131,32 @@ class EngineClient:
                 self.engine.signal(Interrupt(self._channel_id, self._request_number))
                 busy_at = max(heard_at, self.engine.last_seen_committing()) if is_sql else time.monotonic()
                 if time.monotonic() > min(busy_at + _INTERRUPT_GRACE_SECONDS, heard_at + _COMMIT_GRACE_SECONDS):
-                    self._give_up("a statement ignored its interrupt", handler.user_id)
-                    self.close()
-                    raise reason
+                    self._give_up("a statement ignored its interrupt")
+                    self.has_killed_engine = True
+                    return self._outcome_after_death(handler, reason)
 
-    def _give_up(self, cause: str, culprit: str | None = None) -> None:
-        if suspects := self.engine.take_suspects():
-            self._quarantine.record([culprit] if culprit else suspects)
+    def _give_up(self, cause: str) -> None:
         if not self.engine.is_stopped:
+            self.has_seen_death = True
             self.engine.kill(cause)
+
+    def _outcome_after_death(self, handler: ReplyHandler, error: Exception) -> object:
+        """Raises `error` if nothing was committed. Otherwise it ends the reply as the engine would have."""
+        self.close()
+        if not (self._commit and has_committed(self._commit.files, self.engine.files_at_exit())):
+            raise error
+        for message in self._commit.reply:
+            if isinstance(message, Done):
+                return message.value
+            handler.on_message(message)
+        raise outcome_unknown()
 
     def _answer(self, callback: Callback[Any], handler: ReplyHandler) -> None:
         try:
             answer: object = Done(handler.answer(callback, self._channel.send))
         except (StatementError, StaleError) as error:
             if self.engine.is_dead:
+                self.has_seen_death = True
                 self.close()
                 raise
             answer = error

@@ -3,17 +3,18 @@
 import itertools
 import logging
 import multiprocessing
+import os
 import pickle
 import select
 import socket
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 
 import psutil
 
 from server.ipc.channel import Channel
+from server.ipc.commits import FileStates, file_states, outcome_unknown
 from server.ipc.control import CONTROL_MESSAGE_BYTES, NewChannel, Stop
 from server.ipc.values import EngineConfig
 from server.supervisor.fork_server import run_engine
@@ -36,13 +37,13 @@ class EngineProcess:
         self._control_lock = threading.Lock()  # With one lock, an engine that stops reading would block the watchdog.
         self._channel_ids = itertools.count()
         self._channels: dict[int, socket.socket] = {}
-        self._running: Counter[str] = Counter()
         self.idle_since: float | None = time.monotonic()
         self.is_stopped = False
         """True if the front stopped the engine on purpose, and it did not crash."""
         self.is_dead = False
         self.has_outgrown_memory = False
-        self._has_named_suspects = False
+        self._exit_lock, self._has_exited = threading.Lock(), False
+        self._files_at_exit: FileStates | None = None
         self._committing_at = 0.0
 
     def connect(self) -> tuple[int, Channel]:
@@ -74,15 +75,12 @@ class EngineProcess:
                 self._committing_at = time.monotonic()
         return self._committing_at
 
-    def count_running(self, user_id: str, change: int) -> None:
-        with self._lock:
-            self._running[user_id] += change
-
-    def take_suspects(self) -> list[str]:
-        """Returns who was running when it died. Only the first caller is told, so that a death counts once."""
-        with self._lock:
-            is_first, self._has_named_suspects = not (self._has_named_suspects or self.is_stopped), True
-            return list(+self._running) if is_first else []
+    def files_at_exit(self) -> FileStates:
+        """Waits for the process to end, and describes its database files as they were before another engine began."""
+        self._await_exit()
+        if self._files_at_exit is None:
+            raise outcome_unknown()
+        return self._files_at_exit
 
     @property
     def is_alive(self) -> bool:
@@ -108,11 +106,19 @@ class EngineProcess:
                 with suppress(OSError):
                     channel.shutdown(socket.SHUT_RDWR)
         self.signal(Stop())
-        self._process.join(_STOP_SECONDS)
-        self._process.kill()
-        self._process.join()
+        self._await_exit()
         with self._control_lock:
             self._control.close()
+
+    def _await_exit(self) -> None:
+        with self._exit_lock:
+            if not self._has_exited:
+                self._process.join(_STOP_SECONDS)
+                self._process.kill()
+                self._process.join()
+                self._has_exited, folder = True, self.config.databases
+                with suppress(OSError):
+                    self._files_at_exit = file_states(folder, os.listdir(folder), syncs=True)
 
     def _send(self, message: object, descriptor: socket.socket | None = None) -> None:
         data = pickle.dumps(message).ljust(CONTROL_MESSAGE_BYTES, b"\0")

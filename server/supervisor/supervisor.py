@@ -13,12 +13,13 @@ from typing import TypeVar
 from catalog.errors import SqlState, StatementError
 from catalog.folder.layout import DataFolder
 from catalog.store.store import Store
+from server.base.machine import usable_cores
 from server.base.settings import MIB, Settings
 from server.ipc.requests import Request, SetHoldings
 from server.ipc.values import DatabaseFile, EngineConfig, Holdings
-from server.supervisor.crash_quarantine import CrashQuarantine
 from server.supervisor.engine_client import Answer, EngineClient, ReplyHandler
 from server.supervisor.engine_process import EngineProcess
+from server.supervisor.statement_queue import StatementQueue
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -37,10 +38,10 @@ class Supervisor:
         self._engines: dict[str, EngineProcess] = {}
         self._lock = threading.Lock()
         self._locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
-        self._quarantines: defaultdict[str, CrashQuarantine] = defaultdict(CrashQuarantine)
+        self._queues: defaultdict[str, StatementQueue] = defaultdict(lambda: StatementQueue(usable_cores()))
         self._slots: set[str] = set()
         """The owners whose engines run, or are starting."""
-        self.death_count = 0
+        self._replaced_count = 0
         self.around_idle_stop: Callable[[str], AbstractContextManager[None]] = lambda owner_id: nullcontext()
         """Surrounds the stop of an idle engine, which checkpoints the owner's files but changes no data."""
         self._closing = threading.Event()
@@ -60,7 +61,7 @@ class Supervisor:
             if engine is None or not engine.is_alive:
                 self._stop(owner_id)
                 engine = self._start(owner_id)
-            return self._link(engine)
+            return EngineClient(engine)
 
     def refresh(self, owner_id: str) -> None:
         """Brings a running engine in line with the catalog. Call it after each change to the owner's holdings."""
@@ -73,9 +74,8 @@ class Supervisor:
                     engine.kill("it could not take up a change")
 
     def kill(self, owner_id: str, cause: str) -> None:
-        """Kills the engine, so that it commits nothing more, and suspects no user. The next starts from the catalog."""
+        """Kills the engine, so that it commits nothing more. The next starts from the catalog."""
         if engine := self._engines.get(owner_id):
-            engine.take_suspects()
             engine.kill(cause)
 
     def holdings(self, owner_id: str) -> Holdings:
@@ -92,9 +92,13 @@ class Supervisor:
         """Returns the resident memory of each running engine."""
         return [size for engine in list(self._engines.values()) if (size := engine.memory_bytes())]
 
-    def require_not_locked_out(self, user_id: str, owner_id: str) -> None:
-        if quarantine := self._quarantines.get(owner_id):
-            quarantine.require_not_locked_out(user_id)
+    def death_count(self) -> int:
+        return self._replaced_count + sum(not engine.is_alive for engine in list(self._engines.values()))
+
+    def queue(self, owner_id: str) -> StatementQueue:
+        """Returns the queue for the owner's engine, which outlives any one process."""
+        with self._lock:
+            return self._queues[owner_id]
 
     def close(self) -> None:
         self._closing.set()
@@ -133,21 +137,16 @@ class Supervisor:
                 message = f"too many engines are in use: the server runs {limit} at once"
                 raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Try again later.")
 
-    def _link(self, engine: EngineProcess) -> EngineClient:
-        with self._lock:
-            quarantine = self._quarantines[engine.config.owner_id]
-        return EngineClient(engine, quarantine)
-
     def _stop(self, owner_id: str) -> None:
         if engine := self._engines.pop(owner_id, None):
-            self.death_count += not engine.is_alive
+            self._replaced_count += not engine.is_alive
             with self.around_idle_stop(owner_id) if engine.is_alive and engine.idle_since else nullcontext():
                 engine.stop()
             shutil.rmtree(engine.config.scratch, ignore_errors=True)
         self._slots.discard(owner_id)
 
     def _set_holdings(self, engine: EngineProcess, holdings: Holdings) -> None:
-        with closing(self._link(engine)) as link:
+        with closing(EngineClient(engine)) as link:
             link.call(SetHoldings(holdings))
 
     def _read(self, owner_id: str) -> tuple[EngineConfig, Holdings]:

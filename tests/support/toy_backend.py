@@ -94,7 +94,7 @@ class ToySession:
         self.calls.append(("describe_portal", name))
         return self._portal_fields(name)
 
-    def execute(self, portal, max_rows, describe):
+    def execute(self, portal, max_rows, describe, is_last):
         self.calls.append(("execute", portal, max_rows, describe))
         if describe:
             self.client.row_description(self._portal_fields(portal))
@@ -124,6 +124,9 @@ class ToySession:
 
     def reason_to_stop(self):
         return None
+
+    def idle_transaction_seconds(self):
+        return 0
 
     def cancel(self):
         self.canceled = True

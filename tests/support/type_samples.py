@@ -120,11 +120,12 @@ STRINGS = st.one_of(
     st.text(" \t\n\r\v\f\b{}[](),\"'\\=:|.aN", max_size=5),
     st.sampled_from(["", "NULL", "null", "\\.", "\\N"]),
 )
+MAX_MICROSECONDS = 2**60 - 2**60 % 3_600_000_000  # The limit on an interval is in whole hours.
 INTERVALS = st.builds(
     "{} months {} days {} microseconds".format,
     st.integers(-14, 14) | st.integers(-(2**31), 2**31 - 1),
     st.integers(-2, 2) | st.integers(-(2**31), 2**31 - 1),
-    st.just(0) | st.integers(-(2**60), 2**60 - 1),
+    st.just(0) | st.integers(1 - MAX_MICROSECONDS, MAX_MICROSECONDS - 1),
 )
 
 SAMPLES = [

@@ -1,7 +1,9 @@
 """What must follow an account statement outside the catalog: connections that end, and folders that come and go."""
 
 import shutil
+from contextlib import suppress
 
+from catalog.errors import StatementError
 from catalog.records import BUILDER, User
 from catalog.store.store import Store
 from policy.statements.accounts import AccountStatement, AlterUser, DropToken, DropUser, GrantRole
@@ -15,12 +17,14 @@ def run_with_effects(caller: Caller, statement: AccountStatement) -> Reply:
     with caller.store.read() as catalog:
         dropped = catalog.users.find(statement.name) if isinstance(statement, DropUser) else None
     reply = run_account_statement(caller.store, caller.principal, statement)
-    if isinstance(statement, AlterUser | DropUser | DropToken):
-        caller.end_invalid_logins()
-    if isinstance(statement, GrantRole):
-        make_builders_folders(caller.store, caller.files)
-    if dropped:
-        _remove_folders(caller, dropped)
+    # The statement has committed, so it must not fail. Each later statement checks its login and makes its folder.
+    with suppress(StatementError, OSError):
+        if isinstance(statement, AlterUser | DropUser | DropToken):
+            caller.end_invalid_logins()
+        if isinstance(statement, GrantRole):
+            make_builders_folders(caller.store, caller.files)
+        if dropped:
+            _remove_folders(caller, dropped)
     return reply
 
 

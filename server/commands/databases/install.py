@@ -69,7 +69,10 @@ def _swap(caller: Caller, statement: CreateDatabase, database: Database, file: P
     secured = [] if statement.force else [share for share in shares if share and share.secure_views]
     guarded = {share.name: Policy(share.include_pattern, share.secure_views) for share in secured}
 
+    has_committed = False
+
     def commit(*callback: object) -> Holdings:
+        nonlocal has_committed
         flush(file)
         with ExitStack() as in_doubt:
             with caller.store.write() as catalog:
@@ -78,9 +81,16 @@ def _swap(caller: Caller, statement: CreateDatabase, database: Database, file: P
                     caller.record(catalog, "SWAP DATABASE", database.name + " FORCE" * statement.force, share)
                 # From here the catalog may name the new file, so the waiting commits must not go to the old one.
                 in_doubt.callback(caller.supervisor.kill, database.owner_id, "the outcome of a swap is unknown")
+            has_committed = True
             holdings = caller.supervisor.holdings(database.owner_id)
             in_doubt.pop_all()
         return holdings
 
     request = SwapFile(database.id, database.name, str(file), statement.keep_schemas, guarded)
-    return caller.dispatcher.ask_own(request, answer=commit)
+    try:
+        return caller.dispatcher.ask_own(request, answer=commit)
+    except StatementError:
+        if not has_committed:
+            raise
+        caller.supervisor.kill(database.owner_id, "it could not take up a swap")  # The next starts on the new file.
+        return []

@@ -13,7 +13,7 @@ from policy.rewrite.rewriter import rewrite
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import fold, quote_identifier, quote_literal
 from server.engine.builder.allowed_statements import classify
-from server.engine.builder.transactions import begin, commit, rollback
+from server.engine.builder.transactions import begin, commit, note_write
 from server.engine.duck.connection import Signature, Stream, no_batches
 from server.engine.duck.cursor import Cursor
 from server.engine.duck.long_intervals import with_interval_check
@@ -25,7 +25,7 @@ from server.engine.reporting import Reporter, Started, plan_columns
 from server.engine.resolve import Resolver
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.statement_context import StatementContext
-from server.ipc.replies import Description, Opened
+from server.ipc.replies import Description, Done, Fetched, Opened
 from server.ipc.requests import Explanation, Query, Transaction
 
 _COUNTED = ("INSERT 0", "UPDATE", "DELETE", "MERGE", "COPY")
@@ -79,8 +79,8 @@ class BuilderStatement:
             context.engine.disk.require_room()  # This may checkpoint, which an open transaction would prevent.
         if not connections.in_transaction and (writes or transaction == "explicit"):
             begin(context)
-        connections.has_written |= writes
-        connections.has_changed_definitions |= writes and statement.changes_definitions
+        if writes:
+            note_write(context, sql, statement.changes_definitions)
         connections.has_temporary_objects |= statement.is_temporary
         if statement.changes_definitions:
             connections.forget_temporary_definitions()
@@ -95,15 +95,18 @@ class BuilderStatement:
                     cursor.spool(context.config, raises=True)  # The statement must run to its end before the commit.
             connections.own_cursor = None if writes or explanation else cursor
             self._resources.close()
-            if transaction == "single":
-                commit(context)
+            columns, shares = cursor.columns if cursor else None, tuple(self._resolver.shares)
+            opened = Opened(
+                columns, self._tag(stream), shares, False, writes, notices, connections.has_temporary_objects
+            )
+            # A write's rows can still fail on their way out. So the front commits it, once they have been sent.
+            if transaction == "single" and cursor is None:
+                commit(context, (opened, Done(Fetched(0, is_exhausted=True))))
         except BaseException:
-            if transaction == "single":
-                rollback(context)
+            if transaction == "single" and connections.in_transaction:
+                connections.roll_back_own()
             raise
-        opened = Opened(cursor.columns if cursor else None, self._tag(stream), tuple(self._resolver.shares))
-        opened = replace(opened, holds_transaction=connections.in_transaction, wrote=writes, notices=notices)
-        return Started(opened, cursor)
+        return Started(replace(opened, holds_transaction=connections.in_transaction), cursor)
 
     def _check_files(self, arguments: Arguments) -> tuple[Notice, ...]:
         if self._query.load or self._references.is_definition:
@@ -166,8 +169,9 @@ class BuilderStatement:
 
     def _checkpoint(self, sql: str, transaction: Transaction) -> Started:
         if transaction != "explicit":
-            commit(self._context)
-        with self._context.sources.committing(changes_definitions=False), self._reporter.errors():
+            commit(self._context, ())
+        sources, check_interrupt = self._context.sources, self._context.connections.check_interrupt
+        with sources.committing(changes_definitions=False, check_interrupt=check_interrupt), self._reporter.errors():
             self._connection.run(sql)
         connections = self._context.connections
         return Started(Opened(None, "CHECKPOINT", (), connections.in_transaction), None)

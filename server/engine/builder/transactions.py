@@ -1,6 +1,9 @@
 """Begins and ends a builder's transaction. Every write is in one, so only the commit waits for other writers."""
 
-from catalog.errors import SqlState, StatementError
+import re
+
+from policy.sql.quoting import fold
+from server.engine.sources.commit import Writes, commit_writes
 from server.engine.statement_context import StatementContext
 
 
@@ -9,42 +12,30 @@ def begin(context: StatementContext) -> None:
     context.connections.own().connection.begin(read_only=False)
 
 
-def commit(context: StatementContext) -> None:
-    connections, sources = context.connections, context.sources
-    if not connections.in_transaction:
-        return None
-    connection = connections.own().connection
-    connections.activate(None)  # Interrupted halfway, a commit would leave its outcome unknown.
-    try:
-        if not connections.has_written:
-            return connection.commit()
-        with sources.committing(connections.has_changed_definitions):
-            # Otherwise the commit might go to a file that nobody reads any more.
-            if sources.detachments != connections.detachments_at_begin:
-                message = "a database was replaced or dropped while this transaction was open"
-                raise StatementError(SqlState.SERIALIZATION_FAILURE, message, "Run the transaction again.")
-            connection.commit()
-    except StatementError:
-        _undo(context)
-        raise
-    finally:
-        connections.has_written = connections.has_changed_definitions = False
+def note_write(context: StatementContext, sql: str, changes_definitions: bool) -> None:
+    """DuckDB does not tell which database a statement writes. It can only be the current one, or one that it names."""
+    connections, text = context.connections, fold(sql)
+    writes = connections.writes = connections.writes or Writes(connections.detachments_at_begin)
+    writes.changes_definitions |= changes_definitions
+    for mount in context.session.mounts:
+        name = fold(mount.name)
+        if mount is context.current or (name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)):
+            writes.database_ids |= set() if mount.share else {mount.database_id}
 
 
-def rollback(context: StatementContext) -> None:
-    if context.connections.in_transaction:
-        _undo(context)
-
-
-def _undo(context: StatementContext) -> None:
+def commit(context: StatementContext, reply: tuple[object, ...]) -> None:
+    """The transaction is over afterwards, whatever is raised. `reply` is what the front is sent if this returns."""
     connections = context.connections
-    connections.is_interrupted = False
-    if connections.own_cursor:
-        connections.own_cursor.close()
-    pooled = connections.own()
-    connections.activate(None)
-    pooled.connection.rollback()
-    connections.has_written = connections.has_changed_definitions = False
-    # The rollback also undid the temporary objects that the transaction made.
-    pooled.system.forget()
-    connections.forget_temporary_definitions()
+    if not connections.in_transaction:
+        return
+    try:
+        connection = connections.own().connection
+        connections.deactivate()
+        if writes := connections.writes:
+            commit_writes(connection, writes, context.sources, context.front, reply, connections.check_interrupt)
+        else:
+            connection.commit()
+    except BaseException:
+        connections.roll_back_own()
+        raise
+    connections.writes = None

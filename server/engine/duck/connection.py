@@ -6,7 +6,7 @@ which is one more reason why DuckDB's version is pinned. No other file uses it.
 
 import json
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, timezone
 from typing import Any
@@ -31,6 +31,8 @@ TEMP = "temp"
 
 # A rollback undoes temporary objects, but not these settings.
 _SETTINGS = ("search path", "time zone")
+# An interrupt that was meant for the statement before can stop the first attempt.
+_ROLLBACK_ATTEMPTS = 3
 _INCOMING = f"{GENERATED_PREFIX}incoming"
 
 # A batch is large enough to hide the encoder's fixed cost, and small enough that wide rows take only a few MB.
@@ -66,6 +68,8 @@ class Connection:
         """A statement failed in the open transaction, so DuckDB refuses all others until it ends."""
         self.is_invalidated = False
         """DuckDB met an internal error, and refuses all work from now on."""
+        self.is_lost = False
+        """Its state could not be found out, so it has been closed and must not be used again."""
         self._applied: dict[str, object] = {"time zone": SERVER_TIME_ZONE}
         self._applied_at_begin = self._applied
         self.run("SET errors_as_json = true; SET enable_progress_bar = false")
@@ -137,19 +141,22 @@ class Connection:
             self.raw.unregister(_INCOMING)
 
     def begin(self, read_only: bool) -> None:
-        self.run("BEGIN READ ONLY" if read_only else "BEGIN")
+        self._begin_or_end("BEGIN READ ONLY" if read_only else "BEGIN")
         self.in_transaction, self.is_read_only, self._applied_at_begin = True, read_only, dict(self._applied)
 
     def commit(self) -> None:
+        """The transaction is over afterwards. An error alone does not show that it was not committed."""
         applied = self._applied
-        self._end()  # DuckDB rolls back a transaction that fails to commit.
-        self.run("COMMIT")
+        self._end()
+        self._begin_or_end("COMMIT")
         self._applied = applied
 
     def rollback(self) -> None:
+        """Never raises. At worst the connection is lost, which ends its transaction too."""
         if self.in_transaction:
             self._end()
-            self.run("ROLLBACK")
+            with suppress(StatementError):
+                self._begin_or_end("ROLLBACK")
 
     def use(self, catalog: str) -> None:
         self.apply("search path", catalog, f"USE {quote_identifier(catalog, 'main')}")
@@ -195,10 +202,32 @@ class Connection:
         try:
             yield
         except (duckdb.Error, OSError, pa.ArrowException) as error:  # Arrow's reader wraps DuckDB's errors in its own.
+            if self.is_lost:
+                message = "the engine's connection for this statement was lost"
+                raise StatementError(SqlState.SYSTEM_ERROR, message, "Run the statement again.") from None
             explained = errors.from_duckdb(error, sql)
             self.is_invalidated |= explained.sqlstate == SqlState.INTERNAL_ERROR or "FATAL Error" in str(error)[:12]
             self.is_aborted = self.in_transaction
             raise explained from None
+
+    def _begin_or_end(self, sql: str) -> None:
+        """Such a statement can fail before or after it takes effect. Then this gets back to having no transaction."""
+        try:
+            with self.errors():
+                self.raw.execute(sql)
+        except BaseException:
+            self._applied = {}
+            if not any(self._try_rollback() for _ in range(_ROLLBACK_ATTEMPTS)):
+                self.is_lost = True
+                self.close()
+            raise
+
+    def _try_rollback(self) -> bool:
+        try:
+            self.raw.execute("ROLLBACK")
+        except (duckdb.Error, MemoryError) as error:
+            return "no transaction is active" in str(error)
+        return True
 
     def _end(self) -> None:
         self.in_transaction = self.is_read_only = self.is_aborted = False

@@ -33,6 +33,7 @@ _BY_MESSAGE = tuple(
     (re.compile(pattern), sqlstate)
     for pattern, sqlstate in (
         (r"(IO|TransactionContext|FATAL): .*(No space left on device|Disk quota|File too large)", SqlState.DISK_FULL),
+        (r"TransactionContext: Failed to commit: (could not|failed to) (allocate|pin)", SqlState.OUT_OF_MEMORY),
         (r"Binder: (Referenced column|.* does not have a column|Column .* not found)", SqlState.UNDEFINED_COLUMN),
         (r"Binder: Column .* does not exist on (left|right) side of join", SqlState.UNDEFINED_COLUMN),
         (r"Binder: Referenced table", SqlState.UNDEFINED_TABLE),

@@ -89,15 +89,16 @@ class DiskQuota:
         """Returns the free space inside the database files, which seldom shrink but are refilled before they grow."""
         with suppress(StatementError, duckdb.Error), closing(Connection(self._instance)) as connection:
             sizes = connection.run("SELECT database_name, free_blocks * block_size FROM pragma_database_size()")
-            return sum(size for name, size in sizes if name in self._sources.database_names)
+            own = {database.name for database in self._sources.databases}
+            return sum(size for name, size in sizes if name in own)
         return 0
 
     def _reclaim(self) -> None:
         """Checkpoints each database to free what was dropped or deleted. An open transaction can prevent that."""
         with closing(Connection(self._instance)) as connection, self._sources.committing(changes_definitions=False):
-            for name in self._sources.database_names:
+            for database in self._sources.databases:
                 with suppress(StatementError):
-                    connection.run(f"CHECKPOINT {quote_identifier(name)}")
+                    connection.run(f"CHECKPOINT {quote_identifier(database.name)}")
 
     def _exceeded(self) -> StatementError:
         message = f"your databases, snapshots and files may take {self._config.disk_mib} MiB, and this needs more"

@@ -4,8 +4,8 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
@@ -33,7 +33,7 @@ class VersionedSource:
 class Sources:
     """The attached files. Compiled definitions are valid only if `epoch` did not move between reading and pinning."""
 
-    def __init__(self, connection: Connection, snapshots_folder: str) -> None:
+    def __init__(self, connection: Connection, databases_folder: str, snapshots_folder: str) -> None:
         self.connection = connection
         """Only the holder of `lock` may use this connection."""
         self.lock = threading.RLock()
@@ -43,7 +43,9 @@ class Sources:
         self.detachments = 0
         self.committing_since: float | None = None
         self._commit_lock = threading.RLock()
-        self._snapshots_folder = snapshots_folder
+        self._file_locks: dict[str, threading.RLock] = {}
+        self._detached_at: dict[str, int] = {}
+        self.databases_folder, self._snapshots_folder = databases_folder, snapshots_folder
         self._databases: dict[str, DatabaseFile] = {}
         self._failures: dict[str, StatementError] = {}
         self._snapshots: dict[str, VersionedSource] = {}
@@ -52,15 +54,20 @@ class Sources:
     def set_holdings(self, holdings: Holdings) -> None:
         wanted = {database.id: database for database in holdings.databases}
         if wanted != self._databases or self._failures:
-            with self.committing(changes_definitions=True):
+            leaving = [database.id for database in self.databases if wanted.get(database.id) != database]
+            with self.committing(changes_definitions=True, database_ids=leaving):
                 self._hold_databases(wanted)
         with self.lock:
             for file_name in self._snapshots.keys() - holdings.snapshot_files:
                 self.detach(self._snapshots.pop(file_name).source.catalog)
 
     @property
-    def database_names(self) -> list[str]:
-        return [database.name for database in list(self._databases.values())]
+    def databases(self) -> list[DatabaseFile]:
+        return list(self._databases.values())
+
+    def were_detached(self, database_ids: Iterable[str], since: int) -> bool:
+        """`since` is an earlier value of `detachments`."""
+        return any(self._detached_at.get(database_id, 0) > since for database_id in database_ids)
 
     def database(self, database_id: str) -> DatabaseFile:
         if failure := self._failures.get(database_id):
@@ -109,9 +116,27 @@ class Sources:
             yield
 
     @contextmanager
-    def committing(self, changes_definitions: bool) -> Iterator[None]:
-        """Wrap every write to a database's file in this. It pauses all other commits, but no reader."""
-        with self._commit_lock:
+    def holding_files(
+        self, database_ids: Iterable[str] | None, check_interrupt: Callable[[], None] = lambda: None
+    ) -> Iterator[None]:
+        """Holds back the commits to these databases, and to no others. None stands for all that are attached."""
+        with ExitStack() as held:
+            for database_id in sorted(self._databases if database_ids is None else database_ids):
+                lock = self._file_locks.setdefault(database_id, threading.RLock())
+                while not lock.acquire(timeout=0.05):
+                    check_interrupt()
+                held.callback(lock.release)
+            yield
+
+    @contextmanager
+    def committing(
+        self,
+        changes_definitions: bool,
+        database_ids: Iterable[str] | None = None,
+        check_interrupt: Callable[[], None] = lambda: None,
+    ) -> Iterator[None]:
+        """Wrap every write to the databases' files in this. It pauses all other commits, but no reader."""
+        with self.holding_files(database_ids, check_interrupt), self._commit_lock:
             self.commits += 1
             outer, self.committing_since = self.committing_since, self.committing_since or time.monotonic()
             try:
@@ -151,7 +176,7 @@ class Sources:
         self._failures.clear()
         for database in list(self._databases.values()):
             if wanted.get(database.id) != database:
-                self.detachments += 1
+                self.detachments = self._detached_at[database.id] = self.detachments + 1
                 self._live.pop(database.id, None)
                 self.detach(self._databases.pop(database.id).name)
         for database in wanted.values():

@@ -35,12 +35,9 @@ def working_connection(instance: duckdb.DuckDBPyConnection, connections: Connect
     with closing(Connection(instance)) as connection:
         connection.use(EMPTY_CATALOG)
         connection.set_identity(Identity("", None, ()))  # Views and macros that call identity functions must bind.
-        previous = connections.active
-        try:
+        with connections.restoring_active():
             connections.activate(connection)
             yield connection
-        finally:
-            connections.active = previous
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from server.engine.duck.cursor import deserialize
 from server.engine.engine import Engine
 from server.engine.front_client import FrontClient
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.sources.commit import Writes, commit_writes
 from server.engine.transfer.apply_ddl import (
     cannot_copy,
     column_list,
@@ -32,7 +33,7 @@ from server.engine.transfer.ddl_of_database import read_ddl
 from server.engine.transfer.ddl_of_share import ddl_of_share
 from server.ipc.callbacks import NeedRows
 from server.ipc.file_requests import CopyToDatabase, CopyToFile, CopyToFolder, OwnSource, ShareSource
-from server.ipc.replies import Opened
+from server.ipc.replies import Done, Opened
 
 _RECEIVED = quote_identifier("temp", "main", f"{GENERATED_PREFIX}received")
 
@@ -78,14 +79,11 @@ class _Copy:
         for entry in entries:
             if only != "DATA" and entry.kind == "TRIGGER":  # Triggers come last, or the copied rows would fire them.
                 define(connection, target, entry)
-        self._connections.activate(None)  # Interrupted halfway, a commit would leave its outcome unknown.
-        with sources.committing(changes_definitions=only != "DATA"):
-            if sources.detachments != self._detachments:
-                message = "a database was replaced or dropped during the copy"
-                raise StatementError(SqlState.SERIALIZATION_FAILURE, message, "Run it again.")
-            connection.commit()
         if only == "DATA":
             self.notices.clear()
+        self._connections.deactivate()
+        writes, reply = Writes(self._detachments, {database_id}, only != "DATA"), (Done(self.notices),)
+        commit_writes(connection, writes, sources, self._front, reply, self._connections.check_interrupt)
 
     def to_file(self, path: str) -> None:
         catalog = self._build_apart(self._creatable_entries(None), path)

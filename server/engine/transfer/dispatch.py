@@ -15,8 +15,8 @@ from server.ipc.callbacks import Paused
 
 def run_file_request(request: object, engine: Engine, connections: Connections, front: FrontClient) -> object:
     match request:
-        case file_requests.PauseCommits():
-            with engine.sources.committing(changes_definitions=False):
+        case file_requests.PauseCommits(database_id):
+            with engine.sources.holding_files([database_id] if database_id else None):
                 return front.ask(Paused())
         case file_requests.CheckpointFile(path, name, needs_room):
             if needs_room:

@@ -26,7 +26,7 @@ def add_user(store, name):
 
 
 def user_count(store):
-    return store.remembered("count", lambda catalog: len(catalog.users.all()))
+    return store.cached("count", lambda catalog: len(catalog.users.all()))
 
 
 def test_one_nodes_change_ends_what_another_remembers_and_history_does_not(url):

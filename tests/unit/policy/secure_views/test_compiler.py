@@ -55,7 +55,7 @@ def compile_body():
     connection.run(f"ATTACH ':memory:' AS {quote_identifier(EMPTY_CATALOG)}; ATTACH ':memory:' AS db; USE db")
     connection.run(f"CREATE TEMP MACRO current_email() AS NULL; {SOURCE}")
     source = Source("db", "db", read_definitions(connection, "db"))
-    builder = RecordingBuilder(Sources(connection, ""), "share")
+    builder = RecordingBuilder(Sources(connection, "", ""), "share")
 
     def run(body, saved_columns=()):
         builder.barriers = []
