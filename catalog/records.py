@@ -18,6 +18,7 @@ UserKind = Literal["user", "service account"]
 Access = Literal["RESTRICTED", "ORGANIZATION", "UNRESTRICTED"]
 Visibility = Literal["DISCOVERABLE", "HIDDEN"]
 Update = Literal["AUTOMATIC", "MANUAL"]
+LimitName = Literal["max_statement_seconds", "max_running_statements", "max_rows"]
 GranteeType = Literal["user", "role"]
 
 
@@ -53,6 +54,14 @@ class Role:
     @property
     def preset(self) -> bool:
         return self.name in PRESET_ROLES
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    value: float
+    role_name: str | None = None
+    """The role that has the limit, or None if it is the user's own."""
 
 
 @dataclass(frozen=True)

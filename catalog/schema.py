@@ -23,6 +23,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 
@@ -112,6 +113,17 @@ user_roles = Table(
 
 role_roles = Table(
     "role_roles", metadata, _part_of("holder_id", "roles.id"), _part_of("role_id", "roles.id", index=True)
+)
+
+user_limits, role_limits = (
+    Table(
+        name,
+        metadata,
+        _part_of("holder_id", holders),
+        Column("name", Text, primary_key=True),
+        Column("value", Double, nullable=False),
+    )
+    for name, holders in (("user_limits", "users.id"), ("role_limits", "roles.id"))
 )
 
 retired_names = Table(
@@ -230,4 +242,5 @@ publications = Table(
     *(Column(name, Text, nullable=False) for name in ("series", "file_name", "sha256", "stamp")),
     Column("size_bytes", BigInteger, nullable=False),
     Column("published_at", Instant, nullable=False),
+    Column("is_in_parts", Boolean, nullable=False, server_default=false()),
 )

@@ -2,14 +2,14 @@
 
 from itertools import pairwise
 
-from sqlalchemy import CTE, ColumnElement, Table, delete, insert, select, true
+from sqlalchemy import CTE, ColumnElement, Select, Table, delete, insert, or_, select, true
 
 from catalog.accounts.retired_names import RetiredNames
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, lower_case
 from catalog.records import PRESET_ROLES, Role, User, new_id, now
 from catalog.repository import Repository
-from catalog.schema import role_roles, roles, user_roles
+from catalog.schema import role_grants, role_roles, roles, shares, user_grants, user_roles, users
 
 
 class Roles(Repository):
@@ -53,8 +53,21 @@ class Roles(Repository):
 
     def user_ids_holding(self, role: Role) -> frozenset[str]:
         """Returns the ids of the users who hold the role, directly or through other roles."""
-        held = (user_roles.c.role_id == role.id) | user_roles.c.role_id.in_(select(_holders(role).c.holder_id))
-        return frozenset(self._connection.scalars(select(user_roles.c.holder_id).where(held)))
+        return frozenset(self._connection.scalars(_user_ids_holding(role)))
+
+    def shares_readable_by_holders(self, role: Role) -> frozenset[str]:
+        """Returns the ids of the shares that some user with the role may read, given the URL."""
+        member_ids = select(_user_ids_holding(role).cte("members").c.holder_id)
+        held = select(user_roles.c.role_id).where(user_roles.c.holder_id.in_(member_ids)).cte("held", recursive=True)
+        held = held.union(select(role_roles.c.role_id).join(held, role_roles.c.holder_id == held.c.role_id))
+        insiders = select(users.c.id).where(users.c.id.in_(member_ids), ~users.c.guest)
+        is_readable = or_(
+            (shares.c.access == "UNRESTRICTED") & member_ids.exists(),
+            (shares.c.access == "ORGANIZATION") & insiders.exists(),
+            shares.c.id.in_(select(user_grants.c.share_id).where(user_grants.c.grantee_id.in_(member_ids))),
+            shares.c.id.in_(select(role_grants.c.share_id).where(role_grants.c.grantee_id.in_(select(held.c.role_id)))),
+        )
+        return frozenset(self._connection.scalars(select(shares.c.id).where(is_readable)))
 
     def create(self, name: str) -> Role:
         role = Role(new_id(), lower_case(name), now())
@@ -96,6 +109,11 @@ class Roles(Repository):
     def _where(self, condition: ColumnElement[bool]) -> list[Role]:
         rows = self._connection.execute(select(roles).where(condition))
         return sorted((Role(row.id, row.name, row.created_at) for row in rows), key=lambda role: role.name)
+
+
+def _user_ids_holding(role: Role) -> Select[str]:
+    held = (user_roles.c.role_id == role.id) | user_roles.c.role_id.in_(select(_holders(role).c.holder_id))
+    return select(user_roles.c.holder_id).where(held)
 
 
 def _links(holder: User | Role) -> Table:

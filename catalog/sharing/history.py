@@ -38,11 +38,19 @@ class Access:
 class History(Repository):
     def record_change(self, user_name: str | None, action: str, detail: str, share: ShareSummary | None = None) -> None:
         """Adds a row to the policy history. A row with no share is shown only to admins."""
-        row: dict[str, object] = {"ts": now(), "user_name": user_name, "action": action, "detail": detail}
-        if share:
-            row |= {"owner_id": share.owner_id, "share_id": share.id, "share_name": share.name}
-            row |= {"policy_version": share.policy_version}
-        self._connection.execute(insert(policy_history).values(row))
+        self.record_changes(user_name, action, [(detail, share)])
+
+    def record_changes(
+        self, user_name: str | None, action: str, entries: Sequence[tuple[str, ShareSummary | None]]
+    ) -> None:
+        common = {"ts": now(), "user_name": user_name, "action": action}
+        rows = [
+            common
+            | {"detail": detail, "owner_id": share and share.owner_id, "share_id": share and share.id}
+            | {"share_name": share and share.name, "policy_version": share and share.policy_version}
+            for detail, share in entries
+        ]
+        self._connection.execute(insert(policy_history), rows)
 
     def record_accesses(self, accesses: Sequence[Access]) -> None:
         """Adds rows to the access history, replacing any earlier row with the same id."""

@@ -20,6 +20,8 @@ class Publication:
     """A fingerprint of the file's source. The file is up to date while the source still has the same one."""
     size_bytes: int
     published_at: datetime
+    is_in_parts: bool = False
+    """If true, the store has a list of the file's parts, and `sha256` is that list's. Else it has the file."""
 
 
 class Publications(Repository):

@@ -11,6 +11,7 @@ from typing import Any, Protocol, Self, TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from catalog.accounts.limits import Limits
 from catalog.accounts.retired_names import RetiredNames
 from catalog.accounts.roles import Roles
 from catalog.accounts.tokens import Tokens
@@ -72,6 +73,7 @@ class Catalog:
         self.connection, self.is_replica = connection, is_replica
         self.users = Users(connection)
         self.roles = Roles(connection)
+        self.limits = Limits(connection)
         self.tokens = Tokens(connection)
         self.databases = Databases(connection)
         self.shares = Shares(connection)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from catalog.errors import FatalError, SqlState
-from catalog.records import ADMIN, BUILDER, Role, User, now
+from catalog.records import ADMIN, BUILDER, Limit, LimitName, Role, User, now
 
 if TYPE_CHECKING:
     from catalog.store.store import Catalog
@@ -41,6 +41,11 @@ class Principal:
     expires_at: datetime | None
     """When the token expires. That takes no write to the catalog, so whoever keeps a principal must check it."""
     is_on_replica: bool = False
+    limits: tuple[Limit, ...] = ()
+
+    def limit(self, name: LimitName, most: float) -> float:
+        """Returns the user's limit of this name. It is never above `most`, which is the server's own."""
+        return min([most, *(limit.value for limit in self.limits if limit.name == name)])
 
     @property
     def is_admin(self) -> bool:
@@ -67,7 +72,9 @@ def load_principal(catalog: "Catalog", login: Login) -> Principal:
         if token.is_expired(now()):
             raise _ended(f'token "{token.name}" has expired')
         read_only, expires_at = token.read_only, token.expires_at
-    return replace(principal_of(catalog, user), read_only=read_only, expires_at=expires_at, login=login)
+    principal = principal_of(catalog, user)
+    limits = catalog.limits.in_force(user.id, principal.role_ids)
+    return replace(principal, read_only=read_only, expires_at=expires_at, login=login, limits=limits)
 
 
 def principal_of(catalog: "Catalog", user: User) -> Principal:

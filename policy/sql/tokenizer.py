@@ -8,6 +8,7 @@ of them sees would let two statements pass as one.
 import inspect
 import re
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -43,6 +44,21 @@ _ROW_RUN = re.compile(
 )
 # A shorter text costs little to read token by token.
 _MIN_CHARS_FOR_RUNS = 64 * 1024
+# Each alternative covers at least one token. None matches an escape string, a dollar quote or a nested comment.
+_TOKENS_PER_MATCH = 1000
+_TOKEN_FORMS = (
+    r"[\w.]++(?:(?<=e)[-+]\w*+)?(?!['$])",
+    rf",(?:{_ROW_RUN.pattern}|{_VALUE_RUN.pattern})?",
+    _STRING,
+    r'(?:"[^"]*+")++',
+    r"--[^\n\r]*+(?=\r?\n)",
+    r"/\*(?:(?!/\*).)*?\*/",
+    r"\$[0-9]\w*+(?!\$)",
+    r"(?!/\*|--)[-()\[\]{};:=<>+*/|%]",
+)
+_SOME_TOKENS = re.compile(rf"(?>\s*+(?:{'|'.join(_TOKEN_FORMS)})){{{_TOKENS_PER_MATCH}}}", re.IGNORECASE | re.DOTALL)
+# Python gives a waiting thread its turn only after 5 ms, which would be most of another user's short statement.
+_TOKENS_BETWEEN_PAUSES = 256
 
 
 class TokenKind(Enum):
@@ -96,7 +112,25 @@ class StatementText:
 
 def split_statements(sql: str, max_depth: int, max_tokens: int = sys.maxsize) -> list[StatementText]:
     """Returns the statements that are not empty. An error's position counts from 1 within `sql`."""
+    if len(sql) > max_tokens and _surely_has_more_tokens(sql, max_tokens):
+        raise _too_many_tokens(max_tokens)
     return _Scanner(sql, max_depth, max_tokens).split()
+
+
+def _surely_has_more_tokens(sql: str, limit: int) -> bool:
+    """Counts far faster than the scanner. It may count too few, and stops where it could count too many."""
+    at = 0
+    for _ in range(limit // _TOKENS_PER_MATCH + 1):
+        if not (match := _SOME_TOKENS.match(sql, at)):
+            return False
+        at = match.end()
+        time.sleep(0)
+    return True
+
+
+def _too_many_tokens(limit: int, position: int | None = None) -> StatementError:
+    message = f"the SQL of one message may have {limit} tokens, and this has more"
+    return StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, position=position)
 
 
 def top_level(tokens: Sequence[Token]) -> Iterator[tuple[int, Token]]:
@@ -196,8 +230,9 @@ class _Scanner(TokenizerCore):
     def _count_token(self) -> None:
         self._count += 1
         if self._count > self._max_tokens:
-            message = f"the SQL of one message may have {self._max_tokens} tokens, and this has more"
-            raise self._error(message, SqlState.PROGRAM_LIMIT_EXCEEDED)
+            raise _too_many_tokens(self._max_tokens, self._start + 1)
+        if not self._count % _TOKENS_BETWEEN_PAUSES:
+            time.sleep(0)
 
     def _take_run(self, kind: TokenKind, text: str) -> None:
         """Reads a run of values as one token. A bulk INSERT's millions would take a gigabyte and half a minute."""

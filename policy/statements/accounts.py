@@ -1,10 +1,12 @@
 """Statements about users, tokens and roles. Names and emails keep the letter case that they were written in."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, get_args
 
 from catalog.errors import SqlState
+from catalog.records import LimitName
 from policy.sql.quoting import fold
 from policy.statements.lifetimes import read_lifetime
 from policy.statements.token_reader import TokenReader
@@ -58,6 +60,18 @@ class SetUserAttribute:
 @dataclass(frozen=True)
 class ShowAttributes:
     user: str | None = None
+
+
+@dataclass(frozen=True)
+class SetLimit:
+    holder: Grantee
+    limit: str
+    value: float | None  # None removes the limit.
+
+
+@dataclass(frozen=True)
+class ShowLimits:
+    holder: Grantee
 
 
 @dataclass(frozen=True)
@@ -143,6 +157,8 @@ AccountStatement = (
     | SetUserDialect
     | SetUserAttribute
     | ShowAttributes
+    | SetLimit
+    | ShowLimits
     | DropUser
     | ShowUsers
     | CreateToken
@@ -185,6 +201,9 @@ def _user_statement(reader: TokenReader) -> AccountStatement | None:
     if dropped := reader.accept_any("DROP USER", "DROP SERVICE ACCOUNT"):
         if_exists = reader.accept("IF", "EXISTS")
         return DropUser(reader.name("a user name"), if_exists, service_account=dropped != "DROP USER")
+    if reader.at("LIMIT", ahead=4) and reader.accept("ALTER", "ROLE"):
+        reader.conceal()
+        return _limit(reader, Grantee("ROLE", reader.name("a role name")))
     # PostgreSQL's ways to set a password stop here, or they would travel on as SQL and be quoted in its errors.
     if refused := reader.accept_any("ALTER ROLE", "CREATE OR REPLACE USER"):
         hint = "Use CREATE USER, ALTER USER, GRANT ROLE or REVOKE ROLE."
@@ -200,9 +219,11 @@ def _create_user(reader: TokenReader) -> CreateUser:
     return CreateUser(name, if_not_exists, options.get("PASSWORD"), options.get("EMAIL"), "GUEST" in options)
 
 
-def _alter_user(reader: TokenReader) -> AlterUser | SetUserDialect | SetUserAttribute:
+def _alter_user(reader: TokenReader) -> AlterUser | SetUserDialect | SetUserAttribute | SetLimit:
     reader.conceal()
     name = reader.name("a user name")
+    if reader.at("LIMIT", ahead=1):
+        return _limit(reader, Grantee("USER", name))
     if reader.accept("RESET", "ATTRIBUTE"):
         return SetUserAttribute(name, reader.name("an attribute's name"), None)
     if reader.accept("SET", "ATTRIBUTE"):
@@ -215,12 +236,26 @@ def _alter_user(reader: TokenReader) -> AlterUser | SetUserDialect | SetUserAttr
     if reader.accept("SET", "DIALECT"):
         return SetUserDialect(name, _dialect(reader))
     if reader.accept("SET"):
-        raise reader.expected("ATTRIBUTE, or dialect, the only setting that is kept for a user")
+        raise reader.expected("ATTRIBUTE, LIMIT, or dialect, the only setting that is kept for a user")
     options = _user_options(reader, "DISABLE", "ENABLE")
     if "DISABLE" in options and "ENABLE" in options:
         raise reader.error("DISABLE and ENABLE cannot be used together", back=1)
     disabled = True if "DISABLE" in options else False if "ENABLE" in options else None
     return AlterUser(name, options.get("PASSWORD"), options.get("EMAIL"), disabled)
+
+
+def _limit(reader: TokenReader, holder: Grantee) -> SetLimit:
+    is_reset = reader.choose("SET LIMIT", "RESET LIMIT") == "RESET LIMIT"
+    name = reader.choose(*map(str.upper, get_args(LimitName))).lower()
+    if is_reset:
+        return SetLimit(holder, name, None)
+    reader.choose("TO", "=")
+    is_count = name != "max_statement_seconds"
+    text = reader.value("a number")
+    if not re.fullmatch(r"[0-9]{1,15}" + r"(\.[0-9]{1,3})?" * (not is_count), text) or not float(text):
+        message = f"{name} must be a {'whole ' * is_count}number above 0"
+        raise reader.error(message, SqlState.INVALID_PARAMETER_VALUE, "RESET LIMIT removes a limit.", back=1)
+    return SetLimit(holder, name, float(text))
 
 
 def _user_options(reader: TokenReader, *flags: str) -> dict[str, str]:
@@ -300,6 +335,8 @@ def _listing(reader: TokenReader) -> AccountStatement | None:
         return ShowUsers()
     if reader.accept("SHOW", "ATTRIBUTES"):
         return ShowAttributes(reader.name("a user name") if reader.accept("OF", "USER") else None)
+    if reader.accept("SHOW", "LIMITS", "OF"):
+        return ShowLimits(read_grantee(reader))
     if reader.accept("SHOW", "TOKENS"):
         return ShowTokens(_account(reader))
     return None

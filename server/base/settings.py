@@ -76,9 +76,14 @@ class Settings(BaseSettings):
     max_stalled_write_seconds: float = Field(
         default=600, gt=0, description="Time that a client may leave a reply unread."
     )
-    max_running_statements_per_user: int = Field(default=64, gt=0, description="Statements that one user runs at once.")
+    max_running_statements_per_user: int = Field(
+        default=64, gt=0, description="Statements that one user runs at once. More wait."
+    )
 
     max_engines: int = Field(default=200, gt=0, description="Engine processes that run at once.")
+    total_memory_mib: int | None = Field(
+        default=None, ge=256, description="Memory of all engines together; by default 80% of the machine's or cgroup's."
+    )
     engine_memory_mib: int = Field(default=4096, ge=64, description="DuckDB's memory limit in one engine.")
     engine_spill_mib: int = Field(default=65536, ge=0, description="Temporary disk space of one engine.")
     direct_path: bool = Field(

@@ -2,8 +2,11 @@
 
 import hashlib
 import ipaddress
+import logging
 import socket
 import ssl
+import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -13,6 +16,8 @@ from asn1crypto import pem, x509
 from catalog.errors import SetupError
 from server.base.settings import Settings
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Tls:
@@ -21,7 +26,36 @@ class Tls:
     """The certificate's `tls-server-end-point` hash (RFC 5929), if its signature algorithm defines one."""
 
 
-def load_tls(settings: Settings) -> Tls | None:
+class Certificates:
+    """Gives each new connection the certificate that is in the files by then."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._lock = settings, threading.Lock()
+        self._stamp = self._read_stamp()
+        self._tls = _load_tls(settings)
+
+    def current(self) -> Tls | None:
+        """Keeps the previous certificate for as long as the files cannot be used, as when only one is renewed yet."""
+        with self._lock:
+            if self._tls and (stamp := self._read_stamp()) != self._stamp:
+                self._stamp = stamp
+                try:
+                    self._tls = _load_tls(self._settings)
+                    log.info("the TLS certificate was loaded again")
+                except (SetupError, OSError) as error:
+                    log.error("the previous TLS certificate stays in use: %s", error)
+            return self._tls
+
+    def _read_stamp(self) -> list[tuple[int, ...]]:
+        stamp: list[tuple[int, ...]] = []
+        for path in filter(None, (self._settings.tls_cert, self._settings.tls_key)):
+            with suppress(OSError):
+                status = path.stat()
+                stamp.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return stamp
+
+
+def _load_tls(settings: Settings) -> Tls | None:
     """Raises SetupError for files that cannot be used, and for an address that needs TLS and has none."""
     certificate, key = settings.tls_cert, settings.tls_key
     if certificate is None and key is None:

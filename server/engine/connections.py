@@ -49,7 +49,7 @@ class Connections:
 
     @property
     def has_changed_definitions(self) -> bool:
-        return self.writes is not None and self.writes.changes_definitions
+        return self.writes is not None and bool(self.writes.redefined_names)
 
     @property
     def is_invalidated(self) -> bool:

@@ -17,6 +17,7 @@ from server.engine.share.snapshot import HeldSnapshots
 from server.engine.sources.disk_quota import DiskQuota
 from server.engine.sources.registry import Sources
 from server.engine.stoppable import Stoppable
+from server.engine.view_watch import ViewWatch
 from server.ipc.values import EngineConfig, Holdings, SessionInfo
 
 
@@ -29,6 +30,7 @@ class Engine:
         self.spare_connections = SpareConnections()
         self.catalogs = ShareCatalogs(self.sources)
         self.policy_checks = PolicyChecks(self.sources, self.catalogs, lambda: Connection(instance))
+        self.view_watch = ViewWatch(self.sources, lambda: Connection(instance))
         self._references = QueryCache[tuple[str, bool, frozenset[str]], References]()
         self.compiled_queries = QueryCache[QueryKey, CompiledQuery]()
         self.held = HeldSnapshots()

@@ -12,17 +12,18 @@ import sysconfig
 import threading
 import time
 import zoneinfo
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from server.base.hide_pandas import hide_pandas
 from server.base.logs import configure_logging
 from server.engine.engine import Engine
+from server.engine.memory_limit import MemoryLimit
 from server.engine.sandbox.duckdb_config import open_sandbox
 from server.engine.sandbox.landlock import confine
 from server.engine.worker import Worker
 from server.ipc.channel import Channel
-from server.ipc.control import CONTROL_MESSAGE_BYTES, Interrupt, NewChannel
+from server.ipc.control import CONTROL_MESSAGE_BYTES, Interrupt, NewChannel, SetMemoryLimit
 from server.ipc.values import EngineConfig
 
 # DuckDB allows expressions 1,000 deep, and walking one takes several Python frames a level.
@@ -57,7 +58,7 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
     # DuckDB's own lock on a file is lost as soon as SQL reads that file. This one lasts as long as the process.
     fcntl.flock(os.open(config.databases, os.O_RDONLY), fcntl.LOCK_EX)
     confine(_readable_paths(config), (config.files, config.databases, config.snapshots, config.scratch))
-    with open_sandbox(config) as instance:
+    with open_sandbox(config) as instance, closing(MemoryLimit(instance, config.memory_mib)) as memory_limit:
         engine = Engine(config, instance)
         workers: dict[int, tuple[Worker, threading.Thread]] = {}
 
@@ -81,6 +82,8 @@ def run_engine(config: EngineConfig, control: socket.socket) -> None:
                 if (since := engine.sources.committing_since) and time.monotonic() - since > _LONG_COMMIT_SECONDS:
                     with suppress(OSError):
                         control.send(b"!", socket.MSG_DONTWAIT)
+            elif isinstance(message, SetMemoryLimit):
+                memory_limit.set(message.mib)
             else:
                 break
         deadline = time.monotonic() + _STOP_GRACE_SECONDS

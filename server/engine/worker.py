@@ -116,7 +116,7 @@ class Worker:
             case requests.Inspect():
                 return self._engine.policy_checks.inspect(request)
             case requests.Watch():
-                return self._engine.policy_checks.watch(request)
+                return self._engine.view_watch.look(request, self._front)
             case requests.CheckPolicy():
                 return self._engine.policy_checks.check(request)
             case _:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from catalog.records import ShareSummary, User
+from catalog.records import Role, ShareSummary, User
 from catalog.store.store import Catalog
 from policy.enforce.access import may_read
 from policy.enforce.identity import principal_of
@@ -26,9 +26,20 @@ def recording(catalog: Catalog, actor: User | None, statement: AccountStatement)
     actor_name = actor.name if actor else None
     names, shares = _affected(catalog, statement), catalog.shares.all()
     before = {name: _access_of(catalog, name, shares) for name in names}
+    roles = _affected_roles(catalog, statement)
+    is_gain, readable_by = isinstance(statement, statements.GrantRole), catalog.roles.shares_readable_by_holders
+    roles_before = {
+        role: (catalog.roles.held_by(role), frozenset() if is_gain else readable_by(role)) for role in roles
+    }
     yield
     action, detail = _describe(statement)
-    catalog.history.record_change(actor_name, action, detail)
+    entries: list[tuple[str, ShareSummary | None]] = [(detail, None)]
+    # One row tells an owner of a change to a role, however many users hold it.
+    share_ids: set[str] = set()
+    for role, (held, readable) in roles_before.items():
+        if isinstance(statement, statements.DropRole) or catalog.roles.held_by(role) != held:
+            share_ids |= readable_by(role) if is_gain else readable
+    entries += ((detail, share) for share in shares if share.id in share_ids)
     # With a password or a token that they chose, an admin can log in as the reader.
     lends_login = isinstance(statement, statements.CreateToken) or getattr(statement, "password", None) is not None
     for name, old in before.items():
@@ -39,30 +50,27 @@ def recording(catalog: Catalog, actor: User | None, statement: AccountStatement)
             if old.facts.get(fact) != value
         ]
         if changes or new.shares != old.shares or (lends_login and catalog.users.find(name) != actor):
-            for share in old.shares | new.shares:
-                summary = f"{name}: {'; '.join(changes)}" if changes else detail
-                catalog.history.record_change(actor_name, action, summary, share)
+            summary = f"{name}: {'; '.join(changes)}" if changes else detail
+            entries += ((summary, share) for share in old.shares | new.shares)
+    catalog.history.record_changes(actor_name, action, entries)
 
 
 def _affected(catalog: Catalog, statement: AccountStatement) -> list[str]:
     match statement:
         case statements.GrantRole() | statements.RevokeRole():
-            roles = [grantee.name for grantee in statement.grantees if grantee.kind == "ROLE"]
-            users = [grantee.name for grantee in statement.grantees if grantee.kind == "USER"]
-            return users + [user.name for user in _holders(catalog, roles)]
-        case statements.DropRole():
-            return [user.name for user in _holders(catalog, [statement.name])]
+            return [grantee.name for grantee in statement.grantees if grantee.kind == "USER"]
         case statements.CreateToken():
             return [statement.account] if statement.account else []
-        case statements.CreateRole() | statements.DropToken():
+        case statements.CreateRole() | statements.DropRole() | statements.DropToken():
             return []
     return [getattr(statement, "name", "")]
 
 
-def _holders(catalog: Catalog, role_names: Sequence[str]) -> list[User]:
-    roles = filter(None, map(catalog.roles.find, role_names))
-    user_ids = {user_id for role in roles for user_id in catalog.roles.user_ids_holding(role)}
-    return catalog.users.among(user_ids) if user_ids else []
+def _affected_roles(catalog: Catalog, statement: AccountStatement) -> list[Role]:
+    names = [statement.name] if isinstance(statement, statements.DropRole) else []
+    if isinstance(statement, statements.GrantRole | statements.RevokeRole):
+        names = [grantee.name for grantee in statement.grantees if grantee.kind == "ROLE"]
+    return list(filter(None, map(catalog.roles.find, names)))
 
 
 def _access_of(catalog: Catalog, name: str, shares: Sequence[ShareSummary]) -> _AccountAccess:
@@ -93,6 +101,9 @@ def _describe(statement: AccountStatement) -> tuple[str, str]:
             if value is None:
                 return "ALTER USER", f"{name} RESET ATTRIBUTE {attribute}"
             return "ALTER USER", f"{name} SET ATTRIBUTE {attribute} = {quote_literal(value)}"
+        case statements.SetLimit(holder, limit, amount):
+            change = f"RESET LIMIT {limit}" if amount is None else f"SET LIMIT {limit} = {amount:.15g}"
+            return f"ALTER {holder.kind}", f"{holder.name} {change}"
         case statements.SetUserDialect(name, dialect):
             return "ALTER USER", f"{name} SET dialect = {dialect or 'DEFAULT'}"
         case statements.GrantRole(role, grantees) | statements.RevokeRole(role, grantees):

@@ -2,7 +2,9 @@
 
 import asyncio
 import socket
+import ssl
 import threading
+from functools import partial
 
 import uvicorn
 from anyio import to_thread
@@ -10,7 +12,7 @@ from fastapi import FastAPI
 
 from catalog.errors import SetupError
 from server.base.settings import Settings
-from server.base.tls import load_tls, resolve
+from server.base.tls import Certificates, resolve
 from server.http.connections import limited_protocol
 
 # A shutdown waits this long. Then a request's connection is closed, which stops its statement.
@@ -20,7 +22,9 @@ _DRAIN_SECONDS = 2
 class HttpListener:
     def __init__(self, settings: Settings, api: FastAPI) -> None:
         """Binds the port, or raises SetupError. With a certificate it speaks HTTPS alone."""
-        tls = load_tls(settings)
+        certificates = Certificates(settings)
+        if tls := certificates.current():
+            tls.context.sni_callback = partial(_use_current_certificate, certificates)
         address = resolve(settings.host)[0]
         self._socket = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
         try:
@@ -65,3 +69,9 @@ class HttpListener:
         if self._thread.is_alive():
             self._thread.join()
         self._socket.close()
+
+
+def _use_current_certificate(certificates: Certificates, connection: ssl.SSLObject, *unused: object) -> None:
+    """OpenSSL calls this early in each handshake, whether or not the client names a host."""
+    if tls := certificates.current():
+        connection.context = tls.context

@@ -1,9 +1,10 @@
 """What an engine asks the front process in the middle of a reply. The front answers as an engine would a request."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from catalog.records import SecureView
 from policy.enforce.exposure import Policy
 from policy.enforce.identity import Identity
 from server.ipc.replies import Fetched
@@ -14,6 +15,11 @@ from server.ipc.values import Holdings, Mount
 @dataclass(frozen=True)
 class NeedPolicy(Callback[Policy]):
     mount_name: str
+
+
+@dataclass(frozen=True)
+class NeedSecureViews(Callback[Mapping[str, tuple[str, tuple[SecureView, ...]]]]):
+    """Asks for the database's id and the secure views of each of the owner's shares, by the share's id."""
 
 
 @dataclass(frozen=True)

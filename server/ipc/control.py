@@ -20,5 +20,10 @@ class NewChannel:
 
 
 @dataclass(frozen=True)
+class SetMemoryLimit:
+    mib: int
+
+
+@dataclass(frozen=True)
 class Stop:
     pass

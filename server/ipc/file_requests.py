@@ -10,9 +10,6 @@ from policy.statements.databases import Part
 from policy.statements.options import Options
 from server.ipc.requests import Request
 
-OUTGOING_PREFIX = "outgoing-"
-"""Marks a copy in the snapshots folder that is on its way to replicas. It does not count against the owner's quota."""
-
 
 @dataclass(frozen=True)
 class PauseCommits(Request[None]):
@@ -28,7 +25,6 @@ class CheckpointFile(Request[None]):
 
     path: str
     name: str
-    needs_room: bool = True
 
 
 @dataclass(frozen=True)

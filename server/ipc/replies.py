@@ -48,6 +48,14 @@ class Loaded:
 
 
 @dataclass(frozen=True)
+class RowsInserted:
+    """An INSERT has run for `count` more sets of values, and inserted `each` rows each time."""
+
+    count: int
+    each: int
+
+
+@dataclass(frozen=True)
 class ShareUsed:
     """Tells the access history that the statement was aimed at this share, whether or not it then succeeded."""
 

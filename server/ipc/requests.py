@@ -3,7 +3,6 @@
 The engine replies with any number of raw chunks, replies and callbacks, and ends with `Done` or an error.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
@@ -52,6 +51,8 @@ class Query:
     with_collations: bool = False
     load: Load | None = None
     """If set, this load runs in place of `sql`, which is an INSERT into the same table. The engine sends Loaded."""
+    rows: tuple[tuple[BoundValue, ...], ...] = field(default=(), repr=False)
+    """If given, `sql` is an INSERT that runs once for each of these values. The engine sends RowsInserted."""
 
 
 @dataclass(frozen=True)
@@ -168,10 +169,10 @@ class Inspect(Request[list[Any]]):
 
 @dataclass(frozen=True)
 class Watch(Request[list[Change]]):
-    """Returns the changes that the live databases have made to these secure views since the last Watch."""
+    """Returns the changes that the live databases have made to the secure views since the last Watch."""
 
-    shares: Mapping[str, tuple[str, tuple[SecureView, ...]]]
-    """Maps each share's id to its database's id and its secure views."""
+    policies: frozenset[tuple[str, int]]
+    """The id and the policy's version of each of the owner's shares that has secure views."""
 
 
 INSPECTIONS = (CheckPolicy, CheckSyntax, Inspect, ReadDefinitions, Watch)

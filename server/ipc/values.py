@@ -1,5 +1,6 @@
 """The values that describe an engine and a session, which several messages carry."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -92,6 +93,7 @@ class SessionInfo:
     settings: tuple[tuple[str, str], ...]
     snapshot_id: str | None
     """Statements with the same id read one snapshot of each share. It must have been named in a HoldSnapshots."""
+    max_rows: float = math.inf
 
 
 @dataclass(frozen=True)

@@ -76,9 +76,8 @@ def _tidy_up(files: DatabaseFiles, is_replica: bool) -> None:
     for upload in root.glob(f"files/*/{UPLOAD_PREFIX}*"):
         if upload.is_file():
             upload.unlink()
-    if is_replica:
-        for cached in (root / "snapshots").iterdir():
-            shutil.rmtree(cached)
+    if is_replica:  # Its cache sorts out its own files.
+        return
     paths = (path for area in ("databases", "snapshots") for path in (root / area).iterdir())
     for owner_id in {path.name for path in paths if path.is_dir()}:
         files.remove_unused(owner_id)

@@ -13,11 +13,13 @@ from server.pgtypes.duck_type import DuckType, parse_type
 from server.pgtypes.families.arrays import array_from_binary, array_from_text, array_item_oid
 from server.pgtypes.families.numerics import NUMERIC, fitting_type
 from server.pgtypes.loaders import LOADERS
+from server.pgtypes.long_arrays import LONG_ARRAY_BYTES, integers_as_text, strings_as_text
 from server.pgtypes.mapping import PG_TYPES_BY_NAME, PG_TYPES_BY_OID, TYPNAMES, PgType, is_pg_array, pg_type
 
 _UNKNOWN = PG_TYPES_BY_NAME["unknown"]
 # `[1, 2]` is how a DuckDB user writes a list. `[1:2]={1,2}` is an array with bounds.
 _JSON_ARRAY = re.compile(rb"\s*\[.*\]\s*\Z", re.DOTALL)
+_INTEGER_BYTES = {"int2": 2, "int4": 4, "int8": 8}
 _INTEGER_RANGES: tuple[tuple[str, int | Decimal, int | Decimal], ...] = (
     ("TINYINT", -(2**7), 2**7),
     ("UTINYINT", 0, 2**8),
@@ -92,11 +94,15 @@ def _decode(data: bytes | None, binary: bool, sent: PgType, wanted: DuckType | N
 
 def _decode_array(data: bytes, binary: bool, sent: PgType, wanted: DuckType | None) -> Parameter:
     loader = LOADERS[_item_type(sent).typname]
+    # A binary array names its items' type, and that is how they are laid out.
+    if binary and LOADERS.get(PG_TYPES_BY_OID.get(array_item_oid(data), _UNKNOWN).typname) is not loader:
+        raise ValueError
+    wanted_item = wanted.children[0] if wanted and pg_type(wanted) is sent else None
+    is_long, item_bytes = len(data) >= LONG_ARRAY_BYTES, _INTEGER_BYTES.get(_item_type(sent).typname)
+    if is_long and item_bytes and (found := integers_as_text(data, binary, item_bytes)):
+        extremes = [loader.from_text(str(number)) for number in found[1:]]
+        return Parameter(found[0], f"{_choose_type(extremes, loader, wanted_item)}[]")
     if binary:
-        # The array names its items' type, and that is how they are laid out.
-        item = PG_TYPES_BY_OID.get(array_item_oid(data), _UNKNOWN)
-        if LOADERS.get(item.typname) is not loader:
-            raise ValueError
         value = array_from_binary(data, loader.from_binary)
     elif wanted and _JSON_ARRAY.match(data) and (sql := type_sql(wanted)):
         return Parameter(document_from_text(data.decode(), wanted), sql)
@@ -108,8 +114,8 @@ def _decode_array(data: bytes, binary: bool, sent: PgType, wanted: DuckType | No
         if len(rows) < len(items):
             raise ValueError
         depth, items = depth + 1, [item for row in rows for item in row if item is not None]
-    wanted_item = wanted.children[0] if wanted and pg_type(wanted) is sent else None
-    return Parameter(value, (_choose_type(items, loader, wanted_item) or "VARCHAR") + "[]" * depth)
+    text = strings_as_text(value) if is_long else None
+    return Parameter(text or value, (_choose_type(items, loader, wanted_item) or "VARCHAR") + "[]" * depth)
 
 
 def _choose_type(values: Sequence[Value], loader: Loader, wanted: DuckType | None) -> str | None:

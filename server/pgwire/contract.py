@@ -69,6 +69,12 @@ class Session(Protocol):
     def execute(self, portal: str, max_rows: int, describe: bool, is_last: bool) -> None:
         """`describe` stands for a Describe of this portal just before, and `is_last` says that a Sync comes next."""
 
+    def is_repeatable(self, statement: str) -> bool:
+        """Whether `insert_rows` may stand for several rounds of Bind and Execute of this prepared statement."""
+
+    def insert_rows(self, statement: str, rows: Sequence[tuple[BoundValue, ...]], tags: list[str]) -> None:
+        """Sends no reply, but adds each row's command tag to `tags`, up to one that fails."""
+
     def close_statement(self, name: str) -> None: ...
 
     def close_portal(self, name: str) -> None: ...

@@ -5,6 +5,9 @@
 - The session hears of every error through `fail`, and never sees a message that could not be read whole.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from catalog.errors import FatalError, SqlState, StatementError
 from server.base.bug_reports import presentable
 from server.base.settings import Settings
@@ -13,11 +16,13 @@ from server.pgwire.client import WireClient
 from server.pgwire.contract import Session
 from server.pgwire.framing import Frame
 from server.pgwire.messages import Code
+from server.pgwire.repeats import take_repeats
 
 _ANSWERED_WITH_READY = frozenset({Code.QUERY, Code.FUNCTION_CALL, Code.SYNC})
 # A client goes on sending its data until it notices that the COPY has failed.
 _LEFT_OVER_FROM_COPY = frozenset({Code.COPY_DATA, Code.COPY_DONE, Code.COPY_FAIL})
 _ROW_LIMIT_BYTES = 4
+_SYNC = Code.SYNC + b"\0\0\0\4"
 
 
 class Conversation:
@@ -30,6 +35,7 @@ class Conversation:
         # From Bind or Execute to Sync there is an implicit transaction, which the session's status does not show.
         # Parse does not count: asyncpg prepares with a Flush, and may then lie in a pool for hours.
         self._awaiting_sync = False
+        self._last_bind: messages.Bind | None = None
         self._handlers = {
             Code.QUERY: self._query,
             Code.PARSE: self._parse,
@@ -50,7 +56,7 @@ class Conversation:
         self._report_parameters()
         self._client.write(replies.backend_key_data(self._client.process_id, self._client.cancel_secret))
         self._ready()
-        while self._answer(self._receive()):
+        while self._answer_repeats() or self._answer(self._receive()):
             pass
         self._client.flush()
 
@@ -71,20 +77,25 @@ class Conversation:
             raise FatalError(SqlState.PROTOCOL_VIOLATION, f"invalid frontend message type {frame.code[0]}")
         if self._skipping_to_sync and frame.code != Code.SYNC:
             return True
-        try:
+        with self._reporting_errors():
             handler(messages.body_of(frame, self._settings))
+        if frame.code in _ANSWERED_WITH_READY:
+            self._ready()
+        return True
+
+    @contextmanager
+    def _reporting_errors(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:
             self._session.fail()
             if isinstance(error, FatalError):
                 raise
             self._client.send_error(presentable(error))
             self._skipping_to_sync = True
-        if frame.code in _ANSWERED_WITH_READY:
-            self._ready()
-        return True
 
     def _ready(self) -> None:
-        self._skipping_to_sync = self._awaiting_sync = False
+        self._skipping_to_sync, self._awaiting_sync, self._last_bind = False, False, None
         self._report_parameters()
         self._client.write(replies.ready_for_query(self._session.transaction_status))
         self._client.flush()
@@ -100,6 +111,7 @@ class Conversation:
 
     def _parse(self, body: bytes) -> None:
         parse = messages.read_parse(body, self._settings)
+        self._last_bind = None
         self._session.parse(parse.name, parse.sql, parse.parameter_oids)
         self._client.write(replies.PARSE_COMPLETE)
 
@@ -108,6 +120,7 @@ class Conversation:
         self._awaiting_sync = True
         self._session.bind(bind.portal, bind.statement, bind.values, bind.binary_results)
         self._client.write(replies.BIND_COMPLETE)
+        self._last_bind = bind
 
     def _describe(self, body: bytes) -> None:
         target = messages.read_target(body)
@@ -124,7 +137,26 @@ class Conversation:
     def _execute(self, body: bytes, describe: bool = False) -> None:
         execute = messages.read_execute(body)
         self._awaiting_sync = True
-        self._session.execute(execute.portal, execute.max_rows, describe, self._client.inbox.is_next(Code.SYNC))
+        is_last = self._client.inbox.starts_with(_SYNC)
+        self._session.execute(execute.portal, execute.max_rows, describe, is_last)
+
+    def _answer_repeats(self) -> bool:
+        """Runs the next messages as one statement, if they insert rows as the last did. Returns whether they do."""
+        last, tags = self._last_bind, list[str]()
+        if last is None or self._skipping_to_sync or not self._client.inbox.starts_with(Code.BIND):
+            return False
+        if not self._session.is_repeatable(last.statement):
+            return False
+        if not (repeats := take_repeats(self._client.inbox, last.statement, len(last.values), self._settings)):
+            return False
+        with self._reporting_errors():
+            try:
+                self._session.insert_rows(last.statement, [repeat.values for repeat in repeats], tags)
+            finally:
+                for repeat, tag in zip(repeats, tags, strict=False):
+                    self._client.write(replies.BIND_COMPLETE + replies.row_description(None) * repeat.is_described)
+                    self._client.complete(tag)
+        return True
 
     def _close(self, body: bytes) -> None:
         target = messages.read_target(body)

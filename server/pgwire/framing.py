@@ -5,6 +5,7 @@ body of a frame over the limit is thrown away as it arrives.
 """
 
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from catalog.errors import FatalError, SqlState
@@ -76,9 +77,23 @@ class Inbox:
         start = _HEADER.pack(code, _LENGTH.size + body_bytes) + prefix
         return self.take() if self._buffer.startswith(start) else None
 
-    def is_next(self, code: bytes) -> bool:
-        """Returns whether a frame with this code and no body has arrived, and comes next."""
-        return self._buffer.startswith(_HEADER.pack(code, _LENGTH.size))
+    def starts_with(self, data: bytes) -> bool:
+        return self._buffer.startswith(data)
+
+    def peek(self, count: int) -> list[Frame]:
+        """Returns up to `count` of the frames that have arrived whole and are within the limit, and leaves them."""
+        frames, at, buffer = list[Frame](), 0, self._buffer
+        while len(frames) < count and len(buffer) >= at + _HEADER.size:
+            code, length = _HEADER.unpack_from(buffer, at)
+            if not _LENGTH.size <= length <= min(self.max_message_bytes, len(buffer) - at - 1):
+                break
+            frames.append(Frame(code, bytes(buffer[at + _HEADER.size : at + 1 + length])))
+            at += 1 + length
+        return frames
+
+    def skip(self, frames: Iterable[Frame]) -> None:
+        """Takes frames that `peek` has just returned."""
+        del self._buffer[: sum(_HEADER.size + len(frame.body or b"") for frame in frames)]
 
     def _discard(self) -> None:
         count = min(self._bytes_to_discard, len(self._buffer))

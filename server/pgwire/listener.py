@@ -17,7 +17,7 @@ from server.base.bug_reports import log_bug, presentable
 from server.base.logs import connection_id, fields
 from server.base.settings import Settings
 from server.base.throttle import LoginThrottle
-from server.base.tls import load_tls, plaintext_allowed, resolve
+from server.base.tls import Certificates, plaintext_allowed, resolve
 from server.pgwire.contract import Backend
 from server.pgwire.conversation import Conversation
 from server.pgwire.login import LoginExchange, LoginRules
@@ -50,7 +50,7 @@ class WireListener:
         self._settings = settings
         self._backend, self._on_refusal = backend, on_refusal
         self._rules = LoginRules(
-            load_tls(settings), plaintext_allowed(settings), throttle or LoginThrottle(settings.max_failed_logins)
+            Certificates(settings), plaintext_allowed(settings), throttle or LoginThrottle(settings.max_failed_logins)
         )
         self._registry = Registry(settings)
         self._proxies = TrustedProxies(settings.trusted_proxies)

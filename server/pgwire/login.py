@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from catalog.errors import FatalError, SqlState
 from server.base.throttle import LoginThrottle
-from server.base.tls import Tls
+from server.base.tls import Certificates, Tls
 from server.pgwire import replies, scram
 from server.pgwire.client import WireClient
 from server.pgwire.contract import Backend
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class LoginRules:
-    tls: Tls | None
+    certificates: Certificates
     plaintext_allowed: bool
     throttle: LoginThrottle
 
@@ -38,9 +38,9 @@ class LoginExchange:
             if packet not in may_ask_for:
                 raise FatalError(SqlState.PROTOCOL_VIOLATION, "encryption was already negotiated")
             may_ask_for.remove(packet)
-            if packet is EncryptionRequest.TLS and self._rules.tls is not None:
-                self._client.start_tls(self._rules.tls.context, self._deadline)
-                self._tls = self._rules.tls
+            if packet is EncryptionRequest.TLS and (tls := self._rules.certificates.current()):
+                self._client.start_tls(tls.context, self._deadline)
+                self._tls = tls
                 may_ask_for.clear()
             else:
                 self._client.write(replies.ENCRYPTION_DECLINED)

@@ -8,11 +8,12 @@ from catalog.logins import find_verifiers
 from catalog.store.store import Store
 from policy.enforce.identity import Login
 from policy.sql.definitions import Column
-from server.ipc.requests import BoundValue
+from server.ipc.requests import BoundValue, Transaction
 from server.pgtypes.mapping import wire_type
 from server.pgwire.contract import Client, Field, ResultChangedError, fields_of
 from server.query.variables import milliseconds
 from server.session.portals import Portal, Prepared
+from server.session.repeated_inserts import insert_rows, is_repeatable
 from server.session.session import Session
 from server.session.sessions import Sessions
 from server.session.transaction import TransactionStatus
@@ -102,6 +103,18 @@ class WireSession:
         with self._session.statement(prepared, is_timed=True):
             tag = self._executor.execute(running, max_rows, announce, is_alone=is_last)
         return self._client.suspended() if tag is None else self._client.complete(tag)
+
+    def is_repeatable(self, statement: str) -> bool:
+        prepared = self._portals.find_statement(statement)
+        # Rows that run together are timed together, which must not make them miss a limit that each would meet.
+        return prepared is not None and self._session.time_limit_seconds >= 5 and is_repeatable(prepared)
+
+    def insert_rows(self, statement: str, rows: Sequence[tuple[BoundValue, ...]], tags: list[str]) -> None:
+        prepared = self._portals.statement(statement)
+        self._portals.close("")
+        with self._session.statement(prepared, is_timed=True):
+            mode: Transaction = "implicit" if self._transaction.status == "I" else "explicit"
+            insert_rows(self._executor.dispatcher, prepared, rows, mode, tags)
 
     def close_statement(self, name: str) -> None:
         self._portals.drop_statement(name)

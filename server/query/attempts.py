@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from catalog.errors import DuckshareError, SqlState, StatementError
 from server.ipc import requests
 from server.ipc.callbacks import ConfirmAccess, NeedCopyData, NeedPolicy
-from server.ipc.replies import CutShort, Opened, ShareUsed
+from server.ipc.replies import CutShort, Opened, RowsInserted, ShareUsed
 from server.supervisor.engine_client import EngineClient, OnMessage, ReplyHandler
 from server.supervisor.schedule import Work
 from server.supervisor.statement_queue import StatementQueue
@@ -73,7 +73,7 @@ class Attempts:
 
     def _on_message(self, message: object) -> None:
         self._held.append(message)
-        if self._has_begun or not isinstance(message, ShareUsed | Opened | CutShort):
+        if self._has_begun or not isinstance(message, ShareUsed | Opened | CutShort | RowsInserted):
             self._has_begun = True
             self._away(self._release)
 

@@ -1,5 +1,6 @@
 """A session's channels to the engines. Every request of the session's goes through `call`."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -144,6 +145,7 @@ class EngineLinks:
                 postgres_dialect=variables["dialect"] == "postgres",
                 settings=tuple(variables.all().items()),
                 snapshot_id=self.holds.id,
+                max_rows=principal.limit("max_rows", math.inf),
             )
             self._info = basis, info
         return self._info[1]

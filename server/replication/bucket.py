@@ -1,7 +1,7 @@
 """The snapshot store: a shared folder or an S3 bucket. Each catalog has a folder of its own there."""
 
-import hashlib
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -10,18 +10,24 @@ from urllib.parse import unquote, urlsplit
 
 from catalog.errors import SetupError
 from catalog.folder.layout import FOLDER_MODE
-from catalog.sharing.publications import Publication
 
 if TYPE_CHECKING:
-    from obstore.store import LocalStore, S3Store
+    from obstore.store import LocalStore, RetryConfig, S3Store
 
-# Each part is a request with its own timeout and retries. S3 takes 10,000 for one object.
-_PART_BYTES = 16 * 1024 * 1024
-_MAX_PARTS = 9000
+# A request times out after 30 s, and is tried again only within `retry_timeout`. An owner's statement may be waiting.
+_RETRIES: "RetryConfig" = {
+    "max_retries": 5,
+    "retry_timeout": timedelta(seconds=50),
+    "backoff": {"init_backoff": timedelta(seconds=0.4), "max_backoff": timedelta(seconds=4), "base": 2},
+}
 
 
 class BucketError(Exception):
     """The snapshot store failed. The text is meant for the log, not for a client."""
+
+
+class MissingError(BucketError):
+    """The store answered, and does not have what was asked for."""
 
 
 class Bucket:
@@ -45,27 +51,16 @@ class Bucket:
         except BucketError as error:
             raise SetupError(f"cannot use --snapshot-url: {error}") from None
 
-    def put(self, file: Path, name: str) -> tuple[int, str]:
-        """Uploads a file, and returns its size and its SHA-256. Nobody sees the file before it is whole."""
-        with _failures(), file.open("rb") as opened:
-            size, digest = file.stat().st_size, hashlib.file_digest(opened, "sha256").hexdigest()
-            part_bytes = max(_PART_BYTES, size // _MAX_PARTS)
-            self._store.put(self._prefix + name, file, chunk_size=part_bytes, max_concurrency=4)
-        return size, digest
+    def put(self, name: str, data: bytes) -> None:
+        """Nobody sees the object before it is whole."""
+        with _failures():
+            self._store.put(self._prefix + name, data, use_multipart=False)
 
-    def fetch(self, publication: Publication, target: Path, should_stop: Callable[[], bool]) -> None:
-        """Downloads a file, and raises unless it is the one that the catalog describes. DuckDB must open no other."""
-        digest, size = hashlib.sha256(), publication.size_bytes
-        with _failures(), target.open("wb") as file:
-            for start in range(0, size, _PART_BYTES):
-                if should_stop():
-                    raise BucketError("the server is stopping")
-                name, end = self._prefix + publication.file_name, min(start + _PART_BYTES, size)
-                part = memoryview(self._store.get_range(name, start=start, end=end))
-                digest.update(part)
-                file.write(part)
-        if digest.hexdigest() != publication.sha256:
-            raise BucketError(f"{publication.file_name} does not have the checksum that the catalog gives")
+    def get(self, name: str, span: range | None = None) -> bytes:
+        with _failures():
+            if span is None:
+                return bytes(self._store.get(self._prefix + name).bytes())
+            return bytes(self._store.get_range(self._prefix + name, start=span.start, end=span.stop))
 
     def sizes(self) -> dict[str, int]:
         """Returns the size of each stored file, by its name."""
@@ -82,11 +77,8 @@ def _open_s3(bucket: str, prefix: str) -> "S3Store":
     from obstore.store import S3Store
 
     # With any client_options, obstore would ignore variables such as AWS_ALLOW_HTTP.
-    return S3Store(
-        bucket,
-        prefix=prefix or None,
-        retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=20)},  # An owner's statement may be waiting.
-    )
+    # Some services, such as Google's, lack the call that deletes in bulk.
+    return S3Store(bucket, prefix=prefix or None, disable_bulk_delete=True, retry_config=_RETRIES)
 
 
 def _open_folder(folder: Path, catalog_id: str, may_write: bool) -> "LocalStore":
@@ -94,7 +86,7 @@ def _open_folder(folder: Path, catalog_id: str, may_write: bool) -> "LocalStore"
 
     if may_write:
         (folder / catalog_id).mkdir(FOLDER_MODE, parents=True, exist_ok=True)
-        for unfinished in (folder / catalog_id).glob("*.duckdb#*"):  # obstore leaves them out of its listings.
+        for unfinished in (folder / catalog_id).glob("*.*#*"):  # obstore leaves them out of its listings.
             unfinished.unlink()
     return LocalStore(folder.resolve(strict=True))
 
@@ -107,4 +99,6 @@ def _failures() -> Iterator[None]:
         yield
     except (BaseError, OSError, ValueError) as error:
         # After the first line comes a dump, which can hold an access key's id.
-        raise BucketError(str(error).partition("\n")[0].partition("<?xml")[0].strip()) from None
+        codes = re.findall(r"<Code>(\w+)</Code>", str(error))[:1]
+        message = " ".join([str(error).partition("\n")[0].partition("<?xml")[0].strip(), *codes])
+        raise (MissingError if isinstance(error, FileNotFoundError) else BucketError)(message) from None

@@ -6,32 +6,31 @@ and the share is withdrawn from the replicas until it has been published.
 """
 
 import logging
-import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from catalog.errors import Notice, SqlState, StatementError
-from catalog.records import Database, new_id, now
+from catalog.records import Database, new_id
 from catalog.sharing.publications import Publication
 from catalog.store.store import Catalog, Store
 from server.base.bug_reports import log_bug
 from server.base.metrics import Metrics
-from server.ipc.file_requests import OUTGOING_PREFIX, CheckpointFile, PauseCommits
+from server.ipc.file_requests import PauseCommits
 from server.replication.bucket import Bucket, BucketError
 from server.replication.sweeper import Sweeper
-from server.storage.files import DatabaseFiles, copy_with_wal, file_errors, new_file, with_wal
+from server.replication.uploads import CheckpointedError, Taken, Uploads, take
+from server.storage.files import DatabaseFiles, with_wal
 from server.supervisor.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 5
-# Each publication under way takes a core, and disk space for a copy of its database.
+# Each publication under way takes a core, and at worst disk space for a copy of its database.
 _MAX_AT_ONCE = 4
 _WITHDRAWN = Notice(
     "the share's data could not be published, so replicas refuse the share until it has been",
@@ -56,19 +55,14 @@ class _Source:
     """None for the live database, which all its automatic shares have in common."""
 
 
-@dataclass(frozen=True)
-class _Copy:
-    file: Path
-    stamp: str
-
-
 class Publisher:
     def __init__(
         self, store: Store, files: DatabaseFiles, supervisor: Supervisor, bucket: Bucket, metrics: Metrics, delay: float
     ) -> None:
         """Commits gather for `delay` seconds before they are published."""
-        self._store, self._files, self._supervisor, self._bucket, self._delay = store, files, supervisor, bucket, delay
+        self._store, self._files, self._supervisor, self._delay = store, files, supervisor, delay
         self._sweeper = Sweeper(store, bucket)
+        self._uploads = Uploads(bucket, self._sweeper)
         self._behind_since: dict[_Source, float] = {}
         self._rest_until: dict[_Source, float] = {}
         self._jobs: dict[_Source, threading.Thread] = {}
@@ -96,8 +90,8 @@ class Publisher:
         source = _Source(database_id, snapshot_file)
         self._under_way.discard(source)
         try:
-            taken = self._take(source)
-            return FirstPublication(replace(self._send(taken), series=new_id()) if taken else None)
+            publication = self._publish(source, None, nullcontext())
+            return FirstPublication(publication and replace(publication, series=new_id()))
         except (BucketError, StatementError) as error:
             self._note_failure(error)
             return FirstPublication(None, [_WITHDRAWN])
@@ -134,13 +128,12 @@ class Publisher:
         try:
             with lock:
                 self._under_way.add(source)
-                taken = self._take(source, owner_id)
-            publication = taken and self._send(taken)
+            publication = self._publish(source, owner_id, lock)
             with lock:
                 if publication and source in self._under_way:
                     with self._store.write() as catalog:
                         _put(catalog, source, publication)
-            # Resting for as long as it took keeps a busy database's commits paused for under half of the time.
+            # Resting for as long as it took leaves at least half of the time to a busy database's own work.
             self._behind_since[source], rest = start, time.monotonic() - start
             self._sweeper.note_duration(rest)
         except Exception as error:
@@ -149,48 +142,40 @@ class Publisher:
         self._under_way.discard(source)
         self._rest_until[source] = time.monotonic() + rest
 
-    def _take(self, source: _Source, owner_id: str | None = None) -> Publication | _Copy | None:
-        """Returns the publication if it is current, or else a copy. None means the database was dropped or moved."""
+    def _publish(
+        self, source: _Source, owner_id: str | None, lock: AbstractContextManager[object]
+    ) -> Publication | None:
+        """Returns None if the database was dropped or moved. It holds `lock` only while it takes the files."""
+        for copies_all in (False, True):
+            with ExitStack() as resources, suppress(CheckpointedError):
+                with lock:
+                    taken = self._take(source, owner_id, copies_all, resources)
+                if not isinstance(taken, Taken):
+                    return taken
+                publication = self._uploads.send(taken)
+                self._published.labels("ok").inc()
+                return publication
+        raise RuntimeError("a private copy has changed")
+
+    def _take(
+        self, source: _Source, owner_id: str | None, copies_all: bool, resources: ExitStack
+    ) -> Publication | Taken | None:
+        """Returns the publication if it is current, or else the source's files."""
         with self._store.read() as catalog:
             database = catalog.databases.get(source.database_id)
             if database is None or owner_id not in (None, database.owner_id):
                 return None
             if current := catalog.publications.with_stamp(self._stamp(source, database)):
                 return current
-        folder = self._files.folder
-        outgoing = new_file(folder.scratch("outgoing"))
-        if source.snapshot_file is None:
-            return _Copy(outgoing, self._copy_live(source, database, outgoing))
-        with file_errors():
-            outgoing.hardlink_to(folder.snapshots(database.owner_id) / source.snapshot_file)
-        return _Copy(outgoing, self._stamp(source, database))
+        folder, taken = self._files.folder, list[Taken]()
+        file = folder.snapshots(database.owner_id) / source.snapshot_file if source.snapshot_file else None
 
-    def _copy_live(self, source: _Source, database: Database, target: Path) -> str:
-        copy, stamps = self._files.folder.snapshots(database.owner_id) / f"{OUTGOING_PREFIX}{target.name}", []
+        def take_files(*callback: object) -> None:
+            stamp, scratch = self._stamp(source, database), folder.scratch("outgoing")
+            taken.append(take(database.id, stamp, file or self._live_file(database), scratch, copies_all, resources))
 
-        def while_paused(callback: Any, send: Any) -> None:
-            stamps.append(self._stamp(source, database))
-            copy_with_wal(self._live_file(database), copy)
-
-        try:
-            self._supervisor.ask(database.owner_id, PauseCommits(database.id), while_paused)
-            self._supervisor.ask(database.owner_id, CheckpointFile(str(copy), database.name, needs_room=False))
-            with file_errors():
-                shutil.move(copy, target)
-        finally:
-            for leftover, _ in with_wal(copy, copy):
-                leftover.unlink(missing_ok=True)
-        return stamps[0]
-
-    def _send(self, taken: Publication | _Copy) -> Publication:
-        if isinstance(taken, Publication):
-            return taken
-        try:
-            size, digest = self._bucket.put(taken.file, taken.file.name)
-        finally:
-            taken.file.unlink(missing_ok=True)
-        self._published.labels("ok").inc()
-        return Publication("", taken.file.name, digest, taken.stamp, size, now())
+        take_files() if file else self._supervisor.ask(database.owner_id, PauseCommits(database.id), take_files)
+        return taken[0]
 
     def _stamp(self, source: _Source, database: Database) -> str:
         """Identifies the source's content with no engine, even after a crash: each commit changes the file or WAL."""

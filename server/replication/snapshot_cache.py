@@ -25,6 +25,7 @@ from server.base.bug_reports import log_bug
 from server.ipc.replies import StaleError
 from server.ipc.values import Mount
 from server.replication.bucket import Bucket, BucketError
+from server.replication.downloads import Downloads, kept_name
 from server.replication.snapshot_files import SnapshotFiles
 from server.supervisor.supervisor import Supervisor
 
@@ -66,7 +67,12 @@ class SnapshotCache(SnapshotFiles):
     def __init__(
         self, store: Store, folder: DataFolder, supervisor: Supervisor, bucket: Bucket, max_bytes: int
     ) -> None:
-        self._store, self._folder, self._supervisor, self._bucket = store, folder, supervisor, bucket
+        self._store, self._folder, self._supervisor, self._downloads = (
+            store,
+            folder,
+            supervisor,
+            Downloads(folder, bucket),
+        )
         self._max_bytes = max_bytes
         self._lock = threading.RLock()
         self._served: dict[str, _Served] = {}
@@ -81,6 +87,9 @@ class SnapshotCache(SnapshotFiles):
         self._closing = threading.Event()
 
     def start(self, on_catalog_change: Callable[[], None]) -> None:
+        self._sizes |= {
+            (file.parent.name, file.name): file.stat().st_size for file in self._downloads.keep_earlier_files()
+        }
         threading.Thread(target=self._follow, args=(on_catalog_change,), name="follower", daemon=True).start()
         for _ in range(_MAX_DOWNLOADS):  # At exit, Python would wait for a ThreadPoolExecutor's hung threads.
             threading.Thread(target=self._work, name="download", daemon=True).start()
@@ -168,6 +177,8 @@ class SnapshotCache(SnapshotFiles):
                 elif moment >= served.retry_at and all(fetch.share_id != share_id for fetch in self._fetches):
                     self._start_fetch(wanted)
             in_use = {served.snapshot.file for served in self._served.values()}
+            unread = {(w.owner_id, kept_name(w.publication.file_name)) for w in current.values()}
+            in_use |= unread - {(owner_id, kept_name(name)) for owner_id, name in in_use}
             for file in [file for file in self._sizes if file not in in_use and not self._pins[file]]:
                 self._remove(file)
 
@@ -214,13 +225,19 @@ class SnapshotCache(SnapshotFiles):
                     del self._locks[wanted.file]
 
     def _download(self, wanted: _Wanted) -> None:
-        self._reserve(wanted.file, wanted.publication.size_bytes)
-        incoming = self._folder.scratch("incoming") / "-".join(wanted.file)
+        def check_running() -> None:
+            if self._closing.is_set():
+                raise BucketError("the server is stopping")
+
+        with self._lock:
+            if (kept := (wanted.owner_id, kept_name(wanted.publication.file_name))) in self._sizes:
+                self._sizes[kept] = 0  # The download turns this file into the new one.
+                self._sizes.move_to_end(kept)
+            self._reserve(wanted.file, wanted.publication.size_bytes)
         try:
-            self._bucket.fetch(wanted.publication, incoming, self._closing.is_set)
-            incoming.rename(self._path(wanted.file))
+            self._downloads.fetch(wanted.publication, self._path(wanted.file), check_running)
         except BaseException:
-            incoming.unlink(missing_ok=True)
+            self._downloads.remove(self._path(wanted.file))
             with self._lock:
                 del self._sizes[wanted.file]
             raise
@@ -239,7 +256,7 @@ class SnapshotCache(SnapshotFiles):
         del self._sizes[file]
         self._served = {share_id: s for share_id, s in self._served.items() if s.snapshot.file != file}
         self.version += 1
-        self._path(file).unlink(missing_ok=True)
+        self._downloads.remove(self._path(file))
         self._owners_with_removals.add(file[0])
 
     def _path(self, file: tuple[str, str]) -> Path:

@@ -92,6 +92,9 @@ class Portals:
         self._charge(Prepared, name, prepared.size_bytes)
         self._statements[name] = prepared
 
+    def find_statement(self, name: str) -> Prepared | None:
+        return self._statements.get(name)
+
     def statement(self, name: str) -> Prepared:
         if name not in self._statements:
             raise StatementError(SqlState.INVALID_SQL_STATEMENT_NAME, f'prepared statement "{name}" does not exist')

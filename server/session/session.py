@@ -76,20 +76,25 @@ class Session:
             self.client.complete(tag or "")
         return len(statements)
 
+    @property
+    def time_limit_seconds(self) -> float:
+        limit = self.mounts.principal.limit("max_statement_seconds", self.caller.settings.max_statement_seconds)
+        return min(milliseconds(self.variables["statement_timeout"]) / 1000 or limit, limit)
+
     def split(self, sql: str) -> list[StatementText]:
         return self.user_limits.split(sql, self.mounts.principal)
 
     @contextmanager
     def statement(self, prepared: Prepared, is_timed: bool = False) -> Iterator[None]:
         """Surrounds all work on a statement. It checks the login and its access again, and applies the limits."""
-        start, sqlstate, limit = time.perf_counter(), None, self.caller.settings.max_statement_seconds
+        start, sqlstate = time.perf_counter(), None
         if text := prepared.text:  # An idle connection must not hold on to megabytes.
             self._latest = (text if len(text.text) <= _KEPT_CHARS else text.part(0, 1), now())
         try:
             self.mounts.refresh()
             if prepared.statement:
                 self.transaction.admit(prepared.statement)
-            self.timer.start(min(milliseconds(self.variables["statement_timeout"]) / 1000 or limit, limit))
+            self.timer.start(self.time_limit_seconds)
             self.holds.renew()
             self._is_running = True
             # The end of a transaction frees what others may be waiting for, so it never waits itself.

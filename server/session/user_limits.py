@@ -36,7 +36,7 @@ class UserLimits:
     def running(self, mounts: Mounts, check_running: Callable[[], None]) -> Iterator[None]:
         """Counts a statement against its user's limit for as long as the block runs. Over it, the statement waits."""
         user_id, may_run = mounts.login.user_id, threading.Event()
-        limit = self._settings.max_running_statements_per_user
+        limit = int(mounts.principal.limit("max_running_statements", self._settings.max_running_statements_per_user))
         with self._lock:
             line = self._statements[user_id]
             line.append(may_run)

@@ -15,7 +15,7 @@ import psutil
 
 from server.ipc.channel import Channel
 from server.ipc.commits import FileStates, file_states, outcome_unknown
-from server.ipc.control import CONTROL_MESSAGE_BYTES, NewChannel, Stop
+from server.ipc.control import CONTROL_MESSAGE_BYTES, NewChannel, SetMemoryLimit, Stop
 from server.ipc.values import EngineConfig
 from server.supervisor.fork_server import run_engine
 
@@ -27,7 +27,7 @@ _STOP_SECONDS = 60
 
 class EngineProcess:
     def __init__(self, config: EngineConfig) -> None:
-        self.config = config
+        self.config, self._memory_limit_mib = config, config.memory_mib
         self._control, theirs = socket.socketpair()
         context = multiprocessing.get_context("forkserver")
         self._process = context.Process(target=run_engine, args=(config, theirs), daemon=True)
@@ -87,10 +87,17 @@ class EngineProcess:
         return not (self.is_dead or self.is_stopped) and self._process.is_alive()
 
     def memory_bytes(self) -> int:
+        """Returns its resident memory, without the code of the libraries, which all engines have in common."""
         try:
-            return psutil.Process(self._process.pid).memory_info().rss
+            memory = psutil.Process(self._process.pid).memory_info()
         except psutil.Error:
             return 0
+        return int(memory.rss - getattr(memory, "shared", 0))
+
+    def limit_memory(self, mib: int) -> None:
+        if mib != self._memory_limit_mib:
+            self._memory_limit_mib = mib
+            self.signal(SetMemoryLimit(mib))
 
     def kill(self, cause: str) -> None:
         if not self.is_dead:

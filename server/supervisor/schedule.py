@@ -75,7 +75,7 @@ class Schedule:
 
     def excuse(self, work: Work, fault: Fault, can_rerun: bool, now: float) -> bool:
         was_long = work.seconds >= LONG_SECONDS and work.is_suspect
-        failure = Failure(work.user_id, fault, work.attempts, was_long, work.had_company, can_rerun)
+        failure = Failure(work.user_id, fault, work.attempts, work.is_suspect, was_long, work.had_company, can_rerun)
         return self.suspects.excuse(failure, now)
 
     def start_those_due(self, now: float) -> None:

@@ -19,6 +19,7 @@ from server.ipc.requests import Request, SetHoldings
 from server.ipc.values import DatabaseFile, EngineConfig, Holdings
 from server.supervisor.engine_client import Answer, EngineClient, ReplyHandler
 from server.supervisor.engine_process import EngineProcess
+from server.supervisor.memory_budget import IDLE_ENGINE_MIB, budget_mib, buffer_limits_mib
 from server.supervisor.statement_queue import StatementQueue
 
 T = TypeVar("T")
@@ -35,6 +36,7 @@ _MEMORY_ALLOWANCE_MIB = 512
 class Supervisor:
     def __init__(self, settings: Settings, folder: DataFolder, store: Store) -> None:
         self._settings, self._folder, self._store = settings, folder, store
+        self._budget_mib = budget_mib(settings)
         self._engines: dict[str, EngineProcess] = {}
         self._lock = threading.Lock()
         self._locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
@@ -127,7 +129,7 @@ class Supervisor:
 
     def _take_slot(self, owner_id: str) -> None:
         """At the limit, the engine that has gone unused for longest makes room."""
-        limit = self._settings.max_engines
+        limit = min(self._settings.max_engines, self._budget_mib // IDLE_ENGINE_MIB)
         while True:
             with self._lock:
                 if len(self._slots) < limit:
@@ -181,16 +183,26 @@ class Supervisor:
         return config, holdings
 
     def _watch(self) -> None:
-        limit = (self._settings.engine_memory_mib * _MEMORY_FACTOR + _MEMORY_ALLOWANCE_MIB) * MIB
         idle_seconds = self._settings.engine_idle_seconds
         while not self._closing.wait(_WATCH_SECONDS):
+            self._bound_memory()
             for owner_id, engine in list(self._engines.items()):
-                if not engine.is_dead and engine.memory_bytes() > limit:
-                    engine.has_outgrown_memory = True
-                    engine.kill("it outgrew its memory")
-                elif _is_idle(engine, idle_seconds):
+                if _is_idle(engine, idle_seconds):
                     with suppress(RuntimeError):  # The system is out of threads. The watchdog must live on.
                         threading.Thread(target=self._stop_if_idle, args=(owner_id, idle_seconds), daemon=True).start()
+
+    def _bound_memory(self) -> None:
+        most = self._settings.engine_memory_mib
+        used = {e: e.memory_bytes() // MIB for e in list(self._engines.values()) if not (e.is_dead or e.is_stopped)}
+        is_over_budget, largest = sum(used.values()) > self._budget_mib, max(used.values(), default=0)
+        for engine, limit in buffer_limits_mib(used, self._budget_mib, most).items():
+            if used[engine] > most * _MEMORY_FACTOR + _MEMORY_ALLOWANCE_MIB or (
+                is_over_budget and used[engine] == largest
+            ):
+                engine.has_outgrown_memory, is_over_budget = True, False
+                engine.kill("it outgrew its memory")
+            else:
+                engine.limit_memory(limit)
 
     def _stop_if_idle(self, owner_id: str, seconds: float) -> bool:
         """Never waits for the engine's lock: its holder is using the engine, and may be waiting for the caller's."""

@@ -26,6 +26,7 @@ class Failure:
     user_id: str
     fault: Fault
     attempts: int
+    was_suspect: bool
     was_long: bool
     had_company: bool
     can_rerun: bool
@@ -41,7 +42,7 @@ class Suspects:
         """Returns whether the statement is to run again. If not, it records what the failure shows."""
         user_id, fault = failure.user_id, failure.fault
         # The kernel or the operator can kill an engine too, so a first death alone proves nothing.
-        is_doubtful = failure.had_company or (fault == "death" and failure.attempts == 1)
+        is_doubtful = failure.had_company or (fault == "death" and not failure.was_suspect)
         if not is_doubtful or self._count(user_id, fault, now):
             self.blame(user_id, fault, now)
         elif not failure.can_rerun:

@@ -1,3 +1,5 @@
+import hashlib
+import json
 import signal
 import time
 
@@ -7,6 +9,7 @@ import pytest
 from catalog.store.store import Store
 from server.replication.bucket import Bucket
 from server.replication.sweeper import Sweeper
+from tests.support.builds import stored_files
 from tests.support.cluster import Cluster
 from tests.support.harness import create_acme_sales, wait_until
 
@@ -167,8 +170,9 @@ def test_replica_checks_what_it_downloads_and_keeps_within_its_cache(own_cluster
         assert [reader.value("SELECT count(*) FROM t") for reader in readers] == [1000, 1001, 1002, 1003, 1004]
         assert 0 < sum(file.stat().st_size for file in replica.data_dir.glob("snapshots/*/*")) <= 2 * 2**20
     assert share("large", 500_000).error("FROM t").sqlstate == "53100"
-    forged = share("forged", 7)
-    own_cluster.published()[-1].write_bytes(own_cluster.published()[0].read_bytes())
+    genuine, forged = own_cluster.parts(), share("forged", 7)
+    for part in own_cluster.parts() - genuine:
+        part.write_bytes(part.read_bytes()[:-1] + b"?")
     assert "could not load" in forged.error("FROM t").diag.message_primary
     assert "checksum" in replica.log_file.read_text()
     assert {path.relative_to(replica.data_dir).parts[0] for path in replica.data_dir.rglob("*.duckdb")} <= {
@@ -189,7 +193,9 @@ def test_old_snapshots_go_and_lost_ones_are_published_again(cluster, owner):
         assert replaced[-1].exists()
         sweeper.sweep(3600)
         assert (cluster.published(), foreign.exists()) == ([current], True)
-        current.unlink()
+        named = {sha256 for parts in json.loads(current.read_text()).values() for _, _, sha256 in parts}
+        assert {part.stem for part in cluster.parts()} == named
+        min(cluster.parts()).unlink()
         sweeper.sweep(3600)
     wait_until(lambda: cluster.replicas[1].connect("maria", "s").value(COUNT) == 4)
 
@@ -214,3 +220,54 @@ def test_share_that_cannot_be_loaded_leaves_its_owners_others_readable(cluster, 
     assert maria.value(COUNT) == 5
     for sql in ("FROM damaged.t", "FROM orders, damaged.t", "DESCRIBE damaged.t", "USE damaged.main"):
         assert 'could not load "damaged"' in str(maria.error(sql))
+
+
+def test_only_changed_parts_move_and_a_replica_keeps_the_rest_over_a_restart(own_cluster):
+    owner, replica = own_cluster.primary.connect("olivia"), own_cluster.add_replica()
+    owner.execute("CREATE DATABASE d; CREATE TABLE d.t AS SELECT n AS id, hash(n) AS n FROM range(4000000) r(n)")
+    owner.execute("CHECKPOINT d; CREATE SHARE s FROM d (ACCESS ORGANIZATION)")
+    total = "SELECT count(*) FILTER (n = 0), count(*) FROM t WHERE id > 0"
+    assert replica.connect("maria", "s").rows(total) == [(0, 3999999)]
+    first = own_cluster.parts()
+    for part in first:  # The replica must do without these from now on.
+        part.write_bytes(bytes(part.stat().st_size))
+    for number, ending in enumerate(("", "; CHECKPOINT d", ""), 1):
+        owner.execute(f"UPDATE d.t SET n = 0 WHERE id = {number}{ending}; UPDATE SHARE s")
+        assert replica.connect("maria", "s").rows(total) == [(number, 3999999)]
+    assert len(own_cluster.parts() - first) < len(first) / 2
+    assert replica.restart().connect("maria", "s").rows(total) == [(3, 3999999)]
+
+
+def test_replica_reads_definitions_that_are_still_in_the_wal(cluster):
+    owner = cluster.primary.connect("olivia")
+    owner.execute("""
+        CREATE DATABASE d; USE d; CREATE SCHEMA s; CREATE TYPE s.mood AS ENUM ('ok'); CREATE SEQUENCE s.ids;
+        CREATE MACRO s.seven() AS 7; CREATE TABLE t (id INTEGER PRIMARY KEY DEFAULT nextval('d.s.ids'), m d.s.mood);
+        INSERT INTO t (m) VALUES ('ok')""")
+    owner.execute("ALTER TABLE t ADD COLUMN a INTEGER DEFAULT d.s.seven()")
+    owner.execute("ALTER TABLE t ADD COLUMN b INTEGER DEFAULT nextval('d.s.ids')")
+    owner.execute("ALTER TABLE t ALTER a TYPE BIGINT USING a + d.s.seven()")
+    owner.execute(
+        "CREATE TABLE u (x INTEGER CHECK (x < d.s.seven()), y AS (x + d.s.seven())); INSERT INTO u VALUES (1)"
+    )
+    owner.execute("CREATE INDEX i ON t (a); CREATE VIEW v AS FROM d.main.t, u; CREATE SHARE wal (ACCESS ORGANIZATION)")
+    assert ".wal" in json.loads(cluster.published()[-1].read_text())
+    assert cluster.replicas[0].connect("maria", "wal").rows("FROM v") == owner.rows("FROM v")
+
+
+def test_snapshot_that_was_published_as_one_file_is_served_until_the_source_changes(own_cluster):
+    primary = own_cluster.primary
+    owner = create_acme_sales(primary)
+    owner.execute("CHECKPOINT; CREATE SHARE s (ACCESS ORGANIZATION)")
+    data, name = stored_files(primary, "databases")[0].read_bytes(), f"{'0' * 32}.duckdb"
+    own_cluster.published()[0].with_name(name).write_bytes(data)
+    with psycopg.connect(own_cluster.catalog_url) as catalog:
+        update = "UPDATE publications SET is_in_parts = false, file_name = %s, sha256 = %s, size_bytes = %s"
+        catalog.execute(update, [name, hashlib.sha256(data).hexdigest(), len(data)])
+    for file in (*own_cluster.published(), *own_cluster.parts()):
+        file.unlink()
+    primary.restart()
+    maria = own_cluster.add_replica().connect("maria", "s")
+    assert (maria.value(COUNT), own_cluster.published()) == (5, [])
+    primary.connect("olivia", "acme_sales").execute("DELETE FROM orders; UPDATE SHARE s")
+    assert maria.value(COUNT) == 0

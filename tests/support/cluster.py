@@ -34,7 +34,11 @@ class Cluster(ExitStack):
         return self._start(self._node(replica=True, **settings))
 
     def published(self):
-        return sorted(self.bucket.glob("*/*.duckdb"), key=os.path.getmtime)
+        """Returns each publication's list of parts, the oldest first."""
+        return sorted(self.bucket.glob("*/*.parts"), key=os.path.getmtime)
+
+    def parts(self):
+        return set(self.bucket.glob("*/*.part"))
 
     def _node(self, **settings):
         self._count += 1

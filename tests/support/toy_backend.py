@@ -105,6 +105,9 @@ class ToySession:
         else:
             self._run(sql, values)
 
+    def is_repeatable(self, statement):
+        return False
+
     def close_statement(self, name):
         self.calls.append(("close_statement", name))
 

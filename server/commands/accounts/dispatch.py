@@ -61,6 +61,8 @@ def _run(catalog: Catalog, principal: Principal, statement: AccountStatement) ->
             return users.set_user_dialect(catalog, principal, statement)
         case statements.SetUserAttribute():
             return users.set_user_attribute(catalog, principal, statement)
+        case statements.SetLimit():
+            return users.set_limit(catalog, principal, statement)
         case statements.DropUser():
             return users.drop_user(catalog, principal, statement)
         case statements.CreateToken():

@@ -1,16 +1,18 @@
 """The SHOW statements about users, tokens and roles. A listing of memberships has the inherited ones too."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import assert_never
 
 from catalog.errors import SqlState, StatementError
-from catalog.records import Role
+from catalog.records import Limit, Role
 from catalog.store.store import Catalog
 from policy.enforce.identity import Principal
 from policy.sql.definitions import Column
 from policy.statements.accounts import (
     ShowAllRoles,
     ShowAttributes,
+    ShowLimits,
     ShowRolesOfRole,
     ShowRolesTo,
     ShowTokens,
@@ -20,7 +22,16 @@ from policy.statements.accounts import (
 from server.commands.accounts.tokens import token_holder
 from server.query.access.accounts import require_grantee, require_role, require_user, visible_roles, visible_users
 
-Listing = ShowUsers | ShowTokens | ShowAllRoles | ShowUsersOfRole | ShowRolesOfRole | ShowRolesTo | ShowAttributes
+Listing = (
+    ShowUsers
+    | ShowTokens
+    | ShowAllRoles
+    | ShowUsersOfRole
+    | ShowRolesOfRole
+    | ShowRolesTo
+    | ShowAttributes
+    | ShowLimits
+)
 
 _TIMESTAMP = "TIMESTAMP WITH TIME ZONE"
 _CREATED_AT = Column("created_at", _TIMESTAMP)
@@ -39,6 +50,8 @@ def columns_of(listing: Listing) -> tuple[Column, ...]:
             return (name, read_only, _CREATED_AT, Column("expires_at", _TIMESTAMP))
         case ShowAttributes():
             return (Column("attribute", "VARCHAR"), Column("value", "VARCHAR"))
+        case ShowLimits():
+            return (Column("limit_name", "VARCHAR"), Column("value", "DOUBLE"), Column("from_role", "VARCHAR"))
         case ShowAllRoles():
             return (*_ROLE, Column("included_roles", "VARCHAR[]"), _CREATED_AT)
         case ShowUsersOfRole():
@@ -57,6 +70,8 @@ def rows_of(catalog: Catalog, principal: Principal, listing: Listing) -> Sequenc
         if listing.user is not None and catalog.users.find(listing.user) != principal.user and not principal.is_admin:
             raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied for another user's attributes")
         return sorted(require_user(catalog, principal, listing.user or principal.user.name).attributes.items())
+    if isinstance(listing, ShowLimits):
+        return [astuple(limit) for limit in _limits(catalog, principal, listing)]
     granted = catalog.roles.names_granted_by_holder()
     match listing:
         case ShowUsers():
@@ -85,6 +100,15 @@ def rows_of(catalog: Catalog, principal: Principal, listing: Listing) -> Sequenc
             return [(role.name, _type_of(role), role.name in granted[grantee.id]) for role in roles]
         case _:
             assert_never(listing)
+
+
+def _limits(catalog: Catalog, principal: Principal, listing: ShowLimits) -> Sequence[Limit]:
+    is_own = listing.holder.kind == "USER" and catalog.users.find(listing.holder.name) == principal.user
+    if not (is_own or principal.is_admin):
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied for another's limits")
+    holder = require_grantee(catalog, principal, listing.holder)
+    role_ids = [role.id for role in catalog.roles.held_by(holder)]
+    return catalog.limits.in_force(holder.id, [holder.id, *role_ids])
 
 
 def _type_of(role: Role) -> str:

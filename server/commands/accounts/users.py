@@ -8,7 +8,7 @@ from policy.enforce.identity import Principal
 from policy.statements import accounts as statements
 from server.commands.accounts.rules import check_an_admin_remains, reuse_warnings
 from server.commands.reply import Reply
-from server.query.access.accounts import require_user
+from server.query.access.accounts import require_grantee, require_user
 
 # Attributes are written into a macro on each of the user's connections, so they must stay small.
 _MAX_ATTRIBUTE_CHARS = 8192
@@ -62,6 +62,13 @@ def set_user_attribute(catalog: Catalog, principal: Principal, statement: statem
         raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "Keep long lists in a mapping table.")
     catalog.users.set_attributes(user.id, attributes)
     return Reply("ALTER USER")
+
+
+def set_limit(catalog: Catalog, principal: Principal, statement: statements.SetLimit) -> Reply:
+    tag = f"ALTER {statement.holder.kind}"
+    require_admin(principal, f"{tag} ... LIMIT")
+    catalog.limits.set(require_grantee(catalog, principal, statement.holder), statement.limit, statement.value)
+    return Reply(tag)
 
 
 def drop_user(catalog: Catalog, principal: Principal, statement: statements.DropUser) -> Reply:

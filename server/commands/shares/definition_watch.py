@@ -2,6 +2,7 @@
 
 from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import Share
+from catalog.store.store import Catalog
 from policy.sql.tokenizer import StatementText
 from server.commands.caller import Caller
 from server.ipc.replies import Change, StaleError
@@ -27,15 +28,14 @@ class DefinitionWatch:
 
     def _look(self) -> bool:
         """Reports what has changed since the last look, and returns whether the user has any secure views."""
-        caller, store = self._caller, self._caller.store
+        caller, user_id = self._caller, self._caller.principal.user.id
         try:
-            with store.read() as catalog:
-                loaded = (catalog.shares.get(share.id) for share in catalog.shares.owned_by(caller.principal.user.id))
-                shares = {share.id: share for share in loaded if share and share.secure_views}
+            shares = caller.store.cached(("secured", user_id), lambda catalog: _secured_shares(catalog, user_id))
             if not shares:
                 return False
-            request = Watch({share.id: (share.database_id, share.secure_views) for share in shares.values()})
-            for change in caller.dispatcher.ask_own(request):
+            request = Watch(frozenset((share.id, share.policy_version) for share in shares.values()))
+            views = {share.id: (share.database_id, share.secure_views) for share in shares.values()}
+            for change in caller.dispatcher.ask_own(request, answer=lambda callback, send: views):
                 self._report(change, shares[change.share_id])
         except (StatementError, StaleError):  # The owner's statement has committed, or is yet to run: it must not fail.
             message = "the effect on your secure views could not be checked"
@@ -51,3 +51,8 @@ class DefinitionWatch:
             detail = f"{', '.join(change.edited_macros)}, which {change.view} calls"
             with self._caller.store.write(keeps_generation=True) as catalog:
                 catalog.history.record_change(self._caller.principal.user.name, "EDIT MACRO", detail, share)
+
+
+def _secured_shares(catalog: Catalog, owner_id: str) -> dict[str, Share]:
+    loaded = map(catalog.shares.get, catalog.shares.with_secure_views(owner_id))
+    return {share.id: share for share in loaded if share}

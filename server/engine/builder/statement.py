@@ -13,8 +13,9 @@ from policy.rewrite.rewriter import rewrite
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import fold, quote_identifier, quote_literal
 from server.engine.builder.allowed_statements import classify
+from server.engine.builder.repeated_insert import insert_each
 from server.engine.builder.transactions import begin, commit, note_write
-from server.engine.duck.connection import Signature, Stream, no_batches
+from server.engine.duck.connection import Connection, Signature, Stream, no_batches
 from server.engine.duck.cursor import Cursor
 from server.engine.duck.long_intervals import with_interval_check
 from server.engine.duck.parameters import Arguments, Casts, bind_arguments
@@ -117,6 +118,9 @@ class BuilderStatement:
         if self._query.load:
             self._context.front.send(Loader(self._query.load, self._context, self._connection).run())
             return Stream(None, no_batches())
+        if self._query.rows:
+            insert_each(self._query, arguments.inferred, self._connection, self._sql_with, self._context.front.send)
+            return Stream(None, no_batches())
         return self._connection.stream(sql, arguments.values)
 
     def _plan(self, columns_only: bool) -> tuple[str, Arguments, Signature]:
@@ -127,21 +131,26 @@ class BuilderStatement:
         self._resolver = resolver = Resolver(context, remote, self._references.is_definition)
         self._reporter = reporter = Reporter(self._references, context.current_database, resolver.visible_names)
         with reporter.errors():
-            rewritten = rewrite(self._references, resolver)
+            self._rewritten = rewrite(self._references, resolver)
             with connection.errors():
                 for name in sorted(resolver.system_names):
                     self._pooled.system.install(name, context)
 
-            def sql_with(casts: Casts) -> str:
-                reporter.rewritten = rewritten.with_casts(self._references.parameters, casts)
-                return reporter.rewritten.sql
-
             with self._no_database_hint():
-                arguments = bind_arguments(self._query, self._references, lambda casts: (connection, sql_with(casts)))
-                sql = sql_with(arguments.casts)
+                # For many rows of values, the types are inferred once and from none of them, as for a Describe.
+                query = replace(self._query, values=None) if self._query.rows else self._query
+                arguments = bind_arguments(query, self._references, self._to_infer_from, context.connections.stoppable)
+                sql = self._sql_with(arguments.casts)
                 # DuckDB takes as long to bind a bulk INSERT as to run it, and a few of its rows tell as much as all.
                 enough = without_literals(sql)[0] if self._statement.command == "INSERT 0" else sql
                 return sql, arguments, connection.bind(enough, arguments.values)
+
+    def _sql_with(self, casts: Casts) -> str:
+        self._reporter.rewritten = self._rewritten.with_casts(self._references.parameters, casts)
+        return self._reporter.rewritten.sql
+
+    def _to_infer_from(self, casts: Casts) -> tuple[Connection, str]:
+        return self._connection, self._sql_with(casts)
 
     @contextmanager
     def _no_database_hint(self) -> Iterator[None]:
@@ -171,7 +180,7 @@ class BuilderStatement:
         if transaction != "explicit":
             commit(self._context, ())
         sources, check_interrupt = self._context.sources, self._context.connections.check_interrupt
-        with sources.committing(changes_definitions=False, check_interrupt=check_interrupt), self._reporter.errors():
+        with sources.committing(check_interrupt=check_interrupt), self._reporter.errors():
             self._connection.run(sql)
         connections = self._context.connections
         return Started(Opened(None, "CHECKPOINT", (), connections.in_transaction), None)

@@ -2,7 +2,9 @@
 
 import re
 
+from policy.lint.mentions import names_defined_by
 from policy.sql.quoting import fold
+from policy.sql.tokenizer import tokens_of
 from server.engine.sources.commit import Writes, commit_writes
 from server.engine.statement_context import StatementContext
 
@@ -16,7 +18,8 @@ def note_write(context: StatementContext, sql: str, changes_definitions: bool) -
     """DuckDB does not tell which database a statement writes. It can only be the current one, or one that it names."""
     connections, text = context.connections, fold(sql)
     writes = connections.writes = connections.writes or Writes(connections.detachments_at_begin)
-    writes.changes_definitions |= changes_definitions
+    if changes_definitions:
+        writes.redefined_names |= names_defined_by(tokens_of(sql))
     for mount in context.session.mounts:
         name = fold(mount.name)
         if mount is context.current or (name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)):

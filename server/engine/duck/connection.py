@@ -7,7 +7,7 @@ which is one more reason why DuckDB's version is pinned. No other file uses it.
 import json
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, timezone
 from typing import Any
 
@@ -31,6 +31,14 @@ TEMP = "temp"
 
 # A rollback undoes temporary objects, but not these settings.
 _SETTINGS = ("search path", "time zone")
+# These errors say nothing about the statement that met them.
+PASSING_ERRORS = (
+    SqlState.QUERY_CANCELED,
+    SqlState.OUT_OF_MEMORY,
+    SqlState.INTERNAL_ERROR,
+    SqlState.IO_ERROR,
+    SqlState.DISK_FULL,
+)
 # An interrupt that was meant for the statement before can stop the first attempt.
 _ROLLBACK_ATTEMPTS = 3
 _INCOMING = f"{GENERATED_PREFIX}incoming"
@@ -70,6 +78,7 @@ class Connection:
         """DuckDB met an internal error, and refuses all work from now on."""
         self.is_lost = False
         """Its state could not be found out, so it has been closed and must not be used again."""
+        self._passing_error: StatementError | None = None
         self._applied: dict[str, object] = {"time zone": SERVER_TIME_ZONE}
         self._applied_at_begin = self._applied
         self.run("SET errors_as_json = true; SET enable_progress_bar = false")
@@ -78,6 +87,11 @@ class Connection:
         """Runs SQL that the server wrote, and returns all its rows."""
         with self.errors(sql):
             return self.raw.execute(sql, values).fetchall()
+
+    def run_for_each(self, sql: str, rows: Sequence[Sequence[object]]) -> int:
+        """Prepares a write once, runs it for each row of values, and returns how many rows it changed in all."""
+        with self.errors(sql):
+            return int(self.raw.executemany(sql, rows).rowcount)
 
     def bind(self, sql: str, values: Values | None = None) -> Signature:
         was_aborted = self.is_aborted
@@ -208,7 +222,21 @@ class Connection:
             explained = errors.from_duckdb(error, sql)
             self.is_invalidated |= explained.sqlstate == SqlState.INTERNAL_ERROR or "FATAL Error" in str(error)[:12]
             self.is_aborted = self.in_transaction
+            if explained.sqlstate in PASSING_ERRORS:
+                self._passing_error = replace(explained)
             raise explained from None
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Surrounds work whose result is kept. It raises any error that may not recur, even one that was caught."""
+        earlier = self._passing_error
+        try:
+            yield
+        except StatementError:
+            if self._passing_error is earlier:
+                raise
+        if self._passing_error and self._passing_error is not earlier:
+            raise replace(self._passing_error, position=None)
 
     def _begin_or_end(self, sql: str) -> None:
         """Such a statement can fail before or after it takes effect. Then this gets back to having no transaction."""

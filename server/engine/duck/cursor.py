@@ -26,6 +26,7 @@ class Cursor:
         self.columns = tuple(columns)
         self._batches, self._resources = batches, resources
         self._rest: pa.RecordBatch | None = None
+        self._total_count = 0
         self.fetched_count = 0
         """How many rows the latest fetch has sent."""
         self.confirm: Callable[[SessionInfo], None] = lambda session: None
@@ -48,6 +49,7 @@ class Cursor:
             if self.fetched_count:
                 self.confirm(session)
             wanted = request.max_rows - self.fetched_count if request.max_rows else batch.num_rows
+            self._count_against_limit(min(wanted, batch.num_rows), request.output, session)
             self._rest = batch.slice(wanted) if wanted < batch.num_rows else None
             send(encode(batch if self._rest is None else batch.slice(0, wanted)))
             self.fetched_count += min(wanted, batch.num_rows)
@@ -83,6 +85,13 @@ class Cursor:
     def close(self) -> None:
         self._batches, self._rest = iter(()), None
         self._resources.close()
+
+    def _count_against_limit(self, row_count: int, output: Output, session: SessionInfo) -> None:
+        """Rows for another engine are no result yet, and a small result can need many of them."""
+        self._total_count += 0 if isinstance(output, ArrowRows) else row_count
+        if self._total_count > session.max_rows:
+            message = f"the result has more than {session.max_rows:.0f} rows, which is your limit"
+            raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Add a LIMIT, or ask an admin.")
 
     def _encoder(
         self, output: Output, time_zone: str

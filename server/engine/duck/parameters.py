@@ -1,14 +1,16 @@
 """The types and values of a statement's parameters."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from catalog.errors import SqlState, StatementError
 from policy.rewrite.references import References
 from server.engine.duck.connection import Connection
 from server.engine.duck.parameter_types import infer_types, sample_of
 from server.engine.pg_catalog.column_types import system_query_type
+from server.engine.stoppable import Stoppable
 from server.ipc.requests import Query
 from server.pgtypes.parameters import declared_type, decode_parameter
 
@@ -30,7 +32,10 @@ class Arguments:
 
 
 def bind_arguments(
-    query: Query, references: References, to_infer_from: Callable[[Casts], tuple[Connection, str]]
+    query: Query,
+    references: References,
+    to_infer_from: Callable[[Casts], tuple[Connection, str]],
+    stoppable: Stoppable,
 ) -> Arguments:
     """`to_infer_from` gives the text with each of the given parameters cast, and a connection on which it binds."""
     used = {number for number, _ in references.parameters}
@@ -47,6 +52,10 @@ def bind_arguments(
         if references.is_system_query:
             found = {number: system_query_type(kind) for number, kind in found.items()}
         inferred = tuple(found.get(number) for number in range(1, count + 1))
+    return stoppable.run(partial(decode_arguments, query, used, inferred))
+
+
+def decode_arguments(query: Query, used: Iterable[int], inferred: tuple[str | None, ...]) -> Arguments:
     casts, values = {}, {}
     for number in used:
         sent = query.values[number - 1] if query.values is not None else None

@@ -152,7 +152,8 @@ class Plan:
             sql = self._compile_with(casts)
             return self._on_empty_slices(), sql
 
-        self.arguments = bind_arguments(self._query, self._references, to_infer_from)
+        stoppable = self._context.connections.stoppable
+        self.arguments = bind_arguments(self._query, self._references, to_infer_from, stoppable)
         self._compile_with(self.arguments.casts)
 
     def _may_read_in_place(self, view: BuiltSecureView) -> bool:

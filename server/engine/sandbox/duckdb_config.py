@@ -61,7 +61,7 @@ def _lock_down(instance: duckdb.DuckDBPyConnection, config: EngineConfig, empty_
         f"SET GLOBAL TimeZone = {quote_literal(SERVER_TIME_ZONE)}",
         "SET GLOBAL Calendar = 'gregorian'",
         f"SET allowed_directories = [{', '.join(quote_literal(os.path.join(folder, '')) for folder in folders)}]",
-        "SET allowed_configs = ['TimeZone', 'errors_as_json', 'enable_progress_bar']",
+        "SET allowed_configs = ['TimeZone', 'errors_as_json', 'enable_progress_bar', 'memory_limit']",
         "SET enable_external_access = false",
         "SET lock_configuration = true",
     ):

@@ -1,8 +1,9 @@
-"""One in-memory catalog, and the making of views and macros in it. Its callers hold the lock of `Sources`."""
+"""One in-memory catalog, and the making of views and macros in it."""
 
 import itertools
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
@@ -12,25 +13,42 @@ from policy.sql.definitions import DEFAULT_SCHEMA, Column
 from policy.sql.duckdb_trees import GENERATED_PREFIX, Node
 from policy.sql.quoting import quote_identifier
 from server.engine.duck.connection import Connection, define_macros
-from server.engine.sources.registry import Sources
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 
 
 class CatalogBuilder:
-    def __init__(self, sources: Sources, name: str | None = None) -> None:
+    def __init__(self, connection: Connection, name: str | None = None) -> None:
+        """Nothing else may use the connection during a call of any method."""
         self.catalog = f"{GENERATED_PREFIX}{name or uuid.uuid4().hex}"
-        self._sources = sources
-        self._numbers = itertools.count(1)
+        self._shared_connection = connection
+        self._numbers, self._group = itertools.count(1), ""
+        self._recorded: list[str] = []
         self._temporary_views: list[str] = []
-        sources.attach(":memory:", self.catalog)
+        self._detach()  # The previous catalog of this name may have failed to close.
         try:
-            sources.connection.run("; ".join(map(self._on_copied_lists, functions.READ_HIDDEN_ITEMS)))
+            connection.run(f"ATTACH ':memory:' AS {quote_identifier(self.catalog)} (TYPE duckdb)")
+            connection.run("; ".join(map(self._on_copied_lists, functions.READ_HIDDEN_ITEMS)))
+            connection.set_identity(Identity("", None, ()))
+            # With a parameter that no caller supplies, a use of the bare keyword fails to bind.
+            traps = {f"{quote_identifier(keyword)}(unsupported)": "NULL" for keyword in SESSION_KEYWORDS}
+            connection.apply("keywords", "traps", define_macros(traps))
         except BaseException:
             self.close()
             raise
-        sources.connection.set_identity(Identity("", None, ()))
-        # With a parameter that no caller supplies, a use of the bare keyword fails to bind.
-        traps = {f"{quote_identifier(keyword)}(unsupported)": "NULL" for keyword in SESSION_KEYWORDS}
-        sources.connection.apply("keywords", "traps", define_macros(traps))
+
+    @contextmanager
+    def recording(self) -> Iterator[list[str]]:
+        """Gathers the statements that make objects. Their names are unique, so a later catalog can replay them."""
+        self._group, self._recorded = f"{uuid.uuid4().hex}_", []
+        try:
+            with self._shared_connection.undisturbed():
+                yield self._recorded
+        finally:
+            self._group, self._recorded = "", []
+
+    def replay(self, statements: Sequence[str]) -> None:
+        for statement in statements:
+            self._connection().run(statement)
 
     def parse(self, sql: str) -> Node:
         return self._connection().parse(sql)
@@ -48,7 +66,7 @@ class CatalogBuilder:
         path = (self.catalog, schema, name)
         if schema != DEFAULT_SCHEMA:
             self._connection().run(f"CREATE SCHEMA IF NOT EXISTS {quote_identifier(self.catalog, schema)}")
-        self._connection().run(f"CREATE OR REPLACE {'SECURE ' * secure}VIEW {quote_identifier(*path)} AS {sql}")
+        self._create(f"CREATE OR REPLACE {'SECURE ' * secure}VIEW {quote_identifier(*path)} AS {sql}")
         return path
 
     def create_barrier(self, sql: str) -> tuple[str, str, str]:
@@ -57,7 +75,7 @@ class CatalogBuilder:
     def create_macro(self, overloads: Sequence[str], name: str | None = None) -> str:
         name = name or self._new_name()
         path = quote_identifier(self.catalog, DEFAULT_SCHEMA, name)
-        self._connection().run(f"CREATE OR REPLACE MACRO {path} {', '.join(overloads)}")
+        self._create(f"CREATE OR REPLACE MACRO {path} {', '.join(overloads)}")
         return name
 
     def create_placeholder(self, suffix: str, sql: str) -> str:
@@ -68,9 +86,18 @@ class CatalogBuilder:
         return name
 
     def close(self) -> None:
-        self._sources.detach(self.catalog)
+        self._detach()
         for name in self._temporary_views:
-            self._sources.connection.run(f"DROP VIEW IF EXISTS temp.main.{quote_identifier(name)}")
+            self._shared_connection.run(f"DROP VIEW IF EXISTS temp.main.{quote_identifier(name)}")
+
+    def _detach(self) -> None:
+        self._shared_connection.use(EMPTY_CATALOG)
+        self._shared_connection.run(f"DETACH DATABASE IF EXISTS {quote_identifier(self.catalog)}")
+
+    def _create(self, statement: str) -> None:
+        self._connection().run(statement)
+        if self._group:
+            self._recorded.append(statement)
 
     def _on_copied_lists(self, name: str) -> str:
         """Replaces a built-in wherever this catalog is the search path. A copy holds no other row's items."""
@@ -78,8 +105,8 @@ class CatalogBuilder:
         return f"CREATE MACRO {quote_identifier(self.catalog, DEFAULT_SCHEMA, name)}(a, b) AS {call}"
 
     def _new_name(self) -> str:
-        return f"{GENERATED_PREFIX}private{next(self._numbers)}"
+        return f"{GENERATED_PREFIX}private{self._group}{next(self._numbers)}"
 
     def _connection(self) -> Connection:
-        self._sources.connection.use(self.catalog)
-        return self._sources.connection
+        self._shared_connection.use(self.catalog)
+        return self._shared_connection

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from policy.enforce.exposure import Policy
+from server.engine.share.compiled_views import CompiledViews
 from server.engine.share.share_catalog import ShareCatalog, source_of
 from server.engine.sources.registry import Sources
 from server.ipc.values import Holdings, ShareKey
@@ -21,8 +22,11 @@ class ShareCatalogs:
         with self._sources.lock:
             if catalog := self._current(key):
                 return catalog
+            compiled_views = CompiledViews()
             if outdated := self._catalogs.pop(key.share_id, None):
                 outdated[1].close()
+                compiled_views = outdated[1].compiled_views
+                compiled_views.keep_only(policy)
             source = partial(source_of, self._sources, key)
             versioned = source()
             catalog = ShareCatalog(
@@ -31,6 +35,7 @@ class ShareCatalogs:
                 versioned,
                 self._sources,
                 lambda: source().version == versioned.version,
+                compiled_views,
             )
             self._catalogs[key.share_id] = key, catalog
             return catalog

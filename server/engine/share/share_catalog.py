@@ -13,7 +13,7 @@ from policy.enforce import functions
 from policy.enforce.exposure import Policy
 from policy.enforce.gate import Admitted, check_sql
 from policy.enforce.redact import broken_view_error
-from policy.secure_views.compiler import CompiledView, compile_secure_view
+from policy.secure_views.compiler import CompiledView
 from policy.secure_views.generated_columns import read_table
 from policy.secure_views.qualify import Binder, render_macro
 from policy.sql.definitions import DEFAULT_SCHEMA, Column, Definitions, Macro, Relation, key_of
@@ -29,13 +29,12 @@ from policy.sql.duckdb_trees import (
     walk,
 )
 from policy.sql.quoting import fold, quote_identifier
+from server.engine.duck.connection import PASSING_ERRORS
 from server.engine.share.catalog_builder import CatalogBuilder
+from server.engine.share.compiled_views import CompiledViews
 from server.engine.sources.registry import Sources, VersionedSource
 from server.ipc.replies import StaleError
 from server.ipc.values import ShareKey
-
-# These say nothing about the object that met them, so it is not remembered as broken.
-_PASSING = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.INTERNAL_ERROR)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,13 +123,15 @@ class ShareCatalog:
         versioned: VersionedSource,
         sources: Sources,
         is_current: Callable[[], bool],
+        compiled_views: CompiledViews,
     ) -> None:
+        self.compiled_views = compiled_views
         self.source_version, self.version = versioned.version, uuid.uuid4().hex
         self.visible = policy.expose(versioned.source.definitions)
         self.is_closed = False
         self._policy, self.source, self._sources, self._is_current = policy, versioned.source, sources, is_current
         # DESCRIBE can show the name to a reader. One that changed with each version would tell of hidden changes.
-        self._builder = CatalogBuilder(sources, share_id.replace("-", ""))
+        self._builder = CatalogBuilder(sources.connection, share_id.replace("-", ""))
         self.name = self._builder.catalog
         self._built: dict[Hashable, Built | _Broken] = {}
         self._compiled: list[CompiledView] = []
@@ -212,9 +213,10 @@ class ShareCatalog:
         # A definition that leads back to itself finds this error.
         self._built[key] = _Broken(StatementError(SqlState.INVALID_OBJECT_DEFINITION, f'"{name}" refers to itself'))
         try:
-            outcome = make()
+            with self._sources.connection.undisturbed():
+                outcome = make()
         except StatementError as error:
-            if error.sqlstate in _PASSING:
+            if error.sqlstate in PASSING_ERRORS:
                 raise
             outcome = _Broken(error)
         finally:
@@ -241,10 +243,8 @@ class ShareCatalog:
 
     def _make_secure_view(self, relation: Relation, view: SecureView) -> Built | _Broken:
         try:
-            compiled = compile_secure_view(view, self.source, self._builder, self._policy.source_rows)
+            compiled = self.compiled_views.make(view, self.source, self._builder, self._policy.source_rows)
         except StatementError as error:
-            if error.sqlstate in _PASSING:
-                raise
             return _Broken(broken_view_error(view.name), error.message)
         self._compiled.append(compiled)
         # Statements make their slices in the order of these names, which is that of the visible ones.
@@ -305,5 +305,5 @@ def _unless_broken() -> Iterator[None]:
     try:
         yield
     except StatementError as error:
-        if error.sqlstate in _PASSING:
+        if error.sqlstate in PASSING_ERRORS:
             raise

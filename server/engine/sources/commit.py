@@ -21,7 +21,8 @@ class Writes:
 
     detachments_at_begin: int
     database_ids: set[str] = field(default_factory=set)
-    changes_definitions: bool = False
+    redefined_names: set[str] = field(default_factory=set)
+    """It is empty only if no definition has changed."""
 
 
 def commit_writes(
@@ -33,7 +34,7 @@ def commit_writes(
     check_interrupt: Callable[[], None],
 ) -> None:
     """No interrupt may reach the connection meanwhile. `reply` is what the front will be sent if this returns."""
-    with sources.committing(writes.changes_definitions, writes.database_ids, check_interrupt):
+    with sources.committing(writes.redefined_names, writes.database_ids, check_interrupt):
         # Otherwise the commit might go to a file that nobody reads any more.
         if sources.were_detached(writes.database_ids, since=writes.detachments_at_begin):
             message = "a database was replaced or dropped while this transaction was open"

@@ -13,7 +13,6 @@ from policy.sql.quoting import quote_identifier
 from server.base.settings import MIB
 from server.engine.duck.connection import Connection
 from server.engine.sources.registry import Sources
-from server.ipc.file_requests import OUTGOING_PREFIX
 from server.ipc.values import EngineConfig
 
 # A fast disk takes about 100 MB in this time, which is how far a statement can overshoot.
@@ -78,8 +77,7 @@ class DiskQuota:
         started = time.monotonic()
         if afresh or started >= self._good_until:
             config = self._config
-            used = sum(map(_folder_bytes, (config.files, config.databases)))
-            used += _folder_bytes(config.snapshots, ignored=(OUTGOING_PREFIX,))
+            used = sum(map(_folder_bytes, (config.files, config.databases, config.snapshots)))
             rest = (time.monotonic() - started) * _REST_FACTOR
             self._used = used - self._free_bytes() if used > self._limit else used
             self._good_until = time.monotonic() + rest
@@ -95,7 +93,7 @@ class DiskQuota:
 
     def _reclaim(self) -> None:
         """Checkpoints each database to free what was dropped or deleted. An open transaction can prevent that."""
-        with closing(Connection(self._instance)) as connection, self._sources.committing(changes_definitions=False):
+        with closing(Connection(self._instance)) as connection, self._sources.committing():
             for database in self._sources.databases:
                 with suppress(StatementError):
                     connection.run(f"CHECKPOINT {quote_identifier(database.name)}")
@@ -106,11 +104,11 @@ class DiskQuota:
         return StatementError(SqlState.DISK_FULL, message, hint)
 
 
-def _folder_bytes(folder: str, ignored: tuple[str, ...] = ()) -> int:
+def _folder_bytes(folder: str) -> int:
     """Returns a folder's size. Each entry counts as at least a block, or a flood of empty files would be free."""
     total = 0
     for parent, folders, files in os.walk(folder):
-        for name in (name for name in (*folders, *files) if not name.startswith(ignored)):
+        for name in (*folders, *files):
             with suppress(OSError):
                 status = os.lstat(os.path.join(parent, name))
                 total += max(status.st_size, status.st_blksize)

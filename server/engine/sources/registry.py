@@ -4,11 +4,12 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
+from policy.lint.mentions import ANYTHING
 from policy.secure_views.compiler import Source
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import quote_identifier, quote_literal
@@ -20,6 +21,7 @@ from server.ipc.values import DatabaseFile, Holdings
 
 # The engine of a killed server takes a moment to die, and holds its files' locks until then.
 _LOCK_WAIT_SECONDS = 5
+_MAX_REDEFINED_NAMES = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Sources:
         self.committing_since: float | None = None
         self._commit_lock = threading.RLock()
         self._file_locks: dict[str, threading.RLock] = {}
+        self._redefined_names: set[str] = set()
         self._detached_at: dict[str, int] = {}
         self.databases_folder, self._snapshots_folder = databases_folder, snapshots_folder
         self._databases: dict[str, DatabaseFile] = {}
@@ -55,7 +58,7 @@ class Sources:
         wanted = {database.id: database for database in holdings.databases}
         if wanted != self._databases or self._failures:
             leaving = [database.id for database in self.databases if wanted.get(database.id) != database]
-            with self.committing(changes_definitions=True, database_ids=leaving):
+            with self.committing({ANYTHING}, leaving):
                 self._hold_databases(wanted)
         with self.lock:
             for file_name in self._snapshots.keys() - holdings.snapshot_files:
@@ -68,6 +71,12 @@ class Sources:
     def were_detached(self, database_ids: Iterable[str], since: int) -> bool:
         """`since` is an earlier value of `detachments`."""
         return any(self._detached_at.get(database_id, 0) > since for database_id in database_ids)
+
+    def take_redefined_names(self) -> set[str]:
+        """Returns the names whose definitions may have changed since the last call."""
+        with self.lock:
+            names, self._redefined_names = self._redefined_names, set()
+        return names
 
     def database(self, database_id: str) -> DatabaseFile:
         if failure := self._failures.get(database_id):
@@ -131,7 +140,7 @@ class Sources:
     @contextmanager
     def committing(
         self,
-        changes_definitions: bool,
+        redefined_names: Collection[str] = (),
         database_ids: Iterable[str] | None = None,
         check_interrupt: Callable[[], None] = lambda: None,
     ) -> Iterator[None]:
@@ -140,8 +149,10 @@ class Sources:
             self.commits += 1
             outer, self.committing_since = self.committing_since, self.committing_since or time.monotonic()
             try:
-                if changes_definitions:
+                if redefined_names:
                     with self.lock:
+                        is_full = len(self._redefined_names) > _MAX_REDEFINED_NAMES
+                        self._redefined_names.update([ANYTHING] if is_full else redefined_names)
                         self.epoch += 1
                         yield
                 else:
@@ -170,7 +181,8 @@ class Sources:
 
     def _read(self, catalog: str, database_name: str) -> Source:
         self.connection.use(EMPTY_CATALOG)
-        return Source(catalog, database_name, read_definitions(self.connection, catalog))
+        with self.connection.undisturbed():
+            return Source(catalog, database_name, read_definitions(self.connection, catalog))
 
     def _hold_databases(self, wanted: dict[str, DatabaseFile]) -> None:
         self._failures.clear()

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from catalog.errors import Notice, SqlState, StatementError
+from policy.lint.mentions import ANYTHING
 from policy.sql.definitions import Relation
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import quote_identifier, quote_literal
@@ -82,7 +83,10 @@ class _Copy:
         if only == "DATA":
             self.notices.clear()
         self._connections.deactivate()
-        writes, reply = Writes(self._detachments, {database_id}, only != "DATA"), (Done(self.notices),)
+        writes, reply = (
+            Writes(self._detachments, {database_id}, set() if only == "DATA" else {ANYTHING}),
+            (Done(self.notices),),
+        )
         commit_writes(connection, writes, sources, self._front, reply, self._connections.check_interrupt)
 
     def to_file(self, path: str) -> None:

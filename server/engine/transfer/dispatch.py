@@ -18,9 +18,8 @@ def run_file_request(request: object, engine: Engine, connections: Connections, 
         case file_requests.PauseCommits(database_id):
             with engine.sources.holding_files([database_id] if database_id else None):
                 return front.ask(Paused())
-        case file_requests.CheckpointFile(path, name, needs_room):
-            if needs_room:
-                engine.disk.require_room()  # The new file counts, and is removed if this fails.
+        case file_requests.CheckpointFile(path, name):
+            engine.disk.require_room()  # The new file counts, and is removed if this fails.
             with open_sandbox(engine.config) as instance:
                 connection = Connection(instance)
                 connection.run(f"ATTACH {quote_literal(path)} AS {quote_identifier(name)} (TYPE duckdb)")

@@ -36,7 +36,7 @@ from server.ipc.file_requests import SwapFile
 def swap_file(request: SwapFile, engine: Engine, connections: Connections, front: FrontClient) -> list[Notice]:
     """Swaps the file. Commits wait throughout and then fail, since one that landed in the old file would be lost."""
     sources, notices = engine.sources, []
-    with sources.committing(changes_definitions=False):
+    with sources.committing():
         if request.keep_schemas or request.guarded:
             with (
                 private_catalog(sources, request.path) as catalog,
@@ -101,7 +101,7 @@ def _check_shares(request: SwapFile, sources: Sources, new: Source) -> None:
 
 
 def _why_broken(view: SecureView, source: Source, sources: Sources) -> str | None:
-    with sources.lock, closing(CatalogBuilder(sources)) as builder:
+    with sources.lock, closing(CatalogBuilder(sources.connection)) as builder:
         try:
             compile_secure_view(view, source, builder)
         except StatementError as error:

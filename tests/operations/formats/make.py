@@ -40,6 +40,8 @@ def main():
         if version > "0001":
             server.connect("admin").execute("ALTER USER maria SET ATTRIBUTE region = 'EU'")
             olivia.execute("FROM md_information_schema.access_history")  # Reading the history writes it to the catalog.
+        if version > "0003":
+            server.connect("admin").execute("ALTER ROLE sales SET LIMIT max_rows = 1000")
         server.stop(signal.SIGKILL)
         (Path(folder) / "secrets").write_text(f"{url}\n{token}\n")
         with tarfile.open(Path(__file__).with_name(f"{version}.tar.xz"), "x:xz") as archive:

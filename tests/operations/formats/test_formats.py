@@ -30,6 +30,7 @@ def test_folder_of_each_format_opens_whole(tmp_path, version):
         if version > "0001":
             assert olivia.column("SELECT query_text FROM md_information_schema.access_history") == ["FROM orders"]
             assert maria.value("SELECT current_attribute('region')") == "EU"
+        assert maria.rows("SHOW LIMITS OF USER maria") == [("max_rows", 1000, "sales")] * (version > "0003")
         assert maria.rows("FROM orders ORDER BY id") == [(1, "45"), (3, "11")]
         assert maria.error("FROM payroll").sqlstate == "42P01"
         assert server.connect("gus", url).column("SELECT id FROM orders ORDER BY id") == [1, 2]

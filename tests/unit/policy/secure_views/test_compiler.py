@@ -14,7 +14,6 @@ from server.engine.duck.connection import Connection
 from server.engine.duck.definitions_reader import read_definitions
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.share.catalog_builder import CatalogBuilder
-from server.engine.sources.registry import Sources
 from tests.security.twin.grammar import expand
 from tests.support.case_file import read_case_file
 from tests.support.harness import CASES
@@ -55,7 +54,7 @@ def compile_body():
     connection.run(f"ATTACH ':memory:' AS {quote_identifier(EMPTY_CATALOG)}; ATTACH ':memory:' AS db; USE db")
     connection.run(f"CREATE TEMP MACRO current_email() AS NULL; {SOURCE}")
     source = Source("db", "db", read_definitions(connection, "db"))
-    builder = RecordingBuilder(Sources(connection, "", ""), "share")
+    builder = RecordingBuilder(connection, "share")
 
     def run(body, saved_columns=()):
         builder.barriers = []

@@ -1,0 +1,75 @@
+"""Tells from words alone which secure views a change of definitions can affect. It may find too many, but misses none.
+
+That takes no parsing, so an owner's DDL costs little more for having hundreds of secure views.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from policy.enforce import functions
+from policy.sql.definitions import Definitions
+from policy.sql.quoting import fold
+from policy.sql.tokenizer import StatementText, TokenKind
+
+ANYTHING = ""
+"""This stands for a name that can matter without being written, and counts as mentioned everywhere."""
+
+_WORD = re.compile(r"\w+")
+_KINDS = ("table", "view", "macro", "function", "index", "sequence", "type", "schema", "trigger")
+
+
+class Mentions:
+    def __init__(self, definitions: Definitions) -> None:
+        self._texts: defaultdict[str, list[str]] = defaultdict(list)
+        for relation in definitions.relations:
+            generated = (column.default or "" for column in relation.columns if column.is_generated)
+            self._texts[_key(relation.name)] += (relation.query or "", *generated)
+        for macro in definitions.macros:
+            self._texts[_key(macro.name)] += (macro.definition, *(f"{p.type} {p.default}" for p in macro.parameters))
+
+    def reached_from(self, sql: str) -> frozenset[str]:
+        """Returns the words of a text, and of each definition that it may name, and so on."""
+        found, waiting = {ANYTHING}, [sql, *self._texts.get(ANYTHING, ())]
+        while waiting:
+            new = set(_WORD.findall(fold(waiting.pop()))) - found
+            found |= new
+            waiting += (text for word in new for text in self._texts.get(word, ()))
+        return frozenset(found)
+
+
+def names_defined_by(statement: StatementText) -> frozenset[str]:
+    """Returns the names of what a CREATE, an ALTER or a DROP can change."""
+    tokens = statement.tokens
+    words = [fold(token.value) for token in tokens]
+    if words[0] != "create":
+        names = (token.value for token in tokens if token.kind in (TokenKind.WORD, TokenKind.QUOTED_NAME))
+        return frozenset(map(_key, names)) | ({ANYTHING} if "cascade" in words else set())
+    kind_at = next((index for index, word in enumerate(words) if word in _KINDS), len(words))
+    at = kind_at + (4 if words[kind_at + 1 : kind_at + 4] == ["if", "not", "exists"] else 1)
+    while words[at + 1 : at + 2] == ["."]:
+        at += 2
+    if at >= len(words):
+        return frozenset({ANYTHING})
+    return frozenset({_macro_key(words[at]) if words[kind_at] in ("macro", "function") else _key(words[at])})
+
+
+def names_changed(old: Definitions, new: Definitions) -> frozenset[str]:
+    relations = _differing(old.relations_by_key, new.relations_by_key)
+    others = (*relations, *_differing(old.types_by_key, new.types_by_key))
+    macros = _differing(old.macros_by_key, new.macros_by_key)
+    schemas = old.schemas_by_name.keys() ^ new.schemas_by_name.keys()
+    return frozenset((*map(_key, (*others, *schemas)), *map(_macro_key, macros)))
+
+
+def _differing(old: Mapping[tuple[str, str], object], new: Mapping[tuple[str, str], object]) -> Iterable[str]:
+    return [key[1] for key in old.keys() | new.keys() if old.get(key) != new.get(key)]
+
+
+def _key(name: str) -> str:
+    return match[0] if (match := _WORD.search(fold(name))) else ANYTHING
+
+
+def _macro_key(name: str) -> str:
+    """Syntax such as EXTRACT calls a built-in without naming it, and a macro can take a built-in's name."""
+    return ANYTHING if fold(name) in functions.ALLOWED else _key(name)
