@@ -39,9 +39,9 @@ fuzz: $(BIN)/duckshare
 
 # The long forms of these tests. As root, it also fills a small tmpfs.
 faults: $(BIN)/duckshare
-	export DUCKSHARE_TEST_KILLS=200 DUCKSHARE_TEST_RACE_ROUNDS=20 DUCKSHARE_TEST_GARBAGE=2000 \
-	DUCKSHARE_TEST_MOUNT=$$(id -u | grep -x 0); $(PYTEST) -rP $(ARGS) \
-		$(addprefix tests/security/test_,crash_recovery.py races.py engine_faults.py transport.py disk.py)
+	export DUCKSHARE_TEST_KILLS=1000 DUCKSHARE_TEST_RACE_ROUNDS=20 DUCKSHARE_TEST_GARBAGE=2000 \
+	DUCKSHARE_TEST_SOAK_SECONDS=1200 DUCKSHARE_TEST_MOUNT=$$(id -u | grep -x 0); $(PYTEST) -rP $(ARGS) \
+		$(addprefix tests/security/test_,crash_recovery.py soak.py races.py engine_faults.py true_outcomes.py transport.py disk.py)
 
 # Needs PostgreSQL 15 and psql. For another size: make bench ARGS="--scale 10"
 bench: $(BIN)/duckshare

@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench import chart, queries, replicas, scale, sides, tpch
+from bench import chart, neighbours, queries, replicas, scale, sides, tpch
 from bench.timing import Figure, ms
 
-PARTS = ("idle", "analytic", "commit", "export", "lookup", "floor", "login", "wide", "crowd", "slow", "replicas")
+PARTS = (
+    *("idle", "analytic", "commit", "export", "lookup", "floor", "login", "wide", "crowd", "slow"),
+    *("trouble", "proportion", "replicas"),
+)
 
 
 def main() -> None:
@@ -47,6 +50,8 @@ def main() -> None:
             "wide": lambda: scale.wide_share_figures(share),
             "crowd": lambda: [scale.crowd_figure(share)],
             "slow": lambda: [scale.slow_reader_figure(share)],
+            "trouble": lambda: neighbours.trouble_figures(folder / "trouble"),
+            "proportion": lambda: neighbours.proportion_figures(folder / "proportion"),
             "replicas": lambda: replicas.replica_figures(folder.resolve(), postgres, {"tpch": file, "tenth": tenth}),
         }
         details: list[str] = []

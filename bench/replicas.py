@@ -16,7 +16,7 @@ from bench.sides import Endpoint
 from bench.timing import Figure, ms, send
 
 _READERS = 8
-_COMMITS = 5
+_COMMITS = 3
 
 
 def replica_figures(folder: Path, postgres: Endpoint, files: dict[str, Path]) -> Iterator[Figure]:
@@ -41,30 +41,40 @@ def replica_figures(folder: Path, postgres: Endpoint, files: dict[str, Path]) ->
         admin = stack.enter_context(primary.connect("admin", "postgres"))
         send(admin, "CREATE DATABASE empty")
         send(admin, "CREATE SHARE empty FROM empty (ACCESS ORGANIZATION)")
-        for name in ("empty", *reversed(files)):
-            send(admin, f"CREATE TABLE {name}.ticks (n INTEGER)")
-            send(admin, f"UPDATE SHARE {name}")
+        send(
+            admin, "CREATE DATABASE large; CREATE TABLE large.filler AS SELECT hash(n) AS n FROM range(125000000) r(n)"
+        )
+        send(admin, "CHECKPOINT large; CREATE SHARE large FROM large (ACCESS ORGANIZATION)")
+        for name, size, ending in (
+            ("empty", "an empty database", ""),
+            ("large", "1 GB", ""),
+            ("large", "1 GB and a checkpoint", "; CHECKPOINT large"),
+        ):
+            send(admin, f"CREATE OR REPLACE TABLE {name}.ticks AS SELECT 0 AS n{ending}; UPDATE SHARE {name}")
             with replicas[0].connect(database=name) as reader:
-                lags, pauses = zip(*(_lag(admin, reader, name) for _ in range(_COMMITS)), strict=True)
-            size = f"{files[name].stat().st_size / 1e6:.0f} MB" if name in files else "an empty database"
-            basis = f"another commit meanwhile waits up to {ms(statistics.median(pauses))}"
-            yield Figure(f"From a commit to a replica, for {size}", statistics.median(lags), " s", None, basis)
+                change = f"UPDATE {name}.ticks SET n = n + 1{ending}"
+                lags, pauses, sizes = zip(*(_lag(admin, reader, change, folder) for _ in range(_COMMITS)), strict=True)
+            basis = f"{max(sizes) / 1e6:.2f} MB moved; another commit waits up to {ms(statistics.median(pauses))}"
+            yield Figure(f"From one changed row to a replica, for {size}", statistics.median(lags), " s", None, basis)
 
 
-def _lag(owner: psycopg.Connection, reader: psycopg.Connection, name: str) -> tuple[float, float]:
-    """Returns the seconds until a commit reaches the reader, and the longest that another commit took meanwhile."""
+def _lag(owner: psycopg.Connection, reader: psycopg.Connection, change: str, folder: Path) -> tuple[float, float, int]:
+    """Returns the seconds until a commit reaches the reader, the slowest other commit, and the bytes published."""
+
+    def stored() -> set[Path]:
+        return set(folder.glob("published/*/*"))
 
     def count() -> bytes | None:
-        return send(reader, "SELECT count(*) FROM ticks").get_value(0, 0)
+        return send(reader, "SELECT n FROM ticks").get_value(0, 0)
 
     time.sleep(2)  # This lets the publisher finish its rest after the last publication.
     send(owner, "CREATE DATABASE IF NOT EXISTS unshared")
-    before, pauses = count(), []
-    send(owner, f"INSERT INTO {name}.ticks VALUES (1)")
+    before, pauses, old = count(), [], stored()
+    send(owner, change)
     committed_at = time.perf_counter()
     while count() == before:
         start = time.perf_counter()
         send(owner, "CREATE OR REPLACE TABLE unshared.t (n INTEGER)")
         pauses.append(time.perf_counter() - start)
         time.sleep(0.03)
-    return time.perf_counter() - committed_at, max(pauses, default=0)
+    return time.perf_counter() - committed_at, max(pauses, default=0), sum(f.stat().st_size for f in stored() - old)

@@ -61,7 +61,11 @@ class Sweeper:
         try:
             yield is_stored
             with self._lock:
-                self._sizes |= {part.name: part.size for part in asked}
+                if self._sizes is not None:
+                    self._sizes |= {part.name: part.size for part in asked}
+        except BucketError:
+            self._sizes = None  # A store that has failed may come back without what it had.
+            raise
         finally:
             with self._lock:
                 self._kept -= Counter(part.name for part in asked)
@@ -89,7 +93,7 @@ class Sweeper:
             with self._lock:
                 waited = moment - self._unnamed_since.get(name, moment)
                 if name not in self._kept and waited >= _GRACE_SECONDS + _GRACE_FACTOR * self._slowest_seconds:
-                    self._sizes.pop(name, None)
+                    (self._sizes or {}).pop(name, None)
                     self._bucket.remove(name)
 
     def _contents_of(self, publication: Publication, sizes: dict[str, int]) -> dict[str, int]:

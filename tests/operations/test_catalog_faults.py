@@ -50,7 +50,7 @@ def test_no_commit_goes_to_the_old_file_after_a_swap_whose_outcome_is_unknown(no
             outsider.execute(f"SELECT pg_terminate_backend(pid) {unanswered}")
         finally:
             await_standby(outsider, "")
-    assert swap.result().sqlstate == "57P03"
+    assert swap.result().sqlstate == "08007"
     assert owner.column("FROM d.kept.t") == ([] if commit.exception() else [1])
 
 
@@ -59,6 +59,7 @@ def test_ddl_that_has_committed_is_not_reported_as_failed(node, outsider):
     owner.execute("CREATE DATABASE d; USE d; CREATE TABLE t (n INT); CREATE SHARE s")
     owner.execute("ALTER SHARE s ADD SECURE VIEW v AS (FROM t)")
     owner.execute("BEGIN; CREATE TABLE u (n INT)")
+    node.connect("admin").execute("CREATE ROLE changed")  # After a change, the server reads the secure views again.
     blocked = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted"
     with ThreadPoolExecutor() as pool, outsider.transaction():
         outsider.execute("LOCK TABLE secure_views")

@@ -200,7 +200,7 @@ def test_old_snapshots_go_and_lost_ones_are_published_again(cluster, owner):
     wait_until(lambda: cluster.replicas[1].connect("maria", "s").value(COUNT) == 4)
 
 
-def test_copy_for_publishing_is_not_held_to_the_owners_disk_limit(tmp_path, postgres):
+def test_publishing_is_not_held_to_the_owners_disk_limit(tmp_path, postgres):
     with Cluster(tmp_path, postgres, max_disk_per_builder_mib=6) as cluster:
         owner = cluster.start(0).primary.connect("olivia")
         owner.execute("CREATE DATABASE d; CREATE TABLE d.t AS SELECT hash(n) AS n FROM range(500000) r(n)")
@@ -247,9 +247,7 @@ def test_replica_reads_definitions_that_are_still_in_the_wal(cluster):
     owner.execute("ALTER TABLE t ADD COLUMN a INTEGER DEFAULT d.s.seven()")
     owner.execute("ALTER TABLE t ADD COLUMN b INTEGER DEFAULT nextval('d.s.ids')")
     owner.execute("ALTER TABLE t ALTER a TYPE BIGINT USING a + d.s.seven()")
-    owner.execute(
-        "CREATE TABLE u (x INTEGER CHECK (x < d.s.seven()), y AS (x + d.s.seven())); INSERT INTO u VALUES (1)"
-    )
+    owner.execute("CREATE TABLE u (x INTEGER CHECK (x < s.seven()), y AS (x + d.s.seven())); INSERT INTO u VALUES (1)")
     owner.execute("CREATE INDEX i ON t (a); CREATE VIEW v AS FROM d.main.t, u; CREATE SHARE wal (ACCESS ORGANIZATION)")
     assert ".wal" in json.loads(cluster.published()[-1].read_text())
     assert cluster.replicas[0].connect("maria", "wal").rows("FROM v") == owner.rows("FROM v")

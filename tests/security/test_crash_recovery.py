@@ -1,7 +1,7 @@
 """SIGKILL at random points loses nothing that was acknowledged, and leaves nothing half done.
 
 Each writer moves one thing through numbered versions. After a kill it must be wholly at the last version that was
-acknowledged, or wholly at the one that was under way. `make faults` runs 200 points.
+acknowledged, or wholly at the one that was under way. `make faults` runs 1,000 points.
 """
 
 import os
@@ -83,10 +83,12 @@ def write_until_killed(connection, statements, acknowledged, counts, name):
                 try:
                     connection.execute(statement.format(version))
                     break
-                except psycopg.errors.SerializationFailure:  # The swap of a database ends open transactions.
+                except (
+                    psycopg.errors.SerializationFailure
+                ):  # The swap of a database ends the transactions that wrote to it.
                     counts["retries"] += 1
                 except psycopg.OperationalError as error:
-                    assert error.sqlstate in (None, "58000"), error
+                    assert error.sqlstate in (None, "58000", "08007"), error
                     return [*acknowledged[:index], version, *acknowledged[index + 1 :]]
             acknowledged[index] = version
             counts[name] += 1

@@ -89,13 +89,31 @@ def test_a_transaction_that_lost_its_engine_cannot_commit_the_rest(server):
 
 def test_a_user_who_keeps_killing_an_engine_is_held_off_and_a_bystander_is_not(server):
     killer, bystander = new_reader(server, "killer"), new_reader(server, "bystander")
-    for _ in range(3):
-        bystander.value(COUNT)
-        running = start_running(server.engines()["olivia"], bystander.error, ENDLESS)
-        assert killer.error(CRASH).sqlstate == running.result().sqlstate == "58000"
+    deaths = server.metric("engine_deaths")
+    running = start_running(server.engines()["olivia"], bystander.value, "SELECT count(*) FROM range(3000000000)")
     assert [killer.error(CRASH).sqlstate for _ in range(4)] == ["58000", "58000", "58000", "53400"]
+    assert server.metric("engine_deaths") >= deaths + 4
+    assert running.result() == 3_000_000_000
     assert bystander.value(COUNT) == 2
     assert server.connect("killer", "notes").value("FROM notes") == "omar only"
+
+
+def test_write_is_not_run_again_once_its_temporary_table_is_gone(server):
+    olivia = server.connect("olivia", "acme_sales")
+    olivia.execute("CREATE TEMP TABLE orders AS SELECT 1 AS id")
+    running = start_running(server.engines()["olivia"], olivia.error, f"DELETE FROM orders WHERE id < ({ENDLESS}) + 99")
+    server.engines()["olivia"].kill()
+    assert running.result().sqlstate == "58000"
+
+
+def test_engines_shrink_to_fit_the_servers_budget_and_the_largest_pays_for_passing_it(start_server):
+    server = start_server(total_memory_mib=768)
+    olivia, omar = share_sales(server), share_notes(server)
+    wait_until(lambda: olivia.value("SELECT max(memory_limit) FROM pragma_database_size()").endswith("MiB"))
+    omar.execute("BEGIN; INSERT INTO notes VALUES ('kept')")
+    assert olivia.error(HOG).sqlstate == "53200"
+    omar.execute("COMMIT")
+    assert omar.value("SELECT count(*) FROM notes") == 2
 
 
 def test_engines_stop_when_idle_and_die_with_the_server(start_server):

@@ -9,7 +9,7 @@ import pytest
 from server.base.settings import Settings
 from tests.support.harness import Server, wait_until
 from tests.support.raw_client import SYNC, RawClient, bind, outline, parse, query
-from tests.support.workloads import ENDLESS, FLOOD, raw_login, share_notes, share_sales, start_running
+from tests.support.workloads import ENDLESS, FLOOD, in_background, raw_login, share_notes, share_sales, start_running
 
 pytestmark = pytest.mark.slow
 
@@ -107,11 +107,11 @@ def test_one_users_connections_and_statements_leave_room_for_the_others(strict):
         strict.connect("greedy")
     first.execute("FROM customers")
     running = start_running(strict.engines()["olivia"], first.error, ENDLESS)
-    assert second.error("SELECT 1").sqlstate == "53400"
+    waiting = in_background(second.value, "SELECT 1")
     assert strict.connect("maria", "eu_share").value("SELECT count(*) FROM customers") == 2
+    assert not waiting.done()
     first.cancel_safe()
-    assert running.result().sqlstate == "57014"
-    assert second.value("SELECT 1") == 1
+    assert (running.result().sqlstate, waiting.result()) == ("57014", 1)
 
 
 def test_a_flood_of_half_open_connections_leaves_the_others_served(strict):

@@ -108,7 +108,15 @@ class Sources:
                 name, catalog = database_name(), f"{GENERATED_PREFIX}{version}"
                 if not os.path.exists(path):
                     raise StaleError
-                self.attach(path, catalog, read_only=True)
+                if os.path.exists(f"{path}.wal") and not self._databases:
+                    # A replica's file has a WAL, whose DDL may name the database. There, that name is free.
+                    self.detach(name)
+                    self.attach(path, name, read_only=True)
+                    self.connection.run(
+                        f"ALTER DATABASE {quote_identifier(name)} SET ALIAS TO {quote_identifier(catalog)}"
+                    )
+                else:
+                    self.attach(path, catalog, read_only=True)
                 self._snapshots[file_name] = VersionedSource(self._read(catalog, name), version, self.epoch)
             return self._snapshots[file_name]
 

@@ -1,9 +1,12 @@
 import re
 import signal
 import socket
+import ssl
 
+import httpx
 import psycopg
 import pytest
+import trustme
 
 from catalog.errors import SetupError
 from server.base.settings import Settings
@@ -59,3 +62,26 @@ def test_generated_password_is_shown_once_and_signals_stop_cleanly(tmp_path):
         assert (done.returncode, done.stderr) == (0, "")
         assert not list(data.rglob("*.wal"))  # The engine was stopped in order, and not killed.
     assert len(passwords) == 1
+
+
+@pytest.mark.slow
+def test_renewed_certificate_is_served_on_both_ports_without_a_restart(start_server, tmp_path):
+    def renew():
+        authority = trustme.CA()
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+        authority.cert_pem.write_to_path(root)
+
+    def connect():
+        context = ssl.create_default_context(cafile=root)
+        assert httpx.get(f"https://127.0.0.1:{server.http_port}/readyz", verify=context).is_success
+        return server.connect("maria", sslmode="verify-full", sslrootcert=root, channel_binding="require")
+
+    pem, root = tmp_path / "both.pem", tmp_path / "root.pem"
+    renew()
+    server = start_server(tls_cert=pem, tls_key=pem)
+    earlier = connect()
+    renew()
+    assert connect().value("SHOW TimeZone") == earlier.value("SHOW TimeZone")
+    pem.write_text("half written")
+    connect()
+    assert "previous TLS certificate stays in use" in server.log_file.read_text()

@@ -1,9 +1,12 @@
+import random
+
 import duckdb
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
+from policy.sql import tokenizer
 from policy.sql.tokenizer import TokenKind, split_statements
 from tests.support.sampling import examples
 
@@ -159,3 +162,49 @@ def test_any_text_gives_ordered_tokens_or_a_statement_error(sql):
         assert edges == sorted(edges)
         assert (edges[0], edges[-1]) == (0, len(statement.text))
         assert split(sql[statement.offset :])[0].tokens == statement.tokens
+
+
+PIECES = [
+    *(
+        "a",
+        "1e-5",
+        "1.5",
+        "'it''s, a b'",
+        "E'\\' a b c'",
+        '"a b"" c"',
+        "$1",
+        "$t$ a b c $t$",
+        "$$ a b $$",
+        "(1, 2),",
+        "7,",
+    ),
+    *(
+        "-- a b\n",
+        "-- a\r'\n b c d '",
+        "/* a /* b */ c d */",
+        "/* a b */",
+        "::",
+        "`a b c`",
+        "x'ab'",
+        " ",
+        "\n",
+        "é",
+        "a$b",
+    ),
+]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_quick_count_never_refuses_a_text_that_is_within_the_limit(seed):
+    rng = random.Random(seed)
+    pieces = rng.choices(rng.sample(PIECES, 3), k=2500)
+    sql = "INSERT INTO t VALUES " + rng.choice([" ", " " * 30]).join(pieces)
+    scanner = tokenizer._Scanner(sql, 100, 10**9)
+    scanner.split()
+    assert not tokenizer._surely_has_more_tokens(sql, scanner._count)
+
+
+def test_script_with_too_many_tokens_is_refused_before_it_is_scanned(monkeypatch):
+    monkeypatch.setattr(tokenizer, "_Scanner", None)
+    with pytest.raises(StatementError, match="may have 5000 tokens"):
+        split_statements("INSERT INTO t VALUES (1, 'a'); -- one row\n" * 1000, 100, 5000)
