@@ -1,6 +1,6 @@
 """Puts the compiled object in the place of each name in a statement, and leaves the rest of the text alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -54,8 +54,14 @@ class Rewritten:
     def sql(self) -> str:
         return self._text_of((0, len(self.original)))
 
-    def with_casts(self, parameters: Sequence[tuple[int, Span]], types: Mapping[int, str]) -> "Rewritten":
-        casts = [_Edit(*span, f"CAST(${number} AS {types[number]})") for number, span in parameters if number in types]
+    def with_casts(
+        self, parameters: Sequence[tuple[int, Span]], types: Mapping[int, str], given_as_text: Container[int] = ()
+    ) -> "Rewritten":
+        casts = [
+            _Edit(*span, f"CAST(${number}{'::VARCHAR' * (number in given_as_text)} AS {types[number]})")
+            for number, span in parameters
+            if number in types
+        ]
         return replace(self, edits=tuple(sorted((*self.edits, *casts), key=_outer_first)))
 
     def pivot_queries(self) -> Iterator[tuple[str, str]]:

@@ -94,6 +94,23 @@ def test_executemany_inserts_each_row_in_far_fewer_statements(server, owner, tab
     assert (cursor.rowcount, owner.rows("FROM t ORDER BY n")) == (len(ROWS), ROWS)
 
 
+def test_executemany_keeps_values_of_each_type(owner):
+    owner.execute("CREATE TABLE v (n INTEGER, f DOUBLE, b BOOLEAN, x BLOB, t TIMESTAMP, l INTEGER[], i BIGINT)")
+    floats, moment = (
+        [0.1, -0.0, 1e-320, 1.7976931348623157e308, float("inf")],
+        datetime.datetime(2026, 1, 2, 3, 4, 5, 6),
+    )
+    rows = [(n, floats[n % 5], n % 2 == 0, b"\\x\0\xff", moment, [n, None], -(2**63)) for n in range(300)]
+    owner.cursor().executemany("INSERT INTO v VALUES (%s, %s, %s, %s, %s, %s, %s)", rows)
+    assert repr(owner.rows("FROM v ORDER BY n")) == repr(rows)
+
+
+def test_check_that_calls_a_macro_leaves_the_shares_readable(server, owner):
+    owner.execute("CREATE SHARE s (ACCESS ORGANIZATION); CREATE MACRO most() AS 9")
+    owner.execute("CREATE TABLE checked (n INTEGER CHECK (n < most()))")
+    assert server.connect("maria", "s").rows("FROM checked") == []
+
+
 @pytest.mark.parametrize(("bad", "sqlstate"), [(b"5", b"23505"), (b"five", b"22P02")])
 def test_executemany_fails_at_the_row_that_is_at_fault_and_keeps_nothing(owner, table, bad, sqlstate):
     libpq = owner.pgconn

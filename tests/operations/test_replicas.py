@@ -247,7 +247,9 @@ def test_replica_reads_definitions_that_are_still_in_the_wal(cluster):
     owner.execute("ALTER TABLE t ADD COLUMN a INTEGER DEFAULT d.s.seven()")
     owner.execute("ALTER TABLE t ADD COLUMN b INTEGER DEFAULT nextval('d.s.ids')")
     owner.execute("ALTER TABLE t ALTER a TYPE BIGINT USING a + d.s.seven()")
-    owner.execute("CREATE TABLE u (x INTEGER CHECK (x < s.seven()), y AS (x + d.s.seven())); INSERT INTO u VALUES (1)")
+    owner.execute(
+        "CREATE TABLE u (x INTEGER CHECK (x < d.s.seven()), y AS (x + d.s.seven())); INSERT INTO u VALUES (1)"
+    )
     owner.execute("CREATE INDEX i ON t (a); CREATE VIEW v AS FROM d.main.t, u; CREATE SHARE wal (ACCESS ORGANIZATION)")
     assert ".wal" in json.loads(cluster.published()[-1].read_text())
     assert cluster.replicas[0].connect("maria", "wal").rows("FROM v") == owner.rows("FROM v")

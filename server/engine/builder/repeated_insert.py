@@ -1,7 +1,9 @@
 """Runs one INSERT for many rows of values, with one plan for each run of rows whose values have the same types."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import groupby
+from types import NoneType
 from typing import Any
 
 from catalog.errors import StatementError
@@ -15,7 +17,11 @@ class _Row(Sequence[object]):
     """DuckDB does not say at which row it failed. It reads each just before it runs it, and this notes that."""
 
     def __init__(self, arguments: Arguments) -> None:
-        self._values, self.was_read = list(arguments.values.values()), False
+        # DuckDB plans again for a value whose Python type is not exactly its parameter's, which text always is.
+        casts, values = arguments.casts, list(enumerate(arguments.values.values(), 1))
+        as_text = frozenset(n for n, value in values if n in casts and type(value) in (int, float, str, NoneType))
+        self._values = [str(value) if n in as_text and value is not None else value for n, value in values]
+        self.types, self.was_read = (casts, as_text), False
 
     def __getitem__(self, index: Any) -> Any:
         self.was_read = True
@@ -29,30 +35,22 @@ def insert_each(
     query: Query,
     inferred: tuple[str | None, ...],
     connection: Connection,
-    sql_with: Callable[[Casts], str],
+    sql_with: Callable[[Casts, frozenset[int]], str],
     send: Callable[[RowsInserted], None],
 ) -> None:
     """The rows before one that fails are reported as inserted, as they would be if each had been sent alone."""
-    for casts, rows in _runs(query, inferred):
+    decoded, failure = list[_Row](), None
+    try:
+        for values in query.rows:
+            decoded.append(_Row(decode_arguments(replace(query, values=values), range(1, len(values) + 1), inferred)))
+    except StatementError as error:
+        failure = error
+    for types, run in groupby(decoded, key=lambda row: row.types):
+        rows = list(run)
         try:
-            send(RowsInserted(len(rows), connection.run_for_each(sql_with(casts), rows) // len(rows)))
+            send(RowsInserted(len(rows), connection.run_for_each(sql_with(*types), rows) // len(rows)))
         except StatementError:
             send(RowsInserted(max(sum(row.was_read for row in rows) - 1, 0), 1))
             raise
-
-
-def _runs(query: Query, inferred: tuple[str | None, ...]) -> Iterator[tuple[Casts, list[_Row]]]:
-    numbers, rows = range(1, len(inferred) + 1), list[_Row]()
-    casts: Casts = {}
-    for values in query.rows:
-        try:
-            arguments = decode_arguments(replace(query, values=values), numbers, inferred)
-        except StatementError:
-            yield from [(casts, rows)] * bool(rows)
-            raise
-        if rows and arguments.casts != casts:
-            yield casts, rows
-            rows = []
-        casts = arguments.casts
-        rows.append(_Row(arguments))
-    yield casts, rows
+    if failure:
+        raise failure

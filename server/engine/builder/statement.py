@@ -145,8 +145,8 @@ class BuilderStatement:
                 enough = without_literals(sql)[0] if self._statement.command == "INSERT 0" else sql
                 return sql, arguments, connection.bind(enough, arguments.values)
 
-    def _sql_with(self, casts: Casts) -> str:
-        self._reporter.rewritten = self._rewritten.with_casts(self._references.parameters, casts)
+    def _sql_with(self, casts: Casts, given_as_text: frozenset[int] = frozenset()) -> str:
+        self._reporter.rewritten = self._rewritten.with_casts(self._references.parameters, casts, given_as_text)
         return self._reporter.rewritten.sql
 
     def _to_infer_from(self, casts: Casts) -> tuple[Connection, str]:

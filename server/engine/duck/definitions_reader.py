@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from catalog.errors import StatementError
+from catalog.errors import SqlState, StatementError
 from policy.sql.arrow_lambdas import with_keyword_lambdas
 from policy.sql.definitions import (
     Column,
@@ -74,9 +74,7 @@ class _Reader:
         for oid, *row in self._rows("duckdb_columns", fields, skip_internal=True):
             if row[0] is not None:  # A view that does not bind has a column with no name.
                 columns[oid].append(Column(*row))
-        fields = "constraint_type, constraint_column_names, expression, referenced_table, referenced_column_names"
-        rows = self._rows("duckdb_constraints", f"table_oid, constraint_name, {fields}")
-        for oid, name, kind, names, check, table, keys in rows:
+        for oid, name, kind, names, check, table, keys in self._constraints():
             if kind != "NOT NULL":
                 constraints[oid].append(Constraint(name, kind, tuple(names), check, table, tuple(keys or ())))
         rows = self._rows("duckdb_indexes", "table_oid, index_name, is_unique, sql, comment")
@@ -88,6 +86,16 @@ class _Reader:
         for schema, name, oid, comment, sql in self._objects("duckdb_views", "view_name, view_oid, comment, sql", True):
             text = with_keyword_lambdas(sql or "", macro_names)
             yield _with_query(Relation(schema, name, "view", tuple(columns[oid]), comment=comment, sql=text))
+
+    def _constraints(self) -> list[tuple[Any, ...]]:
+        """DuckDB lists none if it cannot find the macro in some CHECK. Only browsing and copies of shares need them."""
+        fields = "constraint_type, constraint_column_names, expression, referenced_table, referenced_column_names"
+        try:
+            return self._rows("duckdb_constraints", f"table_oid, constraint_name, {fields}")
+        except StatementError as error:
+            if error.sqlstate != SqlState.UNDEFINED_FUNCTION or self._connection.is_aborted:
+                raise
+            return []
 
     def _type(self, schema: str, name: str, labels: list[str] | None, comment: str | None) -> UserType:
         bound = self._connection.bind(f"SELECT CAST(NULL AS {quote_identifier(self._catalog, schema, name)})")
