@@ -43,7 +43,7 @@ def run(connection, sql):
             return [bytes(line).decode().rstrip() for line in copy]
     result = connection.execute(sql).pgresult
     values = ([result.get_value(row, column) for column in range(result.nfields)] for row in range(result.ntuples))
-    return [" | ".join((value or b"").decode() for value in row) for row in values]
+    return [" | ".join((value or b"").decode() for value in row).rstrip() for row in values]
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

@@ -19,6 +19,8 @@ from server.ipc.file_requests import ImportFile
 from server.ipc.values import EngineConfig
 
 _STAND_IN = f"{GENERATED_PREFIX}adopted"
+# In an older storage version, DuckDB would refuse newer features, such as VARIANT columns and typed macros.
+_ATTACH_OPTIONS = "TYPE duckdb, STORAGE_VERSION 'v2.0.0'"
 _NOT_THE_FILES_FAULT = (SqlState.QUERY_CANCELED, SqlState.OUT_OF_MEMORY, SqlState.DISK_FULL)
 
 
@@ -26,7 +28,7 @@ def import_file(request: ImportFile, config: EngineConfig, connections: Connecti
     catalog = name = request.name
     try:
         with open_sandbox(config) as instance, working_connection(instance, connections) as connection:
-            connection.run(f"ATTACH {quote_literal(request.path)} AS {quote_identifier(name)} (TYPE duckdb)")
+            connection.run(f"ATTACH {quote_literal(request.path)} AS {quote_identifier(name)} ({_ATTACH_OPTIONS})")
             found = read_ddl(connection, name)
             if request.former_name is None:
                 _read_every_row(connection, found)
@@ -38,6 +40,9 @@ def import_file(request: ImportFile, config: EngineConfig, connections: Connecti
             notices = []
             if former and is_renamed:
                 notices = _remap(connection, DatabaseDdl(former, found.entries), catalog, name)
+            # A checkpoint writes the storage version only if something has changed.
+            schema = quote_identifier(catalog, f"{GENERATED_PREFIX}change")
+            connection.run(f"CREATE SCHEMA {schema}; DROP SCHEMA {schema}")
             connection.run(f"CHECKPOINT {quote_identifier(catalog)}")
             return notices
     except StatementError as error:

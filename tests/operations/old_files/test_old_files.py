@@ -36,6 +36,7 @@ def test_lambdas_of_an_old_file_work_in_shares_and_copies(start_server, version)
         assert answers(omar) == expected
         assert omar.rows("FROM s") == [([3, 4], [4, 6])]
     olivia = server.connect("olivia")
+    olivia.execute("CREATE TABLE d.newer (v VARIANT); DROP TABLE d.newer")
     for user, connection, source in (("omar", omar, "frozen"), ("olivia", olivia, "d")):
         connection.execute("CREATE DATABASE copied")
         connection.execute(f"COPY FROM DATABASE {source} TO copied")
@@ -45,4 +46,5 @@ def test_lambdas_of_an_old_file_work_in_shares_and_copies(start_server, version)
             plain.execute(f"IMPORT DATABASE '{server.files(user) / 'out'}'")
             assert answers(plain) == expected
     olivia.execute("CREATE OR REPLACE DATABASE d FROM 'old.duckdb' KEEP SCHEMA main")
+    olivia.execute("CREATE OR REPLACE DATABASE d FROM d")
     assert answers(server.connect("omar", "live")) == expected
