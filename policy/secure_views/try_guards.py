@@ -18,7 +18,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from policy.enforce import functions
-from policy.secure_views.filtered_columns import Columns, read_from, read_in_select, read_on_each_side
+from policy.secure_views.filtered_columns import Columns, read_from, read_in_select, read_on_each_side, walk_own
 from policy.secure_views.known_types import (
     BOOLEAN,
     TEXT,
@@ -27,7 +27,7 @@ from policy.secure_views.known_types import (
     meet_safely,
     type_of,
 )
-from policy.secure_views.macro_arguments import values_given
+from policy.secure_views.macro_arguments import spans_rows, values_given
 from policy.sql.duckdb_trees import (
     GENERATED_PREFIX,
     Node,
@@ -164,10 +164,10 @@ class Guard:
 
         conditions = [rows._condition(select["where_clause"])] if select["where_clause"] else []
         if guards_items:
-            conditions += rows._successes(read)
+            conditions += [*rows._successes(read), *(t for item in read for t in rows._item_agreements(item).values())]
             select["group_expressions"] = [rows._value(group) for group in select["group_expressions"]]
         select["where_clause"] = self._all(conditions)
-        guard_item = groups._value if guards_items else groups._subqueries_in
+        guard_item = groups._item if guards_items else groups._subqueries_in
         select["select_list"] = [guard_item(item) | {"alias": item["alias"]} for item in select["select_list"]]
         for clause in ("having", "qualify"):
             select[clause] = select[clause] and groups._condition(select[clause])
@@ -240,6 +240,18 @@ class Guard:
         """Returns a test that the part gives the same whether a failure matches or not, or None if it always does."""
         one, other = (guard._opaque(copy.deepcopy(part), _SUMMARY) for guard in (self, self._flipped()))
         return None if shape(one) == shape(other) else expression(self.parser, "$1 IS NOT DISTINCT FROM $2", one, other)
+
+    def _item(self, node: Node) -> Node:
+        """Guards a value that a later condition may read either way. A subquery that is in doubt makes it NULL."""
+        agreements = self._item_agreements(node)
+        return self._attempt("TRY($1)", node, agreements) if agreements else self._value(node)
+
+    def _item_agreements(self, node: Node) -> dict[int, Node]:
+        """Under NOT a NULL would match nothing, and so share a row. A value that spans rows has no test of one row."""
+        if self._negated or self._groups or spans_rows(node, self.spanning_macros):
+            return {}
+        parts = () if any(is_a(part, "STAR") for part in walk_own(node)) else self._two_way_parts(node, False)
+        return {id(part): test for part in parts if (test := self._agreement(part))}
 
     @property
     def _truth_template(self) -> str:
@@ -340,7 +352,7 @@ class Guard:
         if not is_a(node, "SUBQUERY"):
             return (self if is_a(node, "WINDOW") else ungrouped)._inside(node)
         query = self._query(node["subquery"]["node"])
-        node["child"] = node["child"] and self._value(node["child"])
+        node["child"] = node["child"] and self._item(node["child"])
         if node["subquery_type"] == "SCALAR":
             single = self.parser.parse(f"SELECT {scalar} FROM t")
             single["from_table"] = subquery(self.parser, query, "t") | {"column_name_alias": [_VALUE]}

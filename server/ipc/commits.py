@@ -28,8 +28,8 @@ class Committing:
 
 
 @dataclass(frozen=True)
-class CommitFailed:
-    """Is sent before any other commit can change the files."""
+class CommitSettled:
+    """Says that an error which follows is true as it stands. After a failure, it comes before any other commit."""
 
 
 def file_states(folder: str, names: Iterable[str], syncs: bool = False) -> FileStates:

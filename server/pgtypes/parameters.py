@@ -19,6 +19,8 @@ from server.pgtypes.mapping import PG_TYPES_BY_NAME, PG_TYPES_BY_OID, TYPNAMES, 
 _UNKNOWN = PG_TYPES_BY_NAME["unknown"]
 # `[1, 2]` is how a DuckDB user writes a list. `[1:2]={1,2}` is an array with bounds.
 _JSON_ARRAY = re.compile(rb"\s*\[.*\]\s*\Z", re.DOTALL)
+# For a list of these, DuckDB casts each item of the text. A list of JSON it would read as one document.
+_READ_FROM_LIST_TEXT = ("VARCHAR", "UUID", "DATE")
 _INTEGER_BYTES = {"int2": 2, "int4": 4, "int8": 8}
 _INTEGER_RANGES: tuple[tuple[str, int | Decimal, int | Decimal], ...] = (
     ("TINYINT", -(2**7), 2**7),
@@ -114,8 +116,9 @@ def _decode_array(data: bytes, binary: bool, sent: PgType, wanted: DuckType | No
         if len(rows) < len(items):
             raise ValueError
         depth, items = depth + 1, [item for row in rows for item in row if item is not None]
-    text = strings_as_text(value) if is_long else None
-    return Parameter(text or value, (_choose_type(items, loader, wanted_item) or "VARCHAR") + "[]" * depth)
+    item_type = _choose_type(items, loader, wanted_item) or "VARCHAR"
+    text = strings_as_text(value) if is_long and item_type in _READ_FROM_LIST_TEXT else None
+    return Parameter(text or value, item_type + "[]" * depth)
 
 
 def _choose_type(values: Sequence[Value], loader: Loader, wanted: DuckType | None) -> str | None:

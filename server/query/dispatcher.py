@@ -98,6 +98,8 @@ class Dispatcher:
 
     def check_syntax(self, texts: Sequence[StatementText]) -> None:
         """Raises the first syntax error among the statements of one message."""
+        if self.own.has_lost_writes:  # Nothing can run before the script's own ROLLBACK, not even this.
+            return
         request = CheckSyntax(tuple(text.text for text in texts))
         if found := self._call(self._first_engine(texts[0]), request, lambda _: None, self.answer)[1]:
             index, error = found

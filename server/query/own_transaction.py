@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from catalog.errors import StatementError
 from policy.enforce.access import require_builder
-from server.ipc.requests import DiscardTemporary, EndTransaction
+from server.ipc.requests import DiscardTemporary, EndTransaction, Request
 from server.query.access.mounts import Mounts
 from server.query.engine_links import EngineLinks
-from server.supervisor.engine_client import EngineClient
+from server.supervisor.engine_client import EngineClient, ReplyHandler
 
 
 @dataclass
@@ -21,6 +21,10 @@ class OwnTransaction:
     """True if a statement failed after the transaction's first write, which aborts it in DuckDB."""
     has_temporary_objects: bool = False
 
+    @property
+    def has_lost_writes(self) -> bool:
+        return self.write_count > 0 and not self.links.by_owner[self.mounts.login.user_id].is_usable
+
     def end(self, commit: bool) -> None:
         was_open, wrote = self.may_be_open, self.write_count > 0
         if commit and wrote and not self.mounts.principal.is_builder:  # The role was revoked after the write.
@@ -29,10 +33,10 @@ class OwnTransaction:
         self.may_be_open, self.write_count, self.has_failed = False, 0, False
         link = self.links.by_owner.get(self.mounts.login.user_id)
         if was_open and link and commit and wrote:
-            link.call(EndTransaction(commit), self.links.session_info())
+            self._call_timed(link, EndTransaction(commit))
         elif was_open and link and link.is_usable:
             with suppress(StatementError):  # The engine is gone, and no write is lost that was to be kept.
-                link.call(EndTransaction(commit), self.links.session_info())
+                self._call_timed(link, EndTransaction(commit))
 
     def undo_attempt(self, link: EngineClient, had_transaction: bool) -> bool:
         """Rolls back what a failed attempt at a statement began. Returns False if more than that has been lost."""
@@ -47,4 +51,9 @@ class OwnTransaction:
     def discard_temporary(self) -> None:
         self.has_temporary_objects = False
         if (link := self.links.by_owner.get(self.mounts.login.user_id)) and link.is_usable:
-            link.call(DiscardTemporary())
+            self._call_timed(link, DiscardTemporary())
+
+    def _call_timed(self, link: EngineClient, request: Request[None]) -> None:
+        """The engine first reads an open cursor to its end, which runs the user's SQL."""
+        self.links.timer.restart()
+        link.call(request, self.links.session_info(), ReplyHandler(reason_to_stop=self.links.timer.interruption))

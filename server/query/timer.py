@@ -8,11 +8,15 @@ from server.query.results import Client
 
 class StatementTimer:
     def __init__(self, client: Client) -> None:
-        self._client, self._deadline = client, float("inf")
+        self._client, self._seconds, self._deadline = client, float("inf"), float("inf")
         self.is_canceled = self.has_committed = False
 
     def start(self, seconds: float) -> None:
-        self._deadline, self.is_canceled, self.has_committed = time.monotonic() + seconds, False, False
+        self._seconds = seconds
+        self.restart()
+
+    def restart(self) -> None:
+        self._deadline, self.is_canceled, self.has_committed = time.monotonic() + self._seconds, False, False
 
     def interruption(self) -> StatementError | None:
         """Returns None once the statement has committed, since an error would tell the client that it had not."""

@@ -168,5 +168,5 @@ class Session:
 
 def _may_commit(statement: object) -> bool:
     if isinstance(statement, Sql):
-        return statement.statement.tokens[0].value.upper() in ("CHECKPOINT", "FORCE")
+        return "checkpoint" in statement.statement.text.lower()
     return isinstance(statement, Commit) or (is_command(statement) and commits_by_itself(statement))

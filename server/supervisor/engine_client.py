@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
 from server.ipc import requests
 from server.ipc.channel import ChannelClosedError
-from server.ipc.commits import CommitFailed, Committing, has_committed, outcome_unknown
+from server.ipc.commits import CommitSettled, Committing, has_committed, outcome_unknown
 from server.ipc.control import Interrupt
 from server.ipc.replies import Done, Dying, StaleError
 from server.ipc.requests import Callback, Request
@@ -112,7 +112,7 @@ class EngineClient:
                 if self._commit:  # Any other error would tell the client that nothing was committed.
                     raise outcome_unknown()
                 raise handler_error or reason or cast(Exception, message)
-            if isinstance(message, Committing | CommitFailed):
+            if isinstance(message, Committing | CommitSettled):
                 self._commit = message if isinstance(message, Committing) else None
             elif isinstance(message, Dying):
                 self._give_up("DuckDB met an internal error")

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import psycopg
 import pytest
+from psycopg.types.json import Json
 
 from tests.support.harness import wait_until
 
@@ -20,7 +21,7 @@ def test_dropping_a_database_fails_only_the_transactions_that_wrote_to_it(server
     assert (owner.value("SELECT count(*) FROM invoices"), other.error("COMMIT").sqlstate) == (0, "40001")
 
 
-@pytest.mark.parametrize("commit", ["COMMIT", "CHECKPOINT", "CREATE DATABASE spare"])
+@pytest.mark.parametrize("commit", ["COMMIT", "CHECKPOINT", "CALL checkpoint()", "CREATE DATABASE spare"])
 def test_message_with_a_syntax_error_commits_nothing(owner, commit):
     script = f"DELETE FROM invoices; {commit}; SELECT 1; selec 1"
     error = owner.error(script)
@@ -73,6 +74,10 @@ def test_long_array_keeps_every_item(server, kind):
         assert olivia.column(f"SELECT unnest({placeholder}::{target}[])", [items]) == items
 
 
+def test_long_array_of_documents_holds_documents(server):
+    assert server.connect("olivia").value("SELECT (%s)[999] ->> 'a'", [[Json({"a": "b"})] * 999]) == "b"
+
+
 @pytest.mark.parametrize(("last", "sqlstate"), [("2147483648", "22003"), ("1-", "22P02"), ("", "22P02")])
 def test_long_array_with_a_bad_item_is_refused(server, last, sqlstate):
     assert server.connect("olivia").error("SELECT %s::int[]", ["{" + "1," * 5000 + last + "}"]).sqlstate == sqlstate
@@ -103,6 +108,13 @@ def test_executemany_keeps_values_of_each_type(owner):
     rows = [(n, floats[n % 5], n % 2 == 0, b"\\x\0\xff", moment, [n, None], -(2**63)) for n in range(300)]
     owner.cursor().executemany("INSERT INTO v VALUES (%s, %s, %s, %s, %s, %s, %s)", rows)
     assert repr(owner.rows("FROM v ORDER BY n")) == repr(rows)
+
+
+def test_executemany_takes_a_parameter_that_must_be_a_constant(owner, table):
+    owner.cursor().executemany(
+        "INSERT INTO t VALUES (%s, regexp_replace('aA', 'a', '', %s), 0)", enumerate(["g", "gi"] * 50)
+    )
+    assert owner.column("SELECT word FROM t ORDER BY n") == ["A", ""] * 50
 
 
 def test_check_that_calls_a_macro_leaves_the_shares_readable(server, owner):

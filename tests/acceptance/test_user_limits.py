@@ -50,6 +50,17 @@ def test_time_limit_cannot_be_lifted_by_its_user(admin, nia):
         assert nia.error(sql).sqlstate == "42501"
 
 
+@pytest.mark.parametrize(("opening", "ending"), [("BEGIN;", "COMMIT"), ("", "DISCARD TEMP")])
+def test_time_limit_holds_while_a_builders_cursor_is_kept(server, admin, opening, ending):
+    admin.execute("GRANT ROLE builder TO USER nia; ALTER USER nia SET LIMIT max_statement_seconds = 1")
+    nia = server.connect("nia")
+    nia.execute(
+        f"{opening} DECLARE c CURSOR WITH HOLD FOR FROM range(10000000000000) r(n) WHERE n < 999999 OR hash(n) = 1"
+    )
+    nia.execute(ending)
+    assert nia.error("MOVE ALL IN c").sqlstate == "57014"
+
+
 def test_statement_over_the_limit_waits_and_a_revoke_reaches_it_there(server, admin, nia):
     admin.execute("ALTER USER nia SET LIMIT max_running_statements = 1")
     nia.execute("FROM customers")

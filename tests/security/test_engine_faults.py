@@ -83,7 +83,7 @@ def test_a_transaction_that_lost_its_engine_cannot_commit_the_rest(server):
         engine.kill()
         wait_until(lambda engine=engine: is_gone(engine))
         assert olivia.error(ending).sqlstate == "58000"
-        olivia.execute("ROLLBACK")
+        olivia.execute("ROLLBACK; BEGIN; COMMIT; SELECT 1")
         assert olivia.rows("SELECT count(*), (SELECT count(*) FROM invoices) FROM orders") == [(5, 2)]
 
 

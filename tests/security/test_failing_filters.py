@@ -36,6 +36,10 @@ def shared_ids(shared_server):
         "WHERE id NOT IN (SELECT id FROM holds WHERE active OR id < 0)",
         "ANTI JOIN holds h ON h.id = t.id AND h.active",
         "EXCEPT SELECT id FROM holds WHERE active",
+        f"JOIN (SELECT id, {DENIED} AS denied FROM t) USING (id) WHERE denied IS NOT TRUE",
+        f", LATERAL (SELECT {DENIED} AS denied) WHERE NOT denied",
+        f"WHERE (SELECT {DENIED} = false)",
+        f"WHERE ({DENIED}) IN (SELECT false)",
         f"WHERE CASE WHEN {DENIED} THEN {OVERRIDDEN} ELSE true END",
         f"WHERE {DENIED} = false OR {OVERRIDDEN} = true",
         f"WHERE {DENIED} = false OR {OVERRIDDEN}",
@@ -46,6 +50,10 @@ def shared_ids(shared_server):
 )
 def test_row_whose_deny_test_fails_is_not_shared(shared_ids, rest):
     assert shared_ids(f"SELECT id FROM t {rest}") == [1]
+
+
+def test_row_whose_deny_flag_fails_is_not_shared(shared_ids):
+    assert shared_ids(f"SELECT id, {DENIED} AS denied FROM t WHERE NOT denied") == [1]
 
 
 def test_deny_test_that_is_not_reached_hides_nothing(shared_ids):

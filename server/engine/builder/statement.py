@@ -26,6 +26,7 @@ from server.engine.reporting import Reporter, Started, plan_columns
 from server.engine.resolve import Resolver
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.statement_context import StatementContext
+from server.ipc.commits import CommitSettled
 from server.ipc.replies import Description, Done, Fetched, Opened
 from server.ipc.requests import Explanation, Query, Transaction
 
@@ -137,9 +138,10 @@ class BuilderStatement:
                     self._pooled.system.install(name, context)
 
             with self._no_database_hint():
-                # For many rows of values, the types are inferred once and from none of them, as for a Describe.
-                query = replace(self._query, values=None) if self._query.rows else self._query
-                arguments = bind_arguments(query, self._references, self._to_infer_from, context.connections.stoppable)
+                query, bind = self._query, (self._references, self._to_infer_from, context.connections.stoppable)
+                if query.rows:  # The types must suit all the rows, so they are inferred from none, as for a Describe.
+                    query = replace(query, inferred_types=bind_arguments(replace(query, values=None), *bind).inferred)
+                arguments = bind_arguments(query, *bind)
                 sql = self._sql_with(arguments.casts)
                 # DuckDB takes as long to bind a bulk INSERT as to run it, and a few of its rows tell as much as all.
                 enough = without_literals(sql)[0] if self._statement.command == "INSERT 0" else sql
@@ -179,6 +181,7 @@ class BuilderStatement:
     def _checkpoint(self, sql: str, transaction: Transaction) -> Started:
         if transaction != "explicit":
             commit(self._context, ())
+            self._context.front.send(CommitSettled())  # The statements before it are committed, as by a COMMIT.
         sources, check_interrupt = self._context.sources, self._context.connections.check_interrupt
         with sources.committing(check_interrupt=check_interrupt), self._reporter.errors():
             self._connection.run(sql)

@@ -9,7 +9,7 @@ from server.base.upload_format import PART_SUFFIXES
 from server.engine.duck.connection import Connection
 from server.engine.front_client import FrontClient
 from server.engine.sources.registry import Sources
-from server.ipc.commits import CommitFailed, Committing, file_states, has_committed
+from server.ipc.commits import CommitSettled, Committing, file_states, has_committed
 
 # DuckDB's error starts so when it has rolled the transaction back, as for a conflict or a full disk.
 _ROLLED_BACK = "Failed to commit"
@@ -48,5 +48,5 @@ def commit_writes(
         except StatementError as error:
             is_rolled_back = error.message.startswith(_ROLLED_BACK)
             if is_rolled_back or not has_committed(before, file_states(folder, names, syncs=True)):
-                front.send(CommitFailed(), flush=True)
+                front.send(CommitSettled(), flush=True)
                 raise
