@@ -18,7 +18,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from policy.enforce import functions
-from policy.secure_views.filtered_columns import Columns, read_from, read_in_select, read_on_each_side, walk_own
+from policy.secure_views.filtered_columns import Columns, read_from, read_in_select, read_on_each_side
 from policy.secure_views.known_types import (
     BOOLEAN,
     TEXT,
@@ -63,7 +63,7 @@ _FAILURE_MATCHES = "coalesce(TRY($1::BOOLEAN), TRY($1::BOOLEAN IS NULL) IS NOT T
 _VALUE = f"{GENERATED_PREFIX}value"
 # A scalar subquery with more than one row would be an error too, so it gives NULL.
 _ONLY_VALUE = f'CASE WHEN count(*) = 1 THEN first("{_VALUE}") END'
-_SUMMARY = f"{{'rows': count(*), 'value': {_ONLY_VALUE}}}"
+_SUMMARY = f"{{'rows': count(*), 'truth': ({_ONLY_VALUE})::VARCHAR = 'true'}}"
 _INTEGERS = "('TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT')"
 # DuckDB folds this to a constant each time that it binds the body, with the reader's own identity.
 _NEEDS_NO_CAST = f"typeof($1) = typeof($2) OR (typeof($1) IN {_INTEGERS} AND typeof($2) IN {_INTEGERS})"
@@ -164,10 +164,12 @@ class Guard:
 
         conditions = [rows._condition(select["where_clause"])] if select["where_clause"] else []
         if guards_items:
-            conditions += [*rows._successes(read), *(t for item in read for t in rows._item_agreements(item).values())]
+            conditions += rows._successes(read)
+            parts = (part for item in read for part in rows._two_way_parts(item, is_one_way=False))
+            conditions += filter(None, (rows._agreement(p) for p in parts if not spans_rows(p, self.spanning_macros)))
             select["group_expressions"] = [rows._value(group) for group in select["group_expressions"]]
         select["where_clause"] = self._all(conditions)
-        guard_item = groups._item if guards_items else groups._subqueries_in
+        guard_item = groups._value if guards_items else groups._subqueries_in
         select["select_list"] = [guard_item(item) | {"alias": item["alias"]} for item in select["select_list"]]
         for clause in ("having", "qualify"):
             select[clause] = select[clause] and groups._condition(select[clause])
@@ -229,29 +231,29 @@ class Guard:
         return expression(self.parser, "$1 OR $2" if self._negated else "$1 AND $2", guarded, checked)
 
     def _two_way_parts(self, node: Node, is_one_way: bool = True) -> Iterator[Node]:
-        """Only under AND, OR and NOT is it known which way a subquery counts."""
+        """Only under AND, OR and NOT is it known which way a subquery counts, and not for one that gives it a value."""
         if not self.is_opaque(node):
             for child in children(node):
                 yield from self._two_way_parts(child, is_one_way and _is_logical(node))
-        elif not is_one_way and any(is_a(p, "SUBQUERY") or called_name(p) in self.opaque_macros for p in walk(node)):
+            return
+        selected = node["subquery"]["node"].get("select_list", ()) if node.get("subquery_type") == "SCALAR" else ()
+        values = [*selected, node.get("child") or {}] if is_one_way else [node]
+        if any(is_a(p, "SUBQUERY") or called_name(p) in self.opaque_macros for v in values for p in walk(v)):
             yield node
 
     def _agreement(self, part: Node) -> Node | None:
-        """Returns a test that the part gives the same whether a failure matches or not, or None if it always does."""
-        one, other = (guard._opaque(copy.deepcopy(part), _SUMMARY) for guard in (self, self._flipped()))
-        return None if shape(one) == shape(other) else expression(self.parser, "$1 IS NOT DISTINCT FROM $2", one, other)
+        """Returns a test that it makes no difference whether a failure in the part matches, or None if it never does.
 
-    def _item(self, node: Node) -> Node:
-        """Guards a value that a later condition may read either way. A subquery that is in doubt makes it NULL."""
-        agreements = self._item_agreements(node)
-        return self._attempt("TRY($1)", node, agreements) if agreements else self._value(node)
-
-    def _item_agreements(self, node: Node) -> dict[int, Node]:
-        """Under NOT a NULL would match nothing, and so share a row. A value that spans rows has no test of one row."""
-        if self._negated or self._groups or spans_rows(node, self.spanning_macros):
-            return {}
-        parts = () if any(is_a(part, "STAR") for part in walk_own(node)) else self._two_way_parts(node, False)
-        return {id(part): test for part in parts if (test := self._agreement(part))}
+        It compares only truths and counts. A sum of doubles or an unordered list can differ between any two runs.
+        """
+        part, summary = copy.deepcopy(part), _SUMMARY
+        test = "($1::VARCHAR = 'true') IS NOT DISTINCT FROM ($2::VARCHAR = 'true')"
+        if part.get("subquery_type") == "SCALAR":
+            query, test = part["subquery"]["node"], "$1 IS NOT DISTINCT FROM $2"
+            if _is_plain_aggregate(query, self.spanning_macros):
+                query["select_list"], summary = [expression(self.parser, "count(*)")], _ONLY_VALUE
+        one, other = (guard._opaque(copy.deepcopy(part), summary) for guard in (self, self._flipped()))
+        return None if shape(one) == shape(other) else expression(self.parser, test, one, other)
 
     @property
     def _truth_template(self) -> str:
@@ -352,7 +354,7 @@ class Guard:
         if not is_a(node, "SUBQUERY"):
             return (self if is_a(node, "WINDOW") else ungrouped)._inside(node)
         query = self._query(node["subquery"]["node"])
-        node["child"] = node["child"] and self._item(node["child"])
+        node["child"] = node["child"] and self._value(node["child"])
         if node["subquery_type"] == "SCALAR":
             single = self.parser.parse(f"SELECT {scalar} FROM t")
             single["from_table"] = subquery(self.parser, query, "t") | {"column_name_alias": [_VALUE]}
@@ -418,6 +420,12 @@ class Guard:
         if len(conditions) < 2:
             return conditions[0] if conditions else None
         return expression(self.parser, "1 AND 1") | {"children": conditions}
+
+
+def _is_plain_aggregate(query: Node, spanning_macros: Container[str]) -> bool:
+    clauses = ("group_expressions", "having", "qualify", "modifiers")
+    is_plain = query["type"] == "SELECT_NODE" and not any(query[clause] for clause in clauses)
+    return is_plain and spans_rows(query["select_list"][0], spanning_macros)
 
 
 def _is_logical(node: Node) -> bool:

@@ -7,6 +7,7 @@ SOURCE = """
     CREATE TABLE t AS FROM (VALUES (1, '1'), (2, '2'), (3, 'bad')) v(id, code);
     CREATE TABLE deny AS FROM (VALUES (2), (8)) v(k);
     CREATE TABLE override AS SELECT 9 AS k;
+    CREATE TABLE big AS FROM range(1, 1500000) r(n);
     CREATE TABLE holds AS FROM (VALUES (2, 'true'), (3, 'pending')) v(id, active);
     CREATE TABLE versions AS FROM (VALUES (4, 1, 1, '10'), (5, 1, 2, 'withdrawn'), (1, 2, 1, '30')) v(id, k, ver, code);
     CREATE MACRO newest(a, b) AS row_number() OVER (PARTITION BY a ORDER BY b DESC)
@@ -69,4 +70,19 @@ def test_deny_test_that_is_not_reached_hides_nothing(shared_ids):
     ],
 )
 def test_row_that_a_failing_row_supersedes_is_not_shared(shared_ids, body, ids):
+    assert shared_ids(body) == ids
+
+
+TOTAL = "(SELECT sum(1 / n) FROM big WHERE n % 2 = 0)"
+
+
+@pytest.mark.parametrize(
+    ("body", "ids"),
+    [
+        (f"SELECT id FROM t WHERE id < {TOTAL}", [1, 2, 3]),
+        (f"SELECT id FROM (SELECT id, {TOTAL} AS total FROM t) WHERE total > 0", [1, 2, 3]),
+        ("SELECT id FROM t WHERE (id, (SELECT k FROM deny WHERE k + 0 = id)) IN (VALUES (1, NULL), (2, 2))", [2]),
+    ],
+)
+def test_guards_leave_the_answer_on_sound_data_alone(shared_ids, body, ids):
     assert shared_ids(body) == ids
