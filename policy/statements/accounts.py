@@ -206,7 +206,7 @@ def _user_statement(reader: TokenReader) -> AccountStatement | None:
         return _limit(reader, Grantee("ROLE", reader.name("a role name")))
     # PostgreSQL's ways to set a password stop here, or they would travel on as SQL and be quoted in its errors.
     if refused := reader.accept_any("ALTER ROLE", "CREATE OR REPLACE USER"):
-        hint = "Use CREATE USER, ALTER USER, GRANT ROLE or REVOKE ROLE."
+        hint = "Use CREATE USER, ALTER USER, GRANT ROLE, REVOKE ROLE or ALTER ROLE … SET LIMIT."
         raise reader.error(f"{refused} is not supported", SqlState.FEATURE_NOT_SUPPORTED, hint, back=1)
     return None
 

@@ -21,6 +21,8 @@ T = TypeVar("T")
 QUEUED = (requests.Describe, requests.Open, requests.Fetch, *requests.INSPECTIONS)
 """These requests run a user's SQL. The others end a transaction or work on files, and wait for nobody."""
 
+# An engine gathers more than this before it sends anything, so holding it back delays no row.
+_MAX_HELD_BYTES = 16 * 1024
 # Statements that start alike, but for their numbers, are taken to be of one kind.
 _SHAPE_CHARS = 4096
 _NUMBERS = re.compile(r"\d+")
@@ -28,7 +30,7 @@ _NUMBERS = re.compile(r"\d+")
 
 @dataclass
 class Attempts:
-    """One request. What comes before its first row is held back, so that a failed attempt leaves no trace."""
+    """One request. The start of its reply is held back, so that a failed attempt leaves no trace."""
 
     queue: StatementQueue
     user_id: str
@@ -38,6 +40,7 @@ class Attempts:
     undo: Callable[[EngineClient], bool]
     """Undoes a failed attempt on that link. It returns False if the session has lost something that it had before."""
     _held: list[object] = field(default_factory=list)
+    _row_bytes: int = 0
     _has_begun: bool = False
     """True once the client has been sent a row, or has been asked for data."""
 
@@ -59,7 +62,7 @@ class Attempts:
                 if link is None or not self._is_excused(link, error):
                     self._release()
                     raise
-                self._held.clear()
+                self._held, self._row_bytes = [], 0
 
     def _is_excused(self, link: EngineClient, error: StatementError) -> bool:
         fault: Fault = "death" if link.has_seen_death else "memory"
@@ -73,7 +76,9 @@ class Attempts:
 
     def _on_message(self, message: object) -> None:
         self._held.append(message)
-        if self._has_begun or not isinstance(message, ShareUsed | Opened | CutShort | RowsInserted):
+        self._row_bytes += len(message) if isinstance(message, bytearray) else 0
+        may_wait = isinstance(message, ShareUsed | Opened | CutShort | RowsInserted | bytearray)
+        if self._has_begun or not may_wait or self._row_bytes > _MAX_HELD_BYTES:
             self._has_begun = True
             self._away(self._release)
 

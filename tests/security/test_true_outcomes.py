@@ -63,6 +63,13 @@ def test_read_gives_its_rows_or_an_error_and_the_next_works(server, fault, is_co
         assert maria.column(NAMES) == names
 
 
+def test_read_that_runs_out_of_memory_after_its_rows_is_not_blamed_on_the_secure_view(server):
+    maria = server.connect("maria", "eu_share")
+    names = maria.column(NAMES)
+    for outcome in with_fault_at_each_call(server, "1 memory after", lambda: maria.column(NAMES)):
+        assert outcome == names or outcome.sqlstate == "53200"
+
+
 WRITES = {
     "alone": lambda owner: owner.execute("INSERT INTO marks VALUES (1)"),
     "with a parameter": lambda owner: owner.execute("INSERT INTO marks VALUES (%s)", [1]),

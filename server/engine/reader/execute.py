@@ -4,7 +4,8 @@ A statement means what it gives on slices, where nothing hidden is in its plan. 
 EXPLAIN come only from there.
 
 The direct path is an optimisation that gives rows or nothing. It has a connection of its own, and no error from that
-connection is raised, except that the statement was canceled. When it fails, the statement runs on slices.
+connection is raised, except that the statement was canceled or ran out of memory. When it fails, the statement runs on
+slices.
 """
 
 import json
@@ -139,6 +140,8 @@ class ShareStatement:
             return
         except StatementError as error:
             _raise_if_stopped(error)
+            if has_given_rows and error.sqlstate == SqlState.OUT_OF_MEMORY:  # It may be another statement's doing.
+                raise without_engine_details(error) from None
         with suppress(StaleError):
             columns_now, batches = self._run_on_slices(self._plan(will_run=True))
             if has_given_rows:  # It cannot start again, so all that is left to find is the error.

@@ -5,7 +5,7 @@ whether it comes before or after DuckDB has done the work.
 """
 
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from types import SimpleNamespace
 
@@ -55,5 +55,18 @@ def _init(self, instance, real_init=connection.Connection.__init__):
     real_init(self, SimpleNamespace(cursor=lambda: _Faulty(instance.cursor())))
 
 
+def _batches(self, reader, sql, real_batches=connection.Connection._batches):
+    batches = real_batches(self, reader, sql)
+    with closing(batches):
+        yield next(batches)
+        while True:
+            with self.errors(sql):
+                batch = _call(next, batches, None)
+            if batch is None:
+                return
+            yield batch
+
+
 connection.Connection.__init__ = _init
+connection.Connection._batches = _batches
 connection._seam = _Faulty(connection._seam)
