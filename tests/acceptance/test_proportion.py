@@ -55,6 +55,21 @@ def test_grant_to_a_role_is_recorded_once_for_each_share_that_its_members_read(s
     assert sorted(rows) == [(detail, share) for detail in details for share in shares]
 
 
+def test_compiled_view_follows_each_definition_that_it_depends_on(server, owner):
+    owner.execute("CREATE MACRO mask(x) AS upper(x); CREATE VIEW source AS SELECT 'Ab' AS word")
+    owner.execute("CREATE SHARE s (ACCESS ORGANIZATION) WITH SECURE VIEW v AS (SELECT mask(word) AS w FROM source)")
+    maria = server.connect("maria", "s")
+    for ddl, word in (
+        ("CREATE MACRO unrelated() AS 1", "AB"),
+        ("CREATE OR REPLACE VIEW source AS SELECT 'Cd' AS word", "CD"),
+        ("CREATE OR REPLACE MACRO mask(x) AS lower(x)", "cd"),
+        ("CREATE MACRO lower(x) AS '***'", "***"),
+        ("CREATE TABLE unrelated (n INTEGER)", "***"),
+    ):
+        owner.execute(ddl)
+        assert maria.value("FROM v") == word
+
+
 LONG_ARRAYS = {
     "int2": [-32768, *range(3000), 32767],
     "int8": [-(2**63), *range(3000), 2**63 - 1],

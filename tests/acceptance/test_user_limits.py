@@ -65,6 +65,7 @@ def test_statement_over_the_limit_waits_and_a_revoke_reaches_it_there(server, ad
     admin.execute("ALTER USER nia SET LIMIT max_running_statements = 1")
     nia.execute("FROM customers")
     second, active = server.connect("nia", "eu_share"), "SELECT count(*) FROM pg_stat_activity WHERE state = 'active'"
+    second.execute("FROM customers")
     first = start_running(server.engines()["olivia"], nia.error, ENDLESS)
     waiting = in_background(second.error, "FROM customers")
     wait_until(lambda: admin.value(active) == 3)
