@@ -63,13 +63,15 @@ def test_time_limit_holds_while_a_builders_cursor_is_kept(server, admin, opening
 
 def test_statement_over_the_limit_waits_and_a_revoke_reaches_it_there(server, admin, nia):
     admin.execute("ALTER USER nia SET LIMIT max_running_statements = 1")
+    owner = server.connect("olivia")
+    owner.execute("CREATE OR ALTER SHARE eu_share (ACCESS RESTRICTED); GRANT READ ON SHARE eu_share TO nia")
     nia.execute("FROM customers")
     second, active = server.connect("nia", "eu_share"), "SELECT count(*) FROM pg_stat_activity WHERE state = 'active'"
     second.execute("FROM customers")
     first = start_running(server.engines()["olivia"], nia.error, ENDLESS)
     waiting = in_background(second.error, "FROM customers")
     wait_until(lambda: admin.value(active) == 3)
-    server.connect("olivia").execute("CREATE OR ALTER SHARE eu_share (ACCESS RESTRICTED)")
+    owner.execute("REVOKE READ ON SHARE eu_share FROM nia")
     assert not waiting.done()
     nia.cancel_safe()
     assert (first.result().sqlstate, waiting.result().sqlstate) == ("57014", "42501")
