@@ -1,6 +1,8 @@
 """Each of an engine's calls to DuckDB fails in turn. The client is told the truth, and its next statement works."""
 
 import itertools
+import time
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -34,6 +36,7 @@ def with_fault_at_each_call(server, fault, attempt, prepare=lambda: None):
     file = server.files("olivia") / "fault"
     for passes in itertools.count():
         prepare()
+        time.sleep(0.01)  # An engine ends a read's transaction after its reply, and that call must not count.
         file.write_text(f"{passes:4} {fault}")
         try:
             outcome = attempt()
@@ -66,7 +69,8 @@ def test_read_gives_its_rows_or_an_error_and_the_next_works(server, fault, is_co
 def test_read_that_runs_out_of_memory_after_its_rows_is_not_blamed_on_the_secure_view(server):
     maria = server.connect("maria", "eu_share")
     names = maria.column(NAMES)
-    for outcome in with_fault_at_each_call(server, "1 memory after", lambda: maria.column(NAMES)):
+    read = partial(maria.column, NAMES)
+    for outcome in with_fault_at_each_call(server, "1 memory after", read, prepare=read):
         assert outcome == names or outcome.sqlstate == "53200"
 
 
