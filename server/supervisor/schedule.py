@@ -116,14 +116,17 @@ class Schedule:
         for work in sorted(self._waiting, key=order):
             if has_reruns and not work.attempts and self.suspects.must_give_way(work.user_id, now):
                 continue
-            if not work.is_suspect and self._has_room(work, long, now):
+            if not work.is_suspect and self._has_room(work, young, long, now):
                 return work
             if work.is_suspect and self._is_due_alone(work, [other for other in busy if other not in young], now):
                 return None if young else work  # Nothing else starts until the young ones have ended.
         return None
 
-    def _has_room(self, work: Work, long: list[Work], now: float) -> bool:
+    def _has_room(self, work: Work, young: list[Work], long: list[Work], now: float) -> bool:
         expected, own = self._expected(work), [other for other in long if other.user_id == work.user_id]
+        alike = sum((other.user_id, other.shape) == (work.user_id, work.shape) for other in young)
+        if expected is None and alike >= self._cores:  # They may all turn out long, and nothing would slow them then.
+            return False
         if not own or len(long) < self._cores:
             return True
         if expected is None:  # It may be short, so it gets a try. Each try that turns out long doubles the next wait.

@@ -46,6 +46,7 @@ def running(*works):
 
 
 def test_login_with_one_statement_goes_ahead_of_one_with_many(engine):
+    engine.learn("hog", "q", 0.01)
     many = [engine.send("hog") for _ in range(20)]
     light = engine.send("light")
     assert sum(running(*many, light)) == 4
@@ -55,7 +56,7 @@ def test_login_with_one_statement_goes_ahead_of_one_with_many(engine):
 
 def test_short_statement_goes_ahead_of_a_long_one(engine):
     engine.learn("ann", "report", 1)
-    others = [engine.send("ben") for _ in range(4)]
+    others = [engine.send("ben", shape) for shape in range(4)]
     report, lookup = engine.send("ann", "report"), engine.send("ann", "lookup")
     engine.end(others[0])
     assert running(report, lookup) == [False, True]
@@ -64,7 +65,6 @@ def test_short_statement_goes_ahead_of_a_long_one(engine):
 
 
 def test_one_login_fills_the_cores_with_long_statements_and_no_more(engine):
-    engine.learn("hog", "q", 1)
     engine.learn("hog", "lookup", 0.01)
     hogs = [engine.send("hog") for _ in range(10)]
     engine.wait(30)
