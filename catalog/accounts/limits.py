@@ -17,7 +17,7 @@ class Limits(Repository):
         if value is not None:
             self._connection.execute(insert(table).values(holder_id=holder.id, name=name, value=value))
 
-    def in_force(self, user_id: str | None, role_ids: Collection[str]) -> tuple[Limit, ...]:
+    def in_force(self, user_id: str, role_ids: Collection[str]) -> tuple[Limit, ...]:
         """A user's own limit comes before any role's, and of several roles' the lowest counts."""
         of_roles = select(role_limits.c.name, role_limits.c.value, roles.c.name).join(roles)
         of_roles = of_roles.where(roles.c.id.in_(role_ids)).order_by(role_limits.c.value.desc(), roles.c.name)

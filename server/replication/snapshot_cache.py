@@ -67,12 +67,8 @@ class SnapshotCache(SnapshotFiles):
     def __init__(
         self, store: Store, folder: DataFolder, supervisor: Supervisor, bucket: Bucket, max_bytes: int
     ) -> None:
-        self._store, self._folder, self._supervisor, self._downloads = (
-            store,
-            folder,
-            supervisor,
-            Downloads(folder, bucket),
-        )
+        self._store, self._folder, self._supervisor = store, folder, supervisor
+        self._downloads = Downloads(folder, bucket)
         self._max_bytes = max_bytes
         self._lock = threading.RLock()
         self._served: dict[str, _Served] = {}

@@ -8,7 +8,7 @@ from policy.statements.sql import Sql
 from server.ipc.replies import RowsInserted
 from server.ipc.requests import BoundValue, Query, Transaction
 from server.query.dispatcher import Dispatcher
-from server.session.portals import Prepared
+from server.session.portals import Prepared, with_offset
 
 # With one of these, the statement could return rows, or count other rows for other values.
 _VARYING_WORDS = frozenset({"CONFLICT", "FROM", "OR", "RETURNING", "SELECT", "TABLE", "WITH"})
@@ -47,5 +47,4 @@ def insert_rows(
     try:
         dispatcher.open(query, prepared.text, transaction, note, None)
     except StatementError as error:
-        error.position = error.position and error.position + prepared.text.offset
-        raise
+        raise with_offset(error, prepared.text.offset) from None

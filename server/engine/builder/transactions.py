@@ -22,8 +22,9 @@ def note_write(context: StatementContext, sql: str, changes_definitions: bool) -
         writes.redefined_names |= names_defined_by(tokens_of(sql))
     for mount in context.session.mounts:
         name = fold(mount.name)
-        if mount is context.current or (name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)):
-            writes.database_ids |= set() if mount.share else {mount.database_id}
+        is_named = name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)
+        if mount.share is None and (mount is context.current or is_named):
+            writes.database_ids.add(mount.database_id)
 
 
 def commit(context: StatementContext, reply: tuple[object, ...]) -> None:

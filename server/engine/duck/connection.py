@@ -21,7 +21,7 @@ from policy.sql.definitions import Column
 from policy.sql.duckdb_trees import GENERATED_PREFIX, Node
 from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.duck import errors
-from server.engine.sandbox.duckdb_config import SERVER_TIME_ZONE
+from server.engine.sandbox.duckdb_config import EMPTY_CATALOG, SERVER_TIME_ZONE
 from server.pgtypes.zones import find_zone
 
 Values = Mapping[str, object]
@@ -174,6 +174,11 @@ class Connection:
 
     def use(self, catalog: str) -> None:
         self.apply("search path", catalog, f"USE {quote_identifier(catalog, 'main')}")
+
+    def detach(self, catalog: str) -> None:
+        """Detaches a DuckDB catalog. Transactions that have touched it keep it until they end."""
+        self.use(EMPTY_CATALOG)
+        self.run(f"DETACH DATABASE IF EXISTS {quote_identifier(catalog)}")
 
     def set_time_zone(self, name: str) -> None:
         self.apply("time zone", name, f"SET SESSION TimeZone = {quote_literal(_icu_name(name))}")

@@ -13,7 +13,6 @@ from policy.sql.definitions import DEFAULT_SCHEMA, Column
 from policy.sql.duckdb_trees import GENERATED_PREFIX, Node
 from policy.sql.quoting import quote_identifier
 from server.engine.duck.connection import Connection, define_macros
-from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 
 
 class CatalogBuilder:
@@ -24,7 +23,7 @@ class CatalogBuilder:
         self._numbers, self._group = itertools.count(1), ""
         self._recorded: list[str] = []
         self._temporary_views: list[str] = []
-        self._detach()  # The previous catalog of this name may have failed to close.
+        connection.detach(self.catalog)  # The previous catalog of this name may have failed to close.
         try:
             connection.run(f"ATTACH ':memory:' AS {quote_identifier(self.catalog)} (TYPE duckdb)")
             connection.run("; ".join(map(self._on_copied_lists, functions.READ_HIDDEN_ITEMS)))
@@ -86,13 +85,9 @@ class CatalogBuilder:
         return name
 
     def close(self) -> None:
-        self._detach()
+        self._shared_connection.detach(self.catalog)
         for name in self._temporary_views:
             self._shared_connection.run(f"DROP VIEW IF EXISTS temp.main.{quote_identifier(name)}")
-
-    def _detach(self) -> None:
-        self._shared_connection.use(EMPTY_CATALOG)
-        self._shared_connection.run(f"DETACH DATABASE IF EXISTS {quote_identifier(self.catalog)}")
 
     def _create(self, statement: str) -> None:
         self._connection().run(statement)

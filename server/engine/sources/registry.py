@@ -62,7 +62,7 @@ class Sources:
                 self._hold_databases(wanted)
         with self.lock:
             for file_name in self._snapshots.keys() - holdings.snapshot_files:
-                self.detach(self._snapshots.pop(file_name).source.catalog)
+                self.connection.detach(self._snapshots.pop(file_name).source.catalog)
 
     @property
     def databases(self) -> list[DatabaseFile]:
@@ -110,7 +110,7 @@ class Sources:
                     raise StaleError
                 if os.path.exists(f"{path}.wal") and not self._databases:
                     # A replica's file has a WAL, whose DDL may name the database. There, that name is free.
-                    self.detach(name)
+                    self.connection.detach(name)
                     self.attach(path, name, read_only=True)
                     self.connection.run(
                         f"ALTER DATABASE {quote_identifier(name)} SET ALIAS TO {quote_identifier(catalog)}"
@@ -182,11 +182,6 @@ class Sources:
                     raise
                 time.sleep(0.05)
 
-    def detach(self, catalog: str) -> None:
-        """Detaches a DuckDB catalog. Transactions that have touched it keep it until they end."""
-        self.connection.use(EMPTY_CATALOG)
-        self.connection.run(f"DETACH DATABASE IF EXISTS {quote_identifier(catalog)}")
-
     def _read(self, catalog: str, database_name: str) -> Source:
         self.connection.use(EMPTY_CATALOG)
         with self.connection.undisturbed():
@@ -198,7 +193,7 @@ class Sources:
             if wanted.get(database.id) != database:
                 self.detachments = self._detached_at[database.id] = self.detachments + 1
                 self._live.pop(database.id, None)
-                self.detach(self._databases.pop(database.id).name)
+                self.connection.detach(self._databases.pop(database.id).name)
         for database in wanted.values():
             if database.id not in self._databases:
                 try:

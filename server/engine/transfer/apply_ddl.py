@@ -50,7 +50,7 @@ def private_catalog(sources: Sources, path: str = ":memory:") -> Iterator[str]:
         yield catalog
     finally:
         with sources.lock:
-            sources.detach(catalog)
+            sources.connection.detach(catalog)
 
 
 def in_any_order(
