@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
+from policy.postgres.time_input.calendar import DAY, PG_EPOCH_DAYS
 from policy.sql.definitions import Column
 from server.engine.loading.columns import BadValueError, read_distinct
 from server.engine.loading.inputs import MAX_ROW_BYTES
 from server.engine.loading.values import from_binary
-from server.pgtypes.calendar import DAY, PG_EPOCH_DAYS
 from server.pgtypes.duck_type import parse_type
 from server.pgtypes.mapping import pg_type
 

@@ -17,9 +17,17 @@ import numpy as np
 import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
+from policy.postgres.time_input.calendar import (
+    DAY,
+    PG_EPOCH_DAYS,
+    SECOND,
+    clock_text,
+    date_text,
+    days_from_date,
+    offset_text,
+)
 from server.pgtypes import arrow_buffers as buffers
 from server.pgtypes.arrow_buffers import Flags, Numbers
-from server.pgtypes.calendar import DAY, PG_EPOCH_DAYS, SECOND, clock_text, date_text, days_from_date, offset_text
 from server.pgtypes.codec import Codec, Loader
 from server.pgtypes.zones import offset_at, offsets_at
 

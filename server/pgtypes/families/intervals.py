@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from policy.postgres.time_input.calendar import DAY, SECOND, clock_text
 from server.pgtypes import arrow_buffers as buffers
 from server.pgtypes.arrow_buffers import Numbers
-from server.pgtypes.calendar import DAY, SECOND, clock_text
 from server.pgtypes.codec import Codec, Loader
 from server.pgtypes.families.datetimes import clock_column
 
