@@ -6,6 +6,7 @@ import logging
 import socket
 import ssl
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,10 +30,11 @@ class Tls:
 class Certificates:
     """Gives each new connection the certificate that is in the files by then."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._lock = settings, threading.Lock()
+    def __init__(self, settings: Settings, protocols: Sequence[str] = ()) -> None:
+        """`protocols` are the names that a client may choose from in the handshake, by ALPN."""
+        self._settings, self._protocols, self._lock = settings, protocols, threading.Lock()
         self._stamp = self._read_stamp()
-        self._tls = _load_tls(settings)
+        self._tls = _load_tls(settings, protocols)
 
     def current(self) -> Tls | None:
         """Keeps the previous certificate for as long as the files cannot be used, as when only one is renewed yet."""
@@ -40,7 +42,7 @@ class Certificates:
             if self._tls and (stamp := self._read_stamp()) != self._stamp:
                 self._stamp = stamp
                 try:
-                    self._tls = _load_tls(self._settings)
+                    self._tls = _load_tls(self._settings, self._protocols)
                     log.info("the TLS certificate was loaded again")
                 except (SetupError, OSError) as error:
                     log.error("the previous TLS certificate stays in use: %s", error)
@@ -55,7 +57,7 @@ class Certificates:
         return stamp
 
 
-def _load_tls(settings: Settings) -> Tls | None:
+def _load_tls(settings: Settings, protocols: Sequence[str]) -> Tls | None:
     """Raises SetupError for files that cannot be used, and for an address that needs TLS and has none."""
     certificate, key = settings.tls_cert, settings.tls_key
     if certificate is None and key is None:
@@ -73,7 +75,10 @@ def _load_tls(settings: Settings) -> Tls | None:
         binding = _channel_binding(chain)
     except ValueError:
         raise SetupError(f"the TLS certificate {certificate} is not a certificate in PEM form") from None
-    return Tls(_context(certificate, key), binding)
+    context = _context(certificate, key)
+    if protocols:
+        context.set_alpn_protocols(protocols)
+    return Tls(context, binding)
 
 
 def plaintext_allowed(settings: Settings) -> bool:

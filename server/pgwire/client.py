@@ -15,11 +15,14 @@ from server.pgwire import replies
 from server.pgwire.contract import Field, fields_of
 from server.pgwire.framing import Frame, Inbox
 from server.pgwire.messages import Code, body_of, read_copy_fail
+from server.pgwire.startup import ALPN_PROTOCOL
 from server.pgwire.transport import Deadline, Transport
 
 # Below this, copying costs less than another system call and another packet.
 _BUFFER_BYTES = 64 * 1024
 _CANCEL_SECRET_BYTES = 4  # Protocol 3.0 has room for no more.
+# A startup packet that began with this byte would be far too long.
+_TLS_HANDSHAKE = b"\x16"
 
 
 class WireClient:
@@ -70,6 +73,17 @@ class WireClient:
         at = time.monotonic() + min(self.idle_transaction_seconds() or limit, limit)
         message = "terminating connection due to idle-in-transaction timeout"
         return Deadline(at, SqlState.IDLE_IN_TRANSACTION_SESSION_TIMEOUT, message)
+
+    def opens_with_tls(self, deadline: Deadline) -> bool:
+        if self.inbox.is_empty():
+            self._fill(deadline)
+        return self.inbox.starts_with(_TLS_HANDSHAKE)
+
+    def start_direct_tls(self, context: ssl.SSLContext, deadline: Deadline) -> None:
+        """Without ALPN, this could be a client of another protocol that an attacker has sent to this port."""
+        if self._transport.start_tls(context, deadline, self.inbox.take_all()) != ALPN_PROTOCOL:
+            message = f'a direct TLS connection must ask for the protocol "{ALPN_PROTOCOL}" by ALPN'
+            raise FatalError(SqlState.PROTOCOL_VIOLATION, message)
 
     def start_tls(self, context: ssl.SSLContext, deadline: Deadline) -> None:
         # Anyone on the path could have put these bytes here, and they would pass for the client's (CVE-2021-23214).

@@ -44,6 +44,9 @@ class Inbox:
         del self._buffer[:count]
         return taken
 
+    def take_all(self) -> bytes:
+        return self.take_bytes(len(self._buffer)) or b""
+
     def take_startup_packet(self) -> bytes | None:
         """The packets that open a connection have a length but no code."""
         if len(self._buffer) < _LENGTH.size:

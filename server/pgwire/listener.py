@@ -23,7 +23,7 @@ from server.pgwire.conversation import Conversation
 from server.pgwire.login import LoginExchange, LoginRules
 from server.pgwire.proxy_protocol import TrustedProxies, read_client_address
 from server.pgwire.registry import Connection, Registry
-from server.pgwire.startup import CancelRequest
+from server.pgwire.startup import ALPN_PROTOCOL, CancelRequest
 from server.pgwire.transport import Deadline, Transport
 
 logger = logging.getLogger(__name__)
@@ -49,9 +49,8 @@ class WireListener:
         """Binds the port, or raises SetupError. Pass `throttle` to share it with another way of logging in."""
         self._settings = settings
         self._backend, self._on_refusal = backend, on_refusal
-        self._rules = LoginRules(
-            Certificates(settings), plaintext_allowed(settings), throttle or LoginThrottle(settings.max_failed_logins)
-        )
+        throttle = throttle or LoginThrottle(settings.max_failed_logins)
+        self._rules = LoginRules(Certificates(settings, [ALPN_PROTOCOL]), plaintext_allowed(settings), throttle)
         self._registry = Registry(settings)
         self._proxies = TrustedProxies(settings.trusted_proxies)
         try:

@@ -42,6 +42,10 @@ class LoginExchange:
     def negotiate(self) -> Startup | CancelRequest:
         """Settles encryption and the protocol's version."""
         may_ask_for = set(EncryptionRequest)
+        if self._client.opens_with_tls(self._deadline) and (tls := self._rules.certificates.current()):
+            self._client.start_direct_tls(tls.context, self._deadline)
+            self._tls = tls
+            may_ask_for.clear()
         while isinstance(packet := self._receive_packet(), EncryptionRequest):
             if packet not in may_ask_for:
                 raise FatalError(SqlState.PROTOCOL_VIOLATION, "encryption was already negotiated")

@@ -8,6 +8,7 @@ from catalog.errors import FatalError, SqlState
 from server.pgwire.field_reader import FieldReader
 
 PROTOCOL_VERSION = 3 << 16
+ALPN_PROTOCOL = "postgresql"
 _CANCEL_REQUEST = 80877102
 _EXTENSION_PREFIX = "_pq_."
 # These say who connects to what. Were `options` to set them, a session could see another name than the login did.

@@ -60,8 +60,10 @@ class Transport:
         self._broken = False  # A message may be half written, so nothing can follow it.
         self._lock = threading.Lock()  # Keeps other threads off a descriptor that is closed, and perhaps reused.
 
-    def start_tls(self, context: ssl.SSLContext, deadline: Deadline) -> None:
+    def start_tls(self, context: ssl.SSLContext, deadline: Deadline, received: bytes = b"") -> str | None:
+        """Returns the protocol that the client chose by ALPN. `received` is what has been read of its handshake."""
         incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        incoming.write(received)
         stream = context.wrap_bio(incoming, outgoing, server_side=True)
         try:
             while True:
@@ -76,6 +78,7 @@ class Transport:
         except (ssl.SSLError, FatalError):
             raise self._break("the TLS handshake failed") from None
         self._encryption = _Encryption(stream, incoming, outgoing)
+        return stream.selected_alpn_protocol()
 
     def receive(self, deadline: Deadline | None) -> bytes:
         """Returns at least one byte, or raises FatalError."""

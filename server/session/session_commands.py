@@ -72,6 +72,8 @@ class SessionCommands:
         return self._run_on_mounts(statement)
 
     def set_config(self, statement: SetConfig, portal: Portal) -> Reply:
+        if statement.required_setting not in (None, *self.variables.all()):
+            return Reply("SELECT 0", statement.columns)
         row = []
         for name, value, is_local in statement.assignments(portal.prepared.parameter_oids, portal.values):
             with self.transaction.changing_settings():

@@ -1,7 +1,8 @@
 """`SELECT set_config(…)`, which is how a driver writes a SET that takes parameters.
 
 Only a query of nothing but such calls, on plain values, changes the session. Inside any other query the optimizer
-would decide whether a call runs, and how often.
+would decide whether a call runs, and how often. pgAdmin's form is one more: it reads the row of one setting, so that
+the calls run only on a server that has it.
 """
 
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ class _Call:
 @dataclass(frozen=True)
 class SetConfig:
     calls: tuple[_Call, ...]
+    required_setting: str | None = None
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -75,10 +77,19 @@ def _plain_calls(text: StatementText) -> SetConfig | None:
     try:
         reader.expect("SELECT")
         calls = reader.comma_list(lambda: _call(reader))
+        required = _one_setting(reader) if reader.accept("FROM") else None
         reader.finish()
     except StatementError:
         return None
-    return SetConfig(calls) if all(len(call.arguments) == len(_ARGUMENT_TYPES) for call in calls) else None
+    return SetConfig(calls, required) if all(len(call.arguments) == len(_ARGUMENT_TYPES) for call in calls) else None
+
+
+def _one_setting(reader: TokenReader) -> str:
+    reader.accept("PG_CATALOG", ".")
+    if not reader.accept("PG_SETTINGS"):
+        reader.expect("PG_SHOW_ALL_SETTINGS", "(", ")")
+    reader.expect("WHERE", "NAME", "=")
+    return reader.string("a setting's name")
 
 
 def _call(reader: TokenReader) -> _Call:

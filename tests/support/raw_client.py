@@ -116,9 +116,10 @@ class RawClient:
     def ask(self, data):
         return outline(self.send(data).until("Z"))
 
-    def start_tls(self):
-        assert self.send(SSL_REQUEST).read(1) == b"S"
+    def start_tls(self, direct=False, protocols=()):
+        assert direct or self.send(SSL_REQUEST).read(1) == b"S"
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.set_alpn_protocols(protocols)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         self.socket = context.wrap_socket(self.socket)
         return self

@@ -26,6 +26,26 @@ def test_libpq_verifies_the_certificate_and_binds_the_channel(listen, tls, certi
     assert listen(**tls).connect(**options).execute("echo a").fetchone() == ("a",)
 
 
+def test_libpq_starts_with_tls_and_binds_the_channel(listen, tls):
+    connection = listen(**tls).connect(sslmode="require", sslnegotiation="direct", channel_binding="require")
+    assert connection.execute("echo a").fetchone() == ("a",)
+
+
+@pytest.mark.parametrize("protocols", [[], ["http/1.1"]])
+def test_direct_tls_needs_the_name_of_the_protocol(listen, tls, protocols):
+    assert listen(**tls).raw().start_tls(direct=True, protocols=protocols).rest() == "E:08P01"
+
+
+def test_direct_tls_is_not_started_again(listen, tls):
+    client = listen(**tls).raw().start_tls(direct=True, protocols=["postgresql"])
+    assert client.send(SSL_REQUEST).rest() == "E:08P01"
+
+
+def test_direct_tls_fails_without_a_certificate(listen):
+    with pytest.raises(psycopg.OperationalError):
+        listen().connect(sslmode="require", sslnegotiation="direct")
+
+
 def test_channel_binding_follows_the_certificates_hash(listen, tmp_path):
     files = self_signed(tmp_path, ec.generate_private_key(ec.SECP384R1()), hashes.SHA384())
     assert listen(**files).connect(channel_binding="require").pgconn.ssl_in_use
