@@ -20,8 +20,9 @@ from policy.postgres.rules.escape_patterns import escape_patterns
 from policy.postgres.rules.expand_quantifiers import expand_quantifiers
 from policy.postgres.rules.name_zones import name_zones
 from policy.postgres.rules.pass_rows import pass_rows
+from policy.postgres.rules.pg_catalog.fold_aliases import fold_aliases
 from policy.postgres.rules.pg_catalog.limit_empty_queries import limit_empty_queries
-from policy.postgres.rules.pg_catalog.read_table_oids import read_table_oids
+from policy.postgres.rules.pg_catalog.read_system_columns import read_system_columns
 from policy.postgres.rules.pg_catalog.read_vectors import read_vectors
 from policy.postgres.rules.pg_catalog.resolve_reg_types import REG_TYPES, resolve_reg_types
 from policy.postgres.rules.read_array_literals import read_array_literals
@@ -78,6 +79,7 @@ class _Rule:
 
 _RULES = (
     _Rule(name_columns),  # This goes first, while each column still has the form that names it.
+    _Rule(fold_aliases),
     _Rule(unqualify_columns),
     _Rule(pass_rows),
     _Rule(simplify_selects),
@@ -97,11 +99,11 @@ _RULES = (
     _Rule(divide_before_flooring, in_definitions=False),
     _Rule(divide_integers),  # This follows the three above, which look for `/`.
     _Rule(read_vectors),
-    _Rule(read_table_oids),
+    _Rule(read_system_columns),
     _Rule(write_text, in_definitions=False),
     _Rule(cast_to_numeric, in_definitions=False),
-    _Rule(resolve_reg_types, in_any_dialect=True),
     _Rule(read_array_literals, in_any_dialect=True),
+    _Rule(resolve_reg_types, in_any_dialect=True),  # This follows the arrays, whose elements may be names.
     _Rule(expand_quantifiers, in_any_dialect=True),
     _Rule(select_from_scalars, in_any_dialect=True),
     _Rule(select_from_sets),

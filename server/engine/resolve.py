@@ -8,6 +8,7 @@ from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Macro
 from policy.sql.quoting import fold
 from server.engine.duck.connection import TEMP
 from server.engine.pg_catalog.installer import find_function, find_relation
+from server.engine.pg_catalog.refused_functions import KEPT_FOR_BUILDERS, find_refusal
 from server.engine.remote_shares import RemoteShares
 from server.engine.routing import is_private, split_system_path, system_name
 from server.engine.statement_context import StatementContext
@@ -42,9 +43,14 @@ class Resolver:
             generated = self._shared_macro(mount, overloads)
             self.visible_names[generated] = overloads[0].name
             return generated
-        system = None if self._is_definition else find_function(*split_system_path(path, context), is_table)
+        schema, name = split_system_path(path, context)
+        if self._is_definition or (name in KEPT_FOR_BUILDERS and not self.is_gated):
+            return None
+        system = find_function(schema, name, is_table) or find_refusal(schema, name)
         if system is None or (mount and not mount.share and len(path) == 1 and self._macros(mount, path, is_table)):
             return None
+        if isinstance(system, StatementError):
+            raise system
         self._note_system(system, path[-1], is_listing=is_table)
         return system
 

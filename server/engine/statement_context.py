@@ -115,6 +115,9 @@ class StatementContext:
     def activity(self) -> Any:
         return self.listing("activity")
 
+    def start_time(self) -> Any:
+        return self.listing("start_time")
+
     def listing(self, name: str) -> Any:
         return self.front.ask(NeedListing(name))
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import psutil
+
 from catalog.store.store import Store
 from policy.enforce.identity import Principal
 from policy.sql.quoting import quote_identifier
@@ -42,6 +44,8 @@ class Callbacks:
                 return None
             case NeedListing("activity"):
                 return self.activity(mounts.principal)
+            case NeedListing("start_time"):
+                return psutil.Process().create_time()
             case NeedListing(name):
                 if name.endswith("_history"):
                     self.recorder.flush()

@@ -120,6 +120,9 @@ class FixedSessionView:
         started = datetime(2026, 1, 1, tzinfo=UTC)
         return [Activity(self.process_id, self.user_name, "::1", started, "active", started, self.current_database)]
 
+    def start_time(self):
+        return 1_767_225_600.0
+
     def listing(self, name):
         return self.listings.get(name, [])
 

@@ -37,6 +37,7 @@ CONSTANTS: Mapping[str, Constant] = {
     "user_name": Constant((Fact.USER,), lambda inputs: quote_literal(inputs.user_name)),
     "user_oid": Constant((Fact.USER,), lambda inputs: str(role_oid(inputs.user_name))),
     "process_id": Constant((Fact.PROCESS,), lambda inputs: f"{inputs.process_id}::INTEGER"),
+    "start_time": Constant((Fact.START,), lambda inputs: f"to_timestamp({inputs.start_time})"),
     "database_name": Constant((Fact.CURRENT,), lambda inputs: quote_literal(inputs.current_name)),
     "is_writable": Constant((Fact.CURRENT,), lambda inputs: str(not inputs.current.is_share)),
     "path": Constant((Fact.CURRENT, Fact.PATH), lambda inputs: _list(inputs.search_path)),

@@ -151,3 +151,4 @@ class Database:
             yield "row type", relation.schema, relation.name
             defaulted = (column for column in relation.columns if column.default is not None)
             yield from (("default", relation.schema, relation.name, column.name) for column in defaulted)
+        yield from (("rule", view.schema, view.name) for view in definitions.relations if view.kind == "view")

@@ -33,6 +33,7 @@ class Fact(Enum):
     ROLES = auto()
     CONNECTABLE = auto()
     ACTIVITY = auto()
+    START = auto()
 
 
 class Facts:
@@ -76,6 +77,8 @@ class Facts:
                 return tuple(sorted(session_view.connectable_databases()))
             case Fact.ACTIVITY:
                 return tuple(session_view.activity())
+            case Fact.START:
+                return session_view.start_time()
 
 
 _NO_DATABASE = object()
@@ -154,6 +157,10 @@ class TableInputs:
     @property
     def activity(self) -> Sequence[Activity]:
         return tuple(self._values[Fact.ACTIVITY])
+
+    @property
+    def start_time(self) -> float:
+        return float(self._values[Fact.START])
 
     def _open(self, visible: VisibleDatabase) -> Database:
         def build() -> Database:

@@ -11,7 +11,13 @@ from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.database import database_oid, role_oid
 from server.engine.pg_catalog.inputs import ROLE_FACTS, Fact, TableInputs
 from server.engine.pg_catalog.relations.pg_tables import comments
-from server.engine.pg_catalog.schemas import SYSTEM_NAMESPACES, SYSTEM_RELATIONS, TYPE_FUNCTIONS, TYPES_BY_OID
+from server.engine.pg_catalog.schemas import (
+    PG_CATALOG,
+    SYSTEM_NAMESPACES,
+    SYSTEM_RELATIONS,
+    TYPE_FUNCTIONS,
+    TYPES_BY_OID,
+)
 
 # Joins the parts of a name in a key, as the macro `name_key` does. DuckDB takes no name with a NUL in it.
 _SEPARATOR = "\0"
@@ -121,6 +127,12 @@ def _views(inputs: TableInputs) -> Iterator[tuple[int, str]]:
     return ((inputs.current.relation_oid(view), ddl.view_definition(view)) for view in views)
 
 
+def _rules(inputs: TableInputs) -> Iterator[tuple[int, str]]:
+    for view in (relation for relation in inputs.current.definitions.relations if relation.kind == "view"):
+        action = f"ON SELECT TO {ddl.shown_name(view.schema, view.name)} DO INSTEAD {ddl.view_definition(view)}"
+        yield inputs.current.oid("rule", view.schema, view.name), f'CREATE RULE "_RETURN" AS\n    {action}'
+
+
 def _constraints(inputs: TableInputs) -> Iterator[tuple[int, list[str]]]:
     """Yields each constraint's OID, with its definition in the plain form and in the pretty one."""
     database = inputs.current
@@ -152,6 +164,47 @@ def _signatures(inputs: TableInputs) -> Iterator[tuple[int, list[str | None]]]:
 
 def _comments(inputs: TableInputs) -> Iterator[tuple[str, str]]:
     return ((f"{oid} {number}", comment) for _, oid, number, comment in comments(inputs.current))
+
+
+def _object_texts(inputs: TableInputs) -> Iterator[tuple[str, list[str | None]]]:
+    """Yields each object's system table, OID and column, with its kind, schema, name, identity and description."""
+    database, shown = inputs.current, ddl.shown_name
+    relations, types = dict(_shown_names(inputs, _relations)), dict(_shown_names(inputs, _types))
+
+    def entry(table: str, oid: int, *texts: str | None, number: int = 0) -> tuple[str, list[str | None]]:
+        return f"{PG_CATALOG[table].oid} {oid} {number}", list(texts)
+
+    def in_schema(table: str, oid: int, kind: str, schema: str, name: str) -> tuple[str, list[str | None]]:
+        short = (types if table == "pg_type" else relations)[oid]
+        return entry(table, oid, kind, shown(schema), shown(name), shown(schema, name), f"{kind} {short}")
+
+    for oid, name in _namespaces(inputs):
+        yield entry("pg_namespace", oid, "schema", None, shown(name), shown(name), f"schema {name}")
+    for each in database.definitions.relations:
+        oid, place = database.relation_oid(each), (each.schema, each.name)
+        owner = f"{each.kind} {relations[oid]}"
+        yield in_schema("pg_class", oid, each.kind, *place)
+        for number, column in enumerate(each.columns, 1):
+            names = shown(each.schema), shown(each.name), shown(*place, column.name)
+            yield entry(
+                "pg_class", oid, f"{each.kind} column", *names, f"column {column.name} of {owner}", number=number
+            )
+        for key in each.constraints:
+            texts = (
+                shown(each.schema),
+                None,
+                f"{shown(key.name)} on {shown(*place)}",
+                f"constraint {key.name} on {owner}",
+            )
+            yield entry("pg_constraint", database.constraint_oid(each, key), "table constraint", *texts)
+    for index in database.indexes:
+        oid = database.index_oid(index.relation, index.name)
+        yield in_schema("pg_class", oid, "index", index.relation.schema, index.name)
+    for sequence in database.definitions.sequences:
+        place = sequence.schema, sequence.name
+        yield in_schema("pg_class", database.oid("sequence", *place), "sequence", *place)
+    for kind in database.definitions.types:
+        yield in_schema("pg_type", database.oid("type", kind.schema, kind.name), "type", kind.schema, kind.name)
 
 
 def _role_names(inputs: TableInputs) -> Iterator[tuple[int, str]]:
@@ -210,9 +263,11 @@ LOOKUPS: Mapping[str, Lookup] = {
     ),
     "column_exists": Lookup("VARCHAR", "BOOLEAN", (Fact.CURRENT,), _column_keys),
     "view_text": Lookup("UINTEGER", "VARCHAR", (Fact.CURRENT,), _views),
+    "rule_text": Lookup("UINTEGER", "VARCHAR", (Fact.CURRENT,), _rules),
     "constraint_texts": Lookup("UINTEGER", "VARCHAR[]", _ON_PATH, _constraints),
     "index_texts": Lookup("UINTEGER", "VARCHAR[]", (Fact.CURRENT,), _indexes),
     "function_texts": Lookup("UINTEGER", "VARCHAR[]", (Fact.CURRENT,), _signatures),
+    "object_texts": Lookup("VARCHAR", "VARCHAR[]", _ON_PATH, _object_texts),
     "comment_on": Lookup("VARCHAR", "VARCHAR", (Fact.CURRENT,), _comments),
     "table_place": Lookup("VARCHAR", "VARCHAR[]", (Fact.ALL, *_ON_PATH), _table_places),
 }

@@ -19,7 +19,14 @@ from policy.sql.quoting import quote_identifier
 from server.engine.pg_catalog.constants import CONSTANTS, Constant
 from server.engine.pg_catalog.inputs import Content, Row
 from server.engine.pg_catalog.lookups import LOOKUPS, Lookup
-from server.engine.pg_catalog.relations import duckdb_listings, information_schema, pg_server, pg_tables, pg_types
+from server.engine.pg_catalog.relations import (
+    duckdb_listings,
+    information_schema,
+    pg_depend,
+    pg_server,
+    pg_tables,
+    pg_types,
+)
 from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG, Shape
 
 PREFIX = "duckshare$"
@@ -29,7 +36,7 @@ _STORED_TYPES = {
     "bytea": "BLOB",
     "float4": "FLOAT",
     "float8": "DOUBLE",
-    "numeric": "DOUBLE",
+    "numeric": "HUGEINT",
     "int2": "SMALLINT",
     "int4": "INTEGER",
     "int8": "BIGINT",
@@ -128,7 +135,7 @@ def _written(folder: Traversable, is_public: bool) -> Iterator[tuple[str, Defini
 
 
 def _objects() -> Iterator[tuple[str, Table | Definition | Constant]]:
-    contents = {**pg_tables.CONTENTS, **pg_types.CONTENTS, **pg_server.CONTENTS}
+    contents = {**pg_tables.CONTENTS, **pg_types.CONTENTS, **pg_server.CONTENTS, **pg_depend.CONTENTS}
     yield from ((table_name(name), _shaped(shape, contents)) for name, shape in PG_CATALOG.items())
     for name, shape in INFORMATION_SCHEMA.items():
         yield standard_table_name(name), _shaped(shape, information_schema.CONTENTS)

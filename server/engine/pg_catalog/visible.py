@@ -54,5 +54,8 @@ class SessionView(Protocol):
     def activity(self) -> Sequence[Activity]:
         """Returns the connections that the user may know of."""
 
+    def start_time(self) -> float:
+        """Returns when the server started, in seconds since 1970. An engine's start would tell of other sessions."""
+
     def listing(self, name: str) -> Sequence[Sequence[object]]:
         """Returns the rows of a relation of `md_information_schema`."""

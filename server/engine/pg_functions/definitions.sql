@@ -5,7 +5,9 @@ CREATE MACRO col_description(id, number) AS @comment_on(id::UINTEGER || ' ' || n
 
 -- The system tables hold an expression as its text, where PostgreSQL holds a tree.
 CREATE MACRO pg_get_expr(expression, relation, pretty := false) AS expression::VARCHAR;
-CREATE MACRO pg_get_viewdef(id, pretty := false) AS @view_text(@regclassin(id));
+CREATE MACRO pg_get_viewdef(id, pretty := false) AS
+    CASE WHEN @regclassin(id) IS NOT NULL THEN @view_text(@relation_number(id)) END;
+CREATE MACRO pg_get_ruledef(id, pretty := false) AS @rule_text(id);
 CREATE MACRO pg_get_constraintdef(id, pretty := false) AS @constraint_texts(id)[CASE WHEN pretty THEN 2 ELSE 1 END];
 CREATE MACRO pg_get_indexdef(id, number := 0, pretty := false) AS
     coalesce(@index_texts(id)[number + 1], CASE WHEN number = 0 THEN NULL ELSE '' END);
@@ -19,12 +21,16 @@ CREATE MACRO shobj_description(id, catalog) AS NULL::VARCHAR;
 CREATE MACRO pg_get_function_sqlbody(id) AS NULL::VARCHAR;
 CREATE MACRO pg_get_partkeydef(id) AS NULL::VARCHAR;
 CREATE MACRO pg_get_partition_constraintdef(id) AS NULL::VARCHAR;
-CREATE MACRO pg_get_ruledef(id, pretty := false) AS NULL::VARCHAR;
 CREATE MACRO pg_get_triggerdef(id, pretty := false) AS NULL::VARCHAR;
 CREATE MACRO pg_get_statisticsobjdef(id) AS NULL::VARCHAR;
 CREATE MACRO pg_get_statisticsobjdef_columns(id) AS NULL::VARCHAR;
 CREATE MACRO pg_get_serial_sequence(relation, attribute) AS NULL::VARCHAR;
 CREATE MACRO postgres_partition_ancestors(id) AS []::UINTEGER[];
+CREATE MACRO pg_partition_root(id) AS NULL::VARCHAR;
+CREATE MACRO pg_partition_tree(id) AS TABLE
+    SELECT 0::UINTEGER AS relid, 0::UINTEGER AS parentrelid, false AS isleaf, 0 AS level WHERE false;
+CREATE MACRO pg_collation_actual_version(id) AS NULL::VARCHAR;
+CREATE MACRO pg_database_collation_actual_version(id) AS NULL::VARCHAR;
 CREATE MACRO pg_relation_is_publishable(id) AS false;
 CREATE MACRO pg_tablespace_location(id) AS '';
 
@@ -37,7 +43,38 @@ CREATE MACRO pg_database_size(id) AS NULL::BIGINT;
 CREATE MACRO pg_tablespace_size(id) AS NULL::BIGINT;
 CREATE MACRO pg_stat_get_numscans(id) AS NULL::BIGINT;
 CREATE MACRO pg_stat_get_live_tuples(id) AS NULL::BIGINT;
+CREATE MACRO pg_column_size(value) AS CASE WHEN value IS NULL THEN NULL::INTEGER END;
+
+-- A table has no file of its own, and no value is compressed by itself.
 CREATE MACRO pg_relation_filepath(id) AS NULL::VARCHAR;
+CREATE MACRO pg_relation_filenode(id) AS NULL::UINTEGER;
+CREATE MACRO pg_filenode_relation(tablespace, filenode) AS NULL::VARCHAR;
+CREATE MACRO pg_column_compression(value) AS CASE WHEN value IS NULL THEN NULL::VARCHAR END;
+
+-- Every index is listed as an ascending B-tree, and has the properties of one.
+CREATE MACRO pg_indexam_has_property(id, property) AS CASE WHEN id::UINTEGER = 403 THEN
+    @has_property(property, ['can_order', 'can_unique', 'can_multi_col', 'can_exclude', 'can_include'], [])
+END;
+CREATE MACRO pg_index_has_property(id, property) AS CASE WHEN @index_texts(@regclassin(id)) IS NOT NULL THEN
+    @has_property(property, ['clusterable', 'index_scan', 'bitmap_scan', 'backward_scan'], [])
+END;
+CREATE MACRO pg_index_column_has_property(id, number, property) AS CASE
+    WHEN number BETWEEN 1 AND len(@index_texts(@regclassin(id))) - 1 THEN @has_property(
+        property,
+        ['asc', 'nulls_last', 'orderable', 'returnable', 'search_array', 'search_nulls'],
+        ['desc', 'nulls_first', 'distance_orderable']
+    )
+END;
+
+CREATE MACRO pg_describe_object(catalog, id, number) AS @object_texts(@object_key(catalog, id, number))[5];
+CREATE MACRO pg_identify_object(catalog, id, number) AS list_transform(
+    [@object_texts(@object_key(catalog, id, number))],
+    lambda t$: {type: t$[1], schema: t$[2], name: t$[3], identity: t$[4]}
+)[1];
+CREATE MACRO pg_identify_object(catalog, id, number) AS TABLE
+    SELECT unnest(o$) FROM (SELECT @pg_identify_object(catalog, id, number) AS o$);
+
+CREATE MACRO postgres_ctid(number) AS '(' || number // 256 || ',' || (number % 256 + 1) || ')';
 
 CREATE MACRO pg_get_keywords() AS TABLE FROM @keywords;
 

@@ -5,6 +5,9 @@ CREATE MACRO to_regproc(name) AS @function_oid(@name_key(name));
 CREATE MACRO to_regprocedure(name) AS @to_regproc(split_part(name::VARCHAR, '(', 1));
 CREATE MACRO to_regnamespace(name) AS @schema_oid(@name_key(name));
 CREATE MACRO to_regrole(name) AS @role_oid(@name_key(name));
+CREATE MACRO to_regcollation(name) AS CASE replace(name::VARCHAR, 'pg_catalog.', '')
+    WHEN '"default"' THEN 100 WHEN '"C"' THEN 950 WHEN '"POSIX"' THEN 951
+END::UINTEGER;
 CREATE MACRO to_regtype(name) AS coalesce(
     @type_oid(lower(trim(regexp_replace(name::VARCHAR, '\s*\([\d, ]+\)', '')))),
     @type_oid(@name_key(name))
@@ -15,6 +18,7 @@ CREATE MACRO regprocin(name) AS @oid_or_error(nullif(name, '-'), @to_regproc(nam
 CREATE MACRO regprocedurein(name) AS @oid_or_error(name, @to_regprocedure(name), 'function');
 CREATE MACRO regnamespacein(name) AS @oid_or_error(name, @to_regnamespace(name), 'schema');
 CREATE MACRO regrolein(name) AS @oid_or_error(name, @to_regrole(name), 'role');
+CREATE MACRO regcollationin(name) AS @oid_or_error(name, @to_regcollation(name), 'collation');
 CREATE MACRO regtypein(name) AS @oid_or_error(name, @to_regtype(name), 'type');
 
 CREATE MACRO regclassout(id) AS @name_or_number(id, @relation_name(id));
@@ -24,6 +28,14 @@ CREATE MACRO regprocedureout(id) AS
 CREATE MACRO regnamespaceout(id) AS @name_or_number(id, @quote_ident(@schema_name(id)));
 CREATE MACRO regroleout(id) AS @name_or_number(id, @quote_ident(@role_name(id)));
 CREATE MACRO regtypeout(id) AS @name_or_number(id, @type_name(id));
+CREATE MACRO regcollationout(id) AS
+    @name_or_number(id, CASE id WHEN 100 THEN '"default"' WHEN 950 THEN '"C"' WHEN 951 THEN '"POSIX"' END);
+
+-- No operator is listed, so only a number stands for one.
+CREATE MACRO regoperin(name) AS @oid_or_error(name, NULL, 'operator');
+CREATE MACRO regoperatorin(name) AS @regoperin(name);
+CREATE MACRO regoperout(id) AS id::VARCHAR;
+CREATE MACRO regoperatorout(id) AS id::VARCHAR;
 
 CREATE MACRO format_type(id, modifier) AS CASE
     WHEN id::UINTEGER = 0 THEN '-'
@@ -58,8 +70,15 @@ CREATE MACRO postgres_reg_names(ids, kind) AS (
         CASE kind
             WHEN 'regclass' THEN @regclassout(id$) WHEN 'regtype' THEN @regtypeout(id$)
             WHEN 'regrole' THEN @regroleout(id$) WHEN 'regnamespace' THEN @regnamespaceout(id$)
+            WHEN 'regcollation' THEN @regcollationout(id$)
             ELSE @regprocout(id$)
         END ORDER BY n$
     )
     FROM (SELECT unnest(ids) AS id$, unnest(range(len(ids))) AS n$)
 );
+
+-- pgAdmin calls these two.
+CREATE MACRO oidvectortypes(vector) AS CASE WHEN vector IS NOT NULL
+    THEN coalesce(array_to_string(@postgres_reg_names(@postgres_vector(vector), 'regtype'), ', '), '')
+END;
+CREATE MACRO bpchar(value) AS value::VARCHAR;

@@ -33,7 +33,7 @@ CREATE MACRO pg_char_to_encoding(name) AS CASE upper(name) WHEN 'UTF8' THEN 6 WH
 CREATE MACRO pg_is_in_recovery() AS false;
 CREATE MACRO pg_my_temp_schema() AS 0::UINTEGER;
 CREATE MACRO pg_is_other_temp_schema(id) AS false;
-CREATE MACRO inet_client_addr() AS NULL::VARCHAR;
+CREATE MACRO inet_client_addr() AS (SELECT client_addr FROM @pg_stat_activity WHERE pid = @process_id());
 CREATE MACRO inet_client_port() AS NULL::INTEGER;
 CREATE MACRO inet_server_addr() AS NULL::VARCHAR;
 CREATE MACRO inet_server_port() AS NULL::INTEGER;
@@ -60,15 +60,23 @@ CREATE MACRO has_database_privilege
     (wanted, privileges) AS @is_granted_on_database(@user_name(), wanted, privileges),
     (who, wanted, privileges) AS @is_granted_on_database(who, wanted, privileges);
 CREATE MACRO has_function_privilege
-    (id, privileges) AS @is_granted(@user_name(), @function_name(@regprocedurein(id)), privileges, 'execute'),
-    (who, id, privileges) AS @is_granted(who, @function_name(@regprocedurein(id)), privileges, 'execute');
+    (id, privileges) AS @is_granted_on_function(@user_name(), id, privileges),
+    (who, id, privileges) AS @is_granted_on_function(who, id, privileges);
 CREATE MACRO has_type_privilege
-    (id, privileges) AS @is_granted(@user_name(), @type_name(@regtypein(id)), privileges, 'usage'),
-    (who, id, privileges) AS @is_granted(who, @type_name(@regtypein(id)), privileges, 'usage');
+    (id, privileges) AS @is_granted_on_type(@user_name(), id, privileges),
+    (who, id, privileges) AS @is_granted_on_type(who, id, privileges);
 CREATE MACRO has_tablespace_privilege(id, privileges) AS false, (who, id, privileges) AS false;
 CREATE MACRO has_language_privilege(id, privileges) AS false, (who, id, privileges) AS false;
 CREATE MACRO has_server_privilege(id, privileges) AS false, (who, id, privileges) AS false;
 CREATE MACRO has_foreign_data_wrapper_privilege(id, privileges) AS false, (who, id, privileges) AS false;
+CREATE MACRO has_parameter_privilege(name, privileges) AS false, (who, name, privileges) AS false;
+
+-- This agrees with `pg_class.relrowsecurity`. Whether a share filters a table is not told.
+CREATE MACRO row_security_active(relation) AS CASE WHEN @regclassin(relation) IS NOT NULL THEN false END;
+
+CREATE MACRO makeaclitem(grantee, grantor, privilege, is_grantable) AS
+    CASE WHEN grantee = 0 THEN '' ELSE @regroleout(grantee) END || '=' || @privilege_letter(privilege)
+    || CASE WHEN is_grantable THEN '*' WHEN NOT is_grantable THEN '' END || '/' || @regroleout(grantor);
 
 -- Clients ask this to learn whether the user owns an object. `is_role_in_session` tells of granted roles.
 CREATE MACRO pg_has_role

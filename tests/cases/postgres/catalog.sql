@@ -179,3 +179,72 @@ SELECT attname, col_description(c.oid, attnum) FROM pg_attribute a JOIN pg_class
 
 SELECT count(*), every(attnum > 0) FROM pg_attribute WHERE attrelid = 'orders'::regclass AND attnum > 0
 --> [(5, True)]
+
+SELECT xmin::text, xmax::text, cmin::text, cmax::text, ctid IS NOT NULL, age(xmin) FROM pg_am WHERE amname = 'heap'
+--> [('1', '0', '0', '0', True, 2147483647)]
+
+SELECT count(DISTINCT c.ctid) = count(*), count(a.tableoid), count(a.xmin), count(a.ctid) FROM pg_class c LEFT JOIN pg_am a ON false
+--> [(True, 0, 0, 0)]
+
+SELECT (SELECT count(*) FROM pg_description d WHERE d.classoid = c.tableoid AND d.objoid = c.oid) FROM (pg_class c JOIN pg_namespace n ON n.oid = relnamespace) WHERE relname = 'customers'
+--> [(2)]
+
+SELECT amname AS xmin FROM pg_am WHERE amname IN ('heap', 'btree') ORDER BY xmin
+--> [('btree'), ('heap')]
+
+WITH pg_am AS (SELECT 7 AS xmin) SELECT xmin FROM pg_am
+--> [(7)]
+
+SELECT has_table_privilege('pgagent.pga_job', 'INSERT') WHERE EXISTS (SELECT has_schema_privilege('pgagent', 'USAGE') WHERE EXISTS (SELECT FROM pg_class WHERE relname = 'pga_job'))
+--> []
+
+SELECT has_column_privilege('no', 'a', 'select'), has_database_privilege('no', 'connect'), has_function_privilege('no()', 'execute'), has_type_privilege('no', 'usage'), pg_get_viewdef('no'::text) FROM pg_am WHERE amname LIKE '%no'
+--> []
+
+SELECT CASE WHEN to_regclass('no') IS NOT NULL THEN has_table_privilege('no', 'select') END, has_table_privilege(1::oid, 'select') IS NOT FALSE
+--> [(None, True)]
+
+SELECT attname FROM pg_attribute WHERE attrelid = 'orders'::regclass AND atttypid = ANY ('{int,int8,int2}'::regtype[]) AND attnum > 0 ORDER BY attnum
+--> [('id'), ('customer'), ('items')]
+
+SELECT array_to_string('{int,23,"double precision"}'::regtype[], '|'), array_to_string(ARRAY['orders', 'sales.ones']::regclass[], '|')
+--> [('integer|integer|double precision', 'orders|sales.ones')]
+
+SELECT pg_size_bytes('1.5 MB'), pg_size_bytes(' -2kB'), pg_size_bytes('7'), pg_size_bytes('1e3 bytes'), pg_size_bytes('8000 PB'), pg_size_bytes(NULL), pg_wal_lsn_diff('1/A', '0/FF')::bigint
+--> [(1572864, -2048, 7, 1000, 9007199254740992000, None, 4294967051)]
+
+SELECT pg_index_has_property('by_total', 'index_scan'), pg_index_has_property('orders', 'index_scan'), pg_indexam_has_property(403, 'can_order'), pg_indexam_has_property(403, 'no'), pg_index_column_has_property('by_total', 2, 'desc'), pg_index_column_has_property('by_total', 3, 'asc')
+--> [(True, None, True, None, False, None)]
+
+SELECT pg_describe_object(tableoid, oid, 0), pg_describe_object(tableoid, oid, 1) FROM pg_class WHERE relname IN ('ones', 'orders') ORDER BY 1
+--> [('table orders', 'column day of table orders'), ('view sales.ones', 'column one of view sales.ones')]
+
+SELECT pg_describe_object(tableoid, oid, 0), (pg_identify_object(tableoid, oid, 0)).identity FROM pg_constraint WHERE conname = 'positive'
+--> [('constraint positive on table orders', 'positive on main.orders')]
+
+SELECT * FROM pg_identify_object('pg_class'::regclass, 'customers'::regclass, 2)
+--> [('table column', 'main', 'customers', 'main.customers."Full Name"')]
+
+SELECT to_regcollation('"C"')::text, to_regcollation('C')::text, row_security_active('orders'), pg_trigger_depth(), pg_blocking_pids(1), pg_partition_root('orders')::text, pg_last_wal_replay_lsn()::text, txid_current_if_assigned()
+--> [('"C"', None, False, 0, [], None, None, None)]
+
+SELECT makeaclitem(0, oid, 'SELECT', true)::text = '=r*/' || rolname FROM pg_roles WHERE rolname = current_user
+--> [(True)]
+
+SELECT (SELECT count(*) FROM pg_listening_channels()), (SELECT count(*) FROM pg_partition_tree('orders')), (SELECT count(*) > 0 FROM pg_tablespace_databases(1663)), (SELECT setting FROM pg_show_all_settings() WHERE name = 'TimeZone')
+--> [(0, 0, True, 'UTC')]
+
+SELECT rulename, bpchar(ev_type) = '1'::bpchar, is_instead FROM pg_rewrite WHERE ev_class = 'sales.ones'::regclass
+--> [('_RETURN', True, True)]
+
+SELECT oidvectortypes(proargtypes) FROM pg_proc WHERE proname IN ('doubled', 'array_in') ORDER BY proname
+--> [('cstring, oid, integer'), ('integer')]
+
+SELECT pg_get_ruledef(oid) LIKE 'CREATE RULE "_RETURN" AS%ON SELECT TO sales.ones DO INSTEAD  SELECT 1 AS one;' FROM pg_rewrite WHERE ev_class = 'sales.ones'::regclass
+--> [(True)]
+
+SELECT objid::regclass::text, conname FROM pg_depend JOIN pg_constraint c ON refobjid = c.oid AND refclassid = c.tableoid WHERE deptype = 'i' AND conrelid = 'customers'::regclass ORDER BY 1
+--> [('customers_pkey', 'customers_pkey'), ('named', 'named')]
+
+SELECT pg_describe_object(refclassid, refobjid, refobjsubid), deptype FROM pg_depend JOIN pg_constraint c ON objid = c.oid WHERE conname = 'placed_by' AND refobjsubid > 0 ORDER BY 1
+--> [('column customer of table orders', 'a'), ('column id of table customers', 'n')]

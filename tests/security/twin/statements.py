@@ -151,6 +151,14 @@ _BROWSING = (
     "SELECT conrelid::regclass, confrelid::regclass, pg_get_constraintdef(oid, true) FROM pg_constraint",
     "SELECT pg_get_indexdef(indexrelid), (information_schema._pg_expandarray(indkey)).x FROM pg_index",
     "SELECT oid::regprocedure, pg_get_functiondef(oid) FROM pg_proc WHERE proname ~ '^({regex})$'",
+    "SELECT relname, tableoid, ctid, xmin, xmax, cmin, cmax, age(xmin), txid_current() FROM pg_class",
+    "SELECT attname, ctid, xmin, pg_describe_object(1259, attrelid, attnum), pg_identify_object(1259, attrelid, 0)"
+    " FROM pg_attribute WHERE attrelid = to_regclass('{name}')",
+    "SELECT pg_describe_object(tableoid, oid, 0), ctid FROM pg_constraint",
+    "SELECT ev_class::regclass, pg_get_ruledef(oid), ctid FROM pg_rewrite",
+    "SELECT row_security_active('{name}'), pg_index_has_property('{name}', 'index_scan')",
+    "SELECT has_function_privilege('{object}', 'execute'), has_type_privilege('{object}', 'usage')",
+    "SELECT has_column_privilege('{name}', '{object}', 'select'), ARRAY['{name}']::regclass[]",
     "SELECT enumtypid::regtype, enumlabel FROM pg_enum WHERE enumlabel <> ALL(ARRAY['{object}'])",
 )
 _IDIOMS = (

@@ -20,7 +20,10 @@ from policy.postgres.trees import (
 )
 from policy.sql.quoting import fold
 
-REG_TYPES = frozenset({"regclass", "regtype", "regproc", "regprocedure", "regnamespace", "regrole"})
+REG_TYPES = frozenset(
+    {"regclass", "regtype", "regproc", "regprocedure", "regnamespace", "regrole"}
+    | {"regcollation", "regoper", "regoperator"}
+)
 
 _REGPROC_COLUMNS = (
     *("typinput", "typoutput", "typreceive", "typsend", "typmodin", "typmodout", "typanalyze", "typsubscript"),
@@ -157,9 +160,19 @@ def _as_oid(node: exp.Cast) -> exp.Expr | None:
     if kind.removesuffix("[]") not in REG_TYPES:
         return None
     if kind.endswith("[]"):
-        return cast(node.this, "UINTEGER[]")
+        return cast(_with_oids(node.this, kind.removesuffix("[]")), "UINTEGER[]")
     value = without_parentheses(node.this)
     is_number = isinstance(value, exp.Literal) and value.name.isdecimal()
     if is_number or written_type(value) == "oid" or (isinstance(value, exp.Column) and _holds_oids(value)):
         return cast(value, "UINTEGER")
     return call(f"{kind}in", cast(value, "VARCHAR"))
+
+
+def _with_oids(array: exp.Expr, kind: str) -> exp.Expr:
+    """Reads the names in an array that is written out, such as drizzle-kit's `'{int,int8}'::regtype[]`."""
+    items = without_parentheses(array)
+    if isinstance(items, exp.Array):
+        for item in list(items.expressions):
+            if item.is_string:
+                replace(item, lambda name: _as_oid(cast(name, kind)))
+    return array

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from policy.postgres.system_tables import SYSTEM_COLUMNS
 from policy.sql.definitions import Constraint, Relation
 from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.column_types import column_type
@@ -88,6 +89,8 @@ def _attributes(inputs: TableInputs) -> Iterator[Row]:
     for shape in SYSTEM_RELATIONS:
         for number, (name, kind) in enumerate(shape.columns.items(), 1):
             yield _attribute(shape.oid, number, name, TYPES_BY_NAME.get(kind, TYPES_BY_NAME["anyarray"]))
+        for number, (name, kind) in enumerate(SYSTEM_COLUMNS.items() if shape.kind == "r" else (), 1):
+            yield _attribute(shape.oid, -number, name, TYPES_BY_NAME[kind])
     for relation in database.definitions.relations:
         oid = database.relation_oid(relation)
         for number, column in enumerate(relation.columns, 1):
@@ -208,6 +211,15 @@ def _views(inputs: TableInputs) -> Iterator[Row]:
             yield {**row, "definition": ddl.view_definition(view)}
 
 
+def _rules(inputs: TableInputs) -> Iterator[Row]:
+    """In PostgreSQL a view is a relation with a rule for SELECT, and pgAdmin shows no view that lacks one."""
+    database = inputs.current
+    for view in database.definitions.relations:
+        if view.kind == "view":
+            oid = database.oid("rule", view.schema, view.name)
+            yield {"oid": oid, "ev_class": database.relation_oid(view), "ev_action": ddl.view_definition(view)}
+
+
 def _index_listing(inputs: TableInputs) -> Iterator[Row]:
     for index in inputs.current.indexes:
         row = {"schemaname": index.relation.schema, "tablename": index.relation.name, "indexname": index.name}
@@ -267,6 +279,11 @@ CONTENTS: Mapping[str, Content] = {
     "pg_description": Content(_CURRENT, _descriptions),
     "pg_tables": Content(_CURRENT, _tables, dict.fromkeys(("hasrules", "hastriggers", "rowsecurity"), False)),
     "pg_views": Content(_CURRENT, _views),
+    "pg_rewrite": Content(
+        _CURRENT,
+        _rules,
+        {"rulename": "_RETURN", "ev_type": "1", "ev_enabled": "O", "is_instead": True, "ev_qual": "<>"},
+    ),
     "pg_indexes": Content(_CURRENT, _index_listing),
     "pg_sequence": Content(_CURRENT, _sequences, {"seqtypid": _BIGINT_OID, "seqcache": 1}),
     "pg_sequences": Content(_CURRENT, _sequence_listing, {"data_type": _BIGINT_OID, "cache_size": 1}),

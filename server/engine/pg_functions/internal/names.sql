@@ -12,13 +12,24 @@ CREATE MACRO name_key(name) AS @fold(list_reduce(
 
 CREATE MACRO fold(name) AS translate(name, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz');
 
+CREATE MACRO number_in(written) AS TRY_CAST(regexp_extract(written::VARCHAR, '^\d+$') AS UINTEGER);
+
 -- A hidden object is in no lookup, so it fails here exactly like one that never existed.
 CREATE MACRO oid_or_error(written, found, kind) AS coalesce(
-    TRY_CAST(regexp_extract(written::VARCHAR, '^\d+$') AS UINTEGER),
+    @number_in(written),
     found,
     CASE WHEN written IS NOT NULL
         THEN error(kind || ' "' || replace(written::VARCHAR, '"', '') || '" does not exist') END
 );
+
+-- Gives what was found by an object's name or OID. DuckDB runs a lookup even if no row needs it, so an error inside
+-- its argument would ignore the query's WHERE and CASE. Here the error is raised beside the lookups.
+CREATE MACRO found_or_error(written, by_number, by_name, kind) AS CASE
+    WHEN @number_in(written) IS NOT NULL THEN by_number::VARCHAR
+    ELSE @oid_or_error(written, by_name, kind)::VARCHAR
+END;
+
+CREATE MACRO relation_number(written) AS coalesce(@number_in(written), @to_regclass(written));
 
 CREATE MACRO name_or_number(id, name) AS CASE WHEN id = 0 THEN '-' ELSE coalesce(name, id::VARCHAR) END;
 
@@ -31,3 +42,5 @@ CREATE MACRO type_modifier(name, modifier) AS list_transform([{name: name, m: mo
     WHEN t$.name LIKE 'bit%' THEN regexp_replace(t$.name, '^[a-z ]+', '\0(' || t$.m || ')')
     ELSE t$.name
 END)[1];
+
+CREATE MACRO object_key(catalog, id, number) AS catalog::UINTEGER || ' ' || id::UINTEGER || ' ' || number;
