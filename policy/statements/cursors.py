@@ -97,7 +97,7 @@ def _declare(reader: TokenReader) -> Declare:
     while (word := reader.choose("CURSOR", "BINARY", "SCROLL", "NO SCROLL", "INSENSITIVE", "ASENSITIVE")) != "CURSOR":
         options.add(word)
     if {"SCROLL", "NO SCROLL"} <= options:
-        raise reader.error("cannot specify both SCROLL and NO SCROLL", back=1)
+        raise reader.error("cannot specify both SCROLL and NO SCROLL", SqlState.INVALID_CURSOR_DEFINITION, back=1)
     scroll = True if "SCROLL" in options else False if "NO SCROLL" in options else None
     hold = reader.accept_any("WITH HOLD", "WITHOUT HOLD") == "WITH HOLD"
     reader.expect("FOR")

@@ -1,10 +1,11 @@
 """SET, RESET and SHOW. A setting's name is in lower case, and the phrases of SQL become the setting that they mean."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from catalog.errors import SqlState
-from policy.sql.quoting import fold
+from policy.sql.quoting import fold, quote_literal
 from policy.statements.token_reader import TokenReader
 
 Scope = Literal["SESSION", "LOCAL", "GLOBAL"]
@@ -22,7 +23,7 @@ _MAX_NAME_PARTS = 8
 class Set:
     name: str
     values: tuple[str, ...] | None
-    """None means DEFAULT. A bare word is in lower case. A time zone given as a number is hours east of Greenwich."""
+    """None means DEFAULT. A bare word is in lower case."""
     scope: Scope = "SESSION"
 
 
@@ -72,7 +73,7 @@ def _set(reader: TokenReader) -> Set:
     scope = _scope(reader)
     if reader.accept("TIME", "ZONE"):
         if reader.accept("INTERVAL"):
-            return Set("timezone", (_interval_hours(reader),), scope)
+            return Set("timezone", (_interval(reader),), scope)
         return Set("timezone", None if reader.accept("LOCAL") else _one_value(reader), scope)
     if reader.accept("SESSION", "AUTHORIZATION"):
         return Set("session_authorization", _one_value(reader), scope)
@@ -92,16 +93,12 @@ def _one_value(reader: TokenReader) -> tuple[str] | None:
     return None if reader.accept("DEFAULT") else (reader.value("a value"),)
 
 
-def _interval_hours(reader: TokenReader) -> str:
-    """Reads Sequelize's `INTERVAL '+02:00' HOUR TO MINUTE` as hours. As a zone name, its sign would be reversed."""
+def _interval(reader: TokenReader) -> str:
+    """Reads Sequelize's `INTERVAL '+02:00' HOUR TO MINUTE`, and the like, into the form that `set_config` takes."""
     text = reader.string("an offset such as '+02:00'").strip()
-    sign = -1 if text.startswith("-") else 1
-    hours, colon, minutes = text[text.startswith(("+", "-")) :].partition(":")
-    parts = (hours, minutes) if colon else (hours,)
-    if not all(part.isascii() and part.isdigit() and len(part) <= 2 and int(part) < 60 for part in parts):
+    fields = reader.accept_any("HOUR TO MINUTE", "HOUR")
+    if fields == "HOUR" and re.fullmatch(r"[+-]?\d+", text):
+        text += ":00"
+    elif fields and not re.fullmatch(r"[+-]?\d+:00" if fields == "HOUR" else r"[+-]?\d+:\d+", text):
         raise reader.error("a time zone's interval is written as '+HH:MM'", SqlState.INVALID_PARAMETER_VALUE, back=1)
-    if colon:
-        reader.accept("HOUR", "TO", "MINUTE")
-    else:
-        reader.expect("HOUR")
-    return f"{sign * (int(hours) * 60 + int(minutes or 0)) / 60:.10g}"
+    return f"INTERVAL {quote_literal(text)}"

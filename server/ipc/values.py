@@ -7,6 +7,8 @@ from datetime import datetime
 from catalog.records import ShareSummary, new_id
 from policy.enforce.identity import Identity
 from server.base.logs import LogFormat
+from server.ipc.variables import style_of
+from server.pgtypes.codec import Style
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,16 @@ class SessionInfo:
     time_zone: str
     postgres_dialect: bool
     settings: tuple[tuple[str, str], ...]
+    """The settings whose values may differ from those in `variables.DEFAULTS`."""
     snapshot_id: str | None
     """Statements with the same id read one snapshot of each share. It must have been named in a HoldSnapshots."""
     max_rows: float = math.inf
     only_reads: bool = False
     """True if the session reads as someone else, or with a token's attributes. It then counts as no share's owner."""
+
+    @property
+    def style(self) -> Style:
+        return style_of(dict(self.settings))
 
     def owns(self, mount: Mount) -> bool:
         return mount.owner_id == self.user_id and not self.only_reads
@@ -117,3 +124,25 @@ class Activity:
     datname: str | None = None
     application_name: str | None = None
     query: str | None = None
+
+
+@dataclass(frozen=True)
+class PreparedRow:
+    """One of a session's prepared statements, in the columns of `pg_prepared_statements`."""
+
+    name: str
+    statement: str
+    prepare_time: datetime
+    parameter_types: tuple[int, ...]
+    from_sql: bool
+
+
+@dataclass(frozen=True)
+class CursorRow:
+    """One of a session's cursors, in the columns of `pg_cursors`."""
+
+    name: str
+    statement: str
+    is_holdable: bool
+    is_binary: bool
+    creation_time: datetime

@@ -13,6 +13,17 @@ from server.pgtypes.arrow_buffers import cells_from_list
 Value = None | bool | int | float | str | bytes | list["Value"]
 
 
+@dataclass(frozen=True)
+class Style:
+    """The settings of a session that change how a value is written."""
+
+    time_zone: str = "UTC"
+    interval_style: str = "postgres"
+    extra_float_digits: int = 1
+    allows_nul: bool = False
+    """True for the HTTP API, whose JSON can hold a NUL. A Postgres client would cut the text there."""
+
+
 class Codec(ABC):
     """Writes values of one type, in two ways that must agree.
 

@@ -2,28 +2,28 @@
 
 from functools import lru_cache
 
-from server.pgtypes.codec import Codec
+from server.pgtypes.codec import Codec, Style
 from server.pgtypes.duck_type import DuckType, parse_type
 from server.pgtypes.families import bytestrings, datetimes, documents, numerics, strings, variants
 from server.pgtypes.families.arrays import ArrayCodec, VectorCodec
 from server.pgtypes.families.booleans import BooleanCodec
-from server.pgtypes.families.floats import FloatCodec
+from server.pgtypes.families.floats import FloatCodec, RoundedFloatCodec
 from server.pgtypes.families.integers import IntegerCodec
-from server.pgtypes.families.intervals import IntervalCodec
+from server.pgtypes.families.intervals import INTERVAL_CODECS
 from server.pgtypes.mapping import is_pg_array, pg_type
 from server.pgtypes.zones import find_zone
 
 
 @lru_cache(maxsize=1024)
-def codec_for(duckdb_type: str, time_zone: str) -> Codec:
+def codec_for(duckdb_type: str, style: Style) -> Codec:
     parsed = parse_type(duckdb_type)
     if is_pg_array(parsed):
-        return ArrayCodec(_build(parsed.children[0], time_zone), pg_type(parsed).element_oid)
-    return _build(parsed, time_zone)
+        return ArrayCodec(_build(parsed.children[0], style), pg_type(parsed).element_oid)
+    return _build(parsed, style)
 
 
-def _build(duck_type: DuckType, time_zone: str) -> Codec:
-    children = [_build(child, time_zone) for child in duck_type.children]
+def _build(duck_type: DuckType, style: Style) -> Codec:
+    children = [_build(child, style) for child in duck_type.children]
     match duck_type.name:
         case "BOOLEAN":
             return BooleanCodec()
@@ -34,7 +34,8 @@ def _build(duck_type: DuckType, time_zone: str) -> Codec:
         case "INT2VECTOR":
             return VectorCodec(IntegerCodec(2), pg_type(duck_type).element_oid)
         case "FLOAT" | "DOUBLE":
-            return FloatCodec(pg_type(duck_type).length)
+            size, extra = pg_type(duck_type).length, style.extra_float_digits
+            return FloatCodec(size) if extra > 0 else RoundedFloatCodec(size, extra)
         case "DECIMAL":
             return numerics.DecimalCodec(scale=duck_type.numbers[1])
         case "HUGEINT":
@@ -44,7 +45,7 @@ def _build(duck_type: DuckType, time_zone: str) -> Codec:
         case "BIGNUM":
             return numerics.BignumCodec(scale=0)
         case "VARCHAR" | "ENUM" | "NULL":
-            return strings.TextCodec()
+            return strings.TextCodec(style.allows_nul)
         case "JSON":
             return strings.JsonCodec()
         case "BLOB":
@@ -70,11 +71,11 @@ def _build(duck_type: DuckType, time_zone: str) -> Codec:
         case "TIMESTAMP_NS":
             return datetimes.TimestampCodec(10**9, None)
         case "TIMESTAMP WITH TIME ZONE":
-            return datetimes.TimestampCodec(10**6, find_zone(time_zone))
+            return datetimes.TimestampCodec(10**6, find_zone(style.time_zone))
         case "TIMESTAMPTZ_NS":
-            return datetimes.TimestampCodec(10**9, find_zone(time_zone))
+            return datetimes.TimestampCodec(10**9, find_zone(style.time_zone))
         case "INTERVAL":
-            return IntervalCodec()
+            return INTERVAL_CODECS[style.interval_style]()
         case "LIST":
             return documents.ListCodec(*children)
         case "TUPLE":

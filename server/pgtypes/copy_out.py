@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import fold
 from server.pgtypes import arrow_buffers as buffers
+from server.pgtypes.codec import Style
 from server.pgtypes.encoder import CellEncoder
 from server.pgtypes.framing import message, message_columns
 
@@ -135,11 +136,11 @@ def _unsupported(text: str) -> StatementError:
 class CopyEncoder:
     """Encodes one COPY: send `header()`, each batch's `encode()`, then `trailer()`. Any of them can be empty."""
 
-    def __init__(self, names: Sequence[str], types: Sequence[str], copy_format: CopyFormat, time_zone: str) -> None:
+    def __init__(self, names: Sequence[str], types: Sequence[str], copy_format: CopyFormat, style: Style) -> None:
         self._names = names
         self._format = copy_format
         self._binary = copy_format.format == "binary"
-        self._cells = CellEncoder(types, [self._binary] * len(types), time_zone)
+        self._cells = CellEncoder(types, [self._binary] * len(types), style)
         self._forced = _forced_columns(names, copy_format)
         self._delimiter, self._null = copy_format.delimiter.encode(), copy_format.null.encode()
         # PostgreSQL sends the signature in the first row's message, and ADBC fails on one that comes alone.

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
 from server.pgtypes.arrow_buffers import storage, too_large
+from server.pgtypes.codec import Style
 from server.pgtypes.codecs import codec_for
 from server.pgtypes.framing import row_message, row_message_columns
 
@@ -33,10 +34,10 @@ _MAX_COLUMNS = 2**15 - 1
 class CellEncoder:
     """Gives the wire form of each value of a batch."""
 
-    def __init__(self, types: Sequence[str], binary: Sequence[bool], time_zone: str) -> None:
+    def __init__(self, types: Sequence[str], binary: Sequence[bool], style: Style) -> None:
         if len(types) > _MAX_COLUMNS:
             raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"a result can have at most {_MAX_COLUMNS} columns")
-        self._formats = [(codec_for(name, time_zone), is_binary) for name, is_binary in zip(types, binary, strict=True)]
+        self._formats = [(codec_for(name, style), is_binary) for name, is_binary in zip(types, binary, strict=True)]
 
     def prefers_rows(self, batch: pa.RecordBatch) -> bool:
         return bool(batch.num_rows <= FEW_ROWS or not self._formats)
@@ -66,8 +67,8 @@ class CellEncoder:
 class RowEncoder:
     """Encodes batches as DataRow messages, and keeps no state between them. `binary` has an entry for each column."""
 
-    def __init__(self, types: Sequence[str], binary: Sequence[bool], time_zone: str) -> None:
-        self._cells = CellEncoder(types, binary, time_zone)
+    def __init__(self, types: Sequence[str], binary: Sequence[bool], style: Style) -> None:
+        self._cells = CellEncoder(types, binary, style)
 
     def encode(self, batch: pa.RecordBatch) -> bytes | memoryview:
         return self._cells.row_messages(b"D", batch)

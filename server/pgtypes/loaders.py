@@ -1,9 +1,13 @@
 """Which loader reads each PostgreSQL type."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 
+from policy.postgres.time_input import time_text
 from server.pgtypes.codec import Loader
+from server.pgtypes.duck_type import DuckType
 from server.pgtypes.families import (
     booleans,
     bytestrings,
@@ -14,6 +18,7 @@ from server.pgtypes.families import (
     numerics,
     strings,
 )
+from server.pgtypes.mapping import pg_type
 
 # In text format, a `regclass` or one of its kin is given by name or by number.
 _OBJECT_REFERENCE = Loader(None, str, lambda data: str(integers.OID.from_binary(data)))
@@ -53,3 +58,10 @@ LOADERS: Mapping[str, Loader] = MappingProxyType(
         "regtype": _OBJECT_REFERENCE,
     }
 )
+
+
+def loader_for(typname: str, wanted: DuckType | None) -> Loader:
+    """PostgreSQL rounds a time to microseconds. For a type of DuckDB's that holds nanoseconds, they are kept."""
+    if wanted and wanted.name.endswith("_NS") and pg_type(wanted).typname == typname:
+        return replace(LOADERS[typname], from_text=partial(time_text, kind=typname, nanoseconds=True))
+    return LOADERS[typname]

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from server.pgtypes import arrow_buffers as buffers
+from server.pgtypes.codec import Style
 from server.pgtypes.duck_type import DuckType, parse_type
 from server.pgtypes.encoder import CellEncoder, RowEncoder
 from server.pgtypes.framing import row_message
@@ -40,18 +42,18 @@ def batch_from_rows(types: Sequence[str], rows: Sequence[Sequence[object]]) -> p
 
 
 def encode_rows(
-    types: Sequence[str], rows: Sequence[Sequence[Any]], binary: Sequence[bool], time_zone: str
+    types: Sequence[str], rows: Sequence[Sequence[Any]], binary: Sequence[bool], style: Style
 ) -> bytes | memoryview:
     """Returns DataRow messages. A row of text, as `set_config` gives, is alike in both formats and skips Arrow."""
     if len(rows) == 1 and list(types) == ["VARCHAR"] * len(rows[0]):
         return row_message(b"D", [None if value is None else value.encode() for value in rows[0]])
-    return RowEncoder(types, binary, time_zone).encode(batch_from_rows(types, rows))
+    return RowEncoder(types, binary, style).encode(batch_from_rows(types, rows))
 
 
-def rows_from_batch(types: Sequence[str], batch: pa.RecordBatch, as_text: bool, time_zone: str) -> list[list[object]]:
+def rows_from_batch(types: Sequence[str], batch: pa.RecordBatch, as_text: bool, style: Style) -> list[list[object]]:
     """Returns each value as PostgreSQL's text, or else as Arrow gives it to Python, with times in UTC."""
     if as_text:
-        cells = CellEncoder(types, [False] * len(types), time_zone).rows(batch)
+        cells = CellEncoder(types, [False] * len(types), replace(style, allows_nul=True)).rows(batch)
         return [[None if cell is None else cell.decode() for cell in row] for row in cells]
     rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
     return [[value.astimezone(UTC) if isinstance(value, datetime) else value for value in row] for row in rows]

@@ -62,6 +62,9 @@ class Session(Protocol):
     def bind(self, portal: str, statement: str, values: Sequence[BoundValue], binary_results: Sequence[bool]) -> None:
         """`binary_results` is as sent: empty, one for all columns, or one for each."""
 
+    def start_portal(self, name: str) -> None:
+        """Is called after a Bind that no Execute follows at once."""
+
     def describe_statement(self, name: str) -> tuple[Sequence[int], Sequence[Field] | None]:
         """Returns the OIDs of the statement's parameters, and its columns."""
 

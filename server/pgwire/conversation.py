@@ -119,8 +119,16 @@ class Conversation:
         bind = messages.read_bind(body, self._settings)
         self._awaiting_sync = True
         self._session.bind(bind.portal, bind.statement, bind.values, bind.binary_results)
+        if not self._is_executed_next(bind.portal):
+            self._session.start_portal(bind.portal)
         self._client.write(replies.BIND_COMPLETE)
         self._last_bind = bind
+
+    def _is_executed_next(self, portal: str) -> bool:
+        """If so, nothing can happen between Bind and Execute that the client could know of."""
+        following = [frame for frame in self._client.inbox.peek(2) if frame.code != Code.DESCRIBE]
+        is_execute = bool(following) and following[0].code == Code.EXECUTE
+        return is_execute and (following[0].body or b"").startswith(portal.encode() + b"\0")
 
     def _describe(self, body: bytes) -> None:
         target = messages.read_target(body)

@@ -9,6 +9,7 @@ from catalog.store.store import Store
 from catalog.token_index import FirstFit, TokenIndex
 from policy.enforce.identity import Login
 from policy.sql.definitions import Column
+from policy.statements.sql import Sql
 from server.ipc.requests import BoundValue, Transaction
 from server.pgtypes.mapping import wire_type
 from server.pgwire.contract import Client, Field, ResultChangedError, fields_of
@@ -77,13 +78,19 @@ class WireSession:
             raise StatementError(SqlState.PROTOCOL_VIOLATION, message)
         self._portals.add(portal, Portal(prepared, tuple(values), tuple(binary_results)))
 
+    def start_portal(self, name: str) -> None:
+        prepared = self._portals.get(name).prepared
+        can_wait = name or self._transaction.status == "T"
+        if can_wait and isinstance(prepared.statement, Sql) and prepared.statement.is_query:
+            with self._session.statement(prepared):
+                self._executor.open_early(name)
+
     def describe_statement(self, name: str) -> tuple[Sequence[int], Sequence[Field] | None]:
         prepared = self._portals.statement(name)
         with self._session.statement(prepared):
             description = self._executor.describe(prepared, None)
         prepared.inferred_types, prepared.described = description.parameter_types, description.columns
-        types = zip(prepared.parameter_oids, description.parameter_types, strict=True)
-        return [oid or wire_type(inferred or "VARCHAR").oid for oid, inferred in types], fields_of(description.columns)
+        return prepared.known_oids, fields_of(description.columns)
 
     def describe_portal(self, name: str) -> Sequence[Field] | None:
         portal = self._portals.get(name)

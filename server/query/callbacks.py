@@ -31,6 +31,7 @@ class Callbacks:
     links: EngineLinks
     log: AccessLog
     activity: Callable[[Principal], Sequence[Activity]]
+    portals: Callable[[str], Sequence[object]]
 
     def answer(self, callback: object, send: OnMessage) -> object:
         mounts = self.mounts
@@ -46,6 +47,8 @@ class Callbacks:
                 return self.activity(mounts.principal)
             case NeedListing("start_time"):
                 return psutil.Process().create_time()
+            case NeedListing("prepared_statements" | "cursors" as name):
+                return self.portals(name)
             case NeedListing(name):
                 if name.endswith("_history"):
                     self.recorder.flush()

@@ -17,7 +17,8 @@ from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.access.share_access import ShareAccess, SnapshotHolds, require_unchanged
 from server.query.attempts import QUEUED, Attempts
 from server.query.timer import StatementTimer
-from server.query.variables import Variables, schemas_in
+from server.query.variable_values import schemas_in
+from server.query.variables import Variables
 from server.replication.snapshot_files import SnapshotFiles
 from server.supervisor.engine_client import Answer, EngineClient, OnMessage, ReplyHandler
 from server.supervisor.supervisor import Supervisor
@@ -145,7 +146,7 @@ class EngineLinks:
                 search_path=schemas_in(variables["search_path"]),
                 time_zone=variables["TimeZone"],
                 postgres_dialect=variables["dialect"] == "postgres",
-                settings=tuple(variables.all().items()),
+                settings=tuple(variables.given().items()),
                 snapshot_id=self.holds.id,
                 max_rows=principal.limit("max_rows", math.inf),
                 only_reads=principal.only_reads,

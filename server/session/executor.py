@@ -120,7 +120,7 @@ class Executor:
         statement, query = portal.prepared.statement, _query(sql, portal.prepared, portal.values)
         if isinstance(statement, Declare):
             announce(None)
-            return self._declare(statement, query, sql, mode)
+            return self._declare(statement, portal.prepared, query, sql, mode)
         copy_format = CopyFormat.from_options(statement.options) if isinstance(statement, CopyToStdout) else None
 
         def deliver(message: Opened | bytes) -> None:
@@ -153,11 +153,14 @@ class Executor:
             self.dispatcher.open(query, sql.text, mode, collect, (0, Values(as_text=False)))
         return send_signals(statement, process_ids, self.peers, self.caller.principal, self.client.notice)
 
-    def _declare(self, statement: Declare, query: Query, sql: EngineSql, mode: requests.Transaction) -> str:
+    def _declare(
+        self, statement: Declare, holder: Prepared, query: Query, sql: EngineSql, mode: requests.Transaction
+    ) -> str:
         if not (self.transaction.is_block or statement.hold):
             message = "DECLARE CURSOR can only be used in transaction blocks"
             raise StatementError(SqlState.NO_ACTIVE_SQL_TRANSACTION, message)
-        portal = Portal(Prepared.of(sql.text), binary=(statement.binary,), is_held=statement.hold)
+        prepared = replace(Prepared.of(sql.text), made_by=holder.text)
+        portal = Portal(prepared, is_binary_cursor=statement.binary, is_held=statement.hold)
         self.portals.add(statement.name, portal)
         try:
             portal.cursor, _ = self.dispatcher.open(query, sql.text, mode, lambda _: None, None)
@@ -174,7 +177,8 @@ class Executor:
             skipped = statement.count != 0 and cursor.fetch(statement.count or 0, None, lambda _: None)
             portal.reply = Reply(f"MOVE {skipped.row_count if skipped else 0}")
             return portal.reply.tag
-        portal.binary = portal.binary or source.binary
+        if portal.is_simple:
+            portal.binary = (source.is_binary_cursor,)
         announce(cursor.opened.columns)
         left = statement.count - portal.fetched_rows if statement.count else 0
         limit = min(left, max_rows) or left or max_rows
@@ -184,6 +188,15 @@ class Executor:
             return None
         portal.reply = Reply("FETCH 0", cursor.opened.columns)
         return f"FETCH {fetched.row_count}"
+
+    def open_early(self, name: str) -> None:
+        """Starts the query of a portal that will be read later, so that it sees the data as of its Bind."""
+        portal = self.portals.get(name)
+        try:
+            self._open_bound(name, portal)
+        except StatementError:
+            self.portals.close(name)
+            raise
 
     def _open_bound(self, name: str, portal: Portal) -> RemoteCursor:
         """A portal that Bind made is a cursor too, though no Execute has started it."""
@@ -205,10 +218,10 @@ class Executor:
             oids = [wire_type(column.type).oid for column in columns or ()]
         try:
             prepared = Prepared.of(statement.statement, oids)
-            self.describe(prepared, None)
+            prepared.inferred_types = self.describe(prepared, None).parameter_types
         except StatementError as error:
             raise with_offset(error, holder.text.offset if holder.text else 0) from None
-        prepared.parameter_types = statement.types
+        prepared.parameter_types, prepared.made_by = statement.types, holder.text
         self.portals.add_statement(statement.name, prepared)
         return Reply("PREPARE")
 
@@ -239,7 +252,7 @@ class Executor:
         elif rows and reply.columns:
             types = [column.type for column in reply.columns]
             binary = formats_for(portal.binary, len(types))
-            self.client.rows(encode_rows(types, rows, binary, self.variables["TimeZone"]))
+            self.client.rows(encode_rows(types, rows, binary, self.variables.style))
         portal.reply = replace(reply, rows=rest)
         return None if rest else reply.tag
 

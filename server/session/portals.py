@@ -1,10 +1,14 @@
 """A session's prepared statements and portals. A portal is a statement with its values; DECLARE makes one too."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import zip_longest
 
 from catalog.errors import SqlState, StatementError
+from catalog.records import now
+from policy.enforce.identity import Acting
 from policy.sql.definitions import Column
 from policy.sql.tokenizer import StatementText, TokenKind
 from policy.statements.cursors import Prepare
@@ -12,12 +16,21 @@ from policy.statements.parse import Statement, parse_statement
 from server.base.settings import Settings
 from server.commands.reply import Reply
 from server.ipc.requests import BoundValue
+from server.ipc.values import CursorRow, PreparedRow
+from server.pgtypes.mapping import wire_type
+from server.query.access_log import without_secrets
 from server.query.cursors import RemoteCursor
 from server.session.set_config import SetConfig, find_set_config
 from server.session.signals import Signal, find_signal
 
 # This is the measured size of a token with its two offsets, or of a bound value without its data.
 _OBJECT_BYTES = 160
+
+
+@dataclass(frozen=True)
+class _Origin:
+    at: datetime
+    acting: Acting
 
 
 @dataclass
@@ -31,12 +44,21 @@ class Prepared:
     inferred_types: tuple[str | None, ...] | None = None
     described: Sequence[Column] | None = None
     """The columns that the client was last told of, and will decode the rows by."""
+    made_by: StatementText | None = None
+    """The PREPARE or the DECLARE that holds the text, if it did not come in a Parse."""
 
     @property
     def size_bytes(self) -> int:
         """Estimates the memory that it takes. A text is held twice: whole, and as the values of its tokens."""
-        text_bytes = 2 * sys.getsizeof(self.text.text) + _OBJECT_BYTES * len(self.text.tokens) if self.text else 0
+        texts = filter(None, (self.text, self.made_by))
+        text_bytes = sum(2 * sys.getsizeof(text.text) + _OBJECT_BYTES * len(text.tokens) for text in texts)
         return text_bytes + _OBJECT_BYTES * len(self.parameter_oids)
+
+    @property
+    def known_oids(self) -> tuple[int, ...]:
+        """Returns each parameter's type, which is text if it was neither declared nor inferred."""
+        types = zip_longest(self.parameter_oids, self.inferred_types or ())
+        return tuple(oid or wire_type(inferred or "VARCHAR").oid for oid, inferred in types)
 
     @classmethod
     def of(cls, text: StatementText | None, declared_oids: Sequence[int] = ()) -> "Prepared":
@@ -61,6 +83,10 @@ class Portal:
     prepared: Prepared
     values: tuple[BoundValue, ...] = field(default=(), repr=False)
     binary: tuple[bool, ...] = ()
+    is_simple: bool = False
+    """True for a statement of a Query message, which names no formats."""
+    is_binary_cursor: bool = False
+    """True for a BINARY cursor. Only a FETCH that `is_simple` heeds it, since Bind's formats come first."""
     is_held: bool = False
     """True for a cursor WITH HOLD, which outlives its transaction."""
     is_committed: bool = False
@@ -74,8 +100,9 @@ class Portal:
 
 
 class Portals:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, acting: Callable[[], Acting]) -> None:
+        self._settings, self._acting = settings, acting
+        self._origins: dict[tuple[type, str], _Origin] = {}
         self._statements: dict[str, Prepared] = {}
         self._portals: dict[str, Portal] = {}
         self.made_count = 0
@@ -104,7 +131,7 @@ class Portals:
         """A `name` of None stands for all of them."""
         for dropped in list(self._statements) if name is None else [name]:
             self._statements.pop(dropped, None)
-            self._sizes.pop((Prepared, dropped), None)
+            self._forget(Prepared, dropped)
 
     def add(self, name: str, portal: Portal) -> None:
         if name and name in self._portals:
@@ -124,7 +151,7 @@ class Portals:
     def close(self, name: str | None) -> None:
         """A `name` of None stands for all of them."""
         for closed in list(self._portals) if name is None else [name]:
-            self._sizes.pop((Portal, closed), None)
+            self._forget(Portal, closed)
             if (portal := self._portals.pop(closed, None)) and portal.cursor:
                 portal.cursor.close()
 
@@ -142,12 +169,35 @@ class Portals:
         for name in [name for name, portal in self._portals.items() if portal.number > made_count]:
             self.close(name)
 
+    def listing(self, name: str) -> list[PreparedRow] | list[CursorRow]:
+        """Returns the rows of `pg_prepared_statements` or of `pg_cursors`."""
+        if name == "cursors":
+            portals = ((name, at, self._portals[name]) for name, at in self._listed(Portal))
+            return [CursorRow(name, _shown(p.prepared), p.is_held, p.is_binary_cursor, at) for name, at, p in portals]
+        statements = ((name, at, self._statements[name]) for name, at in self._listed(Prepared))
+        return [PreparedRow(name, _shown(p), at, p.known_oids, p.made_by is not None) for name, at, p in statements]
+
     def _charge(self, kind: type, name: str, size_bytes: int) -> None:
         if name:
             size_bytes += sys.getsizeof(name)
             if sum(self._sizes.values()) + size_bytes > self._settings.max_prepared_bytes:
                 raise _too_many("bytes in prepared statements and portals", self._settings.max_prepared_bytes)
             self._sizes[kind, name] = size_bytes
+            self._origins[kind, name] = _Origin(now(), self._acting())
+
+    def _forget(self, kind: type, name: str) -> None:
+        self._sizes.pop((kind, name), None)
+        self._origins.pop((kind, name), None)
+
+    def _listed(self, kind: type) -> Iterator[tuple[str, datetime]]:
+        """A text may hold values of the identity that sent it, so no other identity sees it."""
+        own = ((key, origin) for key, origin in self._origins.items() if origin.acting == self._acting())
+        return ((name, origin.at) for (its_kind, name), origin in own if its_kind is kind)
+
+
+def _shown(prepared: Prepared) -> str:
+    text = prepared.made_by or prepared.text
+    return without_secrets(text, is_malformed=True) if text else ""
 
 
 def with_offset(error: StatementError, offset: int) -> StatementError:

@@ -71,7 +71,7 @@ class Session:
         self.transaction.has_several_statements = len(statements) > 1
         for prepared in statements:
             prepared.parameter_oids = ()
-            tag = self._run_one(Portal(prepared), is_last=prepared is statements[-1])
+            tag = self._run_one(Portal(prepared, is_simple=True), is_last=prepared is statements[-1])
             if prepared is statements[-1]:
                 self.transaction.end_implicit()  # It comes first, so that no client sees success for a failed commit.
             self.watch.after()

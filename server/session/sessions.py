@@ -73,11 +73,11 @@ class Sessions:
         mounts, variables = self._start(login, startup)
         attachments = Attachments(store, mounts, settings.max_attached_shares)
         attachments.connect(startup.get("database") or mounts.principal.login_name)
-        timer, portals = StatementTimer(client), Portals(settings)
+        timer, portals = StatementTimer(client), Portals(settings, lambda: mounts.acting)
         log = AccessLog(self.recorder, mounts, client.address)
         holds = SnapshotHolds(self.supervisor, mounts, lambda: transaction.needs_one_snapshot)
         links = EngineLinks(self.supervisor, self.snapshot_files, mounts, variables, holds, timer, client.process_id)
-        answer = Callbacks(store, self.recorder, mounts, holds, links, log, self.activity).answer
+        answer = Callbacks(store, self.recorder, mounts, holds, links, log, self.activity, portals.listing).answer
         own = OwnTransaction(mounts, links)
         dispatcher = Dispatcher(client, mounts, holds, links, own, timer, log, answer, self._results, self.metrics)
         transaction: Transaction = Transaction(dispatcher, variables, portals)

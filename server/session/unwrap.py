@@ -18,7 +18,8 @@ from policy.statements.sql import Sql
 from server.base.settings import Settings
 from server.ipc.requests import Explanation
 from server.query.access.mounts import NO_DATABASE, Mounts
-from server.query.variables import Variables, schemas_in
+from server.query.variable_values import schemas_in
+from server.query.variables import Variables
 from server.session import show
 from server.session.portals import Portals, Prepared, with_offset
 from server.session.set_config import SetConfig
@@ -63,9 +64,10 @@ class Unwrapper:
                 found = self._inner(inner, "EXPLAIN")
                 return replace(found, explanation=Explanation(analyze, _is_json(explain_format)))
             case Declare(query=inner) | CopyToStdout(source=StatementText() as inner):
-                found = self._inner(inner, "a cursor or COPY")
+                state = SqlState.SYNTAX_ERROR if isinstance(statement, Declare) else SqlState.FEATURE_NOT_SUPPORTED
+                found = self._inner(inner, "a cursor or COPY", state)
                 if not found.is_query:
-                    raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "a cursor or COPY … TO STDOUT takes a query")
+                    raise StatementError(state, "a cursor or COPY … TO STDOUT takes a query")
                 return found
             case CopyToStdout(source=CopyTable(name, columns)):
                 select_list = ", ".join(map(quote_identifier, columns)) or "*"
@@ -115,11 +117,11 @@ class Unwrapper:
                 raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "the statement has too many SHOW subqueries")
         return "".join([*parts, text.text[at:]]) if parts else None
 
-    def _inner(self, text: StatementText, holder: str) -> EngineSql:
+    def _inner(self, text: StatementText, holder: str, state: SqlState = SqlState.FEATURE_NOT_SUPPORTED) -> EngineSql:
         statement = parse_statement(text)
         found = self.find(statement) if isinstance(statement, Sql | Execute | ShowTables) else None
         if found is None:
-            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, f"{holder} cannot take this statement")
+            raise StatementError(state, f"{holder} cannot take this statement")
         return EngineSql(found.text, found.is_query, None if found.offset is None else text.offset)
 
     def _with_arguments(self, name: str, arguments: tuple[str, ...]) -> EngineSql:

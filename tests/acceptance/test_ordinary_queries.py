@@ -3,6 +3,7 @@
 import duckdb
 import pytest
 
+from server.pgtypes.codec import Style
 from server.pgtypes.encoder import ARROW_SETTINGS, CellEncoder
 from tests.support.case_file import read_queries
 from tests.support.harness import CASES, create_acme_sales
@@ -38,7 +39,7 @@ def as_sent(embedded, sql):
     for name, value in ARROW_SETTINGS.items():
         embedded.execute(f"SET {name} = '{value}'")
     result = embedded.sql(sql)
-    encoder = CellEncoder([str(kind) for kind in result.types], [False] * len(result.types), "UTC")
+    encoder = CellEncoder([str(kind) for kind in result.types], [False] * len(result.types), Style())
     return result.columns, [tuple(row) for batch in result.to_arrow_reader() for row in encoder.rows(batch)]
 
 

@@ -19,7 +19,8 @@ def url(server):
 
 
 def as_text(connection, source):
-    cursor = connection.execute(f"SELECT typeof(COLUMNS(*)) || ' ' || coalesce(COLUMNS(*)::VARCHAR, '-') FROM {source}")
+    text = "replace(coalesce(COLUMNS(*)::VARCHAR, '-'), chr(0), '<NUL>')"
+    cursor = connection.execute(f"SELECT typeof(COLUMNS(*)) || ' ' || {text} FROM {source}")
     names = connection.column(f"SELECT column_name FROM (DESCRIBE FROM {source})")
     return dict(zip(names, zip(*sorted(cursor.fetchall()), strict=True), strict=True))
 

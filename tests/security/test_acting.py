@@ -61,6 +61,15 @@ def test_each_identity_function_and_each_policy_follows_the_one_acted_for(pool):
         assert (pool.rows(WHO), pool.value(ROWS), pool.value(ROWS)) == ([who], rows, rows), sql
 
 
+def test_statements_and_cursors_of_one_identity_are_not_listed_to_the_next(pool):
+    listed = "SELECT name FROM pg_prepared_statements WHERE from_sql UNION ALL SELECT name FROM pg_cursors"
+    pool.execute("SET ROLE ann; PREPARE p AS SELECT 'of ann'; DECLARE c CURSOR WITH HOLD FOR SELECT 'of ann'")
+    assert sorted(pool.column(listed)) == ["c", "p"]
+    for switch in ("SET duckshare.attribute.tenant = 2", "RESET ALL; SET ROLE bob", "RESET ROLE"):
+        pool.execute(switch)
+        assert pool.column(listed) == [], switch
+
+
 def test_switch_ends_and_is_undone_as_a_setting_is(server, pool):
     for sql, name in [
         ("BEGIN; SET LOCAL ROLE ann", "ann"),

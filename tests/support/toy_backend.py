@@ -92,6 +92,9 @@ class ToySession:
         self.calls.append(("bind", portal))
         self.portals[portal] = (self._find(self.statements, statement), values, any(binary_results))
 
+    def start_portal(self, name):
+        pass
+
     def describe_statement(self, name):
         sql = self._find(self.statements, name)
         return [25] * sql.count("$"), self._fields(sql)

@@ -9,6 +9,7 @@ from functools import cache
 import duckdb
 from hypothesis import strategies as st
 
+from server.pgtypes.codec import Style
 from server.pgtypes.encoder import ARROW_SETTINGS, FEW_ROWS, RowEncoder
 
 
@@ -47,9 +48,9 @@ def data_rows(data):
     return rows
 
 
-def encode_both_ways(types, batch, binary, time_zone="UTC"):
+def encode_both_ways(types, batch, binary, time_zone="UTC", **style):
     """Returns the rows' cells, having checked that a large batch and small ones give the same bytes."""
-    encoder = RowEncoder(types, [binary] * len(types), time_zone)
+    encoder = RowEncoder(types, [binary] * len(types), Style(time_zone, **style))
     assert batch.num_rows > FEW_ROWS
     small = b"".join(encoder.encode(batch.slice(start, FEW_ROWS)) for start in range(0, batch.num_rows, FEW_ROWS))
     rows = data_rows(encoder.encode(batch))
@@ -65,8 +66,10 @@ def column_of(duckdb_type, texts):
     return types, batch.slice(len(lead))
 
 
-def cells(duckdb_type, texts, binary, time_zone="UTC"):
-    return [row[0] for row in encode_both_ways(*column_of(duckdb_type, texts), binary, time_zone)[: len(texts)]]
+def cells(duckdb_type, texts, binary, time_zone="UTC", **style):
+    return [
+        row[0] for row in encode_both_ways(*column_of(duckdb_type, texts), binary, time_zone, **style)[: len(texts)]
+    ]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import json
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, timezone
 from typing import Any
 
 import duckdb
@@ -22,7 +21,7 @@ from policy.sql.duckdb_trees import GENERATED_PREFIX, Node
 from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.duck import errors
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG, SERVER_TIME_ZONE
-from server.pgtypes.zones import find_zone
+from server.pgtypes.zones import duckdb_zone_name
 
 Values = Mapping[str, object]
 
@@ -216,7 +215,7 @@ class Connection:
         self.run(f"DETACH DATABASE IF EXISTS {quote_identifier(catalog)}")
 
     def set_time_zone(self, name: str) -> None:
-        self.apply("time zone", name, f"SET SESSION TimeZone = {quote_literal(_icu_name(name))}")
+        self.apply("time zone", name, f"SET SESSION TimeZone = {quote_literal(duckdb_zone_name(name))}")
 
     def set_identity(self, identity: Identity, needs_attributes: bool = True) -> None:
         """Defines the identity functions as temporary macros, which fold to constants and come before built-ins.
@@ -336,12 +335,6 @@ class Connection:
 
 def no_batches() -> Generator[pa.RecordBatch, None, None]:
     yield from ()
-
-
-def _icu_name(time_zone: str) -> str:
-    """Returns ICU's name for a zone. A fixed POSIX offset counts westwards, and ICU's counts eastwards."""
-    zone = find_zone(time_zone)
-    return zone.tzname(None).replace("UTC", "GMT", 1) if isinstance(zone, timezone) and zone is not UTC else time_zone
 
 
 def only_columns(columns: Sequence[Column], present: Collection[str]) -> str:

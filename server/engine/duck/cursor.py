@@ -13,6 +13,7 @@ from server.base.settings import MIB
 from server.ipc.replies import Fetched, ValueRows
 from server.ipc.requests import ArrowRows, Fetch, Output, Rows, Values
 from server.ipc.values import EngineConfig, SessionInfo
+from server.pgtypes.codec import Style
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import RowEncoder, formats_for
 from server.pgtypes.rows import batch_from_rows, rows_from_batch
@@ -37,7 +38,7 @@ class Cursor:
         return iter([batch_from_rows([column.type for column in columns], rows)])
 
     def fetch(self, request: Fetch, session: SessionInfo, send: Callable[[Chunk], None]) -> Fetched:
-        encode, header, trailer = self._encoder(request.output, session.time_zone)
+        encode, header, trailer = self._encoder(request.output, session.style)
         self.fetched_count = 0
         send(header)
         while not request.max_rows or self.fetched_count < request.max_rows:
@@ -94,7 +95,7 @@ class Cursor:
             raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Add a LIMIT, or ask an admin.")
 
     def _encoder(
-        self, output: Output, time_zone: str
+        self, output: Output, style: Style
     ) -> tuple[Callable[[pa.RecordBatch], Chunk], bytes, Callable[[], bytes]]:
         """Returns the encoder, the header and a function for the trailer.
 
@@ -102,11 +103,11 @@ class Cursor:
         """
         types = [column.type for column in self.columns]
         if isinstance(output, Rows):
-            return RowEncoder(types, formats_for(output.binary, len(types)), time_zone).encode, b"", bytes
+            return RowEncoder(types, formats_for(output.binary, len(types)), style).encode, b"", bytes
         if isinstance(output, Values):
-            return lambda batch: ValueRows(rows_from_batch(types, batch, output.as_text, time_zone)), b"", bytes
+            return lambda batch: ValueRows(rows_from_batch(types, batch, output.as_text, style)), b"", bytes
         if isinstance(output, CopyFormat):
-            encoder = CopyEncoder([column.name for column in self.columns], types, output, time_zone)
+            encoder = CopyEncoder([column.name for column in self.columns], types, output, style)
             return encoder.encode, encoder.header(), encoder.trailer
         return serialize if isinstance(output, ArrowRows) else lambda _: b"", b"", bytes
 

@@ -12,12 +12,15 @@ from server.engine.duck.parameter_types import infer_types, sample_of
 from server.engine.pg_catalog.column_types import system_query_type
 from server.engine.stoppable import Stoppable
 from server.ipc.requests import Query
-from server.pgtypes.parameters import declared_type, decode_parameter
+from server.pgtypes.parameters import declared_type, decode_parameter, has_several_dimensions
 
 Casts = Mapping[int, str]
 
 # Such text means the same to DuckDB as to PostgreSQL in any type. `12.504` does not: DuckDB rounds it to the column.
-_PLAIN_TEXT = re.compile(rb"|-?\d+|\d{4}-\d\d-\d\d|(?!P[-\dT])[A-Za-z].*", re.DOTALL)
+# Nor does what may be a date that only PostgreSQL reads, such as `20240105` or `Jan 5 2024`.
+_PLAIN_TEXT = re.compile(
+    rb"|(?![12]\d{3}[01]\d[0-3]\d$)-?\d+|\d{4}-\d\d-\d\d|(?!P[-\dT]|[A-Za-z]{3,9}[-,/ ].*\d)[A-Za-z].*", re.DOTALL
+)
 _COMPARED = re.compile(r"[=<>]\s*$")
 _OPERATOR = re.compile(r"\s*[-+*/%^&|<>]")
 
@@ -46,6 +49,11 @@ def bind_arguments(
         raise StatementError(SqlState.UNDEFINED_PARAMETER, f"there is no parameter ${min(beyond)}")
     declared = {n: kind for n, oid in enumerate(query.parameter_oids, 1) if (kind := declared_type(oid))}
     inferred = query.inferred_types
+    for number, value in enumerate(query.values or (), 1):
+        # Such an array is no value of its declared type to DuckDB, so its place must say whether it fits.
+        if declared.get(number, "").endswith("[]") and has_several_dimensions(value.data, value.binary):
+            del declared[number]
+            inferred = None
     if inferred is None:
         needs_types = _needs_types(query, references, declared)
         found = infer_types(*to_infer_from(declared), used - declared.keys()) if needs_types else {}

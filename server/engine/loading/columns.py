@@ -23,7 +23,6 @@ Evaluate = Callable[[str, pa.Array], pa.Array]
 """Runs a DuckDB expression of `c0` on each value."""
 
 _DAY = r"\d{4,}-\d\d-\d\d( \(BC\))?"
-_CLOCK = r"\d\d:\d\d:\d\d(\.\d+)?"
 _OFFSET = r"(Z|[+-]\d\d(:\d\d)?)?"
 _TIMES_OF_DAY = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
@@ -125,14 +124,16 @@ def _usual(kind: DuckType) -> str:
         return r"-?\d+"
     if kind.name == "DECIMAL":
         return rf"-?\d+(\.\d{{0,{kind.numbers[1]}}})?"
+    # DuckDB would cut a fraction that is too fine for the type, where PostgreSQL rounds it.
+    clock = rf"\d\d:\d\d:[0-5]\d(\.\d{{1,{9 if kind.name.endswith('_NS') else 6}}})?"
     return {
         "float4": r"-?\d{1,18}(\.\d+)?",
         "float8": r"-?\d{1,99}(\.\d+)?(e[+-]?\d\d?)?",
         "bool": "t|f|true|false|TRUE|FALSE|0|1",
         "date": _DAY,
-        "time": _CLOCK,
-        "timestamp": f"{_DAY}([ T]{_CLOCK})?",
-        "timestamptz": f"{_DAY}([ T]{_CLOCK}{_OFFSET})?",
+        "time": clock,
+        "timestamp": f"{_DAY}([ T]{clock})?",
+        "timestamptz": f"{_DAY}([ T]{clock}{_OFFSET})?",
         "uuid": "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
     }.get(pg_type(kind).typname, r"[^\s\S]")
 

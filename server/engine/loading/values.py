@@ -6,14 +6,13 @@ morning. Functions here raise ValueError, struct.error or OverflowError, as the 
 
 import json
 import re
-from contextlib import suppress
-from datetime import datetime
 
+from policy.postgres.time_input.moments import read_moment
 from server.pgtypes.codec import Value
 from server.pgtypes.document_loader import document_from_text
 from server.pgtypes.duck_type import DuckType
 from server.pgtypes.families.arrays import array_from_binary, array_from_text, array_item_oid
-from server.pgtypes.loaders import LOADERS
+from server.pgtypes.loaders import LOADERS, loader_for
 from server.pgtypes.mapping import PG_TYPES_BY_OID, is_pg_array, pg_type
 
 INTEGERS = frozenset(
@@ -23,7 +22,6 @@ FRACTIONS = frozenset({"DECIMAL", "FLOAT", "DOUBLE"})
 NO_VALUE = re.compile(r"#?n/?a|null|none|nan|-+|\?|\\N|", re.IGNORECASE)
 # pandas writes 1.0 for an integer. Three zeros may be a thousand.
 _WHOLE = re.compile(r"\s*\+?(-?[0-9]+)(?:\.00?)?\s*")
-_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def is_moment(kind: DuckType) -> bool:
@@ -48,7 +46,7 @@ def from_text(text: str, kind: DuckType) -> str | None:
         return match[1]
     if is_moment(kind):
         return _moment(text, kind)
-    return _spelled(LOADERS[pg_type(kind).typname].from_text(text))
+    return _spelled(loader_for(pg_type(kind).typname, kind).from_text(text))
 
 
 def from_binary(data: bytes, kind: DuckType) -> str | None:
@@ -68,19 +66,14 @@ def _spelled(value: Value) -> str:
 
 
 def _moment(text: str, kind: DuckType) -> str:
-    if re.search("[A-Za-z]{3}", text):
-        for spelling in _NAMED_MONTHS:
-            with suppress(ValueError):
-                return datetime.strptime(re.sub(r"[-,.\s]+", " ", text.strip()), spelling).date().isoformat()
-    moment = str(LOADERS["timestamptz"].from_text(re.sub(r"^(\s*\d{4})\.(\d\d?)\.", r"\1-\2-", text)))
-    if pg_type(kind).typname == "timestamptz" or ":" not in moment:
-        return moment
-    # PostgreSQL would drop an offset or a time of day that the column has no room for.
-    clock = r" 00:00:00(?:\.0+)?" if kind.name == "DATE" else ""
-    match = re.fullmatch(rf"(\S+(?: \(BC\))?(?: [0-9:.]+)??){clock}(?:\+00:00)?", moment)
-    if not match:
-        raise ValueError
-    return match[1]
+    text, typname = re.sub(r"\.\s", " ", text), pg_type(kind).typname  # Files have dates such as `Jan. 5, 2024`.
+    spelled = str(loader_for(typname, kind).from_text(text))
+    if typname != "timestamptz" and spelled not in ("infinity", "-infinity", "epoch"):
+        moment = read_moment(text)
+        # PostgreSQL would drop an offset or a time of day that the column has no room for.
+        if moment.zone not in (None, 0) or (typname == "date" and (moment.seconds or moment.fraction.strip(".0"))):
+            raise ValueError
+    return spelled
 
 
 def _nested(text: str, kind: DuckType) -> str | None:

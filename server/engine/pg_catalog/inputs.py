@@ -16,6 +16,7 @@ from server.engine.pg_catalog.cache import SystemTableCache
 from server.engine.pg_catalog.database import Database
 from server.engine.pg_catalog.visible import SessionView, VisibleDatabase
 from server.ipc.values import Activity
+from server.ipc.variables import DEFAULTS
 
 Row = Mapping[str, object]
 
@@ -34,6 +35,8 @@ class Fact(Enum):
     CONNECTABLE = auto()
     ACTIVITY = auto()
     START = auto()
+    PREPARED_STATEMENTS = auto()
+    CURSORS = auto()
 
 
 class Facts:
@@ -79,11 +82,11 @@ class Facts:
                 return tuple(session_view.activity())
             case Fact.START:
                 return session_view.start_time()
+            case Fact.PREPARED_STATEMENTS | Fact.CURSORS:
+                return tuple(session_view.listing(fact.name.lower()))
 
 
 _NO_DATABASE = object()
-# These describe the rows of the system tables. SQLAlchemy compares each table's access method with the first setting.
-_SYSTEM_TABLE_SETTINGS = {"default_table_access_method": "heap", "default_tablespace": ""}
 
 
 class TableInputs:
@@ -142,7 +145,7 @@ class TableInputs:
 
     @property
     def settings(self) -> Mapping[str, str]:
-        return {**_SYSTEM_TABLE_SETTINGS, **dict(self._values[Fact.SETTINGS])}
+        return {**DEFAULTS, **dict(self._values[Fact.SETTINGS])}
 
     @property
     def roles(self) -> Mapping[str, bool]:
@@ -161,6 +164,9 @@ class TableInputs:
     @property
     def start_time(self) -> float:
         return float(self._values[Fact.START])
+
+    def listed_rows(self, fact: Fact) -> Iterable[Row]:
+        return map(vars, self._values[fact])
 
     def _open(self, visible: VisibleDatabase) -> Database:
         def build() -> Database:

@@ -97,6 +97,19 @@ class FloatCodec(Codec):
         return buffers.with_nulls(buffers.cells_from_records(buffers.numbers(array, self._dtype).byteswap()), array)
 
 
+class RoundedFloatCodec(FloatCodec):
+    """With `extra_float_digits` at zero or below, PostgreSQL prints a fixed count of significant digits."""
+
+    def __init__(self, wire_bytes: int, extra_digits: int) -> None:
+        super().__init__(wire_bytes)
+        self._digits = max(1, self._plain_end + extra_digits)
+
+    def text(self, value: float) -> bytes:
+        return b"%.*g" % (self._digits, value) if math.isfinite(value) else super().text(value)
+
+    text_column = FloatCodec.text_one_by_one
+
+
 def _pad_exponent(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, r"e-(\d)$", r"e-0\1")
 

@@ -1,21 +1,21 @@
-"""Intervals: months, days and microseconds, each with its own sign. They print in IntervalStyle postgres."""
+"""Intervals: months, days and microseconds, each with its own sign."""
 
-import re
 import struct
-from collections.abc import Iterator
-from fractions import Fraction
+from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from policy.postgres.time_input.calendar import DAY, SECOND, clock_text
+from policy.postgres.time_input import time_text
+from policy.postgres.time_input.calendar import SECOND, clock_text
+from policy.postgres.time_input.intervals import Interval
+from policy.postgres.time_input.spelling import spell_interval
 from server.pgtypes import arrow_buffers as buffers
 from server.pgtypes.arrow_buffers import Numbers
 from server.pgtypes.codec import Codec, Loader
 from server.pgtypes.families.datetimes import clock_column
-
-Interval = tuple[int, int, int]
 
 _ARROW_LAYOUT = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<u8")])
 _WIRE_LAYOUT = np.dtype([("microseconds", ">i8"), ("days", ">i4"), ("months", ">i4")])
@@ -54,6 +54,39 @@ class IntervalCodec(Codec):
         return buffers.with_nulls(buffers.cells_from_records(records), array)
 
 
+class IsoIntervalCodec(IntervalCodec):
+    def text(self, value: Interval) -> bytes:
+        counts = zip(_counts(value), "YMDHMS", strict=True)
+        parts = [f"{count:f}{unit}" if count else "" for count, unit in counts]
+        day, clock = "".join(parts[:3]), "".join(parts[3:])
+        return (f"P{day}T{clock}" if clock else f"P{day or 'T0S'}").encode()
+
+    text_column = IntervalCodec.text_one_by_one
+
+
+class VerboseIntervalCodec(IntervalCodec):
+    def text(self, value: Interval) -> bytes:
+        """If the first field is negative, every sign is reversed and the text ends in `ago`."""
+        counts = zip(_counts(value), ("year", "mon", "day", "hour", "min", "sec"), strict=True)
+        fields = [(count, unit) for count, unit in counts if count]
+        sign = -1 if fields and fields[0][0] < 0 else 1
+        words = [
+            f"{sign * count:f} {unit}{'' if (abs(count) if unit == 'sec' else sign * count) == 1 else 's'}"
+            for count, unit in fields
+        ]
+        return f"@ {' '.join(words) or 0}{' ago' * (sign < 0)}".encode()
+
+    text_column = IntervalCodec.text_one_by_one
+
+
+def _counts(value: Interval) -> tuple[Decimal, ...]:
+    """Returns years, months, days, hours, minutes and seconds. Decimals divide towards zero, so each keeps its sign."""
+    months, days, microseconds = map(Decimal, value)
+    hours, rest = divmod(microseconds, 3600 * SECOND)
+    minutes, rest = divmod(rest, 60 * SECOND)
+    return (*divmod(months, 12), days, hours, minutes, rest / SECOND)
+
+
 def _before_clock(months: int, days: int, clock_sign: int) -> bytes:
     """Returns the text up to the clock time's digits. A positive field shows its sign only after a negative one."""
     years = abs(months) // 12 * (-1 if months < 0 else 1)
@@ -75,78 +108,7 @@ def _parts(array: pa.Array) -> tuple[Numbers, Numbers, Numbers]:
     return stored["months"], stored["days"], microseconds
 
 
-_UNITS: tuple[tuple[str, Interval], ...] = (
-    ("millennium millennia mil mils", (12_000, 0, 0)),
-    ("century centuries c cent", (1200, 0, 0)),
-    ("decade decades dec decs", (120, 0, 0)),
-    ("year years y yr yrs", (12, 0, 0)),
-    ("quarter quarters", (3, 0, 0)),
-    ("month months mon mons", (1, 0, 0)),
-    ("week weeks w", (0, 7, 0)),
-    ("day days d", (0, 1, 0)),
-    ("hour hours h hr hrs", (0, 0, 3600 * SECOND)),
-    ("minute minutes m min mins", (0, 0, 60 * SECOND)),
-    ("second seconds s sec secs", (0, 0, SECOND)),
-    ("millisecond milliseconds ms msec msecs", (0, 0, 1000)),
-    ("microsecond microseconds us usec usecs", (0, 0, 1)),
+INTERVAL_CODECS = {"postgres": IntervalCodec, "postgres_verbose": VerboseIntervalCodec, "iso_8601": IsoIntervalCodec}
+INTERVAL = Loader(
+    "INTERVAL", partial(time_text, kind="interval"), lambda data: spell_interval(*reversed(struct.unpack("!qii", data)))
 )
-_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
-_FIELD = re.compile(
-    rf"""(?P<sign>[+-]?) \s*
-    (?: (?P<hours>\d+) : (?P<minutes>[0-5]?\d) (?: : (?P<seconds>[0-5]?\d(?:\.\d*)?) )?
-      | (?P<years>\d+) - (?P<months>1[01]|0?\d) \b
-      | (?P<count>{_NUMBER}) \s* (?P<unit>[a-z]*) ) [\s,]*""",
-    re.ASCII | re.VERBOSE,
-)
-_ISO_8601 = re.compile(
-    "p(?=.)(?:(#)y)?(?:(#)m)?(?:(#)w)?(?:(#)d)?(?:t(?:(#)h)?(?:(#)m)?(?:(#)s)?)?".replace("#", f"-?{_NUMBER}"), re.ASCII
-)
-
-
-def _fields(text: str) -> Iterator[tuple[Fraction, str]]:
-    if iso := _ISO_8601.fullmatch(text):
-        units = ("y", "mon", "w", "d", "h", "m", "s")
-        yield from ((Fraction(count), unit) for count, unit in zip(iso.groups(), units, strict=True) if count)
-        return
-    position = 0
-    while position == 0 or position < len(text):
-        field = _FIELD.match(text, position)
-        if not field:
-            raise ValueError
-        position, sign = field.end(), -1 if field["sign"] == "-" else 1
-        if field["count"]:
-            # A bare number counts seconds at the end, and days before a clock time.
-            following = _FIELD.match(text, position)
-            bare = "s" if position == len(text) else "d" if following and following["hours"] else ""
-            yield sign * Fraction(field["count"]), field["unit"] or bare
-        for unit in ("years", "months", "hours", "minutes", "seconds"):
-            if field[unit]:
-                yield sign * Fraction(field[unit]), unit
-
-
-def _from_text(text: str) -> str:
-    text = text.strip().lower().removeprefix("@").lstrip()
-    direction = -1 if text.endswith(" ago") else 1
-    months = days = microseconds = 0
-    seen = set()
-    for count, word in _fields(text.removesuffix(" ago")):
-        unit = next((size for words, size in _UNITS if word in words.split()), None)
-        if unit is None or unit in seen:
-            raise ValueError
-        seen.add(unit)
-        # As in PostgreSQL, part of a year rounds to months, and part of a month or a day spills into smaller units.
-        exact_months = round(count * unit[0]) if unit[0] > 1 else count * unit[0]
-        exact_days = count * unit[1] + (exact_months - int(exact_months)) * 30
-        months += int(exact_months)
-        days += int(exact_days)
-        microseconds += round(count * unit[2] + (exact_days - int(exact_days)) * DAY)
-    return _for_duckdb(direction * months, direction * days, direction * microseconds)
-
-
-def _for_duckdb(months: int, days: int, microseconds: int) -> str:
-    if not (-(2**31) <= months < 2**31 and -(2**31) <= days < 2**31 and abs(microseconds) < 2**63):
-        raise OverflowError
-    return f"{months} months {days} days {microseconds} microseconds"
-
-
-INTERVAL = Loader("INTERVAL", _from_text, lambda data: _for_duckdb(*reversed(struct.unpack("!qii", data))))

@@ -5,21 +5,35 @@ import json
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from server.pgtypes.codec import Codec, Loader
+from catalog.errors import SqlState, StatementError
+from server.pgtypes import arrow_buffers as buffers
+from server.pgtypes.codec import Codec, Loader, json_string
 
 
 class TextCodec(Codec):
     """Writes text and enums, and also the type of a bare NULL."""
 
+    def __init__(self, allows_nul: bool = False) -> None:
+        self._refuses_nul = not allows_nul
+
     def text(self, value: str) -> bytes:
+        if "\0" in value and self._refuses_nul:
+            raise _has_nul()
         return value.encode()
 
     binary = text
 
+    def json(self, value: str) -> bytes:
+        return json_string(value.encode())
+
     def text_column(self, array: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
-        return pc.cast(array, pa.binary())
+        cells = pc.cast(array, pa.binary())
+        bounds = buffers.offsets(cells)
+        if self._refuses_nul and bounds[0] < bounds[-1] and not buffers.content(cells)[bounds[0] : bounds[-1]].min():
+            raise _has_nul()
+        return cells
 
     binary_column = text_column
 
@@ -27,6 +41,11 @@ class TextCodec(Codec):
 class JsonCodec(TextCodec):
     def json(self, value: str) -> bytes:
         return value.encode()
+
+
+def _has_nul() -> StatementError:
+    message = "a text value holds a NUL character, which PostgreSQL's text cannot"
+    return StatementError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message, "Remove it with replace(…, chr(0), '').")
 
 
 def _checked_json(text: str) -> str:

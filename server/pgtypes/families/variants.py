@@ -1,13 +1,12 @@
 """Variants and geometries, whose stored forms are left to DuckDB to print."""
 
 import re
-from functools import cache
 
-import duckdb
 import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
 from server.pgtypes.families.strings import JsonCodec, TextCodec
+from server.pgtypes.scratch_database import scratch_database
 
 _STRING_OR_NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
 
@@ -55,21 +54,6 @@ def _print_in_duckdb(array: pa.Array, extension: str, expression: str) -> list[s
         return []
     metadata = {"ARROW:extension:name": extension, "ARROW:extension:metadata": "{}"}
     table = pa.Table.from_arrays([array], schema=pa.schema([pa.field("value", array.type, metadata=metadata)]))
-    with _scratch_database().cursor() as cursor:
+    with scratch_database().cursor() as cursor:
         # Given the table itself, DuckDB would load pyarrow.dataset, and with it pandas.
         return [row[0] for row in cursor.from_arrow(table.__arrow_c_stream__()).project(expression).fetchall()]
-
-
-@cache
-def _scratch_database() -> duckdb.DuckDBPyConnection:
-    """Returns a DuckDB that has no data and runs only the expressions above. It is cached, as opening one is slow."""
-    return duckdb.connect(
-        config={
-            "enable_external_access": False,
-            "autoload_known_extensions": False,
-            "autoinstall_known_extensions": False,
-            "python_enable_replacements": False,
-            "threads": 1,
-            "lock_configuration": True,
-        }
-    )

@@ -6,8 +6,9 @@ import asyncpg
 import psycopg
 import pytest
 
+from tests.support import raw_client
 from tests.support.shop import Endpoint
-from tests.support.transcripts import replay
+from tests.support.transcripts import log_in, replay
 
 EDIT = "ALTER SHARE shop ADD OR REPLACE SECURE VIEW REPLACES customers AS (SELECT {} FROM customers WHERE id = 1)"
 
@@ -110,3 +111,39 @@ def test_interval_too_long_for_another_engine_is_refused(server, owner):
     owner.execute("INSERT INTO spans VALUES (to_hours(2600000))")
     with pytest.raises(psycopg.errors.DatetimeFieldOverflow):
         omar.execute("INSERT INTO copied FROM shop.spans")
+
+
+def test_portal_reads_the_data_as_of_its_bind(server, owner, maria):
+    (before,) = owner.column("SELECT count(*) FROM orders")
+    client = log_in(Endpoint(server.port, password="maria-secret"))
+    bind = raw_client.parse("SELECT count(*) FROM orders") + raw_client.bind(portal="p") + raw_client.SYNC
+    client.ask(raw_client.query("BEGIN"))
+    client.ask(bind)
+    owner.execute("INSERT INTO orders (id) VALUES (15)")
+    assert maria.column("SELECT count(*) FROM orders") == [before + 1]
+    answers = client.send(raw_client.execute("p") + raw_client.SYNC).until("Z")
+    assert answers[0][1].endswith(b"\0\0\0\1%d" % before)
+    client.socket.close()
+
+
+def test_array_of_two_dimensions_is_a_list_of_lists_or_an_error(maria):
+    square = [["a", "b\u00a0"], ["c", "d"]]
+    connection = maria.connection
+    assert connection.execute("SELECT %s::text[]", [square[0]]).fetchone() == (square[0],)
+    for placeholder in ("%t", "%b"):
+        assert connection.execute(f"SELECT {placeholder}::text[][]", [square]).fetchone() == (square,)
+        for sql in (f"SELECT {placeholder}::text[]", f"SELECT 'a' = ANY({placeholder})"):
+            with pytest.raises(psycopg.errors.FeatureNotSupported, match="more than one dimension"):
+                connection.execute(sql, [square])
+
+
+def test_parameters_and_copy_read_times_as_postgresql_does(owner):
+    row = ["2024-07-01 10:00 BST", "Jan 5 2024", "2024-01-01 00:00:00.1234567", "10:30.5", "00:00:00.123456789"]
+    owner.execute("CREATE TABLE times (a TIMESTAMPTZ, b DATE, c TIMESTAMP, d INTERVAL, e TIME_NS)")
+    owner.connection.execute("INSERT INTO times VALUES (%s, %s, %s, %s, %s)", row)
+    with owner.connection.cursor().copy("COPY times FROM STDIN") as copy:
+        copy.write_row(row)
+    read = ("2024-07-01 09:00:00+00", "2024-01-05", "2024-01-01 00:00:00.123457", "00:10:30.5", "00:00:00.123456789")
+    sql = "SELECT COLUMNS(*)::TEXT FROM times WHERE b = %s"
+    for day in ("Jan 5 2024", "20240105"):
+        assert owner.connection.execute(sql, [day]).fetchall() == [read] * 2

@@ -2,6 +2,7 @@
 
 import duckdb
 
+from server.pgtypes.codec import Style
 from server.pgtypes.encoder import ARROW_SETTINGS, CellEncoder
 from tests.security.twin.wire import arranged
 from tests.security.twin.worlds import ATTRIBUTES, MACROS, VISIBLE, define_permitted
@@ -36,7 +37,7 @@ class Oracle:
         """As the wire would write them, or None if the statement fails."""
         try:
             result = self._connection.execute(f"SET TimeZone = '{zone}'").sql(step.sql)
-            encoder = CellEncoder([str(kind) for kind in result.types], [False] * len(result.types), zone)
+            encoder = CellEncoder([str(kind) for kind in result.types], [False] * len(result.types), Style(zone))
             return arranged([tuple(row) for batch in result.to_arrow_reader() for row in encoder.rows(batch)], step)
         except (duckdb.Error, OSError):
             return None

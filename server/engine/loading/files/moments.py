@@ -9,12 +9,12 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catalog.errors import StatementError
+from policy.postgres.time_input.zones import FULL_NAMES
+from policy.sql.quoting import fold
 from server.engine.loading.columns import matching, read_distinct
 from server.engine.loading.errors import shown
 from server.engine.loading.files.spellings import Distinct, Found, Objection, Spelling
 from server.ipc.load_options import LoadOptions
-from server.pgtypes.zones import find_zone
 
 _CLOCK = (
     r"(?P<hour>\d\d?)(?P<minute>:[0-5]\d)(?P<second>:[0-5]\d(?:[.,]\d{1,9})?)?"
@@ -134,10 +134,7 @@ def _hour(text: str) -> str | None:
 def _zone(text: str) -> str | None:
     if "/" not in text:
         return _OFFSETS.get(text) if text.isalpha() and text != "Z" else text
-    try:
-        return f" {find_zone(text)}"
-    except StatementError:
-        return None
+    return f" {FULL_NAMES[fold(text)]}" if fold(text) in FULL_NAMES else None
 
 
 def _day(text: str, order: str, is_order_given: bool) -> str | None:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+from policy.sql.quoting import fold
 from server.engine.pg_catalog.database import database_oid, role_oid
 from server.engine.pg_catalog.inputs import ROLE_FACTS, Content, Fact, Row, TableInputs
 from server.engine.pg_catalog.relations.pg_tables import BTREE_OID, HEAP_OID
 from server.engine.pg_catalog.relations.pg_types import INTERNAL_LANGUAGE_OID, SQL_LANGUAGE_OID
 from server.engine.pg_catalog.schemas import KEYWORDS, PG_CATALOG_OID
+from server.ipc.quantities import without_unit
+from server.ipc.variables import VARIABLES, Variable
 
 _UTF8 = 6
 _DEFAULT_TABLESPACE_OID = 1663
@@ -39,8 +42,20 @@ def _groups(inputs: TableInputs) -> Iterator[Row]:
 
 def _settings(inputs: TableInputs) -> Iterator[Row]:
     for name, value in inputs.settings.items():
-        kind = "bool" if value in ("on", "off") else "integer" if value.isdecimal() else "string"
-        yield {"name": name, "setting": value, "vartype": kind}
+        variable = VARIABLES.get(fold(name), Variable(name, ""))
+        has_range = variable.kind in ("integer", "real") and not variable.is_fixed
+        yield {
+            "name": name,
+            "setting": without_unit(value, variable.unit),
+            "unit": variable.unit or None,
+            "context": "internal" if variable.is_fixed else "user",
+            "vartype": variable.kind,
+            "source": "default" if value == variable.default else "session",
+            "min_val": f"{variable.low:.10g}" if has_range else None,
+            "max_val": f"{variable.high:.10g}" if has_range else None,
+            "enumvals": list(variable.choices) if variable.kind == "enum" else None,
+            "boot_val": without_unit(variable.default, variable.unit),
+        }
 
 
 def _activity(inputs: TableInputs) -> Iterator[Row]:
@@ -98,7 +113,11 @@ CONTENTS: Mapping[str, Content] = {
         {**dict.fromkeys(("usecreatedb", "usesuper", "userepl", "usebypassrls"), False), "passwd": "********"},
     ),
     "pg_group": Content(ROLE_FACTS, _groups),
-    "pg_settings": Content((Fact.SETTINGS,), _settings, {"context": "user", "pending_restart": False}),
+    "pg_settings": Content((Fact.SETTINGS,), _settings, {"pending_restart": False}),
+    "pg_prepared_statements": Content(
+        (Fact.PREPARED_STATEMENTS,), lambda inputs: inputs.listed_rows(Fact.PREPARED_STATEMENTS)
+    ),
+    "pg_cursors": Content((Fact.CURSORS,), lambda inputs: inputs.listed_rows(Fact.CURSORS), {"is_scrollable": False}),
     "pg_stat_activity": Content((Fact.ACTIVITY,), _activity, {"backend_type": "client backend"}),
     "pg_am": _fixed(
         None, {"oid": HEAP_OID, "amname": "heap", "amtype": "t"}, {"oid": BTREE_OID, "amname": "btree", "amtype": "i"}

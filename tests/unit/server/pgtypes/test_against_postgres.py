@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from psycopg import sql
 
 from catalog.errors import StatementError
+from server.pgtypes.codec import Style
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import FEW_ROWS
 from server.pgtypes.mapping import PG_TYPES, PG_TYPES_BY_NAME, WireType, wire_type
@@ -86,6 +87,23 @@ def test_zone_offsets_are_postgresqls(judge, zone):
     assert cells("TIMESTAMPTZ", texts, False, zone) == judged_cells(judge, "timestamptz", texts, False)
 
 
+@pytest.mark.parametrize("style", ["postgres", "postgres_verbose", "iso_8601"])
+def test_intervals_print_in_each_style_as_in_postgresql(judge, style):
+    seconds = (0, 1, -1, 0.000001, -1.5, 10, 60, -60, 3600, -3661.25, 100_000)
+    texts = [f"{m} months {d} days {s:f} seconds" for m in (0, 1, -1, 12, -14) for d in (0, 1, -1, 20) for s in seconds]
+    judge.execute(f"SET IntervalStyle = {style}")
+    assert cells("INTERVAL", texts, False, interval_style=style) == judged_cells(judge, "interval", texts, False)
+
+
+@pytest.mark.parametrize("digits", [0, -3, -15])
+@pytest.mark.parametrize(("duckdb_type", "postgres_type"), [("FLOAT", "float4"), ("DOUBLE", "float8")])
+def test_floats_are_rounded_as_extra_float_digits_asks(judge, duckdb_type, postgres_type, digits):
+    texts = ["0.30000000000000004", "-0", "1e15", "123456789.123456789", "0.00001234", "NaN", "-Infinity", "100"]
+    judge.execute(f"SET extra_float_digits = {digits}")
+    ours = cells(duckdb_type, texts, False, extra_float_digits=digits)
+    assert ours == judged_cells(judge, postgres_type, texts, False)
+
+
 def options_sql(options):
     def argument(value):
         if isinstance(value, tuple):
@@ -114,7 +132,7 @@ def test_copy_messages_are_postgresqls(judge, options):
     def check(texts, more):
         for rows in (texts, texts * (FEW_ROWS + 1)):
             types, batch = query(f"SELECT unnest($1::text[]) AS a {more}", [rows])
-            encoder = CopyEncoder(batch.schema.names, types, CopyFormat.from_options(options), "UTC")
+            encoder = CopyEncoder(batch.schema.names, types, CopyFormat.from_options(options), Style())
             ours = encoder.header() + encoder.encode(batch) + encoder.trailer()
             select = f"SELECT unnest({sql.quote(rows)}::text[]) AS a {more}"
             with judge.cursor().copy(f"COPY ({select}) TO STDOUT ({options_sql(options)})") as copy:
@@ -157,7 +175,7 @@ def test_bad_copy_options_fail_as_in_postgresql(judge, options):
     with pytest.raises(psycopg.Error) as theirs:
         judge.execute(f"COPY (SELECT 1 AS a) TO STDOUT ({options_sql(options)})")
     with pytest.raises(StatementError) as ours:
-        CopyEncoder(["a"], ["INTEGER"], CopyFormat.from_options(options), "UTC")
+        CopyEncoder(["a"], ["INTEGER"], CopyFormat.from_options(options), Style())
     assert (ours.value.sqlstate, ours.value.message) == (theirs.value.sqlstate, theirs.value.diag.message_primary)
 
 

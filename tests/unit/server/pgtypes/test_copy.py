@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
+from server.pgtypes.codec import Style
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import FEW_ROWS
 from tests.support.sampling import examples
@@ -15,7 +16,7 @@ SIGNATURE = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 
 
 def copy_out(types, batches, **options):
-    encoder = CopyEncoder(list("abc")[: len(types)], types, CopyFormat.from_options(options), "UTC")
+    encoder = CopyEncoder(list("abc")[: len(types)], types, CopyFormat.from_options(options), Style())
     return messages(b"".join([encoder.header(), *map(encoder.encode, batches), encoder.trailer()]), b"d")
 
 

@@ -5,6 +5,7 @@ import sys
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import duckdb
 import psycopg
 import pytest
 from hypothesis import given
@@ -12,8 +13,13 @@ from hypothesis import strategies as st
 from psycopg.adapt import Transformer
 
 from catalog.errors import StatementError
+from policy.postgres.time_input.zones import FULL_NAMES
+from server.pgtypes.codec import Style
+from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import FEW_ROWS, RowEncoder
 from server.pgtypes.mapping import wire_type
+from server.pgtypes.rows import rows_from_batch
+from server.pgtypes.zones import duckdb_zone_name
 from tests.support.sampling import examples
 from tests.support.type_samples import STRINGS, cells, data_rows, encode_both_ways, query
 
@@ -66,7 +72,7 @@ def test_psycopg_reads_back_what_went_into_duckdb(duckdb_type, values, formats, 
 
 def test_every_duckdb_type_is_encoded_alike_in_large_and_small_batches():
     types, batch = query(f"SELECT every.* FROM test_all_types() every, range({MANY // 2}) ORDER BY range")
-    rows = encode_both_ways(types, batch.slice(3), False, "Asia/Kolkata")
+    rows = encode_both_ways(types, batch.slice(3), False, "Asia/Kolkata", allows_nul=True)
     assert rows[2] == [None] * len(types)
     for duckdb_type, cell in zip(types, rows[1], strict=True):
         assert cell is not None
@@ -117,17 +123,41 @@ def test_timestamps_follow_the_sessions_zone_across_a_change():
     ]
 
 
+@pytest.mark.parametrize("part", [0, pytest.param(1, marks=pytest.mark.slow)], ids=["some", "all"])
+def test_every_zone_prints_the_time_that_duckdb_computes_with(part):
+    instants = f"to_timestamp(1.74e9 + 2e6 * range) AS t FROM range({MANY})"
+    with duckdb.connect(config={"threads": 1}) as duck:
+        for zone in FULL_NAMES.values() if part else ["America/Vancouver", "Africa/Casablanca", "<+0530>-5:30"]:
+            duck.execute(f"SET TimeZone = '{duckdb_zone_name(zone)}'")
+            batch = duck.sql(f"SELECT t, t::TEXT FROM (SELECT {instants})").to_arrow_reader().read_next_batch()
+            rows = encode_both_ways(["TIMESTAMP WITH TIME ZONE", "VARCHAR"], batch, False, zone)
+            assert [ours for ours, _ in rows] == [theirs for _, theirs in rows], zone
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("count", [2, MANY + 1])
+@pytest.mark.parametrize("value", ["t", "['a', t]"])
+def test_text_with_a_nul_is_an_error_on_the_wire(value, count, binary):
+    types, batch = query(f"SELECT {value} FROM (SELECT if(range = {count - 1}, chr(0), 'a') AS t FROM range({count}))")
+    copy_format = CopyFormat.from_options({"format": "binary" if binary else "csv"})
+    for encoder in (RowEncoder(types, [binary], Style()), CopyEncoder(["a"], types, copy_format, Style())):
+        encoder.encode(batch.slice(0, count - 1))
+        with pytest.raises(StatementError, match="NUL character"):
+            encoder.encode(batch)
+    assert "\0" in rows_from_batch(types, batch, True, Style())[-1][0]
+
+
 @pytest.mark.parametrize("zone", ["Mars/Olympus", "../UTC", ""])
 def test_unknown_zone_is_named(zone):
     with pytest.raises(StatementError, match=f'time zone "{zone}" not recognized'):
-        RowEncoder(["TIMESTAMP WITH TIME ZONE"], [False], zone)
+        RowEncoder(["TIMESTAMP WITH TIME ZONE"], [False], Style(zone))
 
 
 def test_each_column_has_its_own_format():
     select = "range::INTEGER, DATE '1999-01-01', 'x', nullif(range % 2, 0), TIME '01:00', TIMESTAMP '2000-01-01'"
     types, batch = query(f"SELECT {select} FROM range({2 * MANY})")
     formats = [True, True, False, False, True, False]
-    rows = data_rows(RowEncoder(types, formats, "UTC").encode(batch.slice(MANY)))
+    rows = data_rows(RowEncoder(types, formats, Style()).encode(batch.slice(MANY)))
     assert [list(map(load, types, row, formats)) for row in rows] == [
         [number, date(1999, 1, 1), "x", number % 2 or None, time(1), datetime(2000, 1, 1)]
         for number in range(MANY, 2 * MANY)
@@ -136,20 +166,20 @@ def test_each_column_has_its_own_format():
 
 def test_batches_without_rows_or_columns():
     types, batch = query(f"SELECT every.* FROM test_all_types() every, range({MANY})")
-    assert RowEncoder(types, [True] * len(types), "UTC").encode(batch.slice(0, 0)) == b""
-    assert data_rows(RowEncoder([], [], "UTC").encode(batch.select([]))) == [[]] * batch.num_rows
+    assert RowEncoder(types, [True] * len(types), Style()).encode(batch.slice(0, 0)) == b""
+    assert data_rows(RowEncoder([], [], Style()).encode(batch.select([]))) == [[]] * batch.num_rows
 
 
 @pytest.mark.parametrize("column", ["date", "timestamp"])
 def test_a_moment_that_binary_cannot_hold_is_an_error_and_never_wraps(column):
     types, batch = query(f"SELECT {column} FROM test_all_types(), range({MANY})")
     with pytest.raises(StatementError, match=f"{column} out of range"):
-        RowEncoder(types, [True], "UTC").encode(batch)
+        RowEncoder(types, [True], Style()).encode(batch)
 
 
 def test_unknown_type_is_sent_only_if_it_is_stored_as_text():
     _, batch = query("SELECT 'a', 1")
-    encoder = RowEncoder(["INET"], [False], "UTC")
+    encoder = RowEncoder(["INET"], [False], Style())
     assert data_rows(encoder.encode(batch.select([0]))) == [[b"a"]]
     with pytest.raises(StatementError, match="values of type INET cannot be sent"):
         encoder.encode(batch.select([1]))
@@ -159,6 +189,7 @@ def test_pandas_is_never_imported(tmp_path):
     (tmp_path / "pandas.py").write_text("import os, traceback; traceback.print_stack(); os._exit(1)")
     script = """
 import duckdb
+from server.pgtypes.codec import Style
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import ARROW_SETTINGS, RowEncoder
 from server.pgtypes.rows import batch_from_rows
@@ -168,8 +199,8 @@ moments = "date, timestamp, timestamp_s, timestamp_ms, timestamp_tz"
 relation = connection.sql(f"SELECT * EXCLUDE ({moments}), 1::VARIANT FROM test_all_types(), range(30)")
 types, batch = [str(column) for column in relation.types], relation.to_arrow_reader().read_next_batch()
 for binary in (False, True):
-    RowEncoder(types, [binary] * len(types), "Europe/Paris").encode(batch)
-CopyEncoder(relation.columns, types, CopyFormat.from_options({"format": "csv"}), "UTC").encode(batch)
+    RowEncoder(types, [binary] * len(types), Style("Europe/Paris", allows_nul=True)).encode(batch)
+CopyEncoder(relation.columns, types, CopyFormat.from_options({"format": "csv"}), Style(allows_nul=True)).encode(batch)
 batch_from_rows(["UUID", "STRUCT(a VARCHAR, b BOOLEAN)[]"], [[None, [{"a": "x", "b": True}]]])
 """
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from psycopg.adapt import PyFormat, Transformer
 
 from catalog.errors import StatementError
+from server.pgtypes.codec import Style
 from server.pgtypes.encoder import RowEncoder
 from server.pgtypes.mapping import PG_TYPES, PG_TYPES_BY_NAME, wire_type
 from server.pgtypes.parameters import Parameter, declared_type, decode_parameter
@@ -33,7 +34,7 @@ def decode(typname, data, inferred=None):
 
 
 def only_cell(types, batch, binary):
-    return data_rows(RowEncoder(types, [binary], "UTC").encode(batch))[0][0]
+    return data_rows(RowEncoder(types, [binary], Style()).encode(batch))[0][0]
 
 
 def sent_back(parameter, duckdb_type, binary):
@@ -208,15 +209,15 @@ def test_declared_types_are_duckdbs():
         ("bytea", "\\9", None, "22P02"),
         ("varbit", "", None, "22003"),
         ("uuid", b"short", None, "22P03"),
-        ("date", "2023-02-29", None, "22P02"),
-        ("date", "10:00", None, "22P02"),
+        ("date", "2023-02-29", None, "22008"),
+        ("date", "10:00", None, "22007"),
         ("date", struct.pack("!i", 2**31 - 2), None, "22008"),
-        ("time", "24:00:01", None, "22P02"),
+        ("time", "24:00:01", None, "22008"),
         ("timestamp", struct.pack("!q", 2**63 - 2), None, "22008"),
-        ("timestamptz", "2024-01-01 00:00+17", None, "22008"),
-        ("interval", "1 fortnight", None, "22P02"),
-        ("interval", "1 day 2 days", None, "22P02"),
-        ("interval", "9999999999 days", None, "22008"),
+        ("timestamptz", "2024-01-01 00:00+17", None, "22009"),
+        ("interval", "1 fortnight", None, "22007"),
+        ("interval", "1 day 2 days", None, "22007"),
+        ("interval", "9999999999 days", None, "22015"),
         ("_int4", "{1,}", None, "22P02"),
         ("_int4", "{1},{2}", None, "22P02"),
         ("_int4", "{1,{2}}", None, "22P02"),

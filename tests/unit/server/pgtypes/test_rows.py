@@ -3,6 +3,7 @@ from uuid import UUID
 
 import pytest
 
+from server.pgtypes.codec import Style
 from server.pgtypes.encoder import FEW_ROWS, RowEncoder
 from server.pgtypes.rows import batch_from_rows, encode_rows
 from tests.support.type_samples import data_rows, database, encode_both_ways
@@ -39,12 +40,12 @@ def test_the_encoder_takes_the_batch():
 @pytest.mark.parametrize("is_binary", [False, True])
 def test_one_row_of_text_is_sent_as_the_encoder_would(is_binary):
     types, rows, binary = ["VARCHAR"] * 3, [("é", "", None)], [is_binary] * 3
-    expected = RowEncoder(types, binary, "UTC").encode(batch_from_rows(types, rows))
-    assert encode_rows(types, rows, binary, "UTC") == expected
+    expected = RowEncoder(types, binary, Style()).encode(batch_from_rows(types, rows))
+    assert encode_rows(types, rows, binary, Style()) == expected
 
 
 def test_rows_without_columns_are_counted():
-    assert data_rows(RowEncoder([], [], "UTC").encode(batch_from_rows([], [(), ()]))) == [[], []]
+    assert data_rows(RowEncoder([], [], Style()).encode(batch_from_rows([], [(), ()]))) == [[], []]
 
 
 def test_a_row_of_the_wrong_length_is_refused():
