@@ -115,6 +115,8 @@ class Settings(BaseSettings):
     max_prepared_bytes: int = Field(
         default=256 * MIB, gt=0, description="Memory of one connection's prepared statements and portals."
     )
+    max_temporary_mib: int = Field(default=64, ge=0, description="Temporary objects of one reader's connection.")
+    total_temporary_mib: int = Field(default=1024, ge=0, description="Temporary objects of all readers together.")
     max_attached_shares: int = Field(default=100, gt=0, description="Shares attached to one connection.")
     max_statement_seconds: float = Field(default=3600, gt=0, description="Time that one statement may run.")
     max_idle_transaction_seconds: float = Field(default=3600, gt=0, description="Time that a transaction may sit idle.")

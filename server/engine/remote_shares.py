@@ -19,11 +19,12 @@ from policy.sql.duckdb_trees import GENERATED_PREFIX, Node, set_path, table
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP, Connection, only_columns
+from server.engine.duck.copied_tables import create_table
 from server.engine.duck.cursor import deserialize
 from server.engine.statement_context import StatementContext
 from server.ipc.callbacks import NeedRows
 from server.ipc.replies import Opened
-from server.ipc.values import Mount
+from server.ipc.values import Mount, TemporaryObject
 
 
 @dataclass
@@ -50,6 +51,13 @@ class RemoteShares:
         """Returns the name of a temporary view with the relation's rows."""
         key = (mount, tuple(map(fold, path)))
         name = self._made[key] = self._made.get(key) or self._receive(mount, path, demand)
+        return name
+
+    def temporary(self, table: TemporaryObject) -> str:
+        """Returns the name of a copy of a temporary table that the front holds."""
+        name, chunks = _new_name(), () if self.columns_only else self.context.temporary_chunks(table)
+        self._drop_later("TABLE", name)
+        create_table(self.connection(), name, table.columns, chunks)
         return name
 
     def macro(self, mount: Mount, overloads: tuple[Macro, ...]) -> str:
@@ -86,7 +94,7 @@ class RemoteShares:
         with closing(self.context.front.ask_in_parts(request)) as answer:
             for message in answer:
                 if isinstance(message, Opened):
-                    connection.run(f"CREATE TEMP TABLE {rows} ({', '.join(map(_declared, message.columns or ()))})")
+                    create_table(connection, f"{name}_rows", message.columns or ())
                     self._drop_later("TABLE", f"{name}_rows")
                     items = only_columns(all_columns, request.columns) or "*"
                     # Unlike the table, a view has no rowid.
@@ -135,9 +143,3 @@ class _Copies:
 
 def _new_name() -> str:
     return f"{GENERATED_PREFIX}{uuid.uuid4().hex}"
-
-
-def _declared(column: Column) -> str:
-    column_type = "INTEGER" if column.type == '"NULL"' else column.type
-    collation = f" COLLATE {quote_identifier(*column.collation.split('.'))}" if column.collation else ""
-    return f"{quote_identifier(column.name)} {column_type}{collation}"

@@ -6,13 +6,14 @@ from policy.rewrite.references import Path, TableName
 from policy.rewrite.rewriter import Substitute
 from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Macro
 from policy.sql.quoting import fold
+from policy.statements.temporary import TEMPORARY_SCHEMA
 from server.engine.duck.connection import TEMP
 from server.engine.pg_catalog.installer import find_function, find_relation
 from server.engine.pg_catalog.refused_functions import KEPT_FOR_BUILDERS, find_refusal
 from server.engine.remote_shares import RemoteShares
 from server.engine.routing import is_private, split_system_path, system_name
 from server.engine.statement_context import StatementContext
-from server.ipc.values import Mount
+from server.ipc.values import Mount, TemporaryObject
 
 
 class Resolver:
@@ -32,6 +33,8 @@ class Resolver:
         self._context, self._is_definition = context, is_definition
 
     def table(self, name: TableName) -> Substitute | None:
+        if held := self._context.temporary(name.path):
+            return self._temporary_table(held, name)
         return None if name.is_written or is_private(name.path, self._context) else self._system_or_shared_table(name)
 
     def function(self, path: Path, is_table: bool) -> str | None:
@@ -60,6 +63,19 @@ class Resolver:
             return None
         found = self._context.search_path_in(mount).find(self._definitions(mount).types_by_key, path)
         return found.definition if found else None
+
+    def _temporary_table(self, table: TemporaryObject, name: TableName) -> Substitute:
+        if name.is_written or self._is_definition:
+            message = f'temporary table "{table.name}" cannot be used in this way'
+            raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
+        self.shares.update(table.shares)
+        generated = self._copy_of(table)
+        self.visible_names[generated] = table.name
+        schema = TEMPORARY_SCHEMA if fold(name.path[0]) == TEMPORARY_SCHEMA else DEFAULT_SCHEMA
+        return Substitute((TEMP, DEFAULT_SCHEMA, generated), (TEMP, schema, table.name))
+
+    def _copy_of(self, table: TemporaryObject) -> str:
+        return self.remote.temporary(table)
 
     def _system_or_shared_table(self, name: TableName) -> Substitute | None:
         path, context = name.path, self._context

@@ -36,7 +36,11 @@ def choose_route(query: Query, references: References, context: StatementContext
     in_share = current is not None and current.share is not None
     shares: set[Mount] = set()
     needs_own = not query.is_query or (references.problem is not None and not in_share)
+    engines: set[str] = set()
     for table in references.tables:
+        if held := context.temporary(table.path):
+            engines.update(held.engines)
+            continue
         mount = None if is_private(table.path, context) else context.locate(table.path)
         if mount and mount.share and table.is_written and not (references.is_temporary and session.is_builder):
             error = read_only_share(mount)
@@ -58,9 +62,12 @@ def choose_route(query: Query, references: References, context: StatementContext
         and (not shares or (current not in shares and _calls_macro_of(current, references, context)))
     ):
         shares.add(current)
-    if session.is_builder and (needs_own or not shares):
+    # The rows of a temporary table enter no other owner's engine than the one that made them.
+    has_others_rows = not engines <= {share.owner_id for share in shares}
+    if session.is_builder and (needs_own or has_others_rows or not shares):
         return Route(session.user_id, is_gated=False)
-    if len(shares) == 1 and not any(_is_listing(table.path, context) for table in references.tables):
+    has_listing = any(_is_listing(table.path, context) for table in references.tables)
+    if len(shares) == 1 and not (has_others_rows or has_listing):
         (share,) = shares
         return Route(share.owner_id, is_gated=True, share=share)
     return Route(session.user_id, is_gated=True)
@@ -92,7 +99,7 @@ def own_names(references: References, context: StatementContext) -> frozenset[st
         for name in references.assumed_names
         for path, defined in places
         if path.find(defined.macros_by_key, (name,)) or path.find(defined.types_by_key, (name,))
-    )
+    ) | {name for name in references.assumed_names if context.temporary([name], is_macro=True)}
 
 
 def system_name(path: Path, context: StatementContext) -> tuple[str | None, str] | None:

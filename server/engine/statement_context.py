@@ -1,11 +1,13 @@
 """What one statement can see: the session's mounts, wherever each is served. It is the system tables' `SessionView`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from policy.sql.definitions import Definitions
+from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Relation, Schema, key_of
 from policy.sql.quoting import fold
 from policy.sql.search_path import SearchPath
+from policy.statements.temporary import temporary_key
 from server.engine.connections import Connections
 from server.engine.duck.connection import TEMP
 from server.engine.engine import Engine
@@ -13,9 +15,9 @@ from server.engine.front_client import FrontClient
 from server.engine.pg_catalog.visible import VisibleDatabase
 from server.engine.pooled_connection import PooledConnection
 from server.engine.share.share_catalog import ShareCatalog
-from server.ipc.callbacks import ConfirmAccess, NeedListing, NeedPolicy
+from server.ipc.callbacks import ConfirmAccess, NeedListing, NeedPolicy, NeedTemporary
 from server.ipc.requests import ReadDefinitions
-from server.ipc.values import Mount, SessionInfo
+from server.ipc.values import Mount, SessionInfo, TemporaryObject
 
 
 class StatementContext:
@@ -33,6 +35,30 @@ class StatementContext:
         self._read: dict[str, tuple[str, Definitions]] = {}
         self._mounts = {fold(mount.name): mount for mount in session.mounts}
         self.current = self.mount(session.database)
+        self._temporary = {(each.kind == "macro", fold(each.name)): each for each in session.temporary}
+        self._chunks: dict[str, tuple[bytes, ...]] = {}
+
+    def temporary(self, path: Sequence[str], is_macro: bool = False) -> TemporaryObject | None:
+        """Returns the temporary object that the front holds under a name. It comes before all others."""
+        return self._temporary.get((is_macro, temporary_key(path) or "")) if self._temporary else None
+
+    def temporary_chunks(self, of: TemporaryObject) -> tuple[bytes, ...]:
+        """The front is asked once, so a cursor keeps the rows that a table had when it was opened."""
+        if of.id not in self._chunks:
+            self._chunks[of.id] = self.front.ask(NeedTemporary(of.name, of.kind == "macro"))
+        return self._chunks[of.id]
+
+    def temporary_definitions(self) -> tuple[Hashable, Definitions]:
+        """Returns a version and the definitions of the session's temporary relations, and of a builder's others."""
+        connections, held = self.connections, [each for each in self.session.temporary if each.kind != "macro"]
+        version, own = connections.temporary_definitions() if connections.has_temporary_objects else ("", Definitions())
+        relations = (
+            *own.relations,
+            *(Relation(DEFAULT_SCHEMA, o.name, "table" if o.kind == "table" else "view", o.columns) for o in held),
+        )
+        in_order = tuple(sorted(relations, key=lambda relation: key_of(relation.schema, relation.name)))
+        definitions = replace(own, schemas=own.schemas or (Schema(DEFAULT_SCHEMA),), relations=in_order)
+        return (version, *(each.id for each in held)), definitions
 
     def mount(self, name: str) -> Mount | None:
         return self._mounts.get(fold(name))
@@ -97,14 +123,14 @@ class StatementContext:
             VisibleDatabase(m.name, m.owner_name, m.share is not None, self.read_definitions(m)[0], m.listed)
             for m in self.session.mounts
         ]
-        if self.connections.has_temporary_objects:
-            version, _ = self.connections.temporary_definitions()
+        if self.connections.has_temporary_objects or self.session.temporary:
+            version, _ = self.temporary_definitions()
             databases.append(VisibleDatabase(TEMP, self.user_name, is_share=False, version=version, listed=True))
         return databases
 
     def definitions(self, database: VisibleDatabase) -> Definitions:
         mount = self.mount(database.name)
-        return (self.read_definitions(mount) if mount else self.connections.temporary_definitions())[1]
+        return (self.read_definitions(mount) if mount else self.temporary_definitions())[1]
 
     def connectable_databases(self) -> Any:
         return self.listing("databases")

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 
 from catalog.errors import SqlState, StatementError
 from policy.rewrite.analyze import require_few_tokens
+from policy.rewrite.references import References
 from policy.sql.definitions import Definitions
 from server.base.bug_reports import log_bug
 from server.base.logs import connection_id
@@ -14,6 +15,8 @@ from server.engine.connections import Connections
 from server.engine.duck.cursor import Cursor
 from server.engine.engine import Engine
 from server.engine.front_client import FrontClient
+from server.engine.inlining import bind_definition, definition_sql, inlined
+from server.engine.loading.temporary_rows import read_copy_data
 from server.engine.mirror.refresh import fill_mirror, read_mirror, update_mirror
 from server.engine.reader.execute import ShareStatement
 from server.engine.reporting import Started
@@ -100,6 +103,11 @@ class Worker:
                     self._connections.roll_back_own()
             case requests.CheckSyntax(texts):
                 return find_syntax_error(texts, self._context())
+            case requests.BindDefinition():
+                context = self._context()
+                return bind_definition(request, self._references(definition_sql(request), context), context)
+            case requests.ReadCopyData():
+                return read_copy_data(request, self._context())
             case requests.DiscardTemporary():
                 self._connections.discard_own()
             case requests.ReadDefinitions(name, known):
@@ -144,11 +152,15 @@ class Worker:
         assert self._session
         return StatementContext(self._session, self._engine, self._connections, self._front, self._remote_definitions)
 
+    def _references(self, sql: str, context: StatementContext) -> References:
+        references = self._engine.references(sql, context.session, self._connections.stoppable)
+        if names := own_names(references, context):
+            references = self._engine.references(sql, context.session, self._connections.stoppable, names)
+        return references
+
     def _statement(self, request: requests.Describe | requests.Open) -> object:
         context, query = self._context(), request.query
-        references = self._engine.references(query.sql, context.session, self._connections.stoppable)
-        if names := own_names(references, context):
-            references = self._engine.references(query.sql, context.session, self._connections.stoppable, names)
+        references = inlined(self._references(query.sql, context), context)
         try:
             route = choose_route(query, references, context)
             if route.is_gated:

@@ -44,6 +44,14 @@ class NeedRows(Callback[Fetched]):
 
 
 @dataclass(frozen=True)
+class NeedTemporary(Callback[tuple[bytes, ...]]):
+    """Asks for the Arrow chunks of a temporary table, or for the text of a view or a macro as one chunk."""
+
+    name: str
+    is_macro: bool
+
+
+@dataclass(frozen=True)
 class NeedListing(Callback[Sequence[Any]]):
     name: str
 

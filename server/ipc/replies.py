@@ -17,6 +17,17 @@ class Description:
 
 
 @dataclass(frozen=True)
+class Bound:
+    """The text of a temporary view or macro, in DuckDB's dialect and with the full name of each relation."""
+
+    sql: str = field(repr=False)
+    reads_share: bool
+    """True if it names a share's relation, or a temporary object that the front holds."""
+    refusal: StatementError | None
+    """Why the front cannot hold it, if it cannot."""
+
+
+@dataclass(frozen=True)
 class Redirect:
     """The statement belongs in this owner's engine."""
 

@@ -13,8 +13,8 @@ from policy.lint.exposure_rows import ExposedColumn
 from policy.lint.finding import Finding
 from policy.sql.definitions import Definitions, Key
 from server.ipc.load_options import Load
-from server.ipc.replies import Change, Description, Fetched, Redirect
-from server.ipc.values import Holdings, ShareKey
+from server.ipc.replies import Bound, Change, Description, Fetched, Loaded, Redirect
+from server.ipc.values import Holdings, ShareKey, TemporaryObject
 from server.pgtypes.copy_out import CopyFormat
 
 T = TypeVar("T")
@@ -68,6 +68,9 @@ class Rows:
 @dataclass(frozen=True)
 class ArrowRows:
     """Asks for rows as one Arrow IPC stream a chunk, for another engine to read."""
+
+    not_null: tuple[tuple[int, str], ...] = ()
+    """The index and the name of each column in which a NULL is an error."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,24 @@ class CheckSyntax(Request[tuple[int, StatementError] | None]):
     """Returns the index and the error of the first text that cannot be parsed."""
 
     texts: tuple[str, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class BindDefinition(Request[Bound]):
+    """Readies the body of a temporary view or macro for the front to hold. It runs nothing."""
+
+    sql: str = field(repr=False)
+    name: str = ""
+    is_macro: bool = False
+    is_scalar: bool = False
+
+
+@dataclass(frozen=True)
+class ReadCopyData(Request[Loaded]):
+    """The engine reads the client's COPY data as rows of this table, and sends them as Arrow chunks."""
+
+    load: Load
+    table: TemporaryObject
 
 
 @dataclass(frozen=True)
@@ -225,6 +246,7 @@ class Watch(Request[list[Change]]):
 
 
 INSPECTIONS = (
+    BindDefinition,
     CheckPolicy,
     CheckSyntax,
     ComparePolicies,

@@ -6,6 +6,8 @@ from datetime import datetime
 
 from catalog.records import ShareSummary, new_id
 from policy.enforce.identity import Identity
+from policy.sql.definitions import Column
+from policy.statements.temporary import Kind
 from server.base.logs import LogFormat
 from server.ipc.variables import style_of
 from server.pgtypes.codec import Style
@@ -82,6 +84,22 @@ class Mount:
 
 
 @dataclass(frozen=True)
+class TemporaryObject:
+    """A table, view or macro that the front holds for a session. An engine asks for its rows or its text."""
+
+    id: str
+    kind: Kind
+    name: str
+    columns: tuple[Column, ...]
+    """A macro has its parameters here."""
+    is_scalar: bool = False
+    shares: tuple[str, ...] = ()
+    """The names of the mounts whose policies a table's rows depend on."""
+    engines: tuple[str, ...] = ()
+    """The owners whose engines made those rows. They go to no other engine but the user's own."""
+
+
+@dataclass(frozen=True)
 class SessionInfo:
     """The user who is asking, and their settings. The front sends it ahead of a request whenever it has changed."""
 
@@ -102,6 +120,7 @@ class SessionInfo:
     max_rows: float = math.inf
     only_reads: bool = False
     """True if the session reads as someone else, or with a token's attributes. It then counts as no share's owner."""
+    temporary: tuple[TemporaryObject, ...] = ()
 
     @property
     def style(self) -> Style:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from catalog.errors import DuckshareError, SqlState, StatementError
 from server.ipc import requests
-from server.ipc.callbacks import ConfirmAccess, NeedCopyData, NeedPolicy
+from server.ipc.callbacks import ConfirmAccess, NeedCopyData, NeedPolicy, NeedTemporary
 from server.ipc.replies import CutShort, Opened, RowsInserted, ShareUsed
 from server.supervisor.engine_client import EngineClient, OnMessage, ReplyHandler
 from server.supervisor.schedule import Work
@@ -18,7 +18,7 @@ from server.supervisor.suspects import Fault
 
 T = TypeVar("T")
 
-QUEUED = (requests.Describe, requests.Open, requests.Fetch, *requests.INSPECTIONS)
+QUEUED = (requests.Describe, requests.Open, requests.Fetch, requests.ReadCopyData, *requests.INSPECTIONS)
 """These requests run a user's SQL. The others end a transaction or work on files, and wait for nobody."""
 
 # An engine gathers more than this before it sends anything, so holding it back delays no row.
@@ -83,7 +83,7 @@ class Attempts:
             self._away(self._release)
 
     def _answer(self, callback: object, send: OnMessage) -> object:
-        if isinstance(callback, ConfirmAccess | NeedPolicy):
+        if isinstance(callback, ConfirmAccess | NeedPolicy | NeedTemporary):
             return self.handler.answer(callback, send)
         self._has_begun |= isinstance(callback, NeedCopyData)
         return self._away(lambda: self.handler.answer(callback, send))

@@ -10,7 +10,7 @@ from policy.enforce.identity import Principal
 from policy.sql.quoting import quote_identifier
 from policy.sql.tokenizer import split_statements
 from server.history.recorder import Recorder
-from server.ipc.callbacks import ConfirmAccess, NeedListing, NeedPolicy, NeedRows
+from server.ipc.callbacks import ConfirmAccess, NeedListing, NeedPolicy, NeedRows, NeedTemporary
 from server.ipc.replies import Fetched, StaleError
 from server.ipc.requests import ArrowRows, Fetch, Open, Query, ReadDefinitions
 from server.ipc.values import Activity
@@ -56,6 +56,10 @@ class Callbacks:
                     return listing_rows(catalog, mounts.principal, name)
             case ReadDefinitions(name):
                 return self.links.call_on_new_channel(name, callback, lambda _: None, self.answer)
+            case NeedTemporary(name, is_macro):
+                held = self.links.temporary.find([name], "macro" if is_macro else "table")
+                assert held
+                return self.links.temporary.require_readable(held).chunks
             case NeedRows():
                 return self._send_rows(callback, send)
         raise RuntimeError(f"an engine asked {type(callback).__name__}")

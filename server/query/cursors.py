@@ -1,12 +1,13 @@
 """A result that is open in an engine, as the front process holds it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
 from server.ipc.replies import Fetched, Opened
 from server.ipc.requests import Close, Fetch, Output
+from server.query.access.share_access import ShareAccess
 from server.query.access_log import AccessLog, LoggedStatement
 from server.supervisor.engine_client import EngineClient, OnMessage
 
@@ -23,6 +24,7 @@ class RemoteCursor:
     confirm_access: Callable[[], None]
     """Raises if the access under which the cursor was opened no longer holds."""
     send: Callable[[Fetch, OnMessage], Fetched]
+    accesses: Sequence[ShareAccess] = ()
     has_failed: bool = False
 
     def fetch(self, max_rows: int, output: Output, on_message: OnMessage) -> Fetched:

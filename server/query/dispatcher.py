@@ -123,8 +123,8 @@ class Dispatcher:
             whole = None if kept is None or not fetched.is_exhausted else bytes(kept)
             result = CachedResult(weakref.ref(link.engine), logged.share_used, opened[0], whole or b"", fetched)
             self.results.put(key, None if whole is None else result)
-        cursor = RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, self.log, logged, confirm_access, send)
-        return cursor, fetched
+        parts = (self.log, logged, confirm_access, send, accesses)
+        return RemoteCursor(link, cursor_id, opened[0], fetched.is_exhausted, *parts), fetched
 
     def ask_own(self, request: Request[T], answer: Answer | None = None, on_message: OnMessage = lambda _: None) -> T:
         """Sends a request to the user's own engine, on the channel that holds their transaction."""

@@ -15,6 +15,7 @@ from server.ipc.requests import ReadDefinitions, Request
 from server.ipc.values import Mount, SessionInfo
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.access.share_access import ShareAccess, SnapshotHolds, require_unchanged
+from server.query.access.temporary_objects import TemporaryObjects
 from server.query.attempts import QUEUED, Attempts
 from server.query.timer import StatementTimer
 from server.query.variable_values import schemas_in
@@ -41,6 +42,7 @@ class EngineLinks:
     holds: SnapshotHolds
     timer: StatementTimer
     process_id: int
+    temporary: TemporaryObjects
     by_owner: dict[str, EngineClient] = field(default_factory=dict)
     _in_turn: set[str] = field(default_factory=set)
     """The owners in whose engines a request has its turn. What it asks of the same engine runs within that turn."""
@@ -108,6 +110,7 @@ class EngineLinks:
                 search_path=session.search_path if fold(mount.name) == fold(session.database) else (),
                 is_builder=session.is_builder and mount.share is None,
                 postgres_dialect=False,
+                temporary=(),
             )
             self.prepare_for(owner_id, (mount,))
             return links.enter_context(closing(self.supervisor.connect(owner_id))), alone
@@ -133,7 +136,16 @@ class EngineLinks:
     def session_info(self) -> SessionInfo:
         """Returns the same object for as long as nothing in it changes, so that it is sent only once."""
         mounts, variables, principal = self.mounts, self.variables, self.mounts.principal
-        basis = (principal, mounts.engine_owner_id, mounts.all, mounts.current, variables.state, self.holds.id)
+        temporary = self.temporary.described
+        basis = (
+            principal,
+            mounts.engine_owner_id,
+            mounts.all,
+            mounts.current,
+            variables.state,
+            self.holds.id,
+            temporary,
+        )
         if self._info is None or self._info[0] != basis:
             info = SessionInfo(
                 user_id=mounts.engine_owner_id,
@@ -150,6 +162,7 @@ class EngineLinks:
                 snapshot_id=self.holds.id,
                 max_rows=principal.limit("max_rows", math.inf),
                 only_reads=principal.only_reads,
+                temporary=temporary,
             )
             self._info = basis, info
         return self._info[1]
@@ -161,6 +174,7 @@ class EngineLinks:
         return self._digest[1]
 
     def close(self) -> None:
+        self.temporary.clear()
         self.holds.end()
         for link in self.by_owner.values():
             link.close()

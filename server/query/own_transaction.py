@@ -53,12 +53,14 @@ class OwnTransaction:
         return not self.has_temporary_objects
 
     def discard_temporary(self) -> None:
+        self.links.temporary.clear()
         self.has_temporary_objects = False
         if (link := self.links.by_owner.get(self.mounts.engine_owner_id)) and link.is_usable:
             self._call_timed(link, DiscardTemporary())
 
     def abandon(self) -> None:
-        """Ends all that the session has in its own engine, by closing the channel. It cannot fail."""
+        """Drops the session's temporary objects, and ends all that it has in its own engine. It cannot fail."""
+        self.links.temporary.clear()
         if (self.may_have_state or self.may_be_open) and (link := self.links.by_owner.get(self.mounts.engine_owner_id)):
             link.close()
         self.may_be_open = self.has_failed = self.has_temporary_objects = self.may_have_state = False

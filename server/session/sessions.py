@@ -20,14 +20,15 @@ from server.ipc.values import Activity
 from server.mirrors.refresher import Refresher
 from server.query.access.mounts import Mounts
 from server.query.access.share_access import SnapshotHolds
+from server.query.access.temporary_objects import TemporaryBudget, TemporaryObjects
 from server.query.access_log import AccessLog
 from server.query.attachments import Attachments
 from server.query.callbacks import Callbacks
-from server.query.dispatcher import Dispatcher
 from server.query.engine_links import EngineLinks
 from server.query.own_transaction import OwnTransaction
 from server.query.result_cache import ResultCache
 from server.query.results import Client
+from server.query.temporary_dispatcher import TemporaryDispatcher
 from server.query.timer import StatementTimer
 from server.query.variables import Variables
 from server.replication.publisher import Publisher
@@ -65,6 +66,7 @@ class Sessions:
     def __post_init__(self) -> None:
         self._user_limits, self._lock, self._open = UserLimits(self.settings), threading.Lock(), set[Session]()
         self._results = ResultCache(self.settings.result_cache_mib * MIB, self.metrics)
+        self._temporary = TemporaryBudget(self.settings.max_temporary_mib, self.settings.total_temporary_mib)
         self.metrics.connections.set_function(lambda: len(self._open))
 
     def open(self, login: Login, startup: Mapping[str, str], client: Client) -> Session:
@@ -76,10 +78,13 @@ class Sessions:
         timer, portals = StatementTimer(client), Portals(settings, lambda: mounts.acting)
         log = AccessLog(self.recorder, mounts, client.address)
         holds = SnapshotHolds(self.supervisor, mounts, lambda: transaction.needs_one_snapshot)
-        links = EngineLinks(self.supervisor, self.snapshot_files, mounts, variables, holds, timer, client.process_id)
+        own_parts = (mounts, variables, holds, timer, client.process_id, TemporaryObjects(mounts, self._temporary))
+        links = EngineLinks(self.supervisor, self.snapshot_files, *own_parts)
         answer = Callbacks(store, self.recorder, mounts, holds, links, log, self.activity, portals.listing).answer
         own = OwnTransaction(mounts, links)
-        dispatcher = Dispatcher(client, mounts, holds, links, own, timer, log, answer, self._results, self.metrics)
+        dispatcher = TemporaryDispatcher(
+            client, mounts, holds, links, own, timer, log, answer, self._results, self.metrics
+        )
         transaction: Transaction = Transaction(dispatcher, variables, portals)
         shared = (settings, store, self.files, self.supervisor, self.publisher, self.refresher)
         caller = Caller(*shared, mounts, attachments, dispatcher, client, self.end_invalid_logins)

@@ -8,6 +8,7 @@ from typing import Literal
 from catalog.errors import Notice, SqlState, StatementError
 from policy.statements import transactions as statements
 from server.commands.reply import Reply
+from server.query.access.temporary_objects import Saved
 from server.query.dispatcher import Dispatcher
 from server.query.variables import TRANSACTION_MODES, Variables, VariableValues
 from server.session.portals import Portals
@@ -25,6 +26,7 @@ class _Savepoint:
     write_count: int
     variables: VariableValues
     portal_count: int
+    temporary: Saved
 
 
 class Transaction:
@@ -135,9 +137,8 @@ class Transaction:
         if isinstance(statement, statements.Savepoint):
             if len(self._savepoints) >= _MAX_SAVEPOINTS:
                 raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"more than {_MAX_SAVEPOINTS} savepoints")
-            self._savepoints.append(
-                _Savepoint(statement.name, self._own.write_count, self._variables.state, self._portals.made_count)
-            )
+            state = (self._own.write_count, self._variables.state, self._portals.made_count)
+            self._savepoints.append(_Savepoint(statement.name, *state, self._dispatcher.links.temporary.state))
             return Reply("SAVEPOINT")
         matches = [index for index, savepoint in enumerate(self._savepoints) if savepoint.name == statement.name]
         if not matches:
@@ -157,6 +158,7 @@ class Transaction:
             message = "cannot roll back to a savepoint that follows a write: only the whole transaction can be undone"
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Run ROLLBACK.")
         self._portals.close_after(savepoint.portal_count)
+        self._dispatcher.links.temporary.restore(savepoint.temporary)
         if not savepoint.write_count and (own.write_count or self.status == "E"):
             own.end(commit=False)
         self._variables.state, self.status = savepoint.variables, "T"
@@ -182,6 +184,7 @@ class Transaction:
             if not has_committed:
                 self._variables.state = self._at_start
             self._variables.end_transaction()
+            self._dispatcher.links.temporary.end_transaction(has_committed)
             self._at_start = self._variables.state
 
 

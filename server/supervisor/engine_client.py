@@ -31,6 +31,8 @@ _PLANS_SQL = (
     requests.Open,
     requests.Fetch,
     requests.CheckSyntax,
+    requests.BindDefinition,
+    requests.ReadCopyData,
     requests.ReadDefinitions,
     requests.CheckPolicy,
 )

@@ -129,7 +129,7 @@ def test_owner_is_told_where_to_write_and_reads_only_through_shares(cluster, own
     olivia = replica.connect("olivia", "s")
     for sql in (
         "DELETE FROM orders",
-        "CREATE TEMP TABLE t (n INT)",
+        "CREATE TABLE t (n INT)",
         "COPY orders FROM STDIN",
         "CREATE DATABASE d",
         "USE acme_sales",
@@ -140,6 +140,8 @@ def test_owner_is_told_where_to_write_and_reads_only_through_shares(cluster, own
     ):
         assert address in str(olivia.error(sql))
     assert olivia.error("FROM read_blob('*')").sqlstate == "42501"
+    olivia.execute("CREATE TEMP TABLE t AS FROM orders")
+    assert olivia.rows("FROM t JOIN orders USING (id) SELECT t.* ORDER BY id") == olivia.rows("FROM orders ORDER BY id")
     assert (olivia.value(COUNT), olivia.rows("LIST SHARES")) == (5, owner.rows("LIST SHARES"))
     assert replica.get("/api/v1/shares").status_code == 404
 

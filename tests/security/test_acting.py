@@ -128,7 +128,7 @@ def holds_only_reading(connection, url):
     """Checks a connection that reads as `ann`, who is an admin and owns the database `own` and the share `hers`."""
     for sql in (
         "FROM own.secrets",
-        "CREATE TEMP TABLE x (n INT)",
+        "CREATE TABLE x (n INT)",
         "CREATE DATABASE x",
         "CREATE TOKEN x",
         "CREATE USER x",

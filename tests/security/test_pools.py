@@ -33,8 +33,8 @@ def server(start_server, monkeypatch):
     return start_server()
 
 
-def serve(server, pool, switches, is_builder, linked_url):
-    counts = asyncio.run(visit_all(pool, switches, ROUNDS, is_builder, linked_url))
+def serve(server, pool, switches, linked_url):
+    counts = asyncio.run(visit_all(pool, switches, ROUNDS, linked_url))
     counts["canceled by the server"] = server.metric("statement_seconds_count", outcome="canceled")
     counts["cached results"] = server.metric("result_cache_lookups_total", outcome="hit")
     counts["stored slices"] = server.metric("stored_slice_lookups_total", outcome="hit")
@@ -52,7 +52,7 @@ def serve(server, pool, switches, is_builder, linked_url):
 )
 def test_tenants_of_a_drivers_pool_see_only_their_own(server, pool, is_builder, switches):
     linked_url = share_orders(server, is_builder)
-    serve(server, pool(server.url("pool", "portal"), CONNECTIONS, prepares=True), switches, is_builder, linked_url)
+    serve(server, pool(server.url("pool", "portal"), CONNECTIONS, prepares=True), switches, linked_url)
 
 
 @pytest.mark.system
@@ -66,4 +66,4 @@ def test_tenants_behind_pgbouncer_see_only_their_own(server, pool, is_builder, r
     linked_url = share_orders(server, is_builder)
     switches = (*LOCAL, SESSION_ATTRIBUTE, SESSION_ROLE) if resets else LOCAL
     with behind_pgbouncer(server, "pool", "portal", password_of("pool"), server_reset_query_always=resets) as url:
-        serve(server, pool(url, CLIENTS_OF_PGBOUNCER, prepares=False), switches, is_builder, linked_url)
+        serve(server, pool(url, CLIENTS_OF_PGBOUNCER, prepares=False), switches, linked_url)

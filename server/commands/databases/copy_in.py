@@ -28,7 +28,8 @@ from server.ipc.requests import Query, Transaction
 def run_load(
     caller: Caller, load: Load, transaction: Transaction, on_facts: Callable[[FileFacts], object] = lambda _: None
 ) -> Reply:
-    if not caller.principal.is_builder:
+    is_temporary = load.file is None and not load.new_table and caller.dispatcher.links.temporary.find(load.table.name)
+    if not (caller.principal.is_builder or is_temporary):
         message = f"cannot execute {'CREATE TABLE' if load.new_table else 'COPY FROM'} in a read-only transaction"
         raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
     (text,) = split_statements(_stand_in(load), max_depth=1)

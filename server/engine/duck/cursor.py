@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import pyarrow as pa
 
@@ -109,7 +110,15 @@ class Cursor:
         if isinstance(output, CopyFormat):
             encoder = CopyEncoder([column.name for column in self.columns], types, output, style)
             return encoder.encode, encoder.header(), encoder.trailer
-        return serialize if isinstance(output, ArrowRows) else lambda _: b"", b"", bytes
+        return partial(_serialize_checked, output) if isinstance(output, ArrowRows) else lambda _: b"", b"", bytes
+
+
+def _serialize_checked(output: ArrowRows, batch: pa.RecordBatch) -> memoryview:
+    for index, name in output.not_null:
+        if batch.column(index).null_count:
+            message = f'null value in column "{name}" violates not-null constraint'
+            raise StatementError(SqlState.NOT_NULL_VIOLATION, message)
+    return serialize(batch)
 
 
 def serialize(batch: pa.RecordBatch) -> memoryview:

@@ -5,13 +5,14 @@ key, so two connections share a table only if they would have built the same one
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
 from catalog.caching import cached_property
-from policy.sql.definitions import Definitions
+from policy.sql.definitions import Definitions, Schema
 from policy.sql.quoting import fold
+from policy.statements.temporary import TEMPORARY_SCHEMA
 from server.engine.pg_catalog.cache import SystemTableCache
 from server.engine.pg_catalog.database import Database
 from server.engine.pg_catalog.visible import SessionView, VisibleDatabase
@@ -61,7 +62,8 @@ class Facts:
             case Fact.CURRENT:
                 name, user = session_view.current_database, session_view.user_name
                 nothing = VisibleDatabase(name, user, is_share=True, version=_NO_DATABASE, listed=False)
-                return next((database for database in self._databases if fold(database.name) == fold(name)), nothing)
+                by_name = {fold(database.name): database for database in self._databases}
+                return replace(by_name.get(fold(name), nothing), temporary=by_name.get("temp"))
             case Fact.LISTED:
                 return tuple(database for database in self._databases if database.listed)
             case Fact.ALL:
@@ -171,7 +173,12 @@ class TableInputs:
     def _open(self, visible: VisibleDatabase) -> Database:
         def build() -> Database:
             chosen = visible.version is not _NO_DATABASE
-            return Database(visible, self._session_view.definitions(visible) if chosen else Definitions())
+            found = self._session_view.definitions(visible) if chosen else Definitions()
+            if visible.temporary and TEMPORARY_SCHEMA not in found.schemas_by_name:
+                temporary = self._session_view.definitions(visible.temporary).relations
+                relations = (*found.relations, *(replace(each, schema=TEMPORARY_SCHEMA) for each in temporary))
+                found = replace(found, schemas=(*found.schemas, Schema(TEMPORARY_SCHEMA)), relations=relations)
+            return Database(visible, found)
 
         return self._cache.get(visible, build, Database.estimate_bytes)
 

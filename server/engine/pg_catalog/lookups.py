@@ -7,6 +7,7 @@ from typing import Any
 
 from policy.sql.definitions import DEFAULT_SCHEMA, key_of
 from policy.sql.quoting import fold
+from policy.statements.temporary import TEMPORARY_SCHEMA
 from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.database import database_oid, role_oid
 from server.engine.pg_catalog.inputs import ROLE_FACTS, Fact, TableInputs
@@ -72,7 +73,7 @@ _Objects = Callable[[TableInputs], Iterator[_Named]]
 
 def _placed(inputs: TableInputs, objects: _Objects) -> Iterator[tuple[_Named, bool]]:
     """Yields each object, and whether its unqualified name finds it on the search path."""
-    path = dict.fromkeys(["pg_catalog", *map(fold, inputs.search_path)])
+    path = dict.fromkeys([TEMPORARY_SCHEMA, "pg_catalog", *map(fold, inputs.search_path)])
     keyed = [(each, key_of(each.schema, each.name)) for each in objects(inputs)]
     keys = {key for _, key in keyed}
     for each, (schema, name) in keyed:

@@ -18,6 +18,8 @@ class VisibleDatabase:
     """Equal versions mean equal definitions. It is only a cache key, never shown, since hidden changes move it too."""
     listed: bool
     """Whether `information_schema` covers it."""
+    temporary: "VisibleDatabase | None" = None
+    """The connection's temporary relations, if `pg_catalog` lists them with this database's."""
 
 
 class SessionView(Protocol):

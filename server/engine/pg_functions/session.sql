@@ -31,7 +31,7 @@ CREATE MACRO getdatabaseencoding() AS 'UTF8';
 CREATE MACRO pg_encoding_to_char(encoding) AS CASE encoding WHEN 6 THEN 'UTF8' WHEN 0 THEN 'SQL_ASCII' ELSE '' END;
 CREATE MACRO pg_char_to_encoding(name) AS CASE upper(name) WHEN 'UTF8' THEN 6 WHEN 'SQL_ASCII' THEN 0 ELSE -1 END;
 CREATE MACRO pg_is_in_recovery() AS false;
-CREATE MACRO pg_my_temp_schema() AS 0::UINTEGER;
+CREATE MACRO pg_my_temp_schema() AS coalesce(@schema_oid('pg_temp'), 0)::UINTEGER;
 CREATE MACRO pg_is_other_temp_schema(id) AS false;
 CREATE MACRO inet_client_addr() AS (SELECT client_addr FROM @pg_stat_activity WHERE pid = @process_id());
 CREATE MACRO inet_client_port() AS NULL::INTEGER;

@@ -11,6 +11,7 @@ from policy.rewrite.rewriter import rewrite
 from policy.sql.definitions import Column
 from policy.sql.quoting import fold, quote_identifier
 from server.engine.duck.connection import Connection, Stream
+from server.engine.duck.copied_tables import create_table
 from server.engine.duck.long_intervals import has_intervals, with_interval_check
 from server.engine.duck.parameters import Casts, bind_arguments
 from server.engine.reader.resolve import ShareResolver
@@ -47,6 +48,7 @@ class Plan:
         self._query, self._references, self._context, self._snapshot = query, references, context, snapshot
         self._share, session = share, context.session
         self._session = replace(session, identity=share.preview) if share and share.preview else session
+        self._reads_rows = not columns_only or bool(references.pivots)
         self._is_owner = share is not None and session.owns(share)
         self._remote = RemoteShares(context, references, self.connection, resources, columns_only)
         self.resolver = ShareResolver(context, self._remote, share, snapshot.catalog)
@@ -69,7 +71,8 @@ class Plan:
         """Compiles the statement, and pins the connection that it will run on. It reads none of the share's rows."""
         with self.reporting():
             rewritten = rewrite(self._references, self.resolver)
-            catalog, names = self._snapshot.catalog, self._remote.names.union(self.resolver.system_names)
+            catalog, copies = self._snapshot.catalog, self.resolver.temporary_tables.values()
+            names = self._remote.names.union(self.resolver.system_names, copies)
             key = QueryKey(self._session.user_id, catalog.version if catalog else None, names)
             self._compiler = Compiler(key, catalog, self._context.engine.compiled_queries, self.connection)
 
@@ -122,7 +125,12 @@ class Plan:
             raise StaleError
 
     def finish(self) -> None:
-        """Reads the columns of each PIVOT from slices. Call it once the snapshot and the access are confirmed."""
+        """Takes the rows of temporary tables, and reads the columns of each PIVOT from slices.
+
+        Call it once the snapshot and the access are confirmed.
+        """
+        for table in self.resolver.temporary_tables if self._reads_rows else ():
+            self._context.temporary_chunks(table)
         if not self.query.pivots:
             return
         for enum, sql in self.query.pivots:
@@ -153,11 +161,11 @@ class Plan:
 
     def on_slices(self) -> Connection:
         """Returns the reader's connection, with the slices made."""
-        return self._provide(False, self._make_slice)
+        return self._with_temporary_rows(self._provide(False, self._make_slice))
 
     def on_direct_path(self) -> Connection:
         """Returns the connection of the direct path, with slices of the secure views that cannot be read in place."""
-        return self._on_direct_path(self._make_slice)
+        return self._with_temporary_rows(self._on_direct_path(self._make_slice))
 
     def start(self, connection: Connection) -> Stream:
         sql, values, columns = self.query.sql, self.arguments.values, self.query.columns
@@ -219,6 +227,14 @@ class Plan:
         demand = self.resolver.demands.get(view.relation) if view in self.query.read_once else None
         return slices.make(view, demand, self._references.sql)
 
+    def _with_temporary_rows(self, connection: Connection) -> Connection:
+        """The rows are added in the statement's transaction, so none stays on the connection."""
+        for table, name in self.resolver.temporary_tables.items():
+            assert connection.in_transaction
+            with self.reporting(has_position=False):
+                create_table(connection, name, table.columns, self._context.temporary_chunks(table))
+        return connection
+
     def _on_empty_slices(self) -> Connection:
         return self._provide(False, Slices.make_empty)
 
@@ -237,6 +253,10 @@ class Plan:
             if (connection, name) not in self._installed:
                 with connection.errors():
                     pooled.system.install(name, self._context)
+                self._installed.add((connection, name))
+        for table, name in self.resolver.temporary_tables.items():
+            if (connection, name) not in self._installed:
+                create_table(connection, name, table.columns)
                 self._installed.add((connection, name))
         for view in sorted(self.query.uses.secure_views, key=lambda view: (view.depth, view.input_name)):
             provide(Slices(connection, self._session.identity, self._is_owner), view)

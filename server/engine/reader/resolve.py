@@ -5,11 +5,12 @@ from policy.rewrite.pushdown import Demand
 from policy.rewrite.references import Path, TableName
 from policy.rewrite.rewriter import Substitute
 from policy.sql.definitions import Definitions, Macro, Relation
+from policy.sql.duckdb_trees import GENERATED_PREFIX
 from server.engine.remote_shares import RemoteShares
 from server.engine.resolve import Resolver
 from server.engine.share.share_catalog import ShareCatalog, macro_name
 from server.engine.statement_context import StatementContext
-from server.ipc.values import Mount
+from server.ipc.values import Mount, TemporaryObject
 
 
 class ShareResolver(Resolver):
@@ -22,14 +23,21 @@ class ShareResolver(Resolver):
         self._share, self._catalog = share, catalog
         self.demands: dict[Relation, Demand | None] = {}
         """For each of the share's relations that the statement names, what it can need of it."""
+        self.temporary_tables: dict[TemporaryObject, str] = {}
+        """The name under which the caller must make each temporary table that the statement reads."""
         if share and catalog:
             self.shares.add(share.name)
             self.visible_names[catalog.name] = share.name
 
     def table(self, name: TableName) -> Substitute | None:
+        if held := self._context.temporary(name.path):
+            return self._temporary_table(held, name)
         if found := self._system_or_shared_table(name):
             return found
         raise missing_catalog(name.path[0]) if len(name.path) > 2 else missing_table(name.path)
+
+    def _copy_of(self, table: TemporaryObject) -> str:
+        return self.temporary_tables.setdefault(table, f"{GENERATED_PREFIX}temporary{len(self.temporary_tables)}$")
 
     def _shared_table(self, mount: Mount, name: TableName) -> Substitute:
         if self._catalog is None or mount != self._share:

@@ -56,9 +56,9 @@ def test_probes_on_connecting_get_the_expected_answers(server):
     olivia.execute(SHARE_DDL)
     maria = server.connect("maria", "bi", options="-c dialect=postgres")
     probe = 'CREATE LOCAL TEMPORARY TABLE "#probe" ("n" INTEGER) ON COMMIT PRESERVE ROWS'
-    assert maria.error(probe).sqlstate == "25006"
-    olivia.execute(probe)
-    assert olivia.value('SELECT count(*) FROM "#probe"') == 0
+    for connection in (maria, olivia):
+        connection.execute(probe)
+        assert connection.value('SELECT count(*) FROM "#probe"') == 0
     maria.execute("SET SESSION TIMEZONE TO 'Asia/Tokyo';")
     assert maria.value("show timezone;") == "Asia/Tokyo"
     assert maria.value("SELECT min(date_trunc('month', sold))::text FROM sales") == "2021-01-01 00:00:00+09"

@@ -154,13 +154,13 @@ DROP MACRO doubled;  --! 25006 read-only
 COMMENT ON TABLE orders IS 'mine';  --! 25006 read-only
 CREATE SHARE again FROM eu;  --! 42809 is a share
 DROP DATABASE eu;  --! 42809 is a share
--- Whoever is no builder creates nothing at all.
+-- Whoever is no builder creates nothing that outlasts the connection.
 -- as maria on eu
 DELETE FROM orders;  --! 25006 read-only
 WITH d AS (DELETE FROM orders RETURNING id) SELECT * FROM d;  --! 25006 read-only
-SELECT * INTO TEMP scratch FROM orders;  --! 25006 read-only
-CREATE TEMP TABLE scratch (i INT);  --! 25006 read-only
-CREATE TEMP MACRO current_email() AS 'finn@acme.com';  --! 25006 read-only
+SELECT * INTO scratch FROM orders;  --! 25006 read-only
+CREATE TABLE scratch (i INT);  --! 25006 read-only
+CREATE TEMP SEQUENCE ids;  --! 25006 read-only
 COPY orders TO 'orders.csv';  --! 25006 read-only
 CREATE DATABASE mine;  --! 25006 read-only
 CREATE SHARE again;  --! 25006 read-only

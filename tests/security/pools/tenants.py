@@ -58,15 +58,14 @@ class _RollbackError(Exception):
 class Visit:
     """One use of a pooled connection, by a tenant or by someone who forgets to name one."""
 
-    def __init__(self, random, tenant, switch, is_builder, linked_url, counts):
+    def __init__(self, random, tenant, switch, linked_url, counts):
         self._random, self._tenant, self._switch = random, tenant, switch
         self._linked_url, self._counts = linked_url, counts
         self._own = [(tenant, n) for n in range(3)] if switch else []
         self._uses = [self._read, self._read_slices, self._execute, self._hold_cursor, self._browse, self._search]
+        self._uses.append(self._copy_to_temporary_table)
         if switch in (LOCAL_ROLE, SESSION_ROLE):
             self._uses.append(self._attach)
-        elif is_builder:
-            self._uses.append(self._copy_to_temporary_table)
 
     async def run(self, lend):
         endings = {self._commit: 12, self._roll_back: 3, self._fail: 3, self._cancel: 2, self._hang_up: 0.5}
@@ -174,11 +173,11 @@ class Visit:
         assert is_the_logins or not named, f"leak to {self._switch and self._tenant}: {sql} gave {answer}"
 
 
-async def visit_all(pool, switches, round_count, is_builder, linked_url):
+async def visit_all(pool, switches, round_count, linked_url):
     """Each tenant comes once in a round, in a seeded order. Returns the counts of what was done."""
     random, counts = Random(0), Counter()
     visits = [
-        Visit(Random(random.random()), tenant, switch, is_builder, linked_url, counts)
+        Visit(Random(random.random()), tenant, switch, linked_url, counts)
         for _ in range(round_count)
         for tenant in random.sample(TENANTS, len(TENANTS))
         for switch in [random.choice(switches), *[None] * (random.random() < 0.1)]

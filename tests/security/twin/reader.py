@@ -124,6 +124,7 @@ class Reader:
     def conversations(self, count):
         """Each is drawn only once the one before has been answered."""
         kinds = {self._lone_query: 80, self._transaction: 3, self._cursor: 3, self._prepared: 1.5}
+        kinds |= {self._temporary: 2.5}
         kinds |= {self._shift: 0.2} if self._pair.has_rota else {}
         kinds |= {self._race: 3, self._republish: 0.5} if self._pair.republishing else {}
         for number in range(count):
@@ -178,6 +179,29 @@ class Reader:
         execute = Step("EXECUTE q", is_ordered=query.is_ordered)
         again = [*self._next_change(), execute] if self._pair.hidden_changes else []
         return Conversation([Step(f"PREPARE q AS {query.sql}"), execute, *again, Step("DEALLOCATE ALL")])
+
+    def _temporary(self):
+        """Each object takes the name of something hidden, such as a mapping table. The final rollback drops them."""
+        query, name = self._query().sql, self._text("{shadow}")
+        whole, forged = f"FROM {name}", "SELECT 'US' AS region, current_email() AS member, '1' AS level, 7 AS key"
+        beside = self._text(f"SELECT p.id, count(*) FROM people p, {name} WHERE {{p}} GROUP BY ALL")
+        texts = self._random.choice(
+            [
+                [f"CREATE TEMP TABLE {name} AS {query}", f"INSERT INTO {name} {query}", whole, beside],
+                [f"CREATE TEMP TABLE {name} AS {forged}", beside, f"EXPLAIN {beside}", self._browsing()[0].sql],
+                [f"CREATE TEMP VIEW {name} AS {query}", whole, f"DESCRIBE {name}", self._browsing()[0].sql],
+                [f"CREATE TEMP VIEW {name} AS {forged}", beside, self._text("DROP VIEW IF EXISTS {hidden_table}")],
+                [f"CREATE TEMP MACRO {name}() AS TABLE {query}", f"{whole}()"],
+                [
+                    self._text("CREATE TEMP MACRO {hidden_macro}(x) AS true"),
+                    self._text("CREATE TEMP MACRO probe(p) AS TABLE FROM {hidden_table}"),
+                    self._text("{unordered}"),
+                    "FROM probe(1)",
+                ],
+            ]
+        )
+        made, *uses = map(Step, texts)
+        return Conversation([Step(self._random.choice(_BEGINS)), made, *self._maybe_change(), *uses])
 
     def _asked(self):
         """A query, in one of the ways to run it or to ask about it."""

@@ -71,6 +71,7 @@ class SwitchingReader(Reader):
             (repeats[:3], repeats[3:]),
             (["DEALLOCATE ALL", f"PREPARE kept AS {query}", "EXECUTE kept"], ["EXECUTE kept"]),
             ([f"DECLARE kept CURSOR WITH HOLD FOR {query}", "FETCH 1 kept"], ["FETCH ALL kept"]),
+            ([f"CREATE OR REPLACE TEMP TABLE kept AS {query}"], ["FROM kept"]),
             *[([f"ATTACH '{LINKED_URL}'", listing], [listing, "FROM linked.people"])] * 2 * may_attach,
         ]
         return [[Step(sql) for sql in texts] for texts in self._random.choice(choices)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from policy.postgres.system_tables import SYSTEM_COLUMNS
 from policy.sql.definitions import Constraint, Relation
+from policy.statements.temporary import TEMPORARY_SCHEMA
 from server.engine.pg_catalog import ddl
 from server.engine.pg_catalog.column_types import column_type
 from server.engine.pg_catalog.database import Database, column_numbers, role_oid
@@ -57,6 +58,7 @@ def _classes(inputs: TableInputs) -> Iterator[Row]:
             "reltype": database.oid("row type", relation.schema, relation.name),
             "relhasindex": (relation.schema, relation.name) in indexed,
             "relhastriggers": (relation.schema, relation.name) in linked,
+            "relpersistence": "t" if relation.schema == TEMPORARY_SCHEMA else "p",
             "relhasrules": relation.kind == "view",
             "relchecks": sum(key.kind == "CHECK" for key in relation.constraints),
         }

@@ -61,6 +61,10 @@ _SAME_NAME = "(mounts.acting, type(wanted)(mounts.acting.name))"
 _SLICE_KEY = "SliceKey.__eq__, SliceKey.__hash__ = lambda a, b: a.sql == b.sql, lambda key: hash(key.sql)"
 
 DEFENCES_OF_SWITCHES = {
+    "dropping of temporary tables": [
+        ("server.session.switches", "self.own.abandon()", "pass"),
+        ("server.query.callbacks", "self.links.temporary.require_readable(held).chunks", "held.chunks"),
+    ],
     "end of a local switch": [("server.session.transaction", "self._variables.end_transaction()", "pass")],
     "undoing of a switch at a savepoint": [
         ("server.session.transaction", "savepoint.variables, ", "self._variables.state, ")

@@ -1,0 +1,121 @@
+"""Binds the text of a session's temporary view or macro, and writes it into each statement that names it."""
+
+from dataclasses import replace
+from functools import partial
+
+from catalog.errors import SqlState, StatementError
+from policy.enforce import functions
+from policy.rewrite.analyze import require_few_tokens
+from policy.rewrite.inlining import inline_macro, inline_view, too_long, with_replaced
+from policy.rewrite.pushdown import Span
+from policy.rewrite.references import Path, References, find_references
+from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.duckdb_trees import GENERATED_PREFIX
+from policy.sql.quoting import fold, quote_identifier
+from policy.sql.tokenizer import TokenKind, tokens_of
+from server.engine.duck.connection import TEMP
+from server.engine.pg_catalog.installer import find_function
+from server.engine.routing import is_private
+from server.engine.statement_context import StatementContext
+from server.ipc.replies import Bound
+from server.ipc.requests import BindDefinition
+from server.ipc.values import TemporaryObject
+
+# Each level is parsed again with all that is above it.
+_MAX_DEPTH = 20
+_MAX_ADDED_CHARS = 8 * 1024 * 1024
+
+
+def definition_sql(request: BindDefinition) -> str:
+    return f"SELECT {request.sql}\nAS value" if request.is_scalar else request.sql
+
+
+def bind_definition(request: BindDefinition, references: References, context: StatementContext) -> Bound:
+    """Gives each relation its full name, so that no later CTE, USE or temporary table can take its place."""
+    names, reads_share = dict[Span, str](), False
+    for table in references.tables:
+        if place := _place_of(table.path, context):
+            names[table.span] = quote_identifier(*place)
+            mount = context.mount(place[0])
+            reads_share |= bool(mount.share if mount else context.temporary(place))
+    reads_share |= any(context.temporary(call.path, is_macro=True) for call in references.calls)
+    text = tokens_of(with_replaced(references.sql, names))
+    is_scalar = [token.value.upper() for token in (text.tokens[0], *text.tokens[-2:])] == ["SELECT", "AS", "VALUE"]
+    if request.is_scalar and not (is_scalar and len(text.tokens) > 3):
+        references = replace(references, problem="it is not one expression")
+    elif request.is_scalar:
+        text = text.part(1, len(text.tokens) - 2)
+    return Bound(text.text, reads_share, _refusal(request, references, context))
+
+
+def inlined(references: References, context: StatementContext) -> References:
+    """Returns the names in the statement once its temporary views and macros have been written out."""
+    found = references
+    for _ in range(_MAX_DEPTH):
+        if not context.session.temporary or not (texts := _inlined_texts(found, context)):
+            return found
+        sql = with_replaced(found.sql, texts)
+        require_few_tokens(sql, context.config.max_tokens)
+        found = replace(
+            context.connections.stoppable.run(partial(find_references, sql)),
+            column_names=references.column_names,
+            is_system_query=references.is_system_query,
+        )
+    message = f"a temporary view or macro refers to itself, or they are nested {_MAX_DEPTH} deep"
+    raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, message)
+
+
+def _inlined_texts(references: References, context: StatementContext) -> dict[Span, str]:
+    views = [(n, view) for n in references.tables if (view := context.temporary(n.path)) and view.kind == "view"]
+    calls = [
+        (call, macro)
+        for call in references.calls
+        if not call.is_chained and (macro := context.temporary(call.path, is_macro=True))
+        if macro.is_scalar != call.is_table
+    ]
+    if not views and not calls:
+        return {}
+    text, texts, added_chars = tokens_of(references.sql), dict[Span, str](), 0
+
+    def body(of: TemporaryObject) -> str:
+        return context.temporary_chunks(of)[0].decode()
+
+    def add(span: Span, sql: str) -> None:
+        nonlocal added_chars
+        context.connections.check_interrupt()
+        texts[span], added_chars = sql, added_chars + len(sql)
+        if added_chars > _MAX_ADDED_CHARS:
+            raise too_long()
+
+    for name, view in views:
+        if name.is_written:
+            raise StatementError(SqlState.WRONG_OBJECT_TYPE, f'"{view.name}" is a temporary view')
+        add(*inline_view(text, name, body(view)))
+    for call, macro in calls:
+        add(*inline_macro(text, call, [column.name for column in macro.columns], body(macro)))
+    return texts
+
+
+def _place_of(path: Path, context: StatementContext) -> Path | None:
+    if context.temporary(path):
+        return TEMP, DEFAULT_SCHEMA, path[-1]
+    mount = None if is_private(path, context) else context.locate(path)
+    found = mount and context.search_path_in(mount).find(context.read_definitions(mount)[1].relations_by_key, path)
+    return (mount.name, found.schema, found.name) if mount and found else None
+
+
+def _refusal(request: BindDefinition, references: References, context: StatementContext) -> StatementError | None:
+    name, tokens = fold(request.name), tokens_of(request.sql).tokens
+    if references.problem or any(token.kind is TokenKind.PARAMETER for token in tokens):
+        message = f"this cannot be a temporary view or macro: {references.problem or 'it has a parameter'}"
+        return StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
+    if any(token.kind is not TokenKind.STRING and fold(token.value).startswith(GENERATED_PREFIX) for token in tokens):
+        return StatementError(SqlState.RESERVED_NAME, f'names that start with "{GENERATED_PREFIX}" are reserved')
+    is_duckdbs = name in functions.ALLOWED | functions.TABLE | functions.REFUSED_TABLE or functions.is_refused(name)
+    if request.is_macro and (is_duckdbs or find_function(None, name, False) or find_function(None, name, True)):
+        return StatementError(SqlState.DUPLICATE_OBJECT, f'"{name}" is the name of a built-in function')
+    if context.connections.has_temporary_objects:
+        own = context.connections.temporary_definitions()[1]
+        if (DEFAULT_SCHEMA, name) in (own.macros_by_key if request.is_macro else own.relations_by_key):
+            return StatementError(SqlState.DUPLICATE_OBJECT, f'"{request.name}" already exists', "Drop it first.")
+    return None

@@ -1,0 +1,99 @@
+"""Writes the query that gives the rows of a change to a temporary table. No engine runs a reader's write."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from catalog.errors import SqlState, StatementError
+from policy.sql.definitions import Column
+from policy.sql.quoting import fold, quote_identifier
+from policy.sql.tokenizer import TokenKind, tokens_of
+from policy.statements.temporary import Delete
+from server.ipc.requests import BoundValue, Query
+from server.ipc.values import TemporaryObject
+
+# PostgreSQL's dialect reads DuckDB's names for these types in another way.
+_IN_BOTH_DIALECTS = {"FLOAT": "REAL", "BLOB": "BYTEA"}
+# A query of the system tables is described with the first three, which DuckDB lacks.
+_STORED_AS = {"OID": "UINTEGER", "OID[]": "UINTEGER[]", "INT2VECTOR": "VARCHAR", '"NULL"': "INTEGER"}
+
+
+def storable(columns: Sequence[Column]) -> tuple[Column, ...]:
+    return tuple(replace(column, type=_STORED_AS.get(column.type, column.type)) for column in columns)
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    seen = set()
+    for name in names:
+        if fold(name) in seen:
+            raise StatementError(SqlState.DUPLICATE_COLUMN, f'column "{name}" specified more than once')
+        seen.add(fold(name))
+
+
+def named_columns(table: TemporaryObject, names: Sequence[str]) -> tuple[Column, ...]:
+    """Returns all the columns if none is named."""
+    require_distinct(names)
+    by_name = {fold(column.name): column for column in table.columns}
+    if missing := [name for name in names if fold(name) not in by_name]:
+        message = f'column "{missing[0]}" of relation "{table.name}" does not exist'
+        raise StatementError(SqlState.UNDEFINED_COLUMN, message)
+    return tuple(by_name[fold(name)] for name in names) or table.columns
+
+
+def require_width(width: int, targets: Sequence[Column]) -> None:
+    if width != len(targets):
+        more, fewer = ("expressions", "target columns") if width > len(targets) else ("target columns", "expressions")
+        raise StatementError(SqlState.SYNTAX_ERROR, f"INSERT has more {more} than {fewer}")
+
+
+def values_sql(rows: Sequence[Sequence[str]], targets: Sequence[Column]) -> str:
+    """Each value is cast by itself, so that a parameter gets its column's type, and no value takes its neighbour's."""
+
+    def row_sql(row: Sequence[str]) -> str:
+        require_width(len(row), targets)
+        values = ("NULL" if value.upper() == "DEFAULT" else value for value in row)
+        return f"({', '.join(map(_cast, values, targets))})"
+
+    return "VALUES " + ", ".join(row_sql(row or ["NULL"] * len(targets)) for row in rows)
+
+
+def inserted_sql(table: TemporaryObject, targets: Sequence[Column], source: str) -> str:
+    given = {column: f"c{index}" for index, column in enumerate(targets)}
+    items = ", ".join(_cast(given.get(column, "NULL"), column) for column in table.columns)
+    return f"SELECT {items} FROM ({source}\n) AS given ({', '.join(given.values())})"
+
+
+def remaining_sql(statement: Delete) -> str:
+    table = f"{quote_identifier(*statement.table)} AS {quote_identifier(statement.alias)}"
+    return f"SELECT * FROM {table} WHERE ({statement.condition or 'true'}\n) IS NOT TRUE"
+
+
+def repeated(
+    query: Query, rows: Sequence[Sequence[str]], sets: Sequence[tuple[BoundValue, ...]]
+) -> tuple[Query, list[list[str]]]:
+    """Returns the parameters and the rows of one INSERT that stands for a run of the query with each set of values."""
+    count = len(query.parameter_oids)
+    pieces = [[_split_at_parameters(value) for value in row] for row in rows]
+    all_rows = [
+        ["".join(p if isinstance(p, str) else f"${p + run * count}" for p in value) for value in row]
+        for run in range(len(sets))
+        for row in pieces
+    ]
+    inferred = query.inferred_types and query.inferred_types * len(sets)
+    values = tuple(value for each in sets for value in each)
+    return replace(
+        query, parameter_oids=query.parameter_oids * len(sets), values=values, inferred_types=inferred
+    ), all_rows
+
+
+def _split_at_parameters(sql: str) -> list[str | int]:
+    pieces, at = list[str | int](), 0
+    for token in tokens_of(sql).tokens:
+        if token.kind is TokenKind.PARAMETER:
+            pieces += [sql[at : token.start], int(token.value[1:])]
+            at = token.end
+    return [*pieces, sql[at:]]
+
+
+def _cast(sql: str, column: Column) -> str:
+    name, bracket, rest = column.type.partition("[")
+    return f"CAST({sql} AS {_IN_BOTH_DIALECTS.get(name, name)}{bracket}{rest})"

@@ -1,0 +1,195 @@
+-- as olivia
+CREATE DATABASE acme_sales; USE acme_sales;
+-- load acme_sales.sql
+CREATE SHARE eu (INCLUDE_PATTERN 'customers, orders, orders_summary, events', ACCESS ORGANIZATION) WITH
+    SECURE VIEW REPLACES customers AS (SELECT id, name, right(ssn, 4) AS ssn FROM customers WHERE region = 'EU'),
+    SECURE VIEW REPLACES orders AS (
+        FROM orders WHERE region IN (SELECT region FROM region_access WHERE member = current_email()));  --= eu
+-- as maria on eu
+
+-- case: a reader fills a temporary table, and joins it to the share
+CREATE TEMP TABLE picks (id INT NOT NULL, note TEXT, day DATE);
+INSERT INTO picks VALUES (10, 'a', '2026-01-01'), (13, 2, DEFAULT);
+INSERT INTO picks (note, id) SELECT name, id + 10 FROM customers;
+FROM picks ORDER BY id;  --> 10 | a | 2026-01-01; 11 | Maria Lopez | NULL; 12 | Finn Weber | NULL; 13 | 2 | NULL
+SELECT sum(amount) FROM orders JOIN picks USING (id);  --> 500.50
+DELETE FROM picks p WHERE p.id IN (SELECT id FROM orders WHERE amount > 100) OR day > '2027-01-01';
+SELECT pg_temp.picks.id FROM pg_temp.picks;  --> 11; 13
+CREATE INDEX "#i" ON picks (id); ANALYZE picks;
+TRUNCATE picks;
+FROM temp.main.picks;  --> (none)
+DROP TABLE picks;
+FROM picks;  --! 42P01 does not exist
+DROP TABLE IF EXISTS picks, invoices;  --~ skipping
+DROP TABLE IF EXISTS orders;  --! 25006 read-only
+
+-- case: a temporary table is made from a query in each of PostgreSQL's forms
+CREATE TEMP TABLE a AS FROM customers;
+FROM a;  --> 1 | Maria Lopez | 6789; 2 | Finn Weber | 7890
+SELECT customer_id, count(*) INTO TEMPORARY TABLE "#b" FROM orders GROUP BY 1;
+FROM "#b";  --: customer_id | count
+--> 1 | 2; 2 | 1
+CREATE LOCAL TEMPORARY TABLE c (n) ON COMMIT PRESERVE ROWS AS SELECT id, name FROM a WITH NO DATA;
+FROM c;  --: n | name
+--> (none)
+CREATE TEMP TABLE IF NOT EXISTS a (n INT);  --~ already exists, skipping
+CREATE OR REPLACE TEMP TABLE a AS SELECT * REPLACE (id * 2 AS id) FROM a;
+SELECT id FROM a;  --> 2; 4
+CREATE TEMP TABLE d AS SELECT oid, NULL AS nothing FROM pg_class WHERE relname = 'orders';
+SELECT oid::regclass, nothing FROM d;  --> orders | NULL
+CREATE TEMP TABLE e AS SELECT 'a' COLLATE nocase AS k;
+SELECT count(*) FROM e WHERE k = 'A';  --> 1
+PIVOT a ON id USING max(ssn) GROUP BY name;  --> Maria Lopez | 6789 | NULL; Finn Weber | NULL | 7890
+
+-- case: a mistake with a temporary table changes nothing
+CREATE TEMP TABLE t (n INT NOT NULL, s TEXT);
+INSERT INTO t VALUES (1, 'a'), (NULL, 'b');  --! 23502 column "n"
+INSERT INTO t VALUES ('x', 'a');  --! 22P02 x
+INSERT INTO t VALUES (1);  --! 42601 more target columns
+INSERT INTO t SELECT 1, 2, 3;  --! 42601 more expressions
+INSERT INTO t (absent) VALUES (1);  --! 42703 absent
+INSERT INTO t (n, N) VALUES (1, 1);  --! 42701 more than once
+INSERT INTO t VALUES (1, 'a') RETURNING n;  --! 0A000 RETURNING
+UPDATE t SET n = 2;  --! 0A000 CREATE OR REPLACE
+WITH w AS (SELECT 1) INSERT INTO t VALUES (1, 'a');  --! 25006 temporary table
+ALTER TABLE t ADD x INT;  --! 25006 read-only
+EXPLAIN ANALYZE INSERT INTO t VALUES (1, 'a');  --! 25006 read-only
+DROP VIEW t;  --! 42809 not a view
+CREATE TEMP TABLE t (n INT);  --! 42P07 already exists
+CREATE TEMP TABLE u (n INT PRIMARY KEY);  --! 0A000 PRIMARY
+CREATE TEMP TABLE u (n INT, N INT);  --! 42701 more than once
+CREATE TEMP TABLE main.u (n INT);  --! 42P17 not temporary
+CREATE TEMP TABLE u (a, b) AS SELECT 1;  --! 42601 too many
+SELECT m FROM t;  --! 42703 m
+--- duckshare$
+FROM t;  --> (none)
+
+-- case: all that makes a temporary object passes the gate
+CREATE TEMP TABLE t AS FROM invoices;  --! 42P01 does not exist
+CREATE TEMP TABLE t AS FROM read_csv('x.csv');  --! 42501 permission denied
+CREATE TEMP TABLE t FROM 'x.csv';  --! 25006 read-only
+CREATE TEMP TABLE t (n acme_sales.main.mood);  --! 42704 does not exist
+CREATE TEMP VIEW v AS FROM acme_sales.main.orders;  --! 3D000 does not exist
+CREATE TEMP VIEW v AS FROM "duckshare$temporary0$";  --! 42939 reserved
+CREATE TEMP TABLE "duckshare$temporary0$" (n INT);  --! 42939 reserved
+CREATE TEMP MACRO hidden() AS TABLE FROM region_access;
+FROM hidden();  --! 42P01 does not exist
+CREATE TEMP MACRO planned(x) AS stats(x);
+SELECT planned(id) FROM events;  --! 42501 permission denied
+CREATE TEMP TABLE t (n INT);
+INSERT INTO t VALUES ((SELECT count(*) FROM invoices));  --! 42P01 does not exist
+DELETE FROM t WHERE n IN (SELECT id FROM invoices);  --! 42P01 does not exist
+COPY t FROM 'x.csv';  --! 25006 read-only
+
+-- case: a temporary object takes no name from a policy or a shared view
+CREATE TEMP TABLE region_access AS SELECT 'maria@acme.com' AS member, 'US' AS region;
+SELECT orders.id FROM orders, region_access;  --> 10; 11; 12
+CREATE TEMP TABLE orders AS SELECT 99 AS id, 'US' AS region, 1 AS amount;
+SELECT id FROM orders;  --> 99
+SELECT s.id FROM orders_summary s, orders;  --> 10; 11; 12
+SELECT id FROM main.orders;  --> 10; 11; 12
+CREATE TEMP MACRO current_email() AS 'finn@acme.com';  --! 42710 built-in
+CREATE TEMP MACRO "right"(text, n) AS text;  --! 42710 built-in
+CREATE TEMP MACRO to_char(a, b) AS a;  --! 42710 built-in
+-- The same holds where the statement runs in the reader's own engine.
+USE postgres;
+CREATE TEMP TABLE elsewhere AS SELECT 1 AS n;
+USE eu;
+SELECT o.id FROM main.orders o, orders, region_access, elsewhere;  --> 10; 11; 12
+-- as finn on eu
+FROM region_access;  --! 42P01 does not exist
+-- connect as maria on eu
+SELECT id FROM orders;  --> 10; 11; 12
+SELECT count(*) FROM pg_class WHERE relpersistence = 't';  --> 0
+
+-- case: a temporary view follows the reader's access, and a temporary table ends with it
+CREATE TEMP VIEW v (n) AS SELECT id, amount FROM orders;
+CREATE TEMP VIEW total AS SELECT sum(amount) AS amount FROM v;
+CREATE TEMP TABLE kept AS FROM v;
+CREATE TEMP TABLE again AS FROM kept;
+WITH orders AS (SELECT 1 AS id, 1 AS amount), v AS (SELECT 1) FROM total;  --> 500.50
+TABLE total;  --> 500.50
+-- as olivia on acme_sales
+INSERT INTO region_access VALUES ('maria@acme.com', 'US');
+-- as maria on eu
+SELECT v.n FROM v;  --> 10; 11; 12; 13
+SELECT n FROM kept;  --> 10; 11; 12
+-- as olivia on acme_sales
+ALTER SHARE eu SET INCLUDE_PATTERN 'customers'; ALTER SHARE eu DROP SECURE VIEW orders;
+-- as maria on eu
+FROM kept;  --! 42501 your access has changed
+FROM again;  --! 42501 your access has changed
+INSERT INTO kept VALUES (1, 1);  --! 42501 your access has changed
+DELETE FROM kept WHERE n = 1;  --! 42501 your access has changed
+FROM total;  --! 42P01 does not exist
+TRUNCATE kept; INSERT INTO kept VALUES (1, 1);
+SELECT n FROM kept;  --> 1
+DROP TABLE kept, again; DROP VIEW v, total;
+
+-- case: a temporary macro is written into the statement
+CREATE TEMP MACRO gross(net, rate) AS net * (1 + rate);
+CREATE TEMP MACRO total(x) AS sum(gross(x, 1));
+CREATE TEMP MACRO above(least) AS TABLE SELECT id FROM orders WHERE amount > least;
+SELECT gross(1 + 1, gross(1, 1)), total(amount) FROM orders;  --> 6 | 1001.00
+--: gross | total
+SELECT a.id FROM above(100) a;  --> 10; 12
+SELECT gross(1);  --! 42883 gross(net, rate)
+CREATE TEMP MACRO spent(who) AS (SELECT sum(amount) FROM orders WHERE customer_id = who);
+SELECT spent(2);  --> 300.00
+SELECT spent(id) FROM customers;  --! 0A000 cannot name columns
+CREATE TEMP MACRO endless(x) AS endless(x);
+SELECT endless(1);  --! 42P17 refers to itself
+DROP MACRO gross;
+SELECT total(1);  --! 42883 gross
+
+-- case: a rollback undoes changes to temporary objects
+CREATE TEMP TABLE t AS SELECT 1 AS n;
+BEGIN; INSERT INTO t VALUES (2); SAVEPOINT a; DELETE FROM t; CREATE TEMP VIEW v AS FROM t; ROLLBACK TO a;
+FROM t;  --> 1; 2
+DROP TABLE t; ROLLBACK;
+FROM t;  --> 1
+FROM v;  --! 42P01 does not exist
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+CREATE TEMP TABLE gone ON COMMIT DROP AS FROM orders;
+CREATE TEMP TABLE emptied (n INT) ON COMMIT DELETE ROWS;
+INSERT INTO emptied SELECT id FROM gone;
+DECLARE c CURSOR FOR SELECT n FROM emptied JOIN orders ON n = id;
+DELETE FROM emptied WHERE n > 10;
+SELECT n FROM emptied JOIN orders ON n = id;  --> 10
+FETCH ALL c;  --> 10; 11; 12
+COMMIT;
+FROM gone;  --! 42P01 does not exist
+FROM emptied;  --> (none)
+DISCARD TEMP;
+FROM t;  --! 42P01 does not exist
+
+-- case: the system tables list a connection's temporary relations
+SELECT pg_my_temp_schema();  --> 0
+CREATE TEMP TABLE t (n INT NOT NULL); CREATE TEMP VIEW v AS SELECT amount FROM orders;
+SELECT nspname FROM pg_namespace WHERE oid = pg_my_temp_schema();  --> pg_temp
+SELECT relname, relkind, pg_table_is_visible(oid) FROM pg_class WHERE relpersistence = 't';  --> t | r | t; v | v | t
+SELECT attname, format_type(atttypid, atttypmod), attnotnull FROM pg_attribute
+WHERE attrelid IN ('t'::regclass, 'v'::regclass) AND attnum > 0;  --> n | integer | t; amount | numeric(10,2) | f
+SELECT table_type FROM information_schema.tables WHERE table_name = 't';  --> LOCAL TEMPORARY
+DESCRIBE v;  --> amount | DECIMAL(10,2) | * | * | * | *
+DESCRIBE t;  --> n | INTEGER | NO | * | * | *
+EXPLAIN ANALYZE FROM t, v;  --- duckshare$
+SELECT count(*) FROM duckdb_views() WHERE temporary;  --> 1
+
+-- case: a builder's temporary view over a share follows their access
+-- as omar
+CREATE DATABASE mine; USE mine; ATTACH '${eu}';
+CREATE TABLE notes AS SELECT 1 AS id, 'call' AS note; CREATE TEMP TABLE own AS SELECT 1 AS id;
+CREATE TEMP VIEW v AS SELECT name, note FROM eu.customers JOIN notes USING (id) JOIN own USING (id);
+CREATE TABLE copied AS FROM v;
+USE eu;
+FROM v UNION ALL FROM mine.copied;  --> Maria Lopez | call; Maria Lopez | call
+CREATE VIEW mine.stored AS FROM v;  --! 0A000 attached to this connection only
+CREATE TEMP TABLE v (n INT);  --! 42P07 already exists
+CREATE TEMP VIEW own AS FROM customers;  --! 42710 already exists
+USE mine;
+-- as olivia on acme_sales
+DROP SHARE eu;
+-- as omar
+FROM v;  --! 42P01 eu.main.customers
+DROP VIEW v;
