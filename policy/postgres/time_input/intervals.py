@@ -35,7 +35,7 @@ _CLOCK = {_UNITS["h"], _UNITS["m"], *_SECONDS}
 _COUNT = re.compile(r"([+-]?)(\d*)(?:(\.\d*)|-(\d+))?")
 _ISO_UNITS = ("y", "mon", "w", "d", "h", "m", "s")
 _ISO_FORMS = tuple(
-    re.compile(form.replace("#", r"(-?(?:\d{1,15}(?:\.\d*)?|\.\d+))"), re.ASCII | re.IGNORECASE)
+    re.compile(form.replace("#", r"(-?(?:\d{1,15}(?:\.\d*)?|\.\d+))"), re.ASCII)
     for form in (
         "P(?=.)(?:#Y)?(?:#M)?(?:#W)?(?:#D)?(?:T(?:#H)?(?:#M)?(?:#S)?)?",
         r"P(\d{4})-(\d\d)()-(\d\d)(?:T(\d\d):(\d\d):(\d\d(?:\.\d+)?))?",
@@ -47,7 +47,9 @@ _ISO_FORMS = tuple(
 def read_interval(text: str, fields: str = "") -> Interval:
     """`fields` is what may follow a literal, such as `day` or `minute to second`, in lower case."""
     last_unit = _UNITS[fields.rpartition(" ")[2] or "second"]
-    iso = next(filter(None, (form.fullmatch(text.strip()) for form in _ISO_FORMS)), None)
+    # PostgreSQL takes ISO 8601 in upper case only, but parameters have always been able to say `p1d`.
+    upper = (text.upper() if text.islower() else text).strip()
+    iso = next(filter(None, (form.fullmatch(upper) for form in _ISO_FORMS)), None)
     parts = list(_iso_parts(iso) if iso else _parts(text, last_unit, fields == "minute to second"))
     months, days, microseconds = (sum(column) for column in zip((0, 0, 0), *parts, strict=True))
     if any(not -(2**31) <= part[1] < 2**31 or abs(part[2]) >= 2**63 for part in (*parts, (0, days, microseconds))):
