@@ -3,17 +3,17 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-NODE_CLIENT := tests/clients/node
-PROVIDER := tests/clients/provider
-DBT_CLIENT := tests/clients/dbt
-LAKE_CLIENT := tests/clients/lake
+# A folder of tests/clients that has a lock file gets an environment of its own.
+PYTHON_CLIENTS := $(patsubst tests/clients/%/requirements.in,%,$(wildcard tests/clients/*/requirements.in))
+NODE_CLIENTS := $(patsubst %/package-lock.json,%/node_modules,$(wildcard tests/clients/*/package-lock.json))
 # Under PYTHONDONTWRITEBYTECODE, each server would compile the source again, and each worker the tests.
 PYTEST := $(BIN)/python -m compileall -q catalog policy server && \
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2 --dist worksteal
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-LOCK := $(BIN)/uv pip compile --universal --python-version 3.11 --quiet --no-annotate --custom-compile-command "make lock"
+UV := $(BIN)/uv --quiet --system-certs
+LOCK := $(UV) pip compile --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
-.PHONY: demo test test-slow test-clients test-install test-containers fuzz faults bench check lock venv
+.PHONY: demo test test-slow test-clients test-install test-containers fuzz faults bench check lock venv clients
 
 demo: $(BIN)/duckshare
 	@exec $(BIN)/duckshare demo $(ARGS)
@@ -26,8 +26,10 @@ test-slow: $(BIN)/duckshare
 	$(PYTEST) -m slow $(ARGS)
 
 # These need the system programs that .ci/run installs.
-test-clients: $(BIN)/duckshare $(NODE_CLIENT)/node_modules $(PROVIDER)/node_modules .venv/dbt/installed .venv/lake/installed
+test-clients: $(BIN)/duckshare clients
 	$(PYTEST) -m "system and not long" $(ARGS)
+
+clients: $(NODE_CLIENTS) $(PYTHON_CLIENTS:%=.venv/%/installed)
 
 # Installs a wheel, and the last commit by its git URL, each with the newest dependencies that fit.
 test-install: $(BIN)/duckshare
@@ -62,8 +64,8 @@ check: $(BIN)/duckshare
 lock: venv
 	$(PIP_INSTALL) uv
 	$(LOCK) pyproject.toml --extra dev --output-file requirements.lock $(ARGS)
-	$(LOCK) $(DBT_CLIENT)/requirements.in --output-file $(DBT_CLIENT)/requirements.lock $(ARGS)
-	$(LOCK) $(LAKE_CLIENT)/requirements.in --output-file $(LAKE_CLIENT)/requirements.lock $(ARGS)
+	for client in $(PYTHON_CLIENTS:%=tests/clients/%); do \
+		$(LOCK) $$client/requirements.in --output-file $$client/requirements.lock $(ARGS) || exit; done
 
 $(BIN)/duckshare: | .venv/installed
 	@$(PIP_INSTALL) --no-deps --no-build-isolation --editable .
@@ -72,10 +74,11 @@ $(BIN)/duckshare: | .venv/installed
 	cd $* && npm ci --no-audit --no-fund --ignore-scripts --silent
 	@touch $@
 
-.venv/%/installed: tests/clients/%/requirements.lock | venv
+# uv compiles no bytecode, which would take longer than a client's tests do.
+.venv/%/installed: tests/clients/%/requirements.lock | .venv/installed
 	@echo "Installing the client in $(@D)"
-	@$(BIN)/python -m venv --clear $(@D)
-	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@$(UV) venv --clear --python $(BIN)/python $(@D)
+	@$(UV) pip sync --python $(@D) $<
 	@touch $@
 
 .venv/installed: requirements.lock | venv

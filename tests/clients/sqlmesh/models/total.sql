@@ -1,0 +1,3 @@
+MODEL (name marts.total, kind VIEW);
+
+SELECT sum(half) AS total FROM marts.numbers
