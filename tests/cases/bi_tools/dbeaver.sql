@@ -29,3 +29,12 @@ SELECT t.typname, c.relkind, format_type(nullif(t.typbasetype, 0), t.typtypmod),
 
 SELECT (SELECT count(*) FROM pg_catalog.pg_extension e WHERE extnamespace = 'main'::regnamespace), (SELECT count(*) FROM pg_catalog.pg_collation WHERE collnamespace = 'main'::regnamespace), (SELECT count(*) FROM pg_catalog.pg_proc p WHERE p.pronamespace = 'main'::regnamespace)
 --> [(0, 0, 0)]
+
+SELECT pg_catalog.pg_postmaster_start_time() < now(), round(extract(epoch from pg_postmaster_start_time() at time zone 'UTC')) > 0
+--> [(True, True)]
+
+SELECT t.relname, t.xmin::varchar::bigint > 0 AS has_state FROM pg_catalog.pg_class t WHERE t.relname = 'reviews' AND pg_catalog.age(t.xmin) <= coalesce(nullif(greatest(pg_catalog.age('1'::varchar::xid), -1), -1), 2147483647)
+--> [('reviews', True)]
+
+SELECT CASE WHEN pg_catalog.pg_is_in_recovery() THEN NULL ELSE (pg_catalog.txid_current() % 4294967296)::varchar::bigint END < 0 IS TRUE
+--> [(False)]
