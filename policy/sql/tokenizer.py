@@ -117,6 +117,13 @@ def split_statements(sql: str, max_depth: int, max_tokens: int = sys.maxsize) ->
     return _Scanner(sql, max_depth, max_tokens).split()
 
 
+def with_each_value(text: StatementText, max_tokens: int) -> StatementText:
+    """Returns the statement with a token for each value, in place of its LITERALS."""
+    if all(token.kind is not TokenKind.LITERALS for token in text.tokens):
+        return text
+    return _Scanner(text.text, sys.maxsize, max_tokens, takes_runs=False).split()[0]
+
+
 def _surely_has_more_tokens(sql: str, limit: int) -> bool:
     """Counts far faster than the scanner. It may count too few, and stops where it could count too many."""
     at = 0
@@ -173,9 +180,9 @@ _KINDS = MappingProxyType(
 class _Scanner(TokenizerCore):
     """sqlglot calls `_add` with each token, which lies at `sql[_start:_current]`."""
 
-    def __init__(self, sql: str, max_depth: int, max_tokens: int) -> None:
+    def __init__(self, sql: str, max_depth: int, max_tokens: int, takes_runs: bool = True) -> None:
         super().__init__(**_RULES)
-        self.sql, self.size = sql, len(sql)
+        self.sql, self.size, self._takes_runs = sql, len(sql), takes_runs and len(sql) >= _MIN_CHARS_FOR_RUNS
         self._max_depth, self._max_tokens, self._count = max_depth, max_tokens, 0
         self._runs: list[re.Pattern[str] | None] = [None]
         """For the statement and each open bracket: the kind of run that may follow a comma there."""
@@ -224,7 +231,7 @@ class _Scanner(TokenizerCore):
         if not found:
             self._offset = start
         found.append(Token(kind, text, start - self._offset, self._current - self._offset))
-        if self.size >= _MIN_CHARS_FOR_RUNS:
+        if self._takes_runs:
             self._take_run(kind, text)
 
     def _count_token(self) -> None:

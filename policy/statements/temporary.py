@@ -7,7 +7,7 @@ from typing import Literal
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import fold
-from policy.sql.tokenizer import StatementText, TokenKind, tokens_of, top_level
+from policy.sql.tokenizer import StatementText, tokens_of, top_level, with_each_value
 from policy.statements.sql import starts_query
 from policy.statements.token_reader import TokenReader
 
@@ -21,6 +21,8 @@ _KINDS: dict[str | None, Kind] = {"TABLE": "table", "VIEW": "view", "MACRO": "ma
 _TEMPORARY = tuple(f"{scope}{word}" for scope in ("", "LOCAL ", "GLOBAL ") for word in ("TEMPORARY", "TEMP"))
 _CONSTRAINTS = ("AS", "CHECK", "COLLATE", "CONSTRAINT", "DEFAULT", "FOREIGN", "GENERATED", "LIKE", "PRIMARY")
 _NOT_IN_A_COLUMN = frozenset({*_CONSTRAINTS, "REFERENCES", "UNIQUE"})
+# This is the default limit on a query's tokens, in which each value counts.
+_MAX_VALUES_TOKENS = 250_000
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ class _Parser(TokenReader):
             on_commit = self.choose("PRESERVE ROWS", "DELETE ROWS", "DROP")
         if kind == "table" and columns and all(column.type for column in columns):
             return Create(kind, name, columns, None, or_replace, if_not_exists, on_commit)
-        if any(column.type for column in columns):
+        if any(column.type or not column.nullable for column in columns):
             raise self.error("either each column has a type, or none has and AS follows")
         self.expect("AS")
         is_scalar = kind == "macro" and not self.accept("TABLE")
@@ -187,12 +189,14 @@ class _Parser(TokenReader):
         if not starts_query(self):
             raise self.expected("VALUES or a query")
         start = self._index
-        if all(token.kind is not TokenKind.LITERALS for token in self._tokens) and self.accept("VALUES"):
-            rows = self.comma_list(lambda: self.bracketed_list(lambda: self.until("a value", ",", ")").text))
-            if self.at_end():
+        source = self.until("a query")
+        reader = TokenReader(with_each_value(self._statement, _MAX_VALUES_TOKENS))
+        reader._index = start
+        if reader.accept("VALUES"):
+            rows = reader.comma_list(lambda: reader.bracketed_list(lambda: reader.until("a value", ",", ")").text))
+            if reader.at_end():
                 return Insert(table, columns, rows)
-        self._index = start
-        return Insert(table, columns, self.until("a query"))
+        return Insert(table, columns, source)
 
     def _index_statement(self) -> Tune | None:
         on = next((ahead for ahead in range(5) if self.at("ON", ahead=ahead)), None)

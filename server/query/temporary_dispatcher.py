@@ -146,8 +146,6 @@ class TemporaryDispatcher(Dispatcher):
     def _define(self, statement: Create, query: Query, text: StatementText) -> str | None:
         assert statement.body
         tag, body, names = f"CREATE {statement.kind.upper()}", statement.body.text, [c.name for c in statement.columns]
-        if statement.kind == "view" and names:
-            body = f"SELECT * FROM ({body}\n) AS given ({', '.join(map(quote_identifier, names))})"
         bound = self._bind(BindDefinition(body, statement.name, statement.kind == "macro", statement.is_scalar), text)
         if self._writes_in_engine and not (bound.reads_share or self._objects.find([statement.name], statement.kind)):
             return None
@@ -159,6 +157,9 @@ class TemporaryDispatcher(Dispatcher):
         columns = tuple(Column(name, "") for name in names)
         if statement.kind == "view":
             columns = _columns(statement, self._describe_part(Query("", True), statement.body, text).columns or ())
+            # A column with no alias, such as that of `count(*)`, has another name in a subquery.
+            inside = self._describe_made(Query(f"SELECT * FROM ({body}\n) AS given", True), text).columns or ()
+            bound = replace(bound, sql=queries.renamed_sql(bound.sql, inside, columns))
         held, chunk = self._new(statement, columns), bound.sql.encode()
         self._objects.charge(len(chunk))
         self._objects.put(replace(held, chunks=(chunk,)))
@@ -209,6 +210,7 @@ class TemporaryDispatcher(Dispatcher):
 
     def _inserted(self, statement: Insert, query: Query, text: StatementText) -> Query:
         table = self._table(statement.table).described
+        table = queries.in_postgres_dialect(table) if self.links.session_info().postgres_dialect else table
         targets = queries.named_columns(table, statement.columns)
         if isinstance(statement.source, StatementText):
             queries.require_width(len(self._describe_part(query, statement.source, text).columns or ()), targets)
@@ -270,6 +272,9 @@ class TemporaryDispatcher(Dispatcher):
         """Returns None if it names anything else, which an engine then drops or refuses."""
         found = [(path, self._objects.find(path, statement.kind)) for path in statement.names]
         missing = [path for path, held in found if held is None]
+        if missing and len(missing) < len(found) and not statement.if_exists:
+            message = f'"{missing[0][-1]}" is not a temporary {statement.kind}, so it cannot be dropped with one'
+            raise StatementError(SqlState.UNDEFINED_TABLE, message)
         if missing and (self.mounts.principal.is_builder or not statement.if_exists or statement.kind == "macro"):
             return None
         if any(self._bind(BindDefinition(f"FROM {quote_identifier(*path)}"), text).reads_share for path in missing):

@@ -1,5 +1,6 @@
 """Writes the query that gives the rows of a change to a temporary table. No engine runs a reader's write."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,13 +13,25 @@ from server.ipc.requests import BoundValue, Query
 from server.ipc.values import TemporaryObject
 
 # PostgreSQL's dialect reads DuckDB's names for these types in another way.
-_IN_BOTH_DIALECTS = {"FLOAT": "REAL", "BLOB": "BYTEA"}
+_IN_POSTGRES_DIALECT = {"FLOAT": "REAL", "BLOB": "BYTEA"}
+_PLAIN_LITERALS = {
+    "VARCHAR": re.compile(r"'[^']*'"),
+    **dict.fromkeys(("SMALLINT", "INTEGER", "BIGINT"), re.compile(r"-?[0-9]{1,18}")),
+}
 # A query of the system tables is described with the first three, which DuckDB lacks.
 _STORED_AS = {"OID": "UINTEGER", "OID[]": "UINTEGER[]", "INT2VECTOR": "VARCHAR", '"NULL"': "INTEGER"}
 
 
 def storable(columns: Sequence[Column]) -> tuple[Column, ...]:
     return tuple(replace(column, type=_STORED_AS.get(column.type, column.type)) for column in columns)
+
+
+def in_postgres_dialect(table: TemporaryObject) -> TemporaryObject:
+    def spelled(column: Column) -> Column:
+        name, bracket, rest = column.type.partition("[")
+        return replace(column, type=_IN_POSTGRES_DIALECT.get(name, name) + bracket + rest)
+
+    return replace(table, columns=tuple(map(spelled, table.columns)))
 
 
 def require_distinct(names: Sequence[str]) -> None:
@@ -51,7 +64,7 @@ def values_sql(rows: Sequence[Sequence[str]], targets: Sequence[Column]) -> str:
     def row_sql(row: Sequence[str]) -> str:
         require_width(len(row), targets)
         values = ("NULL" if value.upper() == "DEFAULT" else value for value in row)
-        return f"({', '.join(map(_cast, values, targets))})"
+        return f"({', '.join(map(_cast_unless_plain, values, targets))})"
 
     return "VALUES " + ", ".join(row_sql(row or ["NULL"] * len(targets)) for row in rows)
 
@@ -60,6 +73,13 @@ def inserted_sql(table: TemporaryObject, targets: Sequence[Column], source: str)
     given = {column: f"c{index}" for index, column in enumerate(targets)}
     items = ", ".join(_cast(given.get(column, "NULL"), column) for column in table.columns)
     return f"SELECT {items} FROM ({source}\n) AS given ({', '.join(given.values())})"
+
+
+def renamed_sql(sql: str, columns: Sequence[Column], wanted: Sequence[Column]) -> str:
+    """Columns are renamed by name, since a new policy can move them."""
+    pairs = [(old.name, new.name) for old, new in zip(columns, wanted, strict=False) if old.name != new.name]
+    renames = ", ".join(f"{quote_identifier(old)} AS {quote_identifier(new)}" for old, new in pairs)
+    return f"SELECT * RENAME ({renames}) FROM ({sql}\n) AS given" if renames else sql
 
 
 def remaining_sql(statement: Delete) -> str:
@@ -94,6 +114,11 @@ def _split_at_parameters(sql: str) -> list[str | int]:
     return [*pieces, sql[at:]]
 
 
+def _cast_unless_plain(sql: str, column: Column) -> str:
+    """A cast takes far longer to translate than a literal, and these mean the same without one."""
+    plain = _PLAIN_LITERALS.get(column.type)
+    return sql if plain and plain.fullmatch(sql) else _cast(sql, column)
+
+
 def _cast(sql: str, column: Column) -> str:
-    name, bracket, rest = column.type.partition("[")
-    return f"CAST({sql} AS {_IN_BOTH_DIALECTS.get(name, name)}{bracket}{rest})"
+    return f"CAST({sql} AS {column.type})"

@@ -120,7 +120,13 @@ def test_parameters_get_their_columns_types_and_keep_their_rows(maria):
     assert maria.rows("SELECT count(DISTINCT n), count(*), max(abs(n + other)) FROM t") == [(600, 600, 0)]
 
 
-def test_views_that_double_each_other_are_refused_before_they_fill_the_memory(maria):
+def test_values_of_a_long_insert_mean_what_those_of_a_short_one_do(maria):
+    maria.execute("SET dialect = postgres; CREATE TEMP TABLE t (n INT, data BYTEA, padding TEXT)")
+    maria.execute("INSERT INTO t VALUES " + ", ".join([f"(1, '\\x00ff', '{'x' * 10_000}')"] * 10))
+    assert maria.rows("SELECT sum(n), data FROM t GROUP BY data") == [(10, b"\0\xff")]
+
+
+def test_statement_that_its_views_would_make_huge_is_refused(maria):
     maria.execute(f"CREATE TEMP VIEW a AS SELECT '{'x' * 100_000}' AS n")
     assert maria.error(" UNION ALL ".join(["SELECT n FROM a"] * 100)).sqlstate == "54000"
 

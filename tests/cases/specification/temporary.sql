@@ -59,6 +59,7 @@ CREATE TEMP TABLE t (n INT);  --! 42P07 already exists
 CREATE TEMP TABLE u (n INT PRIMARY KEY);  --! 0A000 PRIMARY
 CREATE TEMP TABLE u (n INT, N INT);  --! 42701 more than once
 CREATE TEMP TABLE main.u (n INT);  --! 42P17 not temporary
+CREATE TEMP TABLE u (a NOT NULL) AS SELECT 1;  --! 42601 each column has a type
 CREATE TEMP TABLE u (a, b) AS SELECT 1;  --! 42601 too many
 SELECT m FROM t;  --! 42703 m
 --- duckshare$
@@ -109,6 +110,11 @@ CREATE TEMP TABLE kept AS FROM v;
 CREATE TEMP TABLE again AS FROM kept;
 WITH orders AS (SELECT 1 AS id, 1 AS amount), v AS (SELECT 1) FROM total;  --> 500.50
 TABLE total;  --> 500.50
+CREATE TEMP VIEW counted AS SELECT count(*), max(n) FROM v;
+SELECT count, max FROM counted;  --> 3 | 12
+CREATE TEMP VIEW swapped (name, id) AS SELECT id, name FROM customers;
+SELECT name, id FROM swapped WHERE name = 2;  --> 2 | Finn Weber
+DROP VIEW counted, absent;  --! 42P01 absent
 -- as olivia on acme_sales
 INSERT INTO region_access VALUES ('maria@acme.com', 'US');
 -- as maria on eu
