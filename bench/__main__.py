@@ -12,6 +12,7 @@ from bench import (
     analytic,
     chart,
     crowds,
+    dialect,
     loading,
     neighbours,
     policies,
@@ -29,6 +30,7 @@ from bench.timing import Figure, ms
 PARTS = (
     *("idle", "tenant", "analytic", "export", "lookup", "floor", "login", "wide", "dashboard", "crowd", "slow"),
     *("tenants", "commit", "trouble", "proportion", "rules", "acting", "tokens", "sources", "loading", "replicas"),
+    "dialect",
 )
 _SIDES = ("cold", "returning", "cached", "embedded", "postgres")
 
@@ -83,6 +85,7 @@ def main() -> None:
             "commit": lambda: crowds.committing_figures(folder, file),
             "export": lambda: queries.export_figures(share, postgres()),
             "lookup": lambda: queries.lookup_figures(share, duck, postgres()),
+            "dialect": lambda: dialect.dialect_figures(share),
             "floor": floors,
             "login": lambda: [queries.login_figure(share, postgres())],
             "wide": lambda: scale.wide_share_figures(share),

@@ -107,6 +107,7 @@ ErrorCode = Literal[
     "at a line",
     "damaged file",
     "not downloaded",
+    "not translated",
 ]
 
 

@@ -7,53 +7,40 @@ from dataclasses import dataclass
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from policy.postgres import dialect
+from catalog.errors import SqlState, StatementError
 from policy.postgres.rules.compile_templates import (
     TEMPLATE_FUNCTIONS,
     compile_input_templates,
     compile_output_templates,
 )
-from policy.postgres.rules.convert_floats import cast_to_numeric, interpolate_as_floats
-from policy.postgres.rules.divide_integers import divide_integers
 from policy.postgres.rules.drop_collations import drop_collations
-from policy.postgres.rules.escape_patterns import escape_patterns
 from policy.postgres.rules.expand_quantifiers import expand_quantifiers
-from policy.postgres.rules.name_zones import name_zones
+from policy.postgres.rules.find_public import find_public
+from policy.postgres.rules.number_rows import SERIAL_TYPES, number_rows
 from policy.postgres.rules.pass_rows import pass_rows
-from policy.postgres.rules.pg_catalog.fold_aliases import fold_aliases
 from policy.postgres.rules.pg_catalog.limit_empty_queries import limit_empty_queries
 from policy.postgres.rules.pg_catalog.read_system_columns import read_system_columns
 from policy.postgres.rules.pg_catalog.read_vectors import read_vectors
 from policy.postgres.rules.pg_catalog.resolve_reg_types import REG_TYPES, resolve_reg_types
 from policy.postgres.rules.read_array_literals import read_array_literals
-from policy.postgres.rules.read_json_keys import read_json_keys
-from policy.postgres.rules.read_literals import read_hex_bytea, read_literals
-from policy.postgres.rules.read_regexes import read_regexes
-from policy.postgres.rules.rename_functions import (
-    MISSING_FORMS,
-    MISSING_FUNCTIONS,
-    rename_missing_functions,
-    rename_unlike_functions,
-)
+from policy.postgres.rules.read_hex_bytea import read_hex_bytea
+from policy.postgres.rules.rename_functions import MISSING_FORMS, MISSING_FUNCTIONS, rename_missing_functions
 from policy.postgres.rules.rename_types import MISSING_TYPES, rename_missing_types, rename_unlike_types
-from policy.postgres.rules.round_numbers import divide_before_flooring, round_numbers
-from policy.postgres.rules.selects.call_set_functions import (
-    SET_FUNCTIONS,
-    call_missing_set_functions,
-    call_unlike_set_functions,
-)
-from policy.postgres.rules.selects.name_columns import name_columns
+from policy.postgres.rules.selects.call_set_functions import SET_FUNCTIONS, call_missing_set_functions
+from policy.postgres.rules.selects.keep_ties import keep_ties
+from policy.postgres.rules.selects.name_columns import UNNAMED, fold_names, name_columns, name_used_columns
 from policy.postgres.rules.selects.order_columns import order_columns
 from policy.postgres.rules.selects.order_nulls import order_nulls
 from policy.postgres.rules.selects.select_from_functions import SCALARS_IN_FROM, select_from_scalars, select_from_sets
-from policy.postgres.rules.selects.simplify_selects import simplify_selects
 from policy.postgres.rules.selects.unnest_side_by_side import unnest_side_by_side
 from policy.postgres.rules.selects.unqualify_columns import unqualify_columns
-from policy.postgres.rules.widen_sums import widen_sums
-from policy.postgres.rules.write_text import write_text
-from policy.postgres.rules.zone_dates import start_centuries, zone_dates
+from policy.postgres.surroundings import Surroundings
+from policy.postgres.syntax.edits import write
+from policy.postgres.syntax.parser import parse
 from policy.postgres.system_tables import PG_CATALOG_RELATIONS, SYSTEM_SCHEMAS
 from policy.postgres.trees import USER_DEFINED, called_name, stores_its_sql, written_type
+from policy.postgres.typed.signatures import SIGNATURES
+from policy.postgres.typed.statements import translate_typed
 from policy.sql.quoting import fold
 
 
@@ -64,8 +51,8 @@ class Translation:
     sql: str
     postgres: bool
     is_system_query: bool = False
-    assumed_names: frozenset[str] = frozenset()
-    """The functions and types that were taken for PostgreSQL's, and that a user may have defined too."""
+    prelude: tuple[str, ...] = ()
+    """Statements that must run before it, in the same transaction."""
 
 
 @dataclass(frozen=True)
@@ -77,45 +64,34 @@ class _Rule:
     """False if the rule puts a macro into SQL that would run without it. A stored view cannot call our macros."""
 
 
-_RULES = (
-    _Rule(name_columns),  # This goes first, while each column still has the form that names it.
-    _Rule(fold_aliases),
+# These need no types, and look for the forms that the statement was written in.
+_FIRST_RULES = (
+    _Rule(fold_names),
+    _Rule(name_columns),  # This goes early, while each column still has the form that names it.
+    _Rule(name_used_columns, in_any_dialect=True),
     _Rule(unqualify_columns),
     _Rule(pass_rows),
-    _Rule(simplify_selects),
     _Rule(limit_empty_queries),  # This precedes the rules that put columns inside calls.
-    _Rule(read_literals),
-    _Rule(read_hex_bytea, in_any_dialect=True),  # This alone changes valid SQL: DuckDB would read other bytes.
+    _Rule(order_columns),
     _Rule(drop_collations, in_any_dialect=True),
     _Rule(order_nulls),
-    _Rule(read_json_keys),
-    _Rule(read_regexes),
-    _Rule(name_zones),
-    _Rule(start_centuries),
-    _Rule(zone_dates, in_definitions=False),
-    _Rule(interpolate_as_floats),
-    _Rule(widen_sums, in_definitions=False),
-    _Rule(round_numbers, in_definitions=False),
-    _Rule(divide_before_flooring, in_definitions=False),
-    _Rule(divide_integers),  # This follows the three above, which look for `/`.
     _Rule(read_vectors),
     _Rule(read_system_columns),
-    _Rule(write_text, in_definitions=False),
-    _Rule(cast_to_numeric, in_definitions=False),
-    _Rule(read_array_literals, in_any_dialect=True),
-    _Rule(resolve_reg_types, in_any_dialect=True),  # This follows the arrays, whose elements may be names.
-    _Rule(expand_quantifiers, in_any_dialect=True),
+    _Rule(resolve_reg_types, in_any_dialect=True),
     _Rule(select_from_scalars, in_any_dialect=True),
     _Rule(select_from_sets),
-    _Rule(call_unlike_set_functions),
-    _Rule(unnest_side_by_side),  # This follows the set rules, since it calls DuckDB's own `generate_series`.
+    _Rule(unnest_side_by_side),
+)
+# These serve DuckDB's dialect, and whatever `typed/` has left as it was written.
+_LAST_RULES = (
+    _Rule(keep_ties),
+    _Rule(read_hex_bytea, in_any_dialect=True),  # This alone changes valid SQL: DuckDB would read other bytes.
+    _Rule(read_array_literals, in_any_dialect=True),
+    _Rule(expand_quantifiers, in_any_dialect=True),
     _Rule(call_missing_set_functions, in_any_dialect=True),
-    _Rule(escape_patterns),  # This follows the set rules, since it calls DuckDB's own `regexp_matches`.
-    _Rule(rename_unlike_functions),
     _Rule(compile_output_templates, in_any_dialect=True),
     _Rule(compile_input_templates, in_any_dialect=True, in_definitions=False),
     _Rule(rename_missing_functions, in_any_dialect=True),
-    _Rule(order_columns),  # This follows the function rules, since it looks for DuckDB's aggregates.
     _Rule(rename_unlike_types),  # The types go last, since the rules above look for PostgreSQL's names.
     _Rule(rename_missing_types, in_any_dialect=True),
 )
@@ -127,10 +103,19 @@ _POSTGRES_WORDS = frozenset(
 )
 _DEFINABLE_NAMES = frozenset(
     {*MISSING_FUNCTIONS, *MISSING_FORMS, *TEMPLATE_FUNCTIONS, *SET_FUNCTIONS, *SCALARS_IN_FROM, *MISSING_TYPES}
+    | {*SIGNATURES, *SERIAL_TYPES}
 )
 # Tableau writes LOCAL, which means nothing in PostgreSQL and is a syntax error in DuckDB.
 _TEMPORARY_SCOPE = re.compile(r"\A(\s*create\s+)(?:local|global)(?=\s+temp)", re.IGNORECASE)
+# These kinds of statement compute values, so they are refused if the translator cannot read them.
+_COMPUTING = re.compile(
+    r"[\s(]*(select|with|values|insert|update|delete|merge|create\s[^(]*?\sas[\s(]+(select|with|values))\b",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
+_CALLED = re.compile(r"([a-z_][a-z_0-9]*)\s*\(")
+_UNCALLED = re.compile(r"\b([a-z_][a-z_0-9]*+)(?!\s*\()")
+_SUBQUERY_IN_FROM = re.compile(r"from[\s(]*\(\s*(?:select|with)\b")
 _POSTGRES_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"), re.compile(r"'\s*::\s*bytea"))
 # These words are common in DuckDB's SQL too, so each comes with the pattern of a use that is PostgreSQL's.
 _POSTGRES_USES = tuple(
@@ -144,20 +129,22 @@ _POSTGRES_USES = tuple(
         (SCALARS_IN_FROM, r"(?:from|join|lateral|,)\s*WORD\s*\("),
     )
 )
+_NOTHING_KNOWN = Surroundings()
 
 
-def translate(sql: str, postgres_dialect: bool, own_names: frozenset[str] = frozenset()) -> Translation:
-    """Returns one statement in DuckDB's SQL, or as it was if no rule applies or it cannot be parsed.
-
-    `own_names` are the user's macros and types, which no rule touches.
-    """
+def translate(sql: str, postgres_dialect: bool, surroundings: Surroundings = _NOTHING_KNOWN) -> Translation:
+    """Returns one statement in DuckDB's SQL. Raises StatementError for what cannot get PostgreSQL's answer."""
     sql = _TEMPORARY_SCOPE.sub(r"\1", sql)
     if not postgres_dialect and not _may_need_translating(sql):
         return Translation(sql, postgres=False)
     try:
-        return _apply_rules(sql, postgres_dialect, own_names)
+        return _apply_rules(sql, postgres_dialect, surroundings)
     except (SqlglotError, RecursionError):
-        return Translation(sql, postgres=False)
+        if not (postgres_dialect and _COMPUTING.match(sql)):
+            return Translation(sql, postgres=False)
+    message = "this statement cannot be given PostgreSQL's meaning, since its syntax is not understood"
+    hint = "To run it as DuckDB reads it, SET dialect = 'duckdb'."
+    raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, hint, code="not translated")
 
 
 def _may_need_translating(sql: str) -> bool:
@@ -168,27 +155,50 @@ def _may_need_translating(sql: str) -> bool:
         not words.isdisjoint(_POSTGRES_WORDS)
         or any(mark.search(lowered) for mark in _POSTGRES_MARKS)
         or any(use.search(lowered) for triggers, use in _POSTGRES_USES if not words.isdisjoint(triggers))
+        or _may_use_a_name_of_postgres(lowered)
     )
 
 
-def _apply_rules(sql: str, postgres_dialect: bool, own_names: frozenset[str]) -> Translation:
-    parsed = dialect.parse(sql)
-    names = set()
-    for node in parsed.tree.find_all(exp.Anonymous, exp.DataType):
-        names.add(name := called_name(node) or written_type(node).partition("[")[0])
-        node.meta[USER_DEFINED] = name in own_names
+def _may_use_a_name_of_postgres(lowered: str) -> bool:
+    """Returns whether a subquery's column may be called by its function's name, or by one in quotes."""
+    if not _SUBQUERY_IN_FROM.search(lowered):
+        return False
+    called = set(_CALLED.findall(lowered)) - {"from", "as", "and", "or", "on", "select", "where", "in", "not", "join"}
+    return '"' in lowered or UNNAMED in lowered or not called.isdisjoint(_UNCALLED.findall(lowered))
+
+
+def _apply_rules(sql: str, postgres_dialect: bool, surroundings: Surroundings) -> Translation:
+    parsed = parse(sql, postgres_dialect)
+    tree = parsed.tree
+    _mark_own_names(tree, surroundings)
     # A stored view reads DuckDB's own pg_catalog, not the system tables that clients browse.
-    is_definition = stores_its_sql(parsed.tree)
-    is_system_query = not is_definition and (parsed.names_pg_catalog or _is_catalog_query(parsed.tree))
-    postgres = postgres_dialect or is_system_query
-    before = dialect.generate(parsed.tree)
-    for rule in _RULES:
-        if (postgres or rule.in_any_dialect) and (rule.in_definitions or not is_definition):
-            rule.apply(parsed.tree)
-    after = dialect.generate(parsed.tree)
-    if after == before and not parsed.is_mended:
-        return Translation(sql, postgres, is_system_query)
-    return Translation(after, postgres, is_system_query, _DEFINABLE_NAMES & names)
+    is_definition = stores_its_sql(tree)
+    is_system_query = not is_definition and (parsed.names_pg_catalog or _is_catalog_query(tree))
+    postgres, prelude = postgres_dialect or is_system_query, tuple[str, ...]()
+    if postgres and not (postgres_dialect or parsed.names_pg_catalog):  # Its tokens were read as DuckDB's.
+        return _apply_rules(sql, True, surroundings)
+
+    def apply(rules: tuple[_Rule, ...]) -> None:
+        for rule in rules:
+            if (postgres or rule.in_any_dialect) and (rule.in_definitions or not is_definition):
+                rule.apply(tree)
+
+    apply(_FIRST_RULES)
+    if postgres:
+        find_public(tree, surroundings)
+        translate_typed(tree, surroundings)
+        prelude = tuple(number_rows(tree, surroundings))
+    apply(_LAST_RULES)
+    return Translation(write(tree), postgres, is_system_query, prelude)
+
+
+def _mark_own_names(tree: exp.Expr, surroundings: Surroundings) -> None:
+    nodes = list(tree.find_all(exp.Anonymous, exp.DataType))
+    names = [called_name(node) or written_type(node).partition("[")[0] for node in nodes]
+    definable = _DEFINABLE_NAMES.intersection(names)
+    own = surroundings.defined(definable) if definable else ()
+    for node, name in zip(nodes, names, strict=True):
+        node.meta[USER_DEFINED] = name in own
 
 
 def _is_catalog_query(tree: exp.Expr) -> bool:

@@ -2,21 +2,72 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from sqlglot import exp
 
+from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import fold
 
 # These are keys of a node's `meta`, which holds what sqlglot's tree has no place for.
+SPAN = "span"
+SUFFIX = "suffix"
 WRITTEN = "written"
+OPERATOR = "operator"
 NULLS_PLACED = "nulls_placed"
-EXTRACTED = "extracted"
-AS_OPERATOR = "as_operator"
 FROM_LITERAL = "from_literal"
 USER_DEFINED = "user_defined"
+SETTING = "setting"
+
+PLACEHOLDER = re.compile(r"\$(\d+)")
 
 _Node = TypeVar("_Node", bound=exp.Expr)
+_BRACKETS = re.compile(r"'[^']*'|[()]")
+
+
+class Prefix(exp.Expression):
+    """An operator before its operand, such as `-` or `NOT`."""
+
+
+class Postfix(exp.Expression):
+    """An operator after its operand, such as `IS NULL`."""
+
+
+class Template(exp.Expression):
+    """DuckDB's SQL, in which `$1`, `$2`… stand for other nodes. Each gets parentheses, except in a clause."""
+
+    arg_types: ClassVar = {"this": True, "expressions": False, "is_clause": False}
+
+
+def template(text: str, *nodes: exp.Expr) -> Template:
+    """Returns an expression that can stand as any operand. With nodes, `text` must hold no text of a user's."""
+    # A node that another template has taken must stay there too.
+    own = [node.copy() if isinstance(node.parent, Template) else node for node in nodes]
+    return Template(this=text if _is_operand(text) else f"({text})", expressions=own)
+
+
+def clause(text: str, *nodes: exp.Expr) -> Template:
+    return Template(this=text, expressions=list(nodes), is_clause=True)
+
+
+def _is_operand(text: str) -> bool:
+    """Returns whether the text is one word, one string, or one call, whose first bracket closes only at its end."""
+    if not re.match(r"\w*\(", text):
+        return re.fullmatch(r"[\w.]+|'(?:[^']|'')*'", text) is not None
+    depth = 0
+    for match in _BRACKETS.finditer(text):
+        depth += {"(": 1, ")": -1}.get(match[0], 0)
+        if depth == 0:
+            return match.end() == len(text)
+    return False
+
+
+def operator_of(node: exp.Expr | None) -> str:
+    return str(node.meta.get(OPERATOR, "")) if node is not None else ""
+
+
+def refusal(what: str, hint: str | None = None) -> StatementError:
+    return StatementError(SqlState.FEATURE_NOT_SUPPORTED, f"{what} is not supported in the postgres dialect", hint)
 
 
 def replace_all(tree: exp.Expr, kind: type[_Node], change: Callable[[_Node], exp.Expr | None]) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from catalog.errors import SqlState, StatementError
+from policy.postgres.surroundings import Surroundings
 from policy.postgres.translate import translate
 from policy.rewrite.references import References, find_references
 from policy.sql.tokenizer import tokens_of
@@ -11,9 +12,7 @@ from policy.sql.tokenizer import tokens_of
 _FEW_TOKENS = 10_000
 
 
-def read_references(
-    sql: str, postgres_dialect: bool, max_tokens: int, own_names: frozenset[str] = frozenset()
-) -> References:
+def read_references(sql: str, postgres_dialect: bool, max_tokens: int, surroundings: Surroundings) -> References:
     outline, left_out = without_literals(sql)
     is_plain = not postgres_dialect or left_out > max_tokens  # PostgreSQL's meaning can change a value, too.
     if left_out > _FEW_TOKENS and is_plain and (translation := translate(outline, postgres_dialect)).sql == outline:
@@ -21,14 +20,15 @@ def read_references(
         return replace(references, sql=references.sql[:4] + sql[4:])  # `find_references` turns SHOW into DESC.
     if left_out > max_tokens:
         raise _too_many(max_tokens)
-    translation = translate(sql, postgres_dialect, own_names)
+    translation = translate(sql, postgres_dialect, surroundings)
     translated = translation.sql
     references = replace(
         find_references(translated),
         is_system_query=translation.is_system_query,
-        assumed_names=translation.assumed_names,
+        prelude=translation.prelude,
     )
-    if translated != sql and (written := find_references(sql)).problem is None:
+    # With PostgreSQL's meaning, the translator has given each column its name.
+    if translated != sql and not translation.postgres and (written := find_references(sql)).problem is None:
         return replace(references, column_names=written.column_names)
     return references
 

@@ -73,8 +73,8 @@ class References:
     """The spans of numbers and strings. Other values of the same length there would change no other field."""
     column_names: ColumnNames = field(default_factory=ColumnNames)
     is_system_query: bool = False
-    assumed_names: frozenset[str] = frozenset()
-    """The functions and types that the translator took for PostgreSQL's."""
+    prelude: tuple[str, ...] = ()
+    """Statements that the translation needs before it, such as one that makes the sequence of a `serial`."""
 
 
 def find_references(sql: str) -> References:

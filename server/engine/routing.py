@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
 from policy.rewrite.references import Call, Path, References
-from policy.sql.definitions import DEFAULT_SCHEMA, Definitions
+from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import fold
 from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP
@@ -83,23 +83,6 @@ def is_private(path: Path, context: StatementContext) -> bool:
         return False
     temporary = context.connections.temporary_definitions()[1].relations_by_key
     return SearchPath({TEMP}).find(temporary, path) is not None
-
-
-def own_names(references: References, context: StatementContext) -> frozenset[str]:
-    """Returns the names that the translator took for PostgreSQL's, but that are the user's own macros or types."""
-    if not references.assumed_names:
-        return frozenset()
-    places: list[tuple[SearchPath, Definitions]] = []
-    if context.current:
-        places.append((context.search_path_in(context.current), context.read_definitions(context.current)[1]))
-    if context.connections.has_temporary_objects:
-        places.append((SearchPath({TEMP}), context.connections.temporary_definitions()[1]))
-    return frozenset(
-        name
-        for name in references.assumed_names
-        for path, defined in places
-        if path.find(defined.macros_by_key, (name,)) or path.find(defined.types_by_key, (name,))
-    ) | {name for name in references.assumed_names if context.temporary([name], is_macro=True)}
 
 
 def system_name(path: Path, context: StatementContext) -> tuple[str | None, str] | None:

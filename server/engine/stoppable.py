@@ -33,6 +33,16 @@ class Stoppable:
         except _Stopped:
             raise canceled() from None
 
+    def pause_for(self, step: Callable[[], T]) -> T:
+        """Runs a step that must not be cut short, such as one that takes a lock, from inside the work or outside it."""
+        thread_id, self._thread_id = self._thread_id, None
+        try:
+            with self._lock:
+                _raise_in(threading.get_ident(), None)
+            return step()
+        finally:
+            self._thread_id = thread_id
+
     def stop(self) -> None:
         """Stops the work. Repeat it until the work has ended, since a stop that lands in a finalizer is lost."""
         with self._lock:

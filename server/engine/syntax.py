@@ -19,8 +19,10 @@ def find_syntax_error(texts: Sequence[str], context: StatementContext) -> tuple[
             if error := _syntax_error(pooled.connection, outline):
                 try:
                     translated = connections.stoppable.run(lambda: translate(outline, True).sql)  # noqa: B023
-                except StatementError:
+                except StatementError as refusal:
                     connections.check_interrupt()
+                    if refusal.code == "not translated":
+                        return index, error
                     continue  # The statement gets this error if it is ever run in that dialect.
                 if _syntax_error(pooled.connection, translated):
                     return index, error

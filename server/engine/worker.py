@@ -5,7 +5,6 @@ from contextlib import ExitStack, suppress
 
 from catalog.errors import SqlState, StatementError
 from policy.rewrite.analyze import require_few_tokens
-from policy.rewrite.references import References
 from policy.sql.definitions import Definitions
 from server.base.bug_reports import log_bug
 from server.base.logs import connection_id
@@ -20,10 +19,11 @@ from server.engine.loading.temporary_rows import read_copy_data
 from server.engine.mirror.refresh import fill_mirror, read_mirror, update_mirror
 from server.engine.reader.execute import ShareStatement
 from server.engine.reporting import Started
-from server.engine.routing import Route, choose_route, own_names
+from server.engine.routing import Route, choose_route
 from server.engine.statement_context import StatementContext
 from server.engine.syntax import find_syntax_error
 from server.engine.transfer.dispatch import run_file_request
+from server.engine.translation import translated_statement
 from server.ipc import mirror_requests, requests
 from server.ipc.channel import Channel, ChannelClosedError
 from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, ShareUsed, StaleError
@@ -105,7 +105,8 @@ class Worker:
                 return find_syntax_error(texts, self._context())
             case requests.BindDefinition():
                 context = self._context()
-                return bind_definition(request, self._references(definition_sql(request), context), context)
+                definition = requests.Query(definition_sql(request), is_query=True)
+                return bind_definition(request, translated_statement(definition, context).references, context)
             case requests.ReadCopyData():
                 return read_copy_data(request, self._context())
             case requests.DiscardTemporary():
@@ -152,15 +153,10 @@ class Worker:
         assert self._session
         return StatementContext(self._session, self._engine, self._connections, self._front, self._remote_definitions)
 
-    def _references(self, sql: str, context: StatementContext) -> References:
-        references = self._engine.references(sql, context.session, self._connections.stoppable)
-        if names := own_names(references, context):
-            references = self._engine.references(sql, context.session, self._connections.stoppable, names)
-        return references
-
     def _statement(self, request: requests.Describe | requests.Open) -> object:
         context, query = self._context(), request.query
-        references = inlined(self._references(query.sql, context), context)
+        translated = translated_statement(query, context)
+        references = inlined(translated.references, context)
         try:
             route = choose_route(query, references, context)
             if route.is_gated:
@@ -171,6 +167,10 @@ class Worker:
                 if route.is_gated:
                     gated = ShareStatement(query, references, route.share, context, resources)
                     outcome = self._gated(request, gated, route)
+                    if not translated.has_same_columns(query, self._context()):
+                        if isinstance(outcome, Started) and outcome.cursor:
+                            outcome.cursor.close()
+                        raise StaleError
                 else:
                     own = BuilderStatement(query, references, context, resources)
                     outcome = own.start(request.transaction) if isinstance(request, requests.Open) else own.describe()

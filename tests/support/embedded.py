@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import duckdb
 
+from policy.postgres.surroundings import Surroundings
 from policy.rewrite.analyze import read_references
 from policy.rewrite.rewriter import Substitute, rewrite
 from policy.sql.definitions import (
@@ -174,6 +175,6 @@ class Embedded:
         return [row[0] for row in self.rows(sql, **options)]
 
     def rewritten(self, sql, postgres):
-        references = read_references(sql, postgres, max_tokens=100_000)
+        references = read_references(sql, postgres, 100_000, Surroundings())
         assert references.problem is None
         return rewrite(references, SystemResolver(self.system, self.session_view)).sql

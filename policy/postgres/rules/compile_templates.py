@@ -9,8 +9,7 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from policy.postgres import dialect
-from policy.postgres.trees import call, called_name, cast, is_untyped, replace_all
+from policy.postgres.trees import call, called_name, cast, is_untyped, replace_all, template
 
 TEMPLATE_FUNCTIONS = frozenset({"to_char", "to_date"})
 
@@ -55,7 +54,6 @@ _NUMBER_TEMPLATE = re.compile(r"(?:FM)?[S$L]?[,.GD]*[09][09,.GD]*(?:MI|PR|S| ?%)
 # A regular expression's replacement text can refer to no more groups than this.
 _MAX_FIELDS_READ = 9
 _ISO_DEFAULTS: Mapping[str, str] = {"YYYY": "", "MM": "1", "DD": "1", "HH24": "0", "MI": "0", "SS": "0", "US": "0"}
-_VALUE = "value$"
 
 
 def compile_output_templates(tree: exp.Expr) -> None:
@@ -71,17 +69,17 @@ def _template(node: exp.Anonymous, *names: str) -> str:
     return arguments[1].name if called_name(node) in names and len(arguments) == 2 and arguments[1].is_string else ""
 
 
-def _tokens(template: str) -> list[re.Match[str]]:
-    tokens = list(_TOKEN.finditer(template))
-    is_understood = "".join(token[0] for token in tokens) == template and any(token[2] for token in tokens)
+def _tokens(text: str) -> list[re.Match[str]]:
+    tokens = list(_TOKEN.finditer(text))
+    is_understood = "".join(token[0] for token in tokens) == text and any(token[2] for token in tokens)
     return tokens if is_understood else []
 
 
 def _written(node: exp.Anonymous) -> exp.Expr | None:
-    template = _template(node, "to_char")
-    if _NUMBER_TEMPLATE.fullmatch(template):
+    written = _template(node, "to_char")
+    if _NUMBER_TEMPLATE.fullmatch(written):
         return call("postgres_number_text", *node.expressions)
-    tokens = _tokens(template)
+    tokens = _tokens(written)
     if not tokens or is_untyped(node.expressions[0]):
         return None
     layout, parts = "", []
@@ -96,16 +94,11 @@ def _written(node: exp.Anonymous) -> exp.Expr | None:
             part, width = _WORDS[spelled.upper()]
             layout += "%s" if unpadded else f"%-{width}s"
             parts.append(f"upper({part})" if spelled.isupper() else f"lower({part})" if spelled.islower() else part)
-    text = call("printf", exp.Literal.string(layout), *dialect.parse(f"SELECT {', '.join(parts)}").tree.expressions)
-    return _applied(text, node.expressions[0])
-
-
-def _applied(text: exp.Expr, value: exp.Expr) -> exp.Expr:
-    """Applies `text` to the value through a lambda, which computes the value once however many fields there are."""
-    parameter = exp.to_identifier(_VALUE, quoted=True)
-    for column in text.find_all(exp.Column):
-        column.set("this", parameter.copy())
-    return call("invoke", exp.Lambda(this=text, expressions=[parameter], colon=True), value)
+    # The lambda computes the value once, however many fields there are.
+    fields = re.sub(r"\bv\b", '"value$"', ", ".join(parts))
+    return template(
+        f'invoke(lambda "value$": printf($1, {fields}), $2)', exp.Literal.string(layout), node.expressions[0]
+    )
 
 
 def _read(node: exp.Anonymous) -> exp.Expr | None:

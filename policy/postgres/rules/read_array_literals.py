@@ -1,16 +1,14 @@
 """`'{1,2}'`, where it must be an array, becomes `['1', '2']`."""
 
 import re
-from collections.abc import Iterator
 
 from sqlglot import exp
-from sqlglot.errors import ParseError
 
+from catalog.errors import StatementError
+from policy.postgres.array_input import Elements, read_array
 from policy.postgres.trees import FROM_LITERAL, called_name, cast, outermost_parentheses, replace_all, written_type
 
-_PART = re.compile(r'\s*(?:([{},])|"((?:[^"\\]|\\.)*)"|((?:[^{},"\\]|\\.)+))', re.DOTALL)
-_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_FIRST_ARGUMENT_IS_ARRAY = frozenset({"all", "some", "array_to_string", "array_length", "cardinality", "unnest"})
+_FIRST_ARGUMENT_IS_ARRAY = frozenset({"array_to_string", "array_length", "cardinality", "unnest"})
 # Clients compare these array columns of the system tables with a literal.
 _ARRAY_COLUMNS = frozenset({"polroles", "conkey", "confkey", "proargmodes", "proargnames", "reloptions"})
 
@@ -63,43 +61,15 @@ def _as_list_text(node: exp.Expr) -> str:
 
 def _parse(text: str) -> exp.Array | None:
     """Returns None for a malformed literal, which is then left for DuckDB to refuse."""
-    parts = _parts(text.strip())
     try:
-        next(parts)
-        array = _parse_elements(parts)
-        return array if next(parts, None) is None else None
-    except (ParseError, StopIteration):
+        return _as_tree(read_array(text)[0])
+    except StatementError:
         return None
 
 
-def _parts(text: str) -> Iterator[str | exp.Expr]:
-    at = 0
-    while at < len(text):
-        match = _PART.match(text, at)
-        if match is None:
-            raise ParseError("Malformed array literal")
-        at = match.end()
-        punctuation, quoted, bare = match.groups()
-        if punctuation:
-            yield punctuation
-        elif quoted is None and bare.strip().upper() == "NULL":
-            yield exp.Null()
-        else:
-            yield exp.Literal.string(_ESCAPE.sub(r"\1", bare.strip() if quoted is None else quoted))
-
-
-def _parse_elements(parts: Iterator[str | exp.Expr]) -> exp.Array:
-    elements: list[exp.Expr] = []
-    part = next(parts)
-    while part != "}" or elements:
-        element = _parse_elements(parts) if part == "{" else part
-        separator = next(parts)
-        if isinstance(element, str) or separator not in (",", "}"):
-            raise ParseError("Malformed array literal")
-        elements.append(element)
-        if separator == "}":
-            break
-        part = next(parts)
-    array = exp.Array(expressions=elements)
+def _as_tree(elements: Elements) -> exp.Array:
+    array = exp.Array(
+        expressions=[_as_tree(each) if isinstance(each, list) else exp.convert(each) for each in elements]
+    )
     array.meta[FROM_LITERAL] = True
     return array

@@ -1,6 +1,6 @@
-"""Rewrites the calls that no macro of the same name can serve.
+"""Rewrites, in either dialect, the calls that no macro of the same name can serve.
 
-Either DuckDB has the name with another meaning, or the function is an aggregate or takes any number of arguments. The
+Either DuckDB has the name with other arguments, or the function is an aggregate or takes any number of arguments. The
 `postgres_…` macros are defined in `server/engine/pg_functions`.
 """
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 
 from sqlglot import exp
 
-from policy.postgres.trees import EXTRACTED, call, called_name, cast, replace, replace_all
+from policy.postgres.trees import call, called_name, cast, replace, replace_all
 
 _Rewrite = Callable[[exp.Anonymous], exp.Expr | None]
 
@@ -49,33 +49,10 @@ def _padded(node: exp.Anonymous) -> exp.Expr | None:
     return call(node.name, *node.expressions, exp.Literal.string(" ")) if len(node.expressions) == 2 else None
 
 
-def _as_cast(node: exp.Anonymous) -> exp.Expr | None:
-    return cast(node.expressions[0], node.name) if len(node.expressions) == 1 else None
-
-
 def _substring(node: exp.Anonymous) -> exp.Expr | None:
     arguments = node.expressions
     is_pattern = len(arguments) == 2 and arguments[1].is_string and not arguments[1].name.lstrip("-").isdecimal()
     return call("postgres_substring_by_pattern", *arguments) if is_pattern else None
-
-
-def _substring_by_type(node: exp.Anonymous) -> exp.Expr:
-    is_unknown = len(node.expressions) == 2 and not isinstance(node.expressions[1], exp.Literal)
-    return call("postgres_substring_from" if is_unknown else "postgres_substring", *node.expressions)
-
-
-def _date_part(node: exp.Anonymous) -> exp.Expr | None:
-    """Matches PostgreSQL, whose result divides with a fraction and includes fractions of a second."""
-    if len(node.expressions) != 2 or not node.expressions[0].is_string:
-        return None
-    field, source = node.expressions
-    name = field.name.lower()
-    per_unit = {"second": 1_000_000, "millisecond": 1000}.get(name.removesuffix("s"))
-    if per_unit:
-        microseconds = call("date_part", exp.Literal.string("microseconds"), source)
-        return exp.Paren(this=exp.Div(this=microseconds, expression=exp.Literal.number(per_unit)))
-    is_whole = node.meta.get(EXTRACTED) and name not in ("epoch", "julian")
-    return cast(call("date_part", field, source), "DECIMAL(18, 0)" if is_whole else "DOUBLE")
 
 
 MISSING_FUNCTIONS: Mapping[str, _Rewrite] = {
@@ -104,24 +81,6 @@ MISSING_FORMS: Mapping[str, _Rewrite] = {
     "to_timestamp": _renamed("postgres_to_timestamp", 2),
 }
 
-_UNLIKE: Mapping[str, _Rewrite] = {
-    **dict.fromkeys(("bool", "float4", "float8", "int2", "int4", "int8", "oid", "text"), _as_cast),
-    "current_timestamp": lambda _: exp.CurrentTimestamp(),
-    "array_length": _renamed("postgres_array_length", 2),
-    "array_to_string": _renamed("postgres_array_to_string"),
-    "cardinality": _renamed("len"),
-    "date_part": _date_part,
-    "format": _packed("postgres_format", fixed=1),
-    "json_each": _renamed("jsonb_each", 1),
-    "json_extract_path": _packed("postgres_json_path", fixed=1),
-    "json_extract_path_text": _packed("postgres_json_path_text", fixed=1),
-    "octet_length": _renamed("postgres_octet_length"),
-    "string_to_array": _renamed("postgres_string_to_array"),
-    "substr": _renamed("postgres_substring"),
-    "substring": lambda node: _substring(node) or _substring_by_type(node),
-    "to_hex": _renamed("postgres_to_hex"),
-}
-
 
 def _names_encoding(node: exp.Anonymous) -> bool:
     """Tells PostgreSQL's `decode` from DuckDB's, whose second argument says what to do on an error."""
@@ -129,14 +88,7 @@ def _names_encoding(node: exp.Anonymous) -> bool:
 
 
 def rename_missing_functions(tree: exp.Expr) -> None:
-    _rewrite_calls(tree, {**MISSING_FUNCTIONS, **MISSING_FORMS})
-
-
-def rename_unlike_functions(tree: exp.Expr) -> None:
-    _rewrite_calls(tree, _UNLIKE)
-
-
-def _rewrite_calls(tree: exp.Expr, rewrites: Mapping[str, _Rewrite]) -> None:
+    rewrites = {**MISSING_FUNCTIONS, **MISSING_FORMS}
     replace_all(
         tree, exp.Anonymous, lambda node: rewrite(node) if (rewrite := rewrites.get(called_name(node))) else None
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from policy.postgres.trees import WRITTEN, call, cast, data_type, replace_all, without_parentheses, written_type
+from policy.postgres.trees import WRITTEN, written_type
 
 MISSING_TYPES: Mapping[str, str] = {
     "jsonb": "JSON",
@@ -32,9 +32,8 @@ _UNLIKE: Mapping[str, str] = {
     "information_schema.cardinal_number": "INTEGER",
 }
 
-_LIMITED_TEXT = re.compile(r"(?:varchar|character varying|char|character|bpchar)\((\d+)\)")
 _PRECISE_TIME = re.compile(r"(timetz|timestamptz|time|interval|timestamp(?=\(\d\) with))\(\d\)")
-_PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d{0,28})(?:\.(\d{0,10}))?\s*")
+_WIDE_NUMERIC = re.compile(r"(?:numeric|decimal)\((?:39|[4-9]\d|\d{3,4})(?=[,)])")
 
 
 def rename_missing_types(tree: exp.Expr) -> None:
@@ -42,12 +41,13 @@ def rename_missing_types(tree: exp.Expr) -> None:
 
 
 def rename_unlike_types(tree: exp.Expr) -> None:
-    replace_all(tree, exp.Cast, _with_limits)
+    """Serves the types of a table's columns. Those in casts have been translated with their values."""
     _rename(tree, _UNLIKE)
     for node in tree.find_all(exp.DataType):
-        # DuckDB takes no precision for most of these, and keeps microseconds.
-        if _PRECISE_TIME.match(written_type(node)):
-            node.meta[WRITTEN] = _PRECISE_TIME.sub(r"\1", written_type(node))
+        written = written_type(node)
+        # DuckDB takes no precision for most kinds of time, and keeps microseconds.
+        if _PRECISE_TIME.match(written) or _WIDE_NUMERIC.match(written):
+            node.meta[WRITTEN] = _WIDE_NUMERIC.sub("DECIMAL(38", _PRECISE_TIME.sub(r"\1", written))
 
 
 def _rename(tree: exp.Expr, names: Mapping[str, str]) -> None:
@@ -55,14 +55,3 @@ def _rename(tree: exp.Expr, names: Mapping[str, str]) -> None:
         name, bracket, dimensions = written_type(node).partition("[")
         if name in names:
             node.meta[WRITTEN] = names[name] + bracket + dimensions
-
-
-def _with_limits(node: exp.Cast) -> exp.Expr | None:
-    kind, value = written_type(node), without_parentheses(node.this)
-    if limited := _LIMITED_TEXT.fullmatch(kind):
-        return call("left", cast(value, "VARCHAR"), exp.Literal.number(limited[1]))
-    number = _PLAIN_NUMBER.fullmatch(value.name) if isinstance(value, exp.Literal) else None
-    if number and kind in ("numeric", "decimal"):
-        # A literal keeps the places that it was written with.
-        node.set("to", data_type(f"DECIMAL(38, {len(number[2] or '')})"))
-    return None

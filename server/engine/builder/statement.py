@@ -148,6 +148,8 @@ class BuilderStatement:
         if self._query.rows:
             insert_each(self._query, arguments.inferred, self._connection, self._sql_with, self._context.front.send)
             return Stream(None, no_batches())
+        for step in () if self._query.explanation else self._references.prelude:
+            self._connection.run(step)
         may_rename = self._statement.changes_definitions and self._connection.in_transaction
         with recording_renames(self._connection, sql) if may_rename else nullcontext():
             return self._connection.stream(sql, arguments.values)
@@ -173,7 +175,8 @@ class BuilderStatement:
                 sql = self._sql_with(arguments.casts)
                 # DuckDB takes as long to bind a bulk INSERT as to run it, and a few of its rows tell as much as all.
                 enough = without_literals(sql)[0] if self._statement.command == "INSERT 0" else sql
-                return sql, arguments, connection.bind(enough, arguments.values)
+                # A statement with a prelude cannot be bound until that has run.
+                return sql, arguments, connection.bind((*self._references.prelude, enough)[0], arguments.values)
 
     def _sql_with(self, casts: Casts, given_as_text: frozenset[int] = frozenset()) -> str:
         self._reporter.rewritten = self._rewritten.with_casts(self._references.parameters, casts, given_as_text)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from catalog.errors import SqlState, StatementError, canceled
+from policy.postgres.typed.values import FAILURE_MARK
 
 _BY_TYPE: Mapping[str, SqlState] = {
     "Binder": SqlState.SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION,
@@ -57,6 +58,8 @@ _BY_MESSAGE = tuple(
         (r"Conversion: .*out of range for the destination", SqlState.NUMERIC_VALUE_OUT_OF_RANGE),
         (r"Conversion: invalid (date|time|timestamp) field", SqlState.INVALID_DATETIME_FORMAT),
         (r"Conversion: (date|time|timestamp) field value out of range", SqlState.DATETIME_FIELD_OVERFLOW),
+        (r"Invalid Input: invalid input syntax for type (date|time|interval)", SqlState.INVALID_DATETIME_FORMAT),
+        (r"Invalid Input: (invalid input syntax|malformed array)", SqlState.INVALID_TEXT_REPRESENTATION),
         (r"Invalid Input: interval out of range", SqlState.DATETIME_FIELD_OVERFLOW),
         (r"(Invalid Input|Out of Range): [Dd]ivision by zero", SqlState.DIVISION_BY_ZERO),
         (r'Invalid Input: relation ".*" does not exist', SqlState.UNDEFINED_TABLE),
@@ -71,6 +74,7 @@ _BY_MESSAGE = tuple(
         (r"IO: No files found", SqlState.UNDEFINED_FILE),
     )
 )
+_RAISED = re.compile(rf"Could not convert string ['\"]{re.escape(FAILURE_MARK)}(.*)['\"] to BOOL", re.DOTALL)
 _ADVICE = re.compile(r"\n\s*(?=Did you mean|Candidate (?:bindings|functions|macros|tables))")
 
 # A message can quote a value of any size.
@@ -88,6 +92,8 @@ def from_duckdb(error: BaseException, sql: str) -> StatementError:
 
 def from_fields(error_type: str, text: str, byte_offset: str | None, sql: str) -> StatementError:
     text = text[:_MAX_MESSAGE_CHARS]
+    if raised := _RAISED.match(text):
+        error_type, text, byte_offset = "Invalid Input", raised[1], None
     line = f"{error_type}: {text}"
     sqlstate = next((state for pattern, state in _BY_MESSAGE if pattern.match(line)), None)
     sqlstate = sqlstate or _BY_TYPE.get(error_type, SqlState.DATA_EXCEPTION)

@@ -28,13 +28,25 @@ END;
 CREATE MACRO postgres_encode(bytes, encoding) AS CASE lower(encoding)
     WHEN 'hex' THEN lower(hex(bytes::BLOB))
     WHEN 'base64' THEN rtrim(regexp_replace(to_base64(bytes::BLOB), '.{76}', '\0' || chr(10), 'g'), chr(10))
-    WHEN 'escape' THEN decode(bytes::BLOB)
+    WHEN 'escape' THEN array_to_string(list_transform(
+        list_transform(regexp_extract_all(hex(bytes::BLOB), '..'), lambda h$: ('0x' || h$)::INTEGER),
+        lambda b$: CASE WHEN b$ = 92 THEN '\\' WHEN b$ BETWEEN 1 AND 127 THEN chr(b$) ELSE printf('\%03o', b$) END
+    ), '')
     ELSE error('unrecognized encoding: "' || encoding || '"')
 END;
 CREATE MACRO postgres_decode(string, encoding) AS CASE lower(encoding)
     WHEN 'hex' THEN unhex(string)
     WHEN 'base64' THEN from_base64(regexp_replace(string, '\s', '', 'g'))
-    ELSE encode(string)
+    WHEN 'escape' THEN unhex(array_to_string(list_transform(
+        regexp_extract_all(string, '\\(?:\\|[0-3][0-7][0-7])?|[^\\]+'),
+        lambda p$: CASE
+            WHEN p$ = '\' THEN error('invalid input syntax for type bytea')
+            WHEN p$ = '\\' THEN '5C'
+            WHEN p$[1] = '\' THEN printf('%02x', p$[2]::INTEGER * 64 + p$[3]::INTEGER * 8 + p$[4]::INTEGER)
+            ELSE hex(p$)
+        END
+    ), ''))
+    ELSE error('unrecognized encoding: "' || encoding || '"')
 END;
 CREATE MACRO postgres_to_hex(number) AS lower(to_hex(number));
 CREATE MACRO postgres_octet_length(value) AS
@@ -103,10 +115,10 @@ CREATE MACRO postgres_format(template, arguments) AS list_transform([arguments],
 ).text)[1];
 
 CREATE MACRO pg_size_pretty(size) AS list_transform([size::BIGINT], lambda s$: CASE
-    WHEN abs(s$) < 10240 THEN s$ || ' bytes'
+    WHEN abs(s$::HUGEINT) < 10240 THEN s$ || ' bytes'
     ELSE list_filter(
         list_transform(['kB', 'MB', 'GB', 'TB', 'PB'], lambda unit$, n$:
-            CASE WHEN abs(s$) >> (10 * n$ - 1) < 20479 OR unit$ = 'PB'
+            CASE WHEN abs(s$::HUGEINT) >> (10 * n$ - 1) < 20479 OR unit$ = 'PB'
                 THEN round(s$ / 1024 ** n$)::BIGINT || ' ' || unit$ END
         ),
         lambda text$: text$ IS NOT NULL

@@ -1,10 +1,9 @@
--- What the translator calls where PostgreSQL's answer depends on a type that only the binder knows.
+-- What the translator calls where PostgreSQL's answer depends on a type that only the binder knows, such as that
+-- of a column of a file, or of one of DuckDB's own functions.
 -- `typeof` is a constant once it is bound, so a branch that it rules out never runs.
 
--- A difference of dates is a `bigint` here, and an `integer` in PostgreSQL.
-CREATE MACRO postgres_summand(value, minuend := NULL) AS @converted(
-    value, typeof(value) IN ('BIGINT', 'UBIGINT', 'HUGEINT') AND typeof(minuend) <> 'DATE', NULL::DECIMAL(38, 0)
-);
+CREATE MACRO postgres_summand(value) AS
+    @converted(value, typeof(value) IN ('BIGINT', 'UBIGINT', 'HUGEINT'), NULL::DECIMAL(38, 0));
 
 CREATE MACRO postgres_zoned(value) AS @converted(value, typeof(value) = 'DATE', NULL::TIMESTAMPTZ);
 CREATE MACRO postgres_trunc_zoned(field, value) AS
@@ -32,12 +31,6 @@ CREATE MACRO postgres_round_numeric(value, places) AS round(
 );
 -- DuckDB rounds only to a constant number of places. Tableau passes an expression.
 CREATE MACRO postgres_round_to(value, places) AS @postgres_round_numeric(value * 10 ** places, 0) / 10 ** places;
-
--- As doubles, 0.3 / 0.1 is under 3, which would put a value on a bin's edge into the bin below.
-CREATE MACRO postgres_quotient(dividend, divisor) AS CASE
-    WHEN typeof(dividend % divisor) LIKE 'DECIMAL%' AND dividend % divisor = 0 THEN round(dividend // divisor)
-    ELSE dividend // divisor
-END;
 
 CREATE MACRO postgres_scalar_text(value) AS CASE
     WHEN typeof(value) IN ('DOUBLE', 'FLOAT') THEN @float_text(value::VARCHAR)

@@ -1,4 +1,4 @@
--- PostgreSQL's functions of numbers, dates, arrays and JSON.
+-- PostgreSQL's functions of numbers, dates and arrays.
 
 -- These three read their template as they run, and are slow to bind. The translator compiles a constant template.
 CREATE MACRO to_char(value, template) AS CASE
@@ -29,6 +29,17 @@ CREATE MACRO postgres_read_timestamp(fields) AS list_transform([fields], lambda 
         regexp_replace(@time_field(f$, 'TZH'), '^\d', '+\0') || ':' || coalesce(@time_field(f$, 'TZM'), '00'), ''
     )
 )::TIMESTAMPTZ END)[1];
+-- PostgreSQL reads no more digits than the template has, so text with more is refused.
+CREATE MACRO postgres_read_number(string, template) AS list_transform([{text: string, layout: upper(template)}], lambda a$:
+    CASE WHEN NOT regexp_full_match(a$.text, ' ?[-+<$]?' || replace(replace(replace(regexp_replace(
+            regexp_replace(regexp_replace(a$.layout, 'FM|MI|PR|[SL$]', '', 'g'), '[.D](.*)', '(;\1)?'), '[90]', '\\d?', 'g'
+        ), 'G', ','), ',', ',?'), ';', '\.') || '[-+> ]?')
+        OR regexp_matches(a$.text, '[-<]') AND NOT regexp_matches(a$.text, '^ ?-') AND NOT regexp_matches(a$.layout, 'S|MI|PR')
+        THEN error('"' || a$.text || '" does not fit the template "' || a$.layout || '"')
+    WHEN a$.layout IS NOT NULL
+        THEN CASE WHEN regexp_matches(a$.text, '[-<]') THEN '-' ELSE '' END || regexp_replace(a$.text, '[^0-9.]', '', 'g')
+    END
+)[1];
 CREATE MACRO to_number(string, template) AS
     (CASE WHEN regexp_matches(string, '[-<]') THEN '-' ELSE '' END
         || regexp_replace(string, '[^0-9.]', '', 'g'))::DOUBLE;
@@ -106,21 +117,13 @@ CREATE MACRO postgres_text(value) AS CASE
     ) || '}'
 END;
 
-CREATE MACRO to_jsonb(value) AS to_json(value);
-CREATE MACRO jsonb_pretty(document) AS json_pretty(document);
-CREATE MACRO jsonb_strip_nulls(document) AS json_strip_nulls(document);
-CREATE MACRO jsonb_array_length(document) AS json_array_length(document)::INTEGER;
-CREATE MACRO jsonb_exists(document, name) AS list_contains(json_keys(document), name);
-CREATE MACRO json_typeof(document) AS
-    lower(regexp_replace(replace(json_type(document), 'VARCHAR', 'string'), 'U?BIGINT|DOUBLE', 'number'));
-CREATE MACRO jsonb_typeof(document) AS @json_typeof(document);
-CREATE MACRO postgres_json_path(document, path) AS json_extract(document::JSON, @json_pointer(path));
-CREATE MACRO postgres_json_path_text(document, path) AS json_extract_string(document::JSON, @json_pointer(path));
-CREATE MACRO postgres_json_elements(document) AS json_extract(document::JSON, '$[*]');
-CREATE MACRO postgres_json_texts(document) AS json_extract_string(document::JSON, '$[*]');
-CREATE MACRO jsonb_each(document) AS TABLE
-    SELECT unnest(json_keys(document::JSON)) AS key, unnest(json_extract(document::JSON, '$.*')) AS value;
-CREATE MACRO json_each_text(document) AS TABLE
-    SELECT unnest(json_keys(document::JSON)) AS key, unnest(json_extract_string(document::JSON, '$.*')) AS value;
-CREATE MACRO jsonb_each_text(document) AS TABLE
-    SELECT unnest(json_keys(document::JSON)) AS key, unnest(json_extract_string(document::JSON, '$.*')) AS value;
+-- Turns the text of an array with one dimension into a list. Text in DuckDB's own form, `[1, 2]`, is read too.
+CREATE MACRO postgres_read_array(string) AS list_transform([string], lambda s$: CASE
+    WHEN regexp_matches(s$, '^\s*\[[^:]*$') THEN s$::VARCHAR[]
+    WHEN NOT regexp_full_match(s$, '(?s)\s*\{(\s*|' || @array_item() || '(,' || @array_item() || ')*)\}\s*')
+        THEN error('malformed array literal: "' || s$ || '"')
+    ELSE list_transform(
+        regexp_extract_all(regexp_extract(s$, '(?s)\{(.*)\}', 1), '(?s)' || @array_item(), 1),
+        lambda i$: CASE WHEN upper(i$) <> 'NULL' THEN regexp_replace(i$, '(?s)\\(.)|"', '\1', 'g') END
+    )
+END)[1];

@@ -155,3 +155,45 @@ SELECT CAST(TRUNC(EXTRACT(YEAR FROM d)) AS INTEGER), CAST(FLOOR((7 + EXTRACT(DOY
 
 SELECT date_trunc('hour', t) + INTERVAL '30 minutes' * FLOOR(EXTRACT(MINUTE FROM t) / 30), floor(extract(epoch FROM t) / 300) * 300 FROM (SELECT TIMESTAMP '2024-01-01 00:47' AS t) AS s
 --> [(2024-01-01 00:30:00, 1704069900)]
+
+SELECT n FROM (VALUES (9), (9), (4)) t(n) ORDER BY n DESC FETCH FIRST 1 ROWS WITH TIES
+--> [(9), (9)]
+
+SELECT timestamptz '2023-06-01 23:00-05'::date ORDER BY 1 DESC
+--> [(2023-06-02)]
+
+SELECT count(*), (1, NULL) > (1, 3), (1, NULL) IS NOT NULL FROM (VALUES (1, NULL::int)) a(x, y) JOIN (VALUES (1, NULL::int)) b(x, y) ON (a.x, a.y) = (b.x, b.y)
+--> [(0, None, False)]
+
+SELECT left(encode(sha256('tea'), 'hex'), 6), length(encode(sha256('tea'), 'hex')), E'caf\u00e9', U&'caf\00e9', 'abc'::char
+--> [('a9f74d', 64, 'café', 'café', 'a')]
+
+SELECT t::timestamptz(0), t::time(0) FROM (SELECT TIMESTAMP '2024-01-01 10:00:00.6' AS t) s
+--> [(2024-01-01 10:00:01+00:00, 10:00:01)]
+
+SELECT array_ndims('{{a,b},{c,d}}'::text[]), ('{{a,b},{c,d}}'::text[])[2][1], length((E'{a\u00a0}'::text[])[1])
+--> [(2, 'c', 2)]
+
+SELECT '2024-07-01 10:00 BST'::timestamptz, '2024-07-01 10:00 PST'::timestamptz, timestamptz '2024-07-01 10:00 GMT+2'
+--> [(2024-07-01 09:00:00+00:00, 2024-07-01 18:00:00+00:00, 2024-07-01 12:00:00+00:00)]
+
+SELECT 950000::numeric(18, 6) * 1.1::numeric(18, 6) = 1045000, (999999999999.999999::numeric(18, 6) * 999999999999.999999::numeric(18, 6))::text
+--> [(True, '999999999999999998000000.000000000001')]
+
+SELECT 0.3 / 0.1 = 3, round(5e19::numeric(38, 6) / 3e12::numeric(38, 6), 8)::text, round((1e9 / 3) * (1e9 / 7), -3)::text
+--> [(True, '16666666.66666667', '47619047619048000')]
+
+SELECT ('x' || md5('7'))::bit(64)::bigint, 5::decimal(65, 0)
+--> [(-8136627526607169926, 5)]
+
+SELECT at, by, t.at + 1 FROM (SELECT 1 AS at, 2 AS by) t WHERE at < by ORDER BY by
+--> [(1, 2, 2)]
+
+SELECT '20240105'::date, current_date - 'yesterday'::date, array(SELECT generate_series(0, 1, 0.5) * 2 = 1)
+--> [(2024-01-05, 1, [False, True, False])]
+
+SELECT (DATE '2024-01-01', DATE '2024-02-01') OVERLAPS (DATE '2024-01-31', INTERVAL '1 day'), '{"a": [1]}'::jsonb @> '{"a": []}', '["a"]'::jsonb ? 'a'
+--> [(True, True, True)]
+
+SELECT jsonb_set('{"a": {"b": 1}}', '{a,b}', '2') #>> '{a,b}', '1 day 2 hours'::interval day, '{1}'::int array
+--> [('2', 1 day, 0:00:00, [1])]

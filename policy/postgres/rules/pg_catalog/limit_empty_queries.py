@@ -8,7 +8,7 @@ import re
 from sqlglot import exp
 
 from policy.postgres.system_tables import EMPTY_RELATIONS
-from policy.postgres.trees import sources_of
+from policy.postgres.trees import SUFFIX, sources_of
 from policy.sql.quoting import fold
 
 # DuckDB reads such a name as a call if there is no column of that name.
@@ -17,7 +17,7 @@ _KEYWORD = re.compile(r"current_\w+|localtime\w*|\w*user")
 
 def limit_empty_queries(tree: exp.Expr) -> None:
     if _is_empty(tree):
-        tree.set("limit", exp.Limit(expression=exp.Literal.number(0)))
+        tree.meta[SUFFIX] = "\nLIMIT 0"
 
 
 def _is_empty(query: exp.Expr) -> bool:

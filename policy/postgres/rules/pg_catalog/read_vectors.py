@@ -15,7 +15,6 @@ VECTOR_COLUMNS = frozenset(
 )
 _ARRAY_FUNCTIONS = frozenset(
     {"unnest", "generate_subscripts", "_pg_expandarray", "cardinality", "array_length", "array_to_string"}
-    | {"all", "some"}
 )
 _SUBSCRIPT_FUNCTIONS = frozenset({"array_lower", "array_upper", "array_position"})
 

@@ -6,6 +6,7 @@ result, and wherever it is used as text.
 
 from sqlglot import exp
 
+from policy.postgres.array_input import read_array
 from policy.postgres.system_tables import OID_COLUMNS
 from policy.postgres.trees import (
     call,
@@ -29,10 +30,7 @@ _REGPROC_COLUMNS = (
     *("typinput", "typoutput", "typreceive", "typsend", "typmodin", "typmodout", "typanalyze", "typsubscript"),
     *("amhandler", "prosupport", "oprcode", "aggfnoid", "rngcanonical", "rngsubdiff"),
 )
-_TEXT_FUNCTIONS = frozenset(
-    {"format", "concat", "concat_ws", "quote_literal", "quote_nullable"}
-    | {"postgres_text", "postgres_scalar_text", "postgres_output"}
-)
+_TEXT_FUNCTIONS = frozenset({"format", "concat", "concat_ws", "quote_literal", "quote_nullable"})
 _PASSING_FUNCTIONS = frozenset({"coalesce", "nullif", "min", "max"})
 _COLLECTING_FUNCTIONS = frozenset({"array", "array_agg"})
 
@@ -171,6 +169,8 @@ def _as_oid(node: exp.Cast) -> exp.Expr | None:
 def _with_oids(array: exp.Expr, kind: str) -> exp.Expr:
     """Reads the names in an array that is written out, such as drizzle-kit's `'{int,int8}'::regtype[]`."""
     items = without_parentheses(array)
+    if items.is_string:
+        array = items = exp.Array(expressions=list(map(exp.convert, read_array(items.name)[0])))
     if isinstance(items, exp.Array):
         for item in list(items.expressions):
             if item.is_string:

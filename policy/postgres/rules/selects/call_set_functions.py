@@ -16,27 +16,11 @@ SET_FUNCTIONS: Mapping[str, str] = {
     "pg_partition_ancestors": "postgres_partition_ancestors",
 }
 
-# DuckDB has these too: with another meaning, or not in both places.
-UNLIKE_SET_FUNCTIONS: Mapping[str, str] = {
-    "generate_series": "generate_series",
-    "generate_subscripts": "postgres_subscripts",
-    "postgres_vector_subscripts": "postgres_subscripts_from_zero",
-    "regexp_matches": "postgres_regexp_matches",
-    "regexp_split_to_table": "regexp_split_to_array",
-}
-
 
 def call_missing_set_functions(tree: exp.Expr) -> None:
-    replace_all(tree, exp.Anonymous, lambda node: _unnested(node, SET_FUNCTIONS))
+    replace_all(tree, exp.Anonymous, _unnested)
 
 
-def call_unlike_set_functions(tree: exp.Expr) -> None:
-    replace_all(tree, exp.Anonymous, lambda node: _unnested(node, UNLIKE_SET_FUNCTIONS))
-
-
-def _unnested(node: exp.Anonymous, functions: Mapping[str, str]) -> exp.Expr | None:
+def _unnested(node: exp.Anonymous) -> exp.Expr | None:
     name = called_name(node)
-    # In FROM, DuckDB's own series streams its rows where a list would hold them all.
-    if name not in functions or (name == "generate_series" and isinstance(node.parent, exp.Table | exp.Lateral)):
-        return None
-    return call("unnest", call(functions[name], *node.expressions))
+    return call("unnest", call(SET_FUNCTIONS[name], *node.expressions)) if name in SET_FUNCTIONS else None

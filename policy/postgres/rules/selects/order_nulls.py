@@ -2,10 +2,10 @@
 
 from sqlglot import exp
 
-from policy.postgres.trees import NULLS_PLACED
+from policy.postgres.trees import NULLS_PLACED, SUFFIX
 
 
 def order_nulls(tree: exp.Expr) -> None:
     for ordered in tree.find_all(exp.Ordered):
         if ordered.args.get("desc") and not ordered.meta.get(NULLS_PLACED):
-            ordered.set("nulls_first", True)
+            ordered.meta[SUFFIX] = " NULLS FIRST"

@@ -2,8 +2,9 @@
 
 from sqlglot import exp
 
-from policy.postgres.rules.selects.call_set_functions import SET_FUNCTIONS, UNLIKE_SET_FUNCTIONS
+from policy.postgres.rules.selects.call_set_functions import SET_FUNCTIONS
 from policy.postgres.trees import call, called_name, replace
+from policy.postgres.typed.signatures import SIGNATURES
 from policy.sql.quoting import fold
 
 # These are listed by name, since any other name may be a table macro of the user's.
@@ -11,7 +12,7 @@ SCALARS_IN_FROM = frozenset(
     {"string_to_array", "regexp_split_to_array", "version", "now", "format_type", "pg_backend_pid", "pg_get_viewdef"}
     | {"current_setting", "current_schema", "current_schemas", "current_database", "pg_is_in_recovery"}
 )
-_SETS = frozenset({"unnest", *UNLIKE_SET_FUNCTIONS})
+_SETS = frozenset(name for name, forms in SIGNATURES.items() if forms[0].result.startswith("setof "))
 
 
 def select_from_scalars(tree: exp.Expr) -> None:

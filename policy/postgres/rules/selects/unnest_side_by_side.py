@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from policy.postgres.trees import call, called_name, replace_all
+from policy.postgres.trees import call, called_name, replace_all, template
 
 
 def unnest_side_by_side(tree: exp.Expr) -> None:
@@ -14,8 +14,8 @@ def _paired(source: exp.Expr) -> exp.Expr | None:
     arrays = source.this.expressions if called_name(source.this) == "unnest" else []
     if len(arrays) < 2 or any(isinstance(array, exp.PropertyEQ | exp.Kwarg) for array in arrays):
         return None
-    columns: list[exp.Expr] = [call("unnest", array.copy()) for array in arrays]
+    columns: list[exp.Expr] = [call("unnest", array.copy()).as_("unnest") for array in arrays]
     if source.args.get("ordinality"):
         longest = call("greatest", *(call("len", array) for array in arrays))
-        columns.append(call("unnest", call("generate_series", exp.Literal.number(1), longest)).as_("ordinality"))
+        columns.append(template("unnest(generate_series(1, $1))", longest).as_("ordinality"))
     return exp.Subquery(this=exp.Select(expressions=columns), alias=source.args.get("alias"))

@@ -70,7 +70,7 @@ CREATE MACRO number_text(n) AS array_to_string(list_transform(
         WHEN upper(t$.token) = 'MI' THEN CASE WHEN n.negative THEN '-' ELSE repeat(' ', n.fill::INT) END
         WHEN upper(t$.token) = 'PL' THEN CASE WHEN n.negative THEN repeat(' ', n.fill::INT) ELSE '+' END
         WHEN upper(t$.token) = 'PR' THEN CASE WHEN n.negative THEN '>' ELSE repeat(' ', n.fill::INT) END
-        WHEN regexp_matches(t$.token, '^[EVRevr]$')
+        WHEN regexp_matches(t$.token, '^[EVRTBevrtb]$')
             THEN error('to_char: the pattern "' || t$.token || '" is not supported')
         ELSE trim(t$.token, '"')
     END

@@ -6,9 +6,23 @@ CREATE MACRO array_element(item) AS CASE
     ELSE item
 END;
 
-CREATE MACRO json_pointer(path) AS array_to_string(
-    list_transform(path::VARCHAR[], lambda k$: '/' || replace(replace(k$, '~', '~0'), '/', '~1')), ''
+CREATE MACRO array_item() AS '\s*("(?:[^"\\]|\\.)*"|(?:[^{},"\\\s]|\\.)+(?:\s+(?:[^{},"\\\s]|\\.)+)*)\s*';
+
+-- Returns the place, from 1, that a key means in an array. A negative one counts from the end.
+CREATE MACRO json_place(document, name) AS list_transform([CASE WHEN regexp_full_match(name, '\s*[-+]?\d{1,9}') THEN name::INTEGER END],
+    lambda n$: CASE WHEN n$ < 0 THEN n$ + json_array_length(document)::INTEGER + 1 ELSE n$ + 1 END
+)[1];
+CREATE MACRO json_items(document) AS list_transform(json_extract(document, '$[*]'), lambda i$: coalesce(i$::VARCHAR, 'null'));
+CREATE MACRO json_members(document) AS list_transform(
+    list_zip(json_keys(document), json_extract(document, '$.*')),
+    lambda m$: {name: m$[1], text: to_json(m$[1])::VARCHAR || ':' || coalesce(m$[2]::VARCHAR, 'null')}
 );
+CREATE MACRO json_from_items(items) AS ('[' || array_to_string(items, ',') || ']')::JSON;
+CREATE MACRO json_from_members(members) AS
+    ('{' || array_to_string(list_transform(members, lambda m$: m$.text), ',') || '}')::JSON;
+CREATE MACRO json_merged(document, other) AS @json_from_members(list_concat(
+    list_filter(@json_members(document), lambda o$: NOT list_contains(json_keys(other), o$.name)), @json_members(other)
+));
 
 CREATE MACRO regexp_group_count(pattern) AS
     len(regexp_extract_all(regexp_replace(pattern, '\\.|\[\^?\]?[^\]]*\]', '', 'g'), '\(($|[^?])|\(\('))

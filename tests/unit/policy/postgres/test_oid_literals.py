@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from policy.postgres.oid_literals import with_oids, with_stand_ins
+from policy.postgres.surroundings import Surroundings
 from policy.rewrite.analyze import read_references
 
 ABOUT_ONE_TABLE = [
@@ -25,12 +26,12 @@ def without_words(references):
 @pytest.mark.parametrize("query", ABOUT_ONE_TABLE)
 def test_tables_share_a_translation_and_keep_their_own_oids(query):
     outline, _ = with_stand_ins(query.format(1603444951))
-    shared = read_references(outline, False, 1000)
+    shared = read_references(outline, False, 1000, Surroundings())
     for oid in (1603444951, 2000000007):
         its_outline, oids = with_stand_ins(sql := query.format(oid))
         assert its_outline == outline
         restored = replace(shared, sql=with_oids(shared.sql, oids))
-        assert without_words(restored) == without_words(read_references(sql, False, 1000))
+        assert without_words(restored) == without_words(read_references(sql, False, 1000, Surroundings()))
 
 
 @pytest.mark.parametrize(

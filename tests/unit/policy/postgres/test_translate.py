@@ -5,7 +5,8 @@ import logging
 import duckdb
 import pytest
 
-from policy.postgres import dialect
+from catalog.errors import StatementError
+from policy.postgres import translate as translator
 from policy.postgres.translate import Translation, translate
 
 
@@ -19,7 +20,7 @@ from policy.postgres.translate import Translation, translate
     ],
 )
 def test_ordinary_sql_is_not_even_parsed(sql, monkeypatch):
-    monkeypatch.delattr(dialect, "parse")
+    monkeypatch.delattr(translator, "parse")
     assert translate(sql, postgres_dialect=False) == Translation(sql, postgres=False)
 
 
@@ -55,11 +56,16 @@ def test_catalog_query_has_postgresql_meaning(sql):
 
 
 @pytest.mark.parametrize(
-    "sql",
-    ["select from pg_class where (", "select 'open", "select 1 / 2; select 2", "", "select " + "(" * 2000, "vacuum x"],
+    "sql", ["select from pg_class where (", "select 'open", "select 1; select 2", "select " + "(" * 2000]
 )
-def test_unreadable_sql_is_unchanged(sql):
-    assert translate(sql, postgres_dialect=True) == Translation(sql, postgres=False)
+def test_unreadable_query_is_refused_and_never_gets_duckdb_meaning(sql):
+    with pytest.raises(StatementError, match="cannot be given PostgreSQL's meaning"):
+        translate(sql, postgres_dialect=True)
+
+
+@pytest.mark.parametrize("sql", ["", "vacuum x", "checkpoint", "pragma version"])
+def test_unreadable_statement_that_computes_nothing_is_unchanged(sql):
+    assert translate(sql, postgres_dialect=True).sql == sql
 
 
 def test_unreadable_sql_is_not_logged(caplog):
@@ -91,16 +97,17 @@ def test_unreadable_sql_is_not_logged(caplog):
 )
 def test_postgresql_cast_leaves_the_rest_with_duckdb_meaning(query):
     translation = translate(f"SELECT *, 'x'::name FROM ({query})", postgres_dialect=False)
-    assert not translation.postgres
+    assert translation.sql == f"SELECT *, 'x'::VARCHAR FROM ({query})"
     with duckdb.connect() as connection:
         expected = connection.sql(f"SELECT *, 'x' FROM ({query})")
         actual = connection.sql(translation.sql)
         assert (actual.fetchall(), actual.types) == (expected.fetchall(), expected.types)
 
 
-@pytest.mark.parametrize("clause", ["1 ROWS WITH TIES", "50 PERCENT ROWS ONLY"])
-def test_fetch_that_duckdb_lacks_is_refused_and_never_becomes_a_limit(clause):
-    sql = translate(f"SELECT n FROM (VALUES (9), (9), (4)) t(n) ORDER BY n DESC FETCH FIRST {clause}", True).sql
+def test_fetch_that_duckdb_lacks_is_refused_and_never_becomes_a_limit():
+    sql = translate(
+        "SELECT n FROM (VALUES (9), (9), (4)) t(n) ORDER BY n DESC FETCH FIRST 50 PERCENT ROWS ONLY", True
+    ).sql
     with duckdb.connect() as connection, pytest.raises(duckdb.ParserException):
         connection.execute(sql)
 
@@ -118,10 +125,9 @@ def test_array_parameter_keeps_the_logic_of_null(items, value, expected):
 
 @pytest.mark.parametrize("literal", ["{1,", "{1,,2}", '{"a}', "{1}x", "{1,}"])
 def test_malformed_array_literal_is_refused_by_its_value(literal):
-    sql = translate(f"SELECT '{literal}'::int[]", postgres_dialect=True).sql
-    with duckdb.connect() as connection, pytest.raises(duckdb.ConversionException) as refusal:
-        connection.execute(sql)
-    assert literal in str(refusal.value)
+    with pytest.raises(StatementError) as refusal:
+        translate(f"SELECT '{literal}'::int[]", postgres_dialect=True)
+    assert literal in refusal.value.message
 
 
 @pytest.mark.parametrize(

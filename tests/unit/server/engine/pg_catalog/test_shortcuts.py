@@ -47,7 +47,7 @@ def test_only_a_system_table_s_oid_is_not_read_as_a_name(shop):
     ],
 )
 def test_query_that_needs_an_empty_table_is_cut_short(shop, query):
-    assert translate(query, False).sql.endswith(" LIMIT 0")
+    assert translate(query, False).sql.endswith("\nLIMIT 0")
     assert shop.rows(query) == []
 
 
