@@ -67,7 +67,7 @@ def test_probes_on_connecting_get_the_expected_answers(server):
 @pytest.mark.system
 def test_postgresql_confirms_the_answers(postgres):
     with psycopg.connect(postgres, autocommit=True) as admin:
-        admin.execute("CREATE DATABASE bi_cases")
+        admin.execute("CREATE DATABASE bi_cases TEMPLATE template0 LC_CTYPE 'C.UTF-8'")
     with psycopg.connect(postgres, dbname="bi_cases", autocommit=True) as connection:
         connection.execute(POSTGRES_DDL)
         assert wrong_answers(connection) == []

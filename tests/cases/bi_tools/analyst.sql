@@ -61,7 +61,7 @@ SELECT greatest(quantity, 0), least(amount, NULL), concat(paid, '|', weight), co
 --> [(1, 10.25, 't|2.5', 'Ab-12 c-1', 'Ab-12 ', 'b-12 c', 'Ab-12 c1', 'truex', 4, 'A-12 c'), (2, -3.5, 'f|3', ' é_% -2', ' é_%', 'é_% ', ' é_% 2', 'falsex', 0, ' é_% '), (0, None, '|', '3', None, None, None, None, None, None)]
 
 SELECT note ~* '^ab', note ~ '[[:digit:]]+', note ~ '\yc\y', regexp_replace(note, '\w', '[\&]'), regexp_replace(note, 'a', '', 'gi'), regexp_split_to_array(note, '[- ]'), E'a\nb' ~ 'a.b' FROM sales ORDER BY id
---> [(True, True, True, '[A]b-12 c', 'b-12 c', ['Ab', '12', 'c'], True), (False, False, False, ' é[_]% ', ' é_% ', ['', 'é_%', ''], True), (None, None, None, None, None, None, True)]
+--> [(True, True, True, '[A]b-12 c', 'b-12 c', ['Ab', '12', 'c'], True), (False, False, False, ' [é]_% ', ' é_% ', ['', 'é_%', ''], True), (None, None, None, None, None, None, True)]
 
 SELECT mode() WITHIN GROUP (ORDER BY region), percentile_disc(0.5) WITHIN GROUP (ORDER BY amount), percentile_cont(ARRAY[0.25, 0.5]) WITHIN GROUP (ORDER BY weight), percentile_cont(0.25) WITHIN GROUP (ORDER BY amount DESC), string_agg(note, ';' ORDER BY id), array_agg(quantity ORDER BY id) FROM sales
 --> [('EU', -3.5, [2.625, 2.75], 6.8125, 'Ab-12 c; é_% ', [1, 2, None])]

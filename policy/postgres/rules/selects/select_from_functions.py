@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from policy.postgres.rules.selects.call_set_functions import SET_FUNCTIONS
-from policy.postgres.trees import call, called_name, replace
+from policy.postgres.trees import called_name, replace, template
 from policy.postgres.typed.signatures import SIGNATURES
 from policy.sql.quoting import fold
 
@@ -20,7 +20,7 @@ def select_from_scalars(tree: exp.Expr) -> None:
         name = called_name(source.this)
         if name in SCALARS_IN_FROM:
             _name_column(source, name)
-            source.set("this", call("unnest", exp.Array(expressions=[source.this])))
+            source.set("this", template("unnest([$1])", source.this))
         elif name in SET_FUNCTIONS and "array_elements" in name:
             _name_elements(source, name)
         elif name in SET_FUNCTIONS:
