@@ -74,7 +74,9 @@ CREATE MACRO pg_identify_object(catalog, id, number) AS list_transform(
 CREATE MACRO pg_identify_object(catalog, id, number) AS TABLE
     SELECT unnest(o$) FROM (SELECT @pg_identify_object(catalog, id, number) AS o$);
 
-CREATE MACRO postgres_ctid(number) AS '(' || number // 256 || ',' || (number % 256 + 1) || ')';
+-- DuckDB numbers the rows that an open transaction has added from 36028797018960000.
+CREATE MACRO postgres_ctid(number) AS
+    list_transform([number % 36028797018960000], lambda n$: '(' || n$ // 256 || ',' || (n$ % 256 + 1) || ')')[1];
 
 CREATE MACRO pg_get_keywords() AS TABLE FROM @keywords;
 

@@ -148,3 +148,11 @@ def test_refusal_yields_to_the_owner_s_macro(maria, shared_server):
     olivia.execute("CREATE MACRO pg_advisory_lock(key) AS key + 1")
     assert olivia.value("SELECT pg_advisory_lock(1)") == 2
     olivia.execute("DROP MACRO pg_advisory_lock")
+
+
+def test_ctid_is_the_same_in_a_transaction(maria):
+    query = "SELECT ctid FROM pg_language ORDER BY oid"
+    maria.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    within = maria.column(query)
+    maria.execute("COMMIT")
+    assert within == maria.column(query) == ["(0,1)", "(0,2)"]

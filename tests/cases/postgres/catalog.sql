@@ -248,3 +248,6 @@ SELECT objid::regclass::text, conname FROM pg_depend JOIN pg_constraint c ON ref
 
 SELECT pg_describe_object(refclassid, refobjid, refobjsubid), deptype FROM pg_depend JOIN pg_constraint c ON objid = c.oid WHERE conname = 'placed_by' AND refobjsubid > 0 ORDER BY 1
 --> [('column customer of table orders', 'a'), ('column id of table customers', 'n')]
+
+SELECT array_to_string(ARRAY[relname::text, NULL, 'customers']::regclass[], '|'), ARRAY[oid, 'orders'::regclass]::regclass[] = ARRAY[oid, oid]::regclass[] FROM pg_class WHERE relname = 'orders'
+--> [('orders|customers', True)]

@@ -173,6 +173,6 @@ def _with_oids(array: exp.Expr, kind: str) -> exp.Expr:
         array = items = exp.Array(expressions=list(map(exp.convert, read_array(items.name)[0])))
     if isinstance(items, exp.Array):
         for item in list(items.expressions):
-            if item.is_string:
+            if not isinstance(item, exp.Array):
                 replace(item, lambda name: _as_oid(cast(name, kind)))
     return array
