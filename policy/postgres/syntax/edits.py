@@ -17,6 +17,7 @@ from sqlglot.generators.duckdb import DuckDBGenerator
 
 from policy.postgres.trees import PLACEHOLDER, SPAN, SUFFIX, WRITTEN, Template
 
+JOIN_END = "join_end"
 _ORIGIN = "origin"
 # A rule may change these in place. They hold only names and parts that have text of their own, so nothing is lost when
 # the generator writes them. Any other node that is changed in place stops the translation.
@@ -46,6 +47,9 @@ def remember_origins(tree: exp.Expr, sql: str) -> None:
         meta = node.meta
         if isinstance(node, exp.Identifier) and "start" in meta:
             meta[SPAN] = (meta["start"], meta["end"] + 1)
+        # In `(a JOIN b ON …)` the join is a part of `a`, which sqlglot adds once that table has its span.
+        if SPAN in meta and (joins := node.args.get("joins")):
+            meta[SPAN] = (meta[SPAN][0], max(meta[SPAN][1], joins[-1].meta.get(JOIN_END, 0)))
         parts = {
             key: [part.meta[_ORIGIN] if isinstance(part, exp.Expr) else part for part in values]
             for key, values in _parts(node).items()

@@ -11,7 +11,7 @@ from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokenizer_core import TokenType
 
 from policy.postgres.syntax import spelling
-from policy.postgres.syntax.edits import remember_origins
+from policy.postgres.syntax.edits import JOIN_END, remember_origins
 from policy.postgres.syntax.operators import OperatorParser
 from policy.postgres.trees import NULLS_PLACED, SPAN, WRITTEN, call, data_type
 from policy.sql.quoting import fold
@@ -182,6 +182,12 @@ class _Parser(OperatorParser):
     def _parse_table(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
         start = self._curr.start
         return self._spanning(super()._parse_table(*args, **kwargs), start)
+
+    def _parse_join(self, *args: Any, **kwargs: Any) -> exp.Join | None:
+        join = super()._parse_join(*args, **kwargs)
+        if join:
+            join.meta[JOIN_END] = self._prev.end + 1
+        return join
 
     def _parse_order(self, this: exp.Expr | None = None, *args: Any, **kwargs: Any) -> exp.Expr | None:
         start = self._curr.start

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -74,6 +75,8 @@ def drop_qualifiers(sql: str, tokens: Sequence[Token]) -> Iterator[Edit]:
 
 def quote_names(sql: str, tokens: Sequence[Token]) -> Iterator[Edit]:
     """Quotes the words that DuckDB reserves, where they can only be names. Metabase also writes `AS select`."""
+    # A word that qualifies a column is a table's alias too, as in pgAdmin's `pg_attribute at`.
+    qualifiers = {fold(token.text) for token, dot in pairwise(tokens) if dot.token_type == TokenType.DOT}
     for at, token in enumerate(tokens):
         word = fold(token.text)
         if (word in _NAMES or word in _STATEMENT_NAMES or word == "select") and _word(sql, tokens, at) == word:
@@ -84,7 +87,8 @@ def quote_names(sql: str, tokens: Sequence[Token]) -> Iterator[Edit]:
                 is_name = bool(_AFTER_OPERAND.fullmatch(after)) and [before, after] != ["(", "from"]
             else:
                 is_name = after not in ("(", "{") and not (word == "lambda" and _starts_lambda(after, then))
-            if is_name and _BEFORE_OPERAND.fullmatch(before):
+            is_alias = word in _NAMES and after != "time" and word in qualifiers
+            if is_name and (is_alias or _BEFORE_OPERAND.fullmatch(before)):
                 yield _replaced(token, token, quote_identifier(word))
 
 

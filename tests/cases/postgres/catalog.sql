@@ -251,3 +251,15 @@ SELECT pg_describe_object(refclassid, refobjid, refobjsubid), deptype FROM pg_de
 
 SELECT array_to_string(ARRAY[relname::text, NULL, 'customers']::regclass[], '|'), ARRAY[oid, 'orders'::regclass]::regclass[] = ARRAY[oid, oid]::regclass[] FROM pg_class WHERE relname = 'orders'
 --> [('orders|customers', True)]
+
+SELECT at.attname, now() AT TIME ZONE 'UTC' IS NULL FROM pg_attribute at JOIN pg_class c ON c.oid = at.attrelid WHERE relname = 'ones'
+--> [('one', False)]
+
+SELECT count(c.oid) FROM pg_am a LEFT JOIN (pg_namespace n JOIN pg_class c ON c.oid = 'orders'::regclass AND n.oid = c.relnamespace) ON 7 / 2 = 3 WHERE amname = 'heap'
+--> [(1)]
+
+SELECT count(c.oid) FROM pg_am a LEFT JOIN pg_namespace n JOIN pg_class c ON c.oid = 'orders'::regclass AND n.oid = c.relnamespace ON 7 / 2 = 3 WHERE amname = 'heap'
+--> [(1)]
+
+SELECT count(*) FROM ((SELECT 1 AS a) s JOIN pg_class c ON c.oid = 'orders'::regclass JOIN generate_series(1, 2) g ON g / 2 = a)
+--> [(1)]
