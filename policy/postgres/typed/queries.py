@@ -130,7 +130,11 @@ class Queries:
         else:
             columns = _renamed(self._source_columns(source, scope), source)
             scope.sources.append(
-                Source(source.alias_or_name or source.this.alias, columns, bool(source.args.get("ordinality")))
+                Source(
+                    source.alias_or_name or getattr(source.this, "alias", ""),
+                    columns,
+                    bool(source.args.get("ordinality")),
+                )
             )
         if source.args.get("pivots"):
             columns, scope.sources[-1] = None, Source(scope.sources[-1].name, None)
