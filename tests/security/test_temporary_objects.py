@@ -34,7 +34,7 @@ def test_no_rollback_brings_back_the_table_of_another_identity(server, maria):
     pool.execute("CREATE TEMP TABLE t AS FROM orders; CREATE TEMP VIEW v AS SELECT 'a secret of Finn''s'")
     pool.execute("BEGIN; SAVEPOINT a; SET ROLE NONE; USE postgres")
     assert pool.rows("SELECT relname FROM pg_class WHERE relpersistence = 't'") == []
-    pool.execute("ROLLBACK TO a; SELECT 1")
+    pool.execute("SET ROLE finn; SELECT 1; ROLLBACK TO a")
     assert pool.error("FROM v").sqlstate == "42P01"
     pool.execute("ROLLBACK")
     assert [pool.error(sql).sqlstate for sql in ("FROM t", "FROM v")] == ["42P01"] * 2
