@@ -1,7 +1,9 @@
 """Binds the text of a session's temporary view or macro, and writes it into each statement that names it."""
 
+import json
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
@@ -17,6 +19,7 @@ from server.engine.duck.connection import TEMP
 from server.engine.pg_catalog.installer import find_function
 from server.engine.routing import is_private
 from server.engine.statement_context import StatementContext
+from server.engine.translation import Translated, visible_columns
 from server.ipc.replies import Bound
 from server.ipc.requests import BindDefinition
 from server.ipc.values import TemporaryObject
@@ -32,10 +35,11 @@ def definition_sql(request: BindDefinition) -> str:
 
 def bind_definition(request: BindDefinition, references: References, context: StatementContext) -> Bound:
     """Gives each relation its full name, so that no later CTE, USE or temporary table can take its place."""
-    names, reads_share = dict[Span, str](), False
+    names, types, reads_share = dict[Span, str](), dict[Path, dict[str, str]](), False
     for table in references.tables:
         if place := _place_of(table.path, context):
             names[table.span] = quote_identifier(*place)
+            types[place] = {column.name: column.type for column in visible_columns(place, context) or ()}
             mount = context.mount(place[0])
             reads_share |= bool(mount.share if mount else context.temporary(place))
     reads_share |= any(context.temporary(call.path, is_macro=True) for call in references.calls)
@@ -45,27 +49,47 @@ def bind_definition(request: BindDefinition, references: References, context: St
         references = replace(references, problem="it is not one expression")
     elif request.is_scalar:
         text = text.part(1, len(text.tokens) - 2)
-    return Bound(text.text, reads_share, _refusal(request, references, context))
+    return Bound(text.text, json.dumps([*types.items()]).encode(), reads_share, _refusal(request, references, context))
 
 
-def inlined(references: References, context: StatementContext) -> References:
-    """Returns the names in the statement once its temporary views and macros have been written out."""
-    found = references
+def inlined(translated: Translated, context: StatementContext) -> Translated:
+    """Returns the statement with its temporary views and macros written out."""
+    if not context.session.temporary:
+        return translated
+    found, references, asked = translated.references, translated.references, list(translated.asked)
+
+    @cache
+    def body(of: TemporaryObject) -> str:
+        """What a translation means depends on types. It was made for the body's, and the statement's for the view's."""
+        text, input_types = context.temporary_chunks(of)
+        for place, types in json.loads(input_types):
+            columns = visible_columns(tuple(place), context)
+            asked.append(("columns", tuple(place), columns))
+            if changed := [
+                column.name for column in columns or () if types.get(column.name, column.type) != column.type
+            ]:
+                message = f'the type of "{place[-1]}"."{changed[0]}" has changed since "{of.name}" was made'
+                raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, f"Make the temporary {of.kind} again.")
+        return text.decode()
+
     for _ in range(_MAX_DEPTH):
-        if not context.session.temporary or not (texts := _inlined_texts(found, context)):
-            return found
+        if not (texts := _inlined_texts(found, context, body)):
+            return Translated(found, tuple(asked))
         sql = with_replaced(found.sql, texts)
         require_few_tokens(sql, context.config.max_tokens)
         found = replace(
             context.connections.stoppable.run(partial(find_references, sql)),
             column_names=references.column_names,
             is_system_query=references.is_system_query,
+            prelude=references.prelude,
         )
     message = f"a temporary view or macro refers to itself, or they are nested {_MAX_DEPTH} deep"
     raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, message)
 
 
-def _inlined_texts(references: References, context: StatementContext) -> dict[Span, str]:
+def _inlined_texts(
+    references: References, context: StatementContext, body: Callable[[TemporaryObject], str]
+) -> dict[Span, str]:
     views = [(n, view) for n in references.tables if (view := context.temporary(n.path)) and view.kind == "view"]
     calls = [
         (call, macro)
@@ -76,9 +100,6 @@ def _inlined_texts(references: References, context: StatementContext) -> dict[Sp
     if not views and not calls:
         return {}
     text, texts, added_chars = tokens_of(references.sql), dict[Span, str](), 0
-
-    def body(of: TemporaryObject) -> str:
-        return context.temporary_chunks(of)[0].decode()
 
     def add(span: Span, sql: str) -> None:
         nonlocal added_chars

@@ -128,6 +128,10 @@ class Translated:
         return self.holds(_Answers(query, new_context), only="columns")
 
 
+def visible_columns(path: tuple[str, ...], context: StatementContext) -> tuple[Column, ...] | None:
+    return _Answers(Query("", is_query=True), context).columns(path)
+
+
 def translated_statement(query: Query, context: StatementContext) -> Translated:
     try:
         return _translated(query.sql, _Answers(query, context))

@@ -155,8 +155,8 @@ class Worker:
 
     def _statement(self, request: requests.Describe | requests.Open) -> object:
         context, query = self._context(), request.query
-        translated = translated_statement(query, context)
-        references = inlined(translated.references, context)
+        translated = inlined(translated_statement(query, context), context)
+        references = translated.references
         try:
             route = choose_route(query, references, context)
             if route.is_gated:

@@ -45,7 +45,7 @@ class NeedRows(Callback[Fetched]):
 
 @dataclass(frozen=True)
 class NeedTemporary(Callback[tuple[bytes, ...]]):
-    """Asks for the Arrow chunks of a temporary table, or for the text of a view or a macro as one chunk."""
+    """Asks for the Arrow chunks of a temporary table, or for a view's or a macro's text and its `input_types`."""
 
     name: str
     is_macro: bool

@@ -21,6 +21,8 @@ class Bound:
     """The text of a temporary view or macro, in DuckDB's dialect and with the full name of each relation."""
 
     sql: str = field(repr=False)
+    input_types: bytes = field(repr=False)
+    """The types of the columns that it was translated for, in a form that only an engine reads."""
     reads_share: bool
     """True if it names a share's relation, or a temporary object that the front holds."""
     refusal: StatementError | None

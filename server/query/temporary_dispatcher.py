@@ -160,9 +160,9 @@ class TemporaryDispatcher(Dispatcher):
             # A column with no alias, such as that of `count(*)`, has another name in a subquery.
             inside = self._describe_made(Query(f"SELECT * FROM ({body}\n) AS given", True), text).columns or ()
             bound = replace(bound, sql=queries.renamed_sql(bound.sql, inside, columns))
-        held, chunk = self._new(statement, columns), bound.sql.encode()
-        self._objects.charge(len(chunk))
-        self._objects.put(replace(held, chunks=(chunk,)))
+        held, chunks = self._new(statement, columns), (bound.sql.encode(), bound.input_types)
+        self._objects.charge(sum(map(len, chunks)))
+        self._objects.put(replace(held, chunks=chunks))
         return tag
 
     def _may_create(self, statement: Create) -> bool:

@@ -63,6 +63,7 @@ def test_duckdb_joins_a_share_to_a_local_file(shop_share, tmp_path):
         ) == [("12.50", "1999-01-01", ["a,b", "c"], "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "2 days, 3:00:00")]
         remote = "FROM postgres_query('shop', 'SELECT count(*) AS n, max(email) AS email FROM customers WHERE id > 1')"
         assert duckdb.rows(remote) == [(1, "***")]
+        assert duckdb.rows("FROM postgres_query('shop', 'SELECT count(*) FROM orders')") == [(ORDER_COUNT,)]
         with pytest.raises(LakeError, match="salaries does not exist"):
             duckdb.rows("FROM shop.salaries")
 

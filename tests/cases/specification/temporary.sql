@@ -132,6 +132,22 @@ TRUNCATE kept; INSERT INTO kept VALUES (1, 1);
 SELECT n FROM kept;  --> 1
 DROP TABLE kept, again; DROP VIEW v, total;
 
+-- case: temporary objects have the meaning of the dialect that they were made in
+SET dialect = postgres;
+CREATE TEMP TABLE Prices (Id INT, price NUMERIC(10, 2), weight REAL, data BYTEA);
+INSERT INTO prices VALUES (7 / 2, 2.555, 0.1, '\x00ff');
+SELECT id / 2, price, weight, length(data) FROM prices;  --> 1 | 2.56 | 0.1 | 2
+CREATE TEMP VIEW quarters AS SELECT id, id / 4 AS n, amount FROM orders;
+SELECT n / 2, amount / 8 > 15.0 FROM quarters WHERE id = 12;  --> 1 | t
+CREATE TEMP MACRO half(x) AS x / 2;
+SELECT half(7), half(7.0) = 3.5;  --> 3 | t
+SET dialect = duckdb;
+SELECT n / 2 FROM quarters WHERE id = 12;  --> 1.5
+-- as olivia on acme_sales
+ALTER SHARE eu ADD OR REPLACE SECURE VIEW REPLACES orders AS (SELECT id::DOUBLE AS id, amount FROM orders);
+-- as maria on eu
+FROM quarters;  --! 0A000 the type of "orders"."id" has changed
+
 -- case: a temporary macro is written into the statement
 CREATE TEMP MACRO gross(net, rate) AS net * (1 + rate);
 CREATE TEMP MACRO total(x) AS sum(gross(x, 1));
