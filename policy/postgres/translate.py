@@ -113,7 +113,7 @@ _COMPUTING = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
-_CALLED = re.compile(r"([a-z_][a-z_0-9]*)\s*\(")
+_CALLED = re.compile(r"\b([a-z_][a-z_0-9]*+)\s*\(")
 _UNCALLED = re.compile(r"\b([a-z_][a-z_0-9]*+)(?!\s*\()")
 _SUBQUERY_IN_FROM = re.compile(r"from[\s(]*\(\s*(?:select|with)\b")
 _POSTGRES_MARKS = (re.compile(r"'\s*\{"), re.compile("#>"), re.compile(r"'\s*::\s*bytea"))
