@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.differential.rows import ALL_ROWS, EVERYDAY_ROWS
 
-ZONES = ("UTC", "America/New_York", "Europe/Berlin", "Asia/Kolkata", "Australia/Lord_Howe", "America/Vancouver")
+ZONES = ("UTC", "America/New_York", "Europe/Berlin", "Asia/Kolkata", "Australia/Lord_Howe", "America/Los_Angeles")
 
 _PART = re.compile(r"<(?:(\d):)?([a-z][a-z_\d|]*|\d)>")
 # These stand for a piece of syntax or a whole call, and take no parentheses.

@@ -111,7 +111,8 @@ def _to_string(call: Call) -> Value:
     array, separator, *for_null = call.arguments
     texts = each(_flat(array), output(element_of(_flat(array))))
     items = 'list_transform($1, lambda "e$": $2 || ' + ('coalesce("e$", $3))' if for_null else '"e$")')
-    return fill(f"substring(array_to_string({items}, ''), length($2) + 1)", TEXT, texts, separator, *for_null)
+    joined = f"substring(coalesce(array_to_string({items}, ''), ''), length($2) + 1)"
+    return fill(f"CASE WHEN $1 IS NOT NULL THEN {joined} END", TEXT, texts, separator, *for_null)
 
 
 def _collect(call: Call) -> Value:

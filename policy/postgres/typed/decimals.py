@@ -115,7 +115,7 @@ def _round(call: Call) -> Value:
 
 
 def _round_to_column(name: str, value: Value, places: Value) -> Value:
-    result = numeric(value.type.whole_digits + 1, value.type.places, is_rounded=True)
+    result = numeric(value.type.whole_digits + 2, value.type.places, is_rounded=True)
     unit = f"CAST('1e' || least(-least($2, {result.places}), {result.whole_digits - 1}) AS {result.sql})"
     rest = f"CAST($1 AS {result.sql}) % {unit}"
     carry = f" + CASE WHEN abs({rest}) >= {unit} - abs({rest}) THEN sign($1) * {unit} ELSE 0 END" * (name == "round")

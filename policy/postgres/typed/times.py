@@ -171,6 +171,14 @@ def _to_char(call: Call) -> Value | None:
     return None
 
 
+def _age(call: Call) -> Value:
+    """Instants count by their local times. With one argument, the other is today's midnight."""
+    today = constant("CAST(current_date AS TIMESTAMP)", _TIMESTAMP)
+    moments = [today, *(convert(value, _TIMESTAMP) for value in call.arguments)][-2:]
+    text = "CASE WHEN isinf($1) OR isinf($2) THEN error('infinity has no age') ELSE age($1, $2) END"
+    return fill(text, Type("interval"), *moments)
+
+
 def _clock(call: Call) -> Value:
     """Serves `current_timestamp(n)` and its kin."""
     if call.arguments[0].text is None:
@@ -253,6 +261,7 @@ BUILDERS: Mapping[str, Builder] = {
     "truncate": _truncate,
     "at_time_zone": _at_time_zone,
     "overlaps": _overlaps,
+    "age": _age,
     "clock": _clock,
     "to_char": _to_char,
     "make_time": _make_time,

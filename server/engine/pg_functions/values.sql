@@ -100,6 +100,7 @@ CREATE MACRO postgres_array_to_string
     );
 CREATE MACRO postgres_string_to_array(string, separator, for_null := NULL) AS list_transform(
     CASE
+        WHEN string IS NULL THEN NULL
         WHEN string = '' THEN []
         WHEN separator IS NULL THEN string_split(string, '')
         WHEN separator = '' THEN [string]

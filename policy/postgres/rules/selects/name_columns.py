@@ -109,6 +109,8 @@ def _name_of(node: exp.Expr) -> str | None:
         node = node.this
     if isinstance(node, exp.Cast):
         written = written_type(node).partition("(")[0].partition("[")[0]
+        if written == "varbit" and node.this.name.startswith(("b", "x")):  # It was written as B'…' or X'…'.
+            return UNNAMED
         if (kind := of_written(written).name) in ("text", "bit") and "var" in written:
             return "varchar" if kind == "text" else "varbit"
         return written.partition(" ")[0] if kind in ("opaque", "text", "json") else kind
