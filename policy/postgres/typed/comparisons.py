@@ -9,6 +9,7 @@ from sqlglot import exp
 from catalog.errors import SqlState, StatementError
 from policy.postgres.trees import refusal
 from policy.postgres.typed.conversions import convert, unify
+from policy.postgres.typed.output import normalized
 from policy.postgres.typed.types import (
     BOOL,
     FLOAT8,
@@ -42,7 +43,7 @@ def comparable(values: Sequence[Value]) -> list[Value]:
     if any(kind.is_a("bpchar") for kind in types):
         return [convert(convert(value, common), TEXT) for value in values]
     if common.is_a("json"):
-        return [replace(fill("json_normalize($1)", TEXT, convert(v, common)), slot=v.slot) for v in values]
+        return [replace(normalized(convert(v, common)), slot=v.slot) for v in values]
     if common.is_a("numeric"):
         values = [convert(v, Type("numeric")) if v.type == UNKNOWN and v.text else v for v in values]
         known = [value.type for value in values if value.type != UNKNOWN]

@@ -7,8 +7,8 @@ from dataclasses import replace
 from catalog.errors import SqlState, StatementError
 from policy.postgres.trees import refusal
 from policy.postgres.typed.conversions import convert
-from policy.postgres.typed.output import as_json, output
-from policy.postgres.typed.types import JSON, OPAQUE, TEXT
+from policy.postgres.typed.output import as_json, normalized, output
+from policy.postgres.typed.types import BOOL, JSON, OPAQUE, TEXT
 from policy.postgres.typed.values import Builder, Call, Value, fill, listed, string
 
 
@@ -85,6 +85,11 @@ def _path(call: Call) -> Value:
     return fill("json_extract_string($1, '$')", TEXT, found) if as_text else found
 
 
+def _contain(call: Call) -> Value:
+    whole, part = map(normalized, call.arguments[:: -1 if call.name == "<@" else 1])
+    return fill("postgres_json_contains($1, $2)", BOOL, whole, part)
+
+
 def _change(call: Call) -> Value:
     """Serves `jsonb_set`, `jsonb_insert` and `#-`, whose path says where in the document a part is rewritten."""
     document, path, *rest = call.arguments
@@ -116,5 +121,6 @@ BUILDERS: Mapping[str, Builder] = {
     "field": _field,
     "object_of_arrays": _object_of_arrays,
     "path": _path,
+    "contain_json": _contain,
     "change": _change,
 }

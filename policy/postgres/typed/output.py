@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from policy.postgres.trees import refusal
-from policy.postgres.typed.types import FLOATS, JSON, OPAQUE, TEXT, UNKNOWN, Type
+from policy.postgres.typed.types import FLOATS, JSON, OPAQUE, TEXT, UNKNOWN, Type, numeric
 from policy.postgres.typed.values import Value, constant, fill, listed, null, string, written_as
 
 _PLAIN = "CAST($1 AS VARCHAR)"
@@ -60,7 +60,9 @@ def output(value: Value) -> Value:
         item = output(element_of(value))
         texts = each(value, item if kind.dimensions > 1 else fill(_ELEMENT, TEXT, item))
         return fill("'{' || array_to_string($1, ',') || '}'", TEXT, texts)
-    if kind.is_stand_in:
+    if kind.name == "numeric" and kind.whole_digits <= 1:  # With no digit before the point, DuckDB writes `.25`.
+        value = fill(f"CAST($1 AS {numeric(1, kind.places).sql})", kind, value)
+    elif kind.is_stand_in and kind.name != "numeric":
         value = fill(f"CAST($1 AS {kind.sql})", kind, value)
     text = _TEXTS.get(kind.name, _PLAIN)
     written = replace(value, type=TEXT) if text == "$1" else fill(text, TEXT, value)
@@ -87,6 +89,13 @@ def as_json(value: Value) -> Value:
     if kind.is_a("numeric"):
         return fill("CAST($1 AS JSON)", JSON, output(value))
     return output(value) if kind.is_a("unknown", "date", "interval", "bytea", "bit") else value
+
+
+def normalized(document: Value) -> Value:
+    """Returns a text that is the same for equal documents. To DuckDB, `1.0` is not `1`."""
+    return fill(
+        r"""regexp_replace(json_normalize($1), '("(?:[^"\\]|\\.)*")|\.0([],}]|$)', '\1\2', 'g')""", TEXT, document
+    )
 
 
 def element_of(array: Value) -> Value:
