@@ -25,8 +25,8 @@ class Surroundings:
         """Returns DuckDB's name for the type that the client declared."""
         return None
 
-    def parameter_digits(self, number: int) -> str | None:
-        """Returns a DECIMAL type that holds the parameter's value exactly."""
+    def parameter_digits(self, parameter: tuple[int, bool]) -> str | None:
+        """Takes a number and whether it is an array's, and returns a DECIMAL type that holds its value exactly."""
         return None
 
     def parameter_text(self, number: int) -> str | None:

@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from catalog.errors import SqlState, StatementError
+from policy.postgres.rules.check_templates import drop_macros_from_stored_sql, require_default_styles
 from policy.postgres.rules.compile_templates import (
     TEMPLATE_FUNCTIONS,
     compile_input_templates,
@@ -38,9 +39,9 @@ from policy.postgres.surroundings import Surroundings
 from policy.postgres.syntax.edits import write
 from policy.postgres.syntax.parser import parse
 from policy.postgres.system_tables import PG_CATALOG_RELATIONS, SYSTEM_SCHEMAS
-from policy.postgres.trees import USER_DEFINED, called_name, stores_its_sql, written_type
+from policy.postgres.trees import USER_DEFINED, called_name, limited_copying, stores_its_sql, written_type
 from policy.postgres.typed.signatures import SIGNATURES
-from policy.postgres.typed.statements import translate_typed
+from policy.postgres.typed.statements import Statements
 from policy.sql.quoting import fold
 
 
@@ -84,6 +85,7 @@ _FIRST_RULES = (
 )
 # These serve DuckDB's dialect, and whatever `typed/` has left as it was written.
 _LAST_RULES = (
+    _Rule(drop_macros_from_stored_sql),
     _Rule(keep_ties),
     _Rule(read_hex_bytea, in_any_dialect=True),  # This alone changes valid SQL: DuckDB would read other bytes.
     _Rule(read_array_literals, in_any_dialect=True),
@@ -108,10 +110,7 @@ _DEFINABLE_NAMES = frozenset(
 # Tableau writes LOCAL, which means nothing in PostgreSQL and is a syntax error in DuckDB.
 _TEMPORARY_SCOPE = re.compile(r"\A(\s*create\s+)(?:local|global)(?=\s+temp)", re.IGNORECASE)
 # These kinds of statement compute values, so they are refused if the translator cannot read them.
-_COMPUTING = re.compile(
-    r"[\s(]*(select|with|values|insert|update|delete|merge|create\s[^(]*?\sas[\s(]+(select|with|values))\b",
-    re.IGNORECASE,
-)
+_COMPUTING = re.compile(r"\A[\s(]*(with|values|from|insert|update|delete|merge)\b|\bselect\b", re.IGNORECASE)
 _WORD = re.compile(r"[a-z_][a-z_0-9]*")
 _CALLED = re.compile(r"\b([a-z_][a-z_0-9]*+)\s*\(")
 _UNCALLED = re.compile(r"\b([a-z_][a-z_0-9]*+)(?!\s*\()")
@@ -129,6 +128,8 @@ _POSTGRES_USES = tuple(
         (SCALARS_IN_FROM, r"(?:from|join|lateral|,)\s*WORD\s*\("),
     )
 )
+# Some rules repeat an operand, so nesting them multiplies a statement's size. This many nodes take about a second.
+_MAX_COPIED_NODES = 20_000
 _NOTHING_KNOWN = Surroundings()
 
 
@@ -138,9 +139,10 @@ def translate(sql: str, postgres_dialect: bool, surroundings: Surroundings = _NO
     if not postgres_dialect and not _may_need_translating(sql):
         return Translation(sql, postgres=False)
     try:
-        return _apply_rules(sql, postgres_dialect, surroundings)
+        with limited_copying(_MAX_COPIED_NODES + len(sql)):
+            return _apply_rules(sql, postgres_dialect, surroundings)
     except (SqlglotError, RecursionError):
-        if not (postgres_dialect and _COMPUTING.match(sql)):
+        if not (postgres_dialect and _COMPUTING.search(sql)):
             return Translation(sql, postgres=False)
     message = "this statement cannot be given PostgreSQL's meaning, since its syntax is not understood"
     hint = "To run it as DuckDB reads it, SET dialect = 'duckdb'."
@@ -186,7 +188,8 @@ def _apply_rules(sql: str, postgres_dialect: bool, surroundings: Surroundings) -
     apply(_FIRST_RULES)
     if postgres:
         find_public(tree, surroundings)
-        translate_typed(tree, surroundings)
+        Statements(surroundings).translate(tree)
+        require_default_styles(tree, surroundings)
         prelude = tuple(number_rows(tree, surroundings))
     apply(_LAST_RULES)
     return Translation(write(tree), postgres, is_system_query, prelude)

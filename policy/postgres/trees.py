@@ -1,7 +1,9 @@
 """What the rules share for reading and changing a tree."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import ClassVar, TypeVar
 
 from sqlglot import exp
@@ -22,6 +24,7 @@ SETTING = "setting"
 PLACEHOLDER = re.compile(r"\$(\d+)")
 
 _Node = TypeVar("_Node", bound=exp.Expr)
+_copies_left = ContextVar[int]("copies_left")
 _BRACKETS = re.compile(r"'[^']*'|[()]")
 
 
@@ -39,10 +42,27 @@ class Template(exp.Expression):
     arg_types: ClassVar = {"this": True, "expressions": False, "is_clause": False}
 
 
+@contextmanager
+def limited_copying(nodes: int) -> Iterator[None]:
+    token = _copies_left.set(nodes)
+    try:
+        yield
+    finally:
+        _copies_left.reset(token)
+
+
+def copied(node: _Node) -> _Node:
+    _copies_left.set(_copies_left.get() - sum(1 for _ in node.walk()))
+    if _copies_left.get() < 0:
+        message = "the statement is too complex to be given PostgreSQL's meaning"
+        raise StatementError(SqlState.STATEMENT_TOO_COMPLEX, message, "Move its inner expressions to a subquery.")
+    return node.copy()
+
+
 def template(text: str, *nodes: exp.Expr) -> Template:
     """Returns an expression that can stand as any operand. With nodes, `text` must hold no text of a user's."""
     # A node that another template has taken must stay there too.
-    own = [node.copy() if isinstance(node.parent, Template) else node for node in nodes]
+    own = [copied(node) if isinstance(node.parent, Template) else node for node in nodes]
     return Template(this=text if _is_operand(text) else f"({text})", expressions=own)
 
 

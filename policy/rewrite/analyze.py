@@ -10,6 +10,8 @@ from policy.sql.tokenizer import tokens_of
 
 # sqlglot reads this many tokens in a fifth of a second, so fewer are not worth leaving out.
 _FEW_TOKENS = 10_000
+# A translation may have this many times the tokens that a statement may, since the gate must read it.
+_MAX_GROWTH = 4
 
 
 def read_references(sql: str, postgres_dialect: bool, max_tokens: int, surroundings: Surroundings) -> References:
@@ -22,6 +24,8 @@ def read_references(sql: str, postgres_dialect: bool, max_tokens: int, surroundi
         raise _too_many(max_tokens)
     translation = translate(sql, postgres_dialect, surroundings)
     translated = translation.sql
+    if translated != sql:
+        require_few_tokens(translated, _MAX_GROWTH * max_tokens)
     references = replace(
         find_references(translated),
         is_system_query=translation.is_system_query,

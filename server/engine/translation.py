@@ -25,7 +25,7 @@ from server.pgtypes.parameters import declared_type, decode_parameter
 
 # A statement is kept in this many translations, such as one for each number of places in a parameter.
 _MAX_VARIANTS = 4
-_NUMERIC_OID = 1700
+_NUMERIC_OID, _NUMERIC_ARRAY_OID = 1700, 1231
 
 _Asked = tuple[tuple[str, Hashable, object], ...]
 """Each question is the name of a method of `Surroundings`, its argument and its answer."""
@@ -83,9 +83,9 @@ class _Answers(Surroundings):
         oids = self.query.parameter_oids
         return declared_type(oids[number - 1]) if 0 < number <= len(oids) else None
 
-    def parameter_digits(self, number: int) -> str | None:
-        sent = self._sent(number)
-        found = decode_parameter(sent.data, sent.binary, _NUMERIC_OID, None).type if sent else None
+    def parameter_digits(self, parameter: tuple[int, bool]) -> str | None:
+        sent, oid = self._sent(parameter[0]), _NUMERIC_ARRAY_OID if parameter[1] else _NUMERIC_OID
+        found = decode_parameter(sent.data, sent.binary, oid, None).type if sent else None
         return found if found and found.startswith("DECIMAL(") else None
 
     def parameter_text(self, number: int) -> str | None:

@@ -129,3 +129,77 @@ def test_check_that_fails_names_its_cause(reader):
     error = reader.error("SELECT note::int FROM t")
     assert isinstance(error, psycopg.errors.InvalidTextRepresentation)
     assert error.diag.message_primary == 'invalid input syntax for type integer: "a1b22"'
+
+
+BST = "'2024-07-01 10:00 BST'"
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        f"INSERT INTO w VALUES (NULL, NULL, NULL); UPDATE w SET (tz, t, p) = ({BST}, 3.0::float8, 1.005::float8)",
+        f"MERGE INTO w USING t ON false WHEN NOT MATCHED THEN INSERT VALUES ({BST}, 3.0::float8, 1.005::float8)",
+        f"WITH u AS (INSERT INTO w (p, t, tz) VALUES (1.005::float8, 3.0::float8, {BST}) RETURNING p) FROM u",
+        f"INSERT INTO w SELECT * FROM (SELECT timestamptz {BST} a, 3.0::float8 b, 1.005::float8 c) z",
+        f"""ALTER TABLE w DROP tz; ALTER TABLE w ALTER t TYPE float8; ALTER TABLE w ALTER p TYPE float8;
+            INSERT INTO w VALUES (3, 1.005); COMMIT; ALTER TABLE w ADD tz timestamptz DEFAULT {BST};
+            ALTER TABLE w ALTER t TYPE text; ALTER TABLE w ALTER p TYPE numeric(10,2) USING p""",
+    ],
+)
+def test_each_kind_of_write_converts_its_values(builder, write):
+    builder.execute("CREATE TABLE w (tz timestamptz, t text, p numeric(10,2))")
+    builder.execute(write)
+    assert builder.rows("SELECT tz, t, p FROM w") == [(datetime(2024, 7, 1, 9, tzinfo=UTC), "3", Decimal("1.01"))]
+
+
+def test_replaced_table_has_its_serial(builder):
+    builder.execute("CREATE OR REPLACE TABLE t (id serial)")
+    assert builder.value("INSERT INTO t DEFAULT VALUES RETURNING id") == 1
+
+
+def test_array_parameter_is_not_rounded_to_a_column(reader):
+    sql = "SELECT price::numeric(38,0) = ANY(%s), 0.1::real = ANY(%s), (%s::numeric[])[1] FROM t"
+    values = [[Decimal(each)] for each in ("950000.1", "0.1", "1e-15")]
+    assert reader.rows(sql, values) == [(False, False, Decimal("1e-15"))]
+
+
+def test_literal_is_not_rounded_to_a_column_of_seconds(builder):
+    builder.execute("CREATE TABLE seconds AS SELECT '2024-01-01 10:00'::TIMESTAMP_S AS s")
+    assert builder.value("SELECT s >= '2024-01-01 10:00:00.4' FROM seconds") is False
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("FROM t SELECT n / 2, [a / 2 FOR a IN [n] IF a > 1]", (3, [3])),
+        ("SELECT array_distance([1, 2]::FLOAT[2], [1, 4]::FLOAT[2]), TRY('x'::int) IS NULL", (2, True)),
+        ("SELECT extract(dayofweek FROM DATE '2024-01-01'), concat(*COLUMNS(['n', 'note'])) FROM t", (1, "7a1b22")),
+        ("WITH c AS (SELECT 1 a, 7 b) PIVOT c ON a USING sum(b / 2)", (3,)),
+        ("SELECT list_transform([7], lambda n: n / 2), {'a': n}.a / 2 FROM t QUALIFY rank() OVER () = 1", ([3], 3)),
+        ("SELECT * FROM (VALUES (1, 2))", (1, 2)),
+        ("INSERT INTO t BY POSITION VALUES (7 / 2, 1, 'a') RETURNING n", (3,)),
+        ("MERGE INTO t USING (FROM t) o ON true WHEN MATCHED THEN UPDATE SET * RETURNING n / 2", (3,)),
+    ],
+)
+def test_duckdb_syntax_works_beside_postgresql_meaning(builder, sql, expected):
+    assert builder.rows(sql) == [expected]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        'WITH "T" AS (SELECT 99 n) SELECT n FROM t',
+        'SELECT n "A", -n a FROM t ORDER BY "A"',
+        "WITH RECURSIVE a AS (SELECT n FROM t), t AS (SELECT 1 n) SELECT * FROM a",
+        "SELECT 1 FROM (SELECT 0.1::real v) a JOIN (SELECT 0.1 v) b USING (v)",
+        "SELECT v FROM (SELECT 3.2 v) a FULL JOIN (SELECT sum(3::bigint) v) b USING (v)",
+        "SELECT (n, n) > ANY (SELECT n, n FROM t) FROM t",
+    ],
+)
+def test_what_duckdb_would_answer_otherwise_is_refused(reader, sql):
+    assert reader.error(sql).sqlstate == "0A000"
+
+
+def test_nesting_cannot_multiply_a_statement_without_end(reader):
+    nested = "(" * 12 + "true" + " BETWEEN SYMMETRIC true AND false)" * 12
+    assert reader.error(f"SELECT {nested}").sqlstate == "54001"

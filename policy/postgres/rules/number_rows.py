@@ -26,7 +26,7 @@ def number_rows(tree: exp.Expr, surroundings: Surroundings) -> Iterator[str]:
     for column in tree.this.expressions:
         if isinstance(column, exp.ColumnDef) and column.kind and (kind := _SERIALS.get(written_type(column.kind))):
             column.kind.meta[WRITTEN] = kind
-            if is_temporary or surroundings.columns(path) is None:
+            if is_temporary or not tree.args.get("exists") or surroundings.columns(path) is None:
                 # DuckDB keeps a sequence when its table is dropped, so the plain name may be taken.
                 names = ((*qualifier, f"{table}_{column.name}_seq{number or ''}") for number in count())
                 name = quote_identifier(*next(each for each in names if not surroundings.has_sequence(each)))

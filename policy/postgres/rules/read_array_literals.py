@@ -6,7 +6,15 @@ from sqlglot import exp
 
 from catalog.errors import StatementError
 from policy.postgres.array_input import Elements, read_array
-from policy.postgres.trees import FROM_LITERAL, called_name, cast, outermost_parentheses, replace_all, written_type
+from policy.postgres.trees import (
+    FROM_LITERAL,
+    called_name,
+    cast,
+    copied,
+    outermost_parentheses,
+    replace_all,
+    written_type,
+)
 
 _FIRST_ARGUMENT_IS_ARRAY = frozenset({"array_to_string", "array_length", "cardinality", "unnest"})
 # Clients compare these array columns of the system tables with a literal.
@@ -40,7 +48,7 @@ def _as_array(literal: exp.Literal) -> exp.Expr | None:
         if array and isinstance(parent, exp.EQ | exp.NEQ | exp.Anonymous):
             return exp.Literal.string(_as_list_text(array))
         if array:
-            return exp.Anonymous(this="cast_to_type", expressions=[cast(array, "VARCHAR[]"), others[0].copy()])
+            return exp.Anonymous(this="cast_to_type", expressions=[cast(array, "VARCHAR[]"), copied(others[0])])
     return None
 
 

@@ -57,6 +57,13 @@ class _Parser(OperatorParser):
         self._operand_start = outer
         return this
 
+    def _parse_column(self) -> exp.Expr | None:
+        outer, start = self._operand_start, self._curr.start
+        self._operand_start = start
+        parsed = self._spanning(super()._parse_column(), start)
+        self._operand_start = outer
+        return parsed
+
     def _parse_atom(self) -> None:
         """Turns off a shortcut of sqlglot's, on which an operand would get no span."""
 
@@ -173,8 +180,9 @@ class _Parser(OperatorParser):
 
     def _parse_update_assignment(self) -> exp.Expr | None:
         target = self._parse_type()
-        value = self._parse_disjunction() if self._match(TokenType.EQ) else None
-        return exp.PropertyEQ(this=target, expression=value or self._parse_var(any_token=True))
+        if not self._match(TokenType.EQ):
+            return target
+        return exp.PropertyEQ(this=target, expression=self._parse_disjunction() or self._parse_var(any_token=True))
 
     def _parse_unnest(self, with_alias: bool = True) -> None:
         """Leaves `unnest` in FROM to be read like any other table function."""

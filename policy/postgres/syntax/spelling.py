@@ -101,6 +101,8 @@ def simplify_clauses(sql: str, tokens: Sequence[Token]) -> Iterator[Edit]:
     for at, token in enumerate(tokens):
         if token.token_type == TokenType.ONLY and _word(sql, tokens, at - 1) in ("from", "join", "update", ","):
             yield _replaced(token, token, "")
+        elif fold(token.text) == "position" and _words(sql, tokens, at - 1, 2) == ["by", "position"]:
+            yield _replaced(tokens[at - 1], token, "")
         elif token.token_type == TokenType.LATERAL and _word(sql, tokens, at + 1) != "(":
             yield _replaced(token, token, "")  # With it, DuckDB cannot bind some functions WITH ORDINALITY.
         elif token.token_type == TokenType.SELECT and _words(sql, tokens, at - 1, 3) == ["(", "select", "from"]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from policy.postgres.trees import clause, refusal, template
+from policy.postgres.trees import clause, copied, refusal, template
 from policy.postgres.typed import arrays, decimals, documents, intervals, opaque, regexes, texts, times
 from policy.postgres.typed.conversions import convert, unify
 from policy.postgres.typed.signatures import Signature, choose, named_type
@@ -42,13 +42,13 @@ class Site:
 
     def aggregate(self, text: str, values: Sequence[Value]) -> exp.Expr:
         name, _, arguments = text.removesuffix(")").partition("(")
-        inner = [template(arguments, *(value.node.copy() for value in values)), *(each.copy() for each in self.order)]
+        inner = [template(arguments, *(copied(value.node) for value in values)), *(copied(each) for each in self.order)]
         inner[0].set("this", arguments)
         order = " ORDER BY " * bool(self.order) + ", ".join(f"${at + 2}" for at in range(len(self.order)))
         call = clause(f"{name}({'DISTINCT ' * self.is_distinct}$1{order})", *inner)
         if self.whole is self.call:
             return call
-        copy = holder = self.whole.copy()
+        copy = holder = copied(self.whole)
         while isinstance(holder.this, CALL_CLAUSES):
             holder = holder.this
         holder.set("this", call)

@@ -49,17 +49,19 @@ def comparable(values: Sequence[Value]) -> list[Value]:
         known = [value.type for value in values if value.type != UNKNOWN]
         is_wide = max(kind.whole_digits for kind in known) + max(kind.places for kind in known) > MAX_DIGITS
         return unify(values)[0] if is_wide else values
-    return [_as_operand(value, common) for value in values]
+    # DuckDB would round a plain literal to a column's whole seconds.
+    keeps_literals = not any(kind.is_stand_in for kind in types)
+    return [_as_operand(value, common, keeps_literals) for value in values]
 
 
-def _as_operand(value: Value, common: Type) -> Value:
+def _as_operand(value: Value, common: Type, keeps_literals: bool) -> Value:
     if value.type != UNKNOWN:
         return convert(value, common) if common.is_a(*FLOATS, "interval") or common.dimensions else value
     if value.text is None:
         return value
     converted = convert(value, common)
     is_plain = common.is_a("timestamp", "timestamptz") or (common.is_a("date") and " " not in value.text)
-    return value if is_plain and _PLAIN_MOMENT.fullmatch(value.text) else converted
+    return value if keeps_literals and is_plain and _PLAIN_MOMENT.fullmatch(value.text) else converted
 
 
 def is_row(value: Value) -> bool:
@@ -121,7 +123,7 @@ def between(value: Value, low: Value, high: Value, is_symmetric: bool) -> Value:
 def quantified(test: Test, operator: str, left: Value, array: Value, needs_all: bool) -> Value | None:
     """Returns `left operator ANY (array)`, or ALL. None leaves it to the rule that serves both dialects."""
     is_membership = operator == ("<>" if needs_all else "=")
-    if array.parameter and is_membership:
+    if array.parameter and is_membership and not left.type.is_a("numeric", *FLOATS):
         return None
     if array.type == UNKNOWN:
         kind = left.type.element if operator in COMPARISONS and left.type not in (UNKNOWN, OPAQUE) else TEXT

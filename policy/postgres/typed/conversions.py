@@ -160,11 +160,9 @@ def _read(value: Value, target: Type) -> Value:
         read = literals.read(value.text, target)
         return _converted(read, target) if target.name == "numeric" else read
     if target.name == "numeric" and value.parameter:
-        if target.dimensions:
-            return replace(value, type=OPAQUE)
-        digits = value.parameter.surroundings.parameter_digits(value.parameter.number)
-        own = of_stored(digits) if digits else ROUNDED
-        return _to_numeric(fill(f"CAST($1 AS {own.sql})", own, value), target)
+        digits = value.parameter.surroundings.parameter_digits((value.parameter.number, bool(target.dimensions)))
+        own = of_stored(digits) if digits else ROUNDED.with_dimensions(target.dimensions)
+        return _converted(fill(f"CAST($1 AS {own.sql})", own, value), target)
     return replace(fill(f"CAST($1 AS {target.sql})", target, value), parameter=value.parameter)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from catalog.errors import StatementError
 from policy.postgres.surroundings import Surroundings
 from policy.postgres.time_input import time_literal
 from policy.postgres.trees import (
@@ -12,6 +13,7 @@ from policy.postgres.trees import (
     Prefix,
     called_name,
     operator_of,
+    outermost_parentheses,
     refusal,
     without_parentheses,
     written_type,
@@ -20,7 +22,8 @@ from policy.postgres.typed import arrays, comparisons, literals
 from policy.postgres.typed.calls import CALL_CLAUSES, Site, apply
 from policy.postgres.typed.comparisons import COMPARISONS, comparable, compare, is_row
 from policy.postgres.typed.conversions import cast, convert, unify
-from policy.postgres.typed.scopes import Columns, Scope, Source
+from policy.postgres.typed.outputs import Outputs, columns_of, convert_column
+from policy.postgres.typed.scopes import Scope, Source
 from policy.postgres.typed.types import BOOL, OPAQUE, RECORD, TEXT, UNKNOWN, Type, of_stored, of_written
 from policy.postgres.typed.values import Parameter, Value, constant, fill
 from policy.sql.quoting import fold
@@ -39,7 +42,7 @@ _CASTS = ("bool", "date", "float4", "float8", "int2", "int4", "int8", "text", "t
 class Expressions:
     scope: Scope
     surroundings: Surroundings
-    query: Callable[[exp.Expr, Scope], Columns]
+    query: Callable[[exp.Expr, Scope], Outputs]
     """Translates a subquery."""
 
     def value(self, node: exp.Expr) -> Value:
@@ -89,7 +92,7 @@ class Expressions:
             case exp.Case():
                 return self._case(node)
             case exp.Query() | exp.Values():
-                columns = self.query(node, self.scope)
+                columns = columns_of(self.query(node, self.scope))
                 return Value(node, columns[0][1] if columns and len(columns) == 1 else OPAQUE)
             case (
                 exp.Lambda() | exp.Comprehension()
@@ -128,13 +131,20 @@ class Expressions:
 
     def _column(self, node: exp.Column) -> Value:
         kind = self.scope.type_of(node.table, node.name)
+        if kind and not node.table and not _may_name_an_output(node) and (table := self.scope.qualifier_for(node.name)):
+            node.set("table", exp.to_identifier(table, quoted=True))
         source = self.scope.source(node.name) if kind is None else None
         return self._whole_row(node, source) if source and source.columns else Value(node, kind or OPAQUE)
 
     def _whole_row(self, node: exp.Expr, source: Source) -> Value:
         columns = source.columns or ()
         fields = (Value(exp.column(name, source.name, quoted=True), kind) for name, kind in columns)
-        return Value(node, RECORD, items=tuple(fields), names=tuple(name for name, _ in columns))
+        row = Value(node, RECORD, items=tuple(fields), names=tuple(name for name, _ in columns))
+        if source.may_be_missing:  # For the missing row, DuckDB has one whose fields are all NULL.
+            row = replace(
+                row, node=fill("CASE WHEN NOT $1 THEN $2 END", RECORD, comparisons.test_row(row, "IS NULL"), row).node
+            )
+        return row
 
     def _array(self, node: exp.Array, wanted: Type | None) -> Value:
         items = [
@@ -175,9 +185,14 @@ class Expressions:
         if value.type == OPAQUE:
             return self._opaque_cast(node, value, target)
         result = cast(value, target)
-        # A plain number would be taken for a column's position in GROUP BY and ORDER BY.
+        # In GROUP BY and ORDER BY, a plain number or name would be taken for a column of the result.
         is_bare = result.text is not None and result.type.is_a("int4", "int8")
-        return replace(fill(f"CAST($1 AS {target.sql})", result.type, result), text=result.text) if is_bare else result
+        is_bare |= isinstance(without_parentheses(result.node), exp.Column)
+        return (
+            replace(fill(f"CAST($1 AS {result.type.sql})", result.type, result), text=result.text)
+            if is_bare
+            else result
+        )
 
     def _opaque_cast(self, node: exp.Cast, value: Value, target: Type) -> Value:
         """Our macros tell by `typeof` what the translator cannot."""
@@ -230,8 +245,13 @@ class Expressions:
         if name == "array" and len(nodes) == 1 and isinstance(nodes[0], exp.Query):
             kind = self.value(nodes[0]).type
             return Value(whole, kind.with_dimensions(kind.dimensions + 1))
-        values = self.values(nodes)
-        if any(isinstance(node, exp.Kwarg | exp.PropertyEQ) for node in nodes):
+        try:
+            values = self.values(nodes)
+        except StatementError as error:
+            if name == "try" and error.sqlstate.startswith("22"):  # DuckDB's TRY gives NULL for a bad literal too.
+                return constant("NULL", OPAQUE)
+            raise
+        if any(isinstance(node, exp.Kwarg | exp.PropertyEQ) or called_name(node) == "columns" for node in nodes):
             return Value(whole, OPAQUE)
         site = Site(whole, call, place, is_distinct, order)
         return self._special(name, whole, values) or apply(name, values, site) or Value(whole, OPAQUE)
@@ -303,7 +323,8 @@ class Expressions:
 
     def _in(self, node: exp.In, operator: str) -> Value:
         left = self.value(node.this)
-        if query := node.args.get("query"):
+        rows = node.expressions[0] if node.expressions and isinstance(node.expressions[0], exp.Values) else None
+        if query := node.args.get("query") or rows:
             return self._against_query(node, left, query)
         if not node.expressions:
             self.inside(node, "this")
@@ -316,15 +337,17 @@ class Expressions:
         return Value(node, BOOL)
 
     def _against_query(self, node: exp.Expr, left: Value, query: exp.Expr) -> Value:
-        """Gives the left side the types in which PostgreSQL would compare it with the query's columns."""
-        columns = self.query(query, self.scope) or ()
+        """Gives both sides the types in which PostgreSQL would compare them."""
         fields = left.items if is_row(left) and not left.names else (left,)
-        for value, (_, kind) in zip(fields or (), columns, strict=False):
+        outputs = self.query(query, self.scope)
+        for value, (_, values), (_, kind) in zip(fields or (), outputs or (), columns_of(outputs) or (), strict=False):
             other = Value(exp.Null(), kind)
-            converted, converted_other = comparable([value, other])
-            if converted_other is not other and converted_other.type == TEXT:
-                raise refusal(f"comparing a {kind.name} with a subquery's rows", "Cast both sides to text.")
+            converted, wanted = comparable([value, other])
+            if wanted is not other and kind.name == "json":
+                raise refusal("comparing JSON with a subquery's rows", "Use EXISTS.")
             converted.place()
+            if wanted is not other:
+                convert_column(values, wanted.type)
         return Value(node, BOOL)
 
     def _between(self, node: exp.Between, operator: str) -> Value:
@@ -338,7 +361,7 @@ class Expressions:
 
     def _quantified(self, node: exp.Expr, operator: str) -> Value:
         left, operand = self.value(node.this), node.expression.this
-        is_query = isinstance(without_parentheses(operand), exp.Query)
+        is_query = isinstance(without_parentheses(operand), exp.Query | exp.Values)
         if is_query and operator in COMPARISONS:
             if is_row(left) and operator != ("<>" if isinstance(node.expression, exp.All) else "="):
                 raise refusal(f"{operator} between a row and each row of a subquery")
@@ -354,6 +377,14 @@ class Expressions:
 
         needs_all = isinstance(node.expression, exp.All)
         return comparisons.quantified(test, operator, left, array, needs_all) or Value(node, BOOL)
+
+
+def _may_name_an_output(column: exp.Column) -> bool:
+    """Returns whether the name stands alone in ORDER BY or DISTINCT ON, where a column of the result comes first."""
+    holder = outermost_parentheses(column).parent
+    if isinstance(holder, exp.Ordered):
+        return holder.parent is not None and isinstance(holder.parent.parent, exp.Query)
+    return isinstance(holder, exp.Tuple) and isinstance(holder.parent, exp.Distinct) and holder.arg_key == "on"
 
 
 def _place(values: Sequence[Value]) -> None:

@@ -55,7 +55,7 @@ def output(value: Value) -> Value:
         return fill("postgres_output($1)", TEXT, value)
     if kind.name == "record":
         fields = [fill(_FIELD, TEXT, output(field)) for field in _fields(value)]
-        return fill(f"'(' || concat_ws(',', {listed(len(fields))}) || ')'", TEXT, *fields)
+        return _unless_missing(value, fill(f"'(' || concat_ws(',', {listed(len(fields))}) || ')'", TEXT, *fields))
     if kind.dimensions:
         item = output(element_of(value))
         texts = each(value, item if kind.dimensions > 1 else fill(_ELEMENT, TEXT, item))
@@ -76,7 +76,7 @@ def as_json(value: Value) -> Value:
         fields = [as_json(field) for field in _fields(value)]
         names = map(string, value.names or [f"f{at}" for at in range(1, len(fields) + 1)])
         pairs = [part for pair in zip(names, fields, strict=True) for part in pair]
-        return fill(f"json_object({listed(len(pairs))})", JSON, *pairs)
+        return _unless_missing(value, fill(f"json_object({listed(len(pairs))})", JSON, *pairs))
     if kind.dimensions:
         element = element_of(value)
         return value if (item := as_json(element)) is element else each(value, item)
@@ -109,6 +109,10 @@ def each(array: Value, item: Value) -> Value:
     # `fill` would take the item out of the lambda, as it does with whatever might hold a subquery.
     body = replace(item, text="")
     return fill(f'list_transform($1, lambda "item{array.type.dimensions}$": $2)', result, array, body)
+
+
+def _unless_missing(row: Value, written: Value) -> Value:
+    return fill("CASE WHEN $1 IS NOT NULL THEN $2 END", written.type, row, written) if row.names else written
 
 
 def _fields(row: Value) -> tuple[Value, ...]:

@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from policy.postgres.surroundings import Surroundings
-from policy.postgres.trees import called_name, clause, refusal
-from policy.postgres.typed.conversions import convert, unify
+from policy.postgres.trees import called_name, clause, copied, refusal
 from policy.postgres.typed.expressions import Expressions
-from policy.postgres.typed.scopes import Columns, Scope, Source
+from policy.postgres.typed.outputs import Outputs, columns_of, convert_column, unified, united
+from policy.postgres.typed.scopes import Columns, Scope, Source, find_column
 from policy.postgres.typed.types import (
     INT8,
     MAX_DIGITS,
     OPAQUE,
     ROUNDED,
     TEXT,
-    UNKNOWN,
     Type,
     common_type,
     numeric,
@@ -24,9 +23,6 @@ from policy.postgres.typed.types import (
 )
 from policy.postgres.typed.values import Value
 from policy.sql.quoting import fold, quote_identifier
-
-_Outputs = list[tuple[str, list[Value]]] | None
-"""A query's columns, each with the values that make it: one for a SELECT, and more for VALUES or a UNION."""
 
 _TABLE_FUNCTIONS = {"json_each": "json", "jsonb_each": "json", "json_each_text": "text", "jsonb_each_text": "text"}
 
@@ -36,12 +32,12 @@ class Queries:
     surroundings: Surroundings
 
     def expressions(self, scope: Scope) -> Expressions:
-        return Expressions(scope, self.surroundings, self.columns)
+        return Expressions(scope, self.surroundings, self.outputs)
 
     def columns(self, query: exp.Expr, outer: Scope) -> Columns:
-        return _columns_of(self.outputs(query, outer))
+        return columns_of(self.outputs(query, outer))
 
-    def outputs(self, query: exp.Expr, outer: Scope, unifies: bool = True) -> _Outputs:
+    def outputs(self, query: exp.Expr, outer: Scope, unifies: bool = True) -> Outputs:
         """Translates a query. If `unifies` is false, the caller gives each column of a VALUES or a UNION its type."""
         scope = self.with_ctes(query, outer)
         if isinstance(query, exp.Select):
@@ -51,7 +47,7 @@ class Queries:
                 self.outputs(side, scope, not isinstance(side, exp.SetOperation))
                 for side in (query.this, query.expression)
             )
-            outputs = _united(*sides)
+            outputs = united(*sides)
             outputs = None if query.args.get("by_name") else outputs
         elif isinstance(query, exp.Values):
             rows = [self.expressions(scope).values(row.expressions or [row]) for row in query.expressions]
@@ -62,15 +58,20 @@ class Queries:
             self.expressions(Scope(scope, columns=None)).inside(query, "with_")
             return None
         if outputs and unifies and not isinstance(query, exp.Subquery | exp.Paren):
-            outputs = [(name, _unified(values)) for name, values in outputs]
+            outputs = [(name, unified(values)) for name, values in outputs]
         skipped = ("this", "expression", "expressions", "with_", "alias", "joins")
-        self.expressions(Scope(scope, columns=_columns_of(outputs))).inside(query, *skipped)
+        self.expressions(Scope(scope, columns=columns_of(outputs))).inside(query, *skipped)
         return outputs
 
     def with_ctes(self, query: exp.Expr, outer: Scope) -> Scope:
         scope, ctes = Scope(outer), query.args.get("with_")
         for cte in ctes.expressions if ctes else ():
             body = cte.this.unnest()
+            later = [each.alias for each in ctes.expressions[(cte.index or 0) + 1 :]] if ctes and ctes.recursive else []
+            if any(_reads(body, name) for name in later):  # DuckDB would read a table of that name.
+                raise refusal("reading a later query of WITH RECURSIVE", "Put that query first.")
+            if cte.alias != fold(cte.alias) and self.surroundings.columns((cte.alias,)):
+                raise refusal(f'the name "{cte.alias}" for a query, which differs only in case from a table\'s,')
             if ctes and ctes.recursive and isinstance(body, exp.Union) and _reads(body.expression, cte.alias):
                 self._recursive(cte, body, scope)
             else:
@@ -81,10 +82,10 @@ class Queries:
         """DuckDB gives each column the type of its first rows, so a `numeric` there needs room for the later ones."""
         name = fold(cte.alias)
         first = self.outputs(body.this, scope)
-        columns = _columns_of(first)
+        columns = columns_of(first)
         scope.ctes[name] = _renamed(columns, cte)
         if first and columns and any(kind.is_a("numeric") for _, kind in columns):
-            later = self.columns(body.expression.copy(), scope) or columns
+            later = self.columns(copied(body.expression), scope) or columns
             for at, ((each, kind), (_, then)) in enumerate(zip(columns, later, strict=False)):
                 if kind.is_a("numeric"):
                     wide = ROUNDED if then.places > kind.places else numeric(MAX_DIGITS, kind.places, kind.is_rounded)
@@ -92,27 +93,38 @@ class Queries:
             scope.ctes[name] = _renamed(columns, cte)
         self.outputs(body.expression, scope)
 
-    def _select(self, select: exp.Select, scope: Scope) -> _Outputs:
+    def _select(self, select: exp.Select, scope: Scope) -> Outputs:
+        aliased = [item for item in select.expressions if isinstance(item, exp.Alias)]
+        scope.aliases = {fold(item.alias) for item in aliased}
         if source := select.args.get("from_"):
             self.add_source(source.this, scope)
         self._join_all(select, scope)
         expressions = self.expressions(scope)
-        parts = [self._item(item, scope) for item in list(select.expressions)]
+        outputs = self.items(select, scope)
+        for key in (ordered.this for ordered in (select.args.get("order") or exp.Order()).expressions):
+            if isinstance(key, exp.Column) and not key.table:
+                find_column([(item.alias, OPAQUE) for item in aliased], key.name)  # It may refuse the name.
         for child in list(select.iter_expressions()):
             if child.arg_key in ("where", "having"):
                 expressions.condition(child.this)
             elif child.arg_key not in ("expressions", "from_", "joins", "with_"):
                 expressions.value(child)
+        return outputs
+
+    def items(self, select: exp.Expr, scope: Scope) -> Outputs:
+        parts = [self._item(item, scope) for item in list(select.expressions)]
         return None if None in parts else [column for part in parts for column in part or ()]
 
-    def _item(self, item: exp.Expr, scope: Scope) -> _Outputs:
+    def _item(self, item: exp.Expr, scope: Scope) -> Outputs:
         star = item.this if isinstance(item, exp.Column) else item
         if isinstance(star, exp.Star) and not any(star.args.values()):
             source = scope.source(item.text("table")) if star is not item else None
             columns = _merged_first(star, scope) if star is item else source.columns if source else None
             if source and source.has_ordinality and columns:  # DuckDB takes such a table's name for ambiguous here.
                 item.replace(clause(", ".join(quote_identifier(source.name, name) for name, _ in columns)))
-            return None if columns is None else [(name, [Value(star, kind)]) for name, kind in columns]
+            table = source.name if source else None
+            values = (Value(exp.column(name, table, quoted=True), kind, star=item) for name, kind in columns or ())
+            return None if columns is None else [(value.node.name, [value]) for value in values]
         name = item.alias_or_name if isinstance(item, exp.Alias | exp.Column) else "?column?"
         value = self.expressions(scope).value(item.this if isinstance(item, exp.Alias) else item)
         calls = {called_name(call) for call in item.find_all(exp.Anonymous)}
@@ -171,24 +183,19 @@ class Queries:
 
     def _join_all(self, holder: exp.Expr, scope: Scope) -> None:
         for join in holder.args.get("joins") or ():
-            before = scope.columns
+            before, count = scope.columns, len(scope.sources)
             self.add_source(join.this, scope)
+            for at, source in enumerate(scope.sources):
+                if join.side in ("FULL", "RIGHT" if at < count else "LEFT"):
+                    scope.sources[at] = replace(source, may_be_missing=True)
             if before is not None and scope.columns is not None:
                 _join(join, scope, before, scope.columns[len(before) :])
             if condition := join.args.get("on"):
                 self.expressions(scope).condition(condition)
 
 
-def _columns_of(outputs: _Outputs) -> list[tuple[str, Type]] | None:
-    return None if outputs is None else [(name, _known(values[0].type)) for name, values in outputs]
-
-
-def _known(kind: Type) -> Type:
-    return OPAQUE if kind.name == "record" else TEXT if kind == UNKNOWN else kind
-
-
 def _reads(query: exp.Expr, name: str) -> bool:
-    return any(fold(table.name) == fold(name) for table in query.find_all(exp.Table))
+    return any(fold(table.name) == fold(name) and not table.db for table in query.find_all(exp.Table))
 
 
 def _is_join(source: exp.Expr) -> bool:
@@ -210,7 +217,9 @@ def _join(join: exp.Join, scope: Scope, left: Sequence[tuple[str, Type]], right:
     merged += [fold(name) for name, _ in left if fold(name) in others and join.method == "NATURAL"]
     scope.merged = list(dict.fromkeys([*merged, *scope.merged]))
     scope.has_commas |= not any(value for key, value in join.args.items() if key != "this")
-    scope.columns = [(n, _merged(kind, others.get(fold(n), kind)) if fold(n) in merged else kind) for n, kind in left]
+    scope.columns = [
+        (n, _merged(join, kind, others.get(fold(n), kind)) if fold(n) in merged else kind) for n, kind in left
+    ]
     if join.kind not in ("SEMI", "ANTI"):
         scope.columns += [(name, kind) for name, kind in right if fold(name) not in merged]
 
@@ -227,40 +236,11 @@ def _merged_first(star: exp.Star, scope: Scope) -> Columns:
     return sorted(columns, key=lambda column: names.index(fold(column[0])) if fold(column[0]) in names else len(names))
 
 
-def _merged(left: Type, right: Type) -> Type:
+def _merged(join: exp.Join, left: Type, right: Type) -> Type:
+    names = {left.name, right.name}
+    # For a FULL JOIN, DuckDB would drop places to keep 38 digits.
+    is_too_wide = max(left.whole_digits, right.whole_digits) + max(left.places, right.places) > MAX_DIGITS
+    is_unlike = "float4" in names or (join.side == "FULL" and "numeric" in names and is_too_wide)
+    if "bpchar" in names or (is_unlike and left != right and OPAQUE not in (left, right)):
+        raise refusal(f"USING on a {left.name} and a {right.name}", "Write the condition with ON.")
     return left if left == right else replace(common_type([left, right]), is_stand_in=True)
-
-
-def _united(left: _Outputs, right: _Outputs) -> _Outputs:
-    if left is None or right is None or len(left) != len(right):
-        return None
-    return [(name, [*values, *more]) for (name, values), (_, more) in zip(left, right, strict=True)]
-
-
-def _unified(values: list[Value]) -> list[Value]:
-    kind = unify([replace(value, node=exp.Null()) for value in values])[1]
-    return (
-        [replace(value, type=OPAQUE) for value in values]
-        if kind.name in ("opaque", "record")
-        else convert_column(values, kind)
-    )
-
-
-def convert_column(values: list[Value], kind: Type) -> list[Value]:
-    """Converts the values of one column in their places."""
-    converted = []
-    for value in values:
-        if isinstance(value.node, exp.Star):
-            # Its columns cannot be cast one by one. DuckDB converts them, and would drop places to keep 38 digits.
-            if value.type.name == "numeric" and value.type.whole_digits + kind.places > MAX_DIGITS:
-                raise refusal("* in a UNION of numerics with different places", "Name the columns.")
-            converted.append(replace(value, type=kind))
-            continue
-        result = convert(value, kind)
-        if result.node is not value.node and value.slot and isinstance(value.slot[0], exp.Select):
-            named = exp.Alias(this=result.node, alias=exp.to_identifier(value.node.name or "?column?", quoted=True))
-            replace(result, node=named).place()  # A cast would take the column's name away.
-            result = replace(result, slot=(named, "this", None))
-        result.place()
-        converted.append(result)
-    return converted

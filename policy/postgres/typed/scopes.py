@@ -16,6 +16,8 @@ class Source:
     name: str
     columns: Columns
     has_ordinality: bool = False
+    may_be_missing: bool = False
+    """True on the side of an outer join that can lack a row."""
 
 
 @dataclass
@@ -27,6 +29,8 @@ class Scope:
     merged: list[str] = field(default_factory=list)
     """The folded names of those columns, in PostgreSQL's order."""
     has_commas: bool = False
+    aliases: set[str] = field(default_factory=set)
+    """The folded names in its select list."""
     ctes: dict[str, Columns] = field(default_factory=dict)
 
     def outwards(self) -> Iterator["Scope"]:
@@ -39,21 +43,34 @@ class Scope:
         sources = (source for scope in self.outwards() for source in scope.sources)
         return next((source for source in sources if fold(source.name) == fold(name)), None)
 
+    def qualifier_for(self, name: str) -> str | None:
+        """Returns the table of a column that an alias has the name of. DuckDB would often take it for the alias."""
+        is_taken = False
+        for scope in self.outwards():
+            is_taken |= fold(name) in scope.aliases
+            sources = [source for source in scope.sources if find_column(source.columns or (), name)]
+            if sources or scope.columns is None:
+                is_plain = (
+                    len(sources) == 1 and fold(name) not in scope.merged and self.source(sources[0].name) is sources[0]
+                )
+                return sources[0].name or None if is_taken and is_plain else None
+        return None
+
     def type_of(self, table: str, name: str) -> Type | None:
         """Returns None if there is surely no such column."""
         if table:
             source = self.source(table)
-            return (source and _find(source.columns or (), name)) or OPAQUE
+            return (source and find_column(source.columns or (), name)) or OPAQUE
         for scope in self.outwards():
             known = [each for source in scope.sources for each in source.columns or ()]
-            if found := _find(known if scope.columns is None else scope.columns, name):
+            if found := find_column(known if scope.columns is None else scope.columns, name):
                 return found
             if scope.columns is None:
                 return OPAQUE
         return None
 
 
-def _find(columns: Sequence[tuple[str, Type]], name: str) -> Type | None:
+def find_column(columns: Sequence[tuple[str, Type]], name: str) -> Type | None:
     found = {each: kind for each, kind in columns if fold(each) == fold(name)}
     if len(found) > 1:  # DuckDB would take the first, whichever was meant.
         raise refusal(f'naming one of the columns "{min(found)}" and "{max(found)}", which differ only in case,')

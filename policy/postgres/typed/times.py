@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping
 from datetime import timedelta
 
-from catalog.errors import SqlState, StatementError
 from policy.postgres.time_input import zone_name
 from policy.postgres.trees import refusal
 from policy.postgres.typed import intervals
 from policy.postgres.typed.conversions import cast, convert
-from policy.postgres.typed.types import BOOL, FLOAT8, OPAQUE, SQL_NAMES, TEXT, Type, numeric
+from policy.postgres.typed.types import BOOL, FLOAT8, OPAQUE, TEXT, Type, numeric
 from policy.postgres.typed.values import Builder, Call, Value, constant, fill, null, string, written_as
 
 _TIMESTAMP, _TIMESTAMPTZ = Type("timestamp"), Type("timestamptz")
@@ -33,17 +32,6 @@ _SPELLINGS: Mapping[str, str] = {
     for spelled in names.split()
 }
 _CLOCK = ("microseconds", "milliseconds", "second", "minute", "hour")
-_CALENDAR = ("day", "week", "month", "quarter", "year", "decade", "century", "millennium")
-_OF_DATES = (*_CALENDAR, "dow", "isodow", "doy", "isoyear", "julian", "epoch")
-_OF_ZONES = ("timezone", "timezone_hour", "timezone_minute")
-_FIELDS: Mapping[str, tuple[str, ...]] = {
-    "date": _OF_DATES,
-    "time": (*_CLOCK, "epoch"),
-    "timetz": (*_CLOCK, *_OF_ZONES),
-    "timestamp": (*_CLOCK, *_OF_DATES),
-    "timestamptz": (*_CLOCK, *_OF_DATES, *_OF_ZONES),
-    "interval": (*_CLOCK, *(field for field in _CALENDAR if field != "week"), "epoch"),
-}
 # PostgreSQL has no year 0, and DuckDB's year 0 is 1 BC.
 _WITH_ERAS: Mapping[str, str] = {
     "year": "year($1) - CAST(year($1) < 1 AS INTEGER)",
@@ -56,14 +44,10 @@ _INTERVAL_SECONDS = "year($1) * 31557600 + month($1) * 2592000 + day($1) * 86400
 _YEARS = {"decade": 10, "century": 100, "millennium": 1000}
 
 
-def _field(call: Call, allowed: tuple[str, ...]) -> str | None:
+def _field(call: Call) -> str | None:
     """Returns the field that the first argument names, or None if only the rows tell."""
-    text, kind = call.arguments[0].known_text(), call.arguments[1].type
-    field = None if text is None else _SPELLINGS.get(text.lower(), text.lower())
-    if field is not None and field not in allowed and kind != OPAQUE:
-        message = f'unit "{text}" not supported for type {SQL_NAMES.get(kind.name, kind.name)}'
-        raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
-    return field
+    text = call.arguments[0].known_text()
+    return None if text is None else _SPELLINGS.get(text.lower(), text.lower())
 
 
 def _checked_field(allowed: str) -> str:
@@ -78,7 +62,7 @@ def _extract(call: Call) -> Value:
     if call.name == "date_part" and source.type.is_a("date"):
         source = convert(source, _TIMESTAMP)
         call = Call(call.name, [call.arguments[0], source], call.aggregate)
-    field = _field(call, _FIELDS.get(source.type.name, ()))
+    field = _field(call)
     if field is None:
         name = _checked_field("minute|hour|day|week|month|quarter|dow|isodow|doy")
         return fill(f"CAST(date_part({name}, $2) AS DOUBLE)", FLOAT8, *call.arguments)
@@ -98,8 +82,10 @@ def _part(field: str, source: Value) -> Value:
         return fill(f"{microseconds} * 0.{'0' * (places - 1)}1", numeric(9 - places, places), source)
     if field == "epoch" and kind == "interval":
         return fill(f"CAST({_INTERVAL_SECONDS} AS DECIMAL(19, 0)) + {microseconds} * 0.000001", numeric(20, 6), source)
-    if field == "epoch" and kind not in ("date", "opaque"):
+    if field == "epoch" and kind not in ("date", "timetz", "opaque"):
         return fill("CAST(epoch_us($1) AS DECIMAL(19, 0)) * 0.000001", numeric(14, 6), source)
+    if field == "epoch" and kind == "timetz":
+        raise refusal("the epoch of a timetz")
     if field == "julian" and kind != "date":
         raise refusal("the Julian date of a timestamp", "Cast it to date.")
     if field == "epoch" and kind == "opaque":
@@ -114,7 +100,7 @@ def _part(field: str, source: Value) -> Value:
 
 def _truncate(call: Call) -> Value:
     _, source, *zone = call.arguments
-    field = _field(call, tuple(each for each in (*_CLOCK, *_CALENDAR) if each in _FIELDS.get(source.type.name, ())))
+    field = _field(call)
     if zone:
         local = _truncate(Call(call.name, [call.arguments[0], _in_zone(zone[0], source)], call.aggregate))
         if field in _CLOCK:  # An hour that comes twice keeps its offset.

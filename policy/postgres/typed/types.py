@@ -63,7 +63,7 @@ _SPELLINGS: Mapping[str, str] = {
     "char": "bpchar",
     "jsonb": "json",
 }
-_WRITTEN = re.compile(r"([a-z\d ]+)(?:\((\d+)(?:,(\d+))?\))?([a-z ]*?)((?:\[\d*\])*)")
+_WRITTEN = re.compile(r"([a-z\d ]+)(?:\((\d+)(?:,(\d+))?\))?([a-z ]*?)((?:\[\])*)")
 # Each type converts, unasked, to those after it in its row.
 _WIDENINGS = (
     ("int2", "int4", "int8", "numeric", "float4", "float8"),

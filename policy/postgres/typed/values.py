@@ -41,6 +41,8 @@ class Value:
     """The fields of a row, or the elements of an array, if the statement spells them out."""
     names: tuple[str, ...] = ()
     """The names of a row's fields, if it is a table's."""
+    star: exp.Expr | None = None
+    """The `*` that stands for it in a select list."""
     slot: Slot | None = None
     """Where it stands in the statement's tree. A conversion keeps this, so that `place` can put it there."""
 

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from policy.postgres.trees import NULLS_PLACED, Template, clause, refusal, replace
+from policy.postgres.trees import NULLS_PLACED, Template, clause, copied, refusal, replace
 from policy.sql.quoting import fold
 
 
@@ -23,9 +23,9 @@ def _multiplies_rows(item: exp.Expr) -> bool:
 
 
 def _rank(select: exp.Select, order: exp.Order, fetch: exp.Fetch) -> None:
-    keys = [clause(f"$1{_direction(ordered)}", _key(select, ordered.this).copy()) for ordered in order.expressions]
+    keys = [clause(f"$1{_direction(ordered)}", copied(_key(select, ordered.this))) for ordered in order.expressions]
     count, offset = fetch.args.get("count") or exp.Literal.number(1), select.args.get("offset")
-    skipped = offset.expression.copy() if offset else exp.Literal.number(0)
+    skipped = copied(offset.expression) if offset else exp.Literal.number(0)
     listed = ", ".join(f"${at + 4}" for at in range(len(keys)))
     text = f"QUALIFY rank() OVER (ORDER BY {listed}) <= $2 + ($3) AND $2 > 0 $1"
     replace(order, lambda old: clause(text, old, count, skipped, *keys))
@@ -44,6 +44,6 @@ def _key(select: exp.Select, key: exp.Expr) -> exp.Expr:
         items = select.expressions[: int(key.name)]
         if any(item.is_star for item in items) or not 0 < len(items) == int(key.name):
             raise refusal("WITH TIES on this position in ORDER BY", "Write the column's name there.")
-        return exp.Paren(this=items[-1].unalias().copy())
+        return exp.Paren(this=copied(items[-1].unalias()))
     names = (item for item in select.expressions if isinstance(key, exp.Column) and not key.table)
     return next((item.unalias() for item in names if fold(item.alias) == fold(key.name)), key)

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from policy.postgres.trees import call, called_name, replace_all, template
+from policy.postgres.trees import call, called_name, copied, replace_all, template
 
 
 def unnest_side_by_side(tree: exp.Expr) -> None:
@@ -14,7 +14,7 @@ def _paired(source: exp.Expr) -> exp.Expr | None:
     arrays = source.this.expressions if called_name(source.this) == "unnest" else []
     if len(arrays) < 2 or any(isinstance(array, exp.PropertyEQ | exp.Kwarg) for array in arrays):
         return None
-    columns: list[exp.Expr] = [call("unnest", array.copy()).as_("unnest") for array in arrays]
+    columns: list[exp.Expr] = [call("unnest", copied(array)).as_("unnest", copy=False) for array in arrays]
     if source.args.get("ordinality"):
         longest = call("greatest", *(call("len", array) for array in arrays))
         columns.append(template("unnest(generate_series(1, $1))", longest).as_("ordinality"))
