@@ -3,20 +3,22 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from sqlglot import exp
 
 from catalog.errors import SqlState, StatementError
-from policy.rewrite import sqlglot_parser
+from policy.rewrite.macro_bodies import parse_part, read_body
 from policy.rewrite.pushdown import Span
-from policy.rewrite.references import Call, TableName, find_references
+from policy.rewrite.references import Call, TableName
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import StatementText, TokenKind
 from policy.statements.token_reader import TokenReader
 
 # This is the default limit on the SQL of one message. A few views that each name the one before twice would pass any.
 _MAX_CHARS = 8 * 1024 * 1024
-_BINDING = (exp.Lambda, exp.Comprehension)
+# sqlglot finds no column in `s.upper()`, nor in `f(s -> 'key')`, which it takes for a lambda.
+_MAY_NAME_COLUMNS = (exp.Column, exp.Dot, exp.Lambda, exp.PositionalColumn)
 
 
 def with_replaced(sql: str, texts: Mapping[Span, str]) -> str:
@@ -46,34 +48,32 @@ def inline_view(text: StatementText, name: TableName, body: str) -> tuple[Span, 
 def inline_macro(text: StatementText, call: Call, parameters: Sequence[str], body: str) -> tuple[Span, str]:
     """`body` is a query for a table macro, and an expression for any other."""
     reader = TokenReader(replace(text, tokens=text.tokens[_index_at(text, call.span[1]) :]))
-    is_empty = reader.accept("(", ")")
-    arguments = () if is_empty else reader.bracketed_list(lambda: reader.until("an argument", ",", ")").text)
-    if len(arguments) != len(parameters):
-        message = f"macro {call.path[-1]}({', '.join(parameters)}) is called with {len(arguments)} arguments"
-        raise StatementError(SqlState.UNDEFINED_FUNCTION, message)
-    prefix = "" if call.is_table else "SELECT "
-    tree, values = _parse(prefix + body), dict(zip(map(fold, parameters), arguments, strict=True))
-    has_scope = call.is_table or any(node is not tree for node in tree.find_all(exp.Query, *_BINDING))
-    if has_scope and any(_parse(f"SELECT {argument}").find(exp.Column) for argument in arguments):
+    values, read = _arguments(reader, call, parameters), read_body(body, parameters, call.is_table)
+    if read.has_scope and any(parse_part(f"SELECT {value}").find(*_MAY_NAME_COLUMNS) for value in values.values()):
         # The body's own tables or variables could capture the column's name.
         message = f'temporary macro "{call.path[-1]}" has a query or a lambda, so its arguments cannot name columns'
         raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
-    uses = (column.parts[0] for column in tree.find_all(exp.Column))
-    texts = {
-        (use.meta["start"] - len(prefix), use.meta["end"] + 1 - len(prefix)): f"({values[fold(use.name)]})"
-        for use in uses
-        if fold(use.name) in values and "start" in use.meta
-    }
-    return (call.span[0], text.offset + reader.position - 1), f"({with_replaced(body, texts)}\n) "
+    sql = with_replaced(body, {span: f"({values[name]})" for span, name in read.uses.items()})
+    # In ORDER BY and GROUP BY, a bare number would be a position, and a bare name an alias.
+    return (call.span[0], text.offset + reader.position - 1), f"{' COALESCE' * read.is_bare}({sql}\n) "
+
+
+def _arguments(reader: TokenReader, call: Call, parameters: Sequence[str]) -> dict[str, str]:
+    def argument() -> tuple[str | None, str]:
+        name = None
+        if reader.at_name() and (reader.at(":", "=", ahead=1) or reader.at("=", ">", ahead=1)):
+            name = fold(reader.name("a parameter"))
+            reader.choose(": =", "= >")
+        return name, reader.until("an argument", ",", ")").text
+
+    given, names = () if reader.accept("(", ")") else reader.bracketed_list(argument), [*map(fold, parameters)]
+    by_position = [value for _, value in takewhile(lambda each: each[0] is None, given)]
+    values = dict(zip(names, by_position, strict=False)) | {name: value for name, value in given if name}
+    if len(given) != len(names) or values.keys() != set(names):
+        message = f"macro {call.path[-1]}({', '.join(parameters)}) takes one argument for each parameter"
+        raise StatementError(SqlState.UNDEFINED_FUNCTION, message)
+    return values
 
 
 def _index_at(text: StatementText, position: int) -> int:
     return bisect_left(text.tokens, position - text.offset, key=lambda token: token.start)
-
-
-def _parse(sql: str) -> exp.Expr:
-    if (problem := find_references(sql).problem) is not None:
-        raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, f"a temporary macro cannot be called so: {problem}")
-    tree = sqlglot_parser.parse(sql, sqlglot_parser.tokenize(sql))[0]
-    assert tree
-    return tree

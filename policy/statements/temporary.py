@@ -100,6 +100,15 @@ def parse_temporary(text: StatementText, is_held: Callable[[Path], bool], folds:
     return statement
 
 
+def into_temporary(text: StatementText) -> int | None:
+    """Returns the index of the INTO in `SELECT … INTO TEMP`."""
+    reader = TokenReader(text)
+    for index, _ in top_level(text.tokens) if "into" in text.text.lower() else ():
+        if reader.keyword(index) == "INTO" and any(reader.at(*each.split(), ahead=index + 1) for each in _TEMPORARY):
+            return index
+    return None
+
+
 class _Parser(TokenReader):
     def __init__(self, text: StatementText, is_held: Callable[[Path], bool], folds: bool) -> None:
         super().__init__(text)
@@ -107,7 +116,7 @@ class _Parser(TokenReader):
 
     def statement(self) -> TemporaryStatement | None:
         if starts_query(self):
-            return self._select_into() if "into" in self._statement.text.lower() else None
+            return self._select_into()
         if self.accept("CREATE"):
             return self._index_statement() if self.accept("INDEX") else self._create()
         if self.accept("DROP"):
@@ -170,12 +179,10 @@ class _Parser(TokenReader):
         return DeclaredColumn(name, type_text, nullable)
 
     def _select_into(self) -> Create | None:
-        into = next((index for index, _ in top_level(self._tokens) if self.keyword(index) == "INTO"), None)
-        if into is None:
+        if (into := into_temporary(self._statement)) is None:
             return None
         self._index = into + 1
-        if not self.accept_any(*_TEMPORARY):
-            return None
+        self.accept_any(*_TEMPORARY)
         self.accept_before_name("TABLE")
         name, text = self._object_name(), self._statement.text
         start, end = self._tokens[into].start, self._tokens[self._index - 1].end

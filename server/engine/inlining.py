@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -9,19 +10,21 @@ from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
 from policy.rewrite.analyze import require_few_tokens
 from policy.rewrite.inlining import inline_macro, inline_view, too_long, with_replaced
+from policy.rewrite.macro_bodies import read_body
 from policy.rewrite.pushdown import Span
-from policy.rewrite.references import Path, References, find_references
+from policy.rewrite.references import Call, Path, References, find_references
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import TokenKind, tokens_of
+from policy.statements.temporary import TEMPORARY_SCHEMA
 from server.engine.duck.connection import TEMP
 from server.engine.pg_catalog.installer import find_function
-from server.engine.routing import is_private
+from server.engine.routing import choose_route, is_private, system_name
 from server.engine.statement_context import StatementContext
 from server.engine.translation import Translated, visible_columns
-from server.ipc.replies import Bound
-from server.ipc.requests import BindDefinition
+from server.ipc.replies import Bound, ShareUsed
+from server.ipc.requests import BindDefinition, Query
 from server.ipc.values import TemporaryObject
 
 # Each level is parsed again with all that is above it.
@@ -33,8 +36,9 @@ def definition_sql(request: BindDefinition) -> str:
     return f"SELECT {request.sql}\nAS value" if request.is_scalar else request.sql
 
 
-def bind_definition(request: BindDefinition, references: References, context: StatementContext) -> Bound:
-    """Gives each relation its full name, so that no later CTE, USE or temporary table can take its place."""
+def bind_definition(request: BindDefinition, translated: Translated, context: StatementContext) -> Bound:
+    """Gives each relation and macro its full name, so that no later CTE, USE or temporary object can take its place."""
+    references = translated.references
     names, types, reads_share = dict[Span, str](), dict[Path, dict[str, str]](), False
     for table in references.tables:
         if place := _place_of(table.path, context):
@@ -42,14 +46,34 @@ def bind_definition(request: BindDefinition, references: References, context: St
             types[place] = {column.name: column.type for column in visible_columns(place, context) or ()}
             mount = context.mount(place[0])
             reads_share |= bool(mount.share if mount else context.temporary(place))
-    reads_share |= any(context.temporary(call.path, is_macro=True) for call in references.calls)
+    for call in references.calls:
+        if place := _place_of_macro(call, context):
+            names[call.span], reads_share = quote_identifier(*place), True
     text = tokens_of(with_replaced(references.sql, names))
     is_scalar = [token.value.upper() for token in (text.tokens[0], *text.tokens[-2:])] == ["SELECT", "AS", "VALUE"]
     if request.is_scalar and not (is_scalar and len(text.tokens) > 3):
         references = replace(references, problem="it is not one expression")
     elif request.is_scalar:
         text = text.part(1, len(text.tokens) - 2)
-    return Bound(text.text, json.dumps([*types.items()]).encode(), reads_share, _refusal(request, references, context))
+    refusal = _refusal(request, references, context)
+    if request.is_macro and not refusal:
+        try:
+            read_body(text.text, request.parameters, not request.is_scalar)
+        except StatementError as error:
+            refusal = error
+    input_types = json.dumps([*types.items()]).encode()
+    return Bound(text.text, input_types, reads_share, refusal, _share_used(translated, context))
+
+
+def _share_used(translated: Translated, context: StatementContext) -> ShareUsed | None:
+    """A text that also names anything else is kept from the share's owner, as that of such a query is."""
+    with suppress(StatementError):  # A macro may be fit to call only once it has its arguments.
+        translated = inlined(translated, context)
+    references = translated.references
+    if not (share := choose_route(Query(references.sql, is_query=True), references, context).share):
+        return None
+    places = filter(None, (_place_of(table.path, context) for table in references.tables))
+    return ShareUsed(share.name, tuple(sorted({".".join(place[1:]) for place in places if place[0] == share.name})))
 
 
 def inlined(translated: Translated, context: StatementContext) -> Translated:
@@ -97,6 +121,19 @@ def _inlined_texts(
         if not call.is_chained and (macro := context.temporary(call.path, is_macro=True))
         if macro.is_scalar != call.is_table
     ]
+    for call in references.calls:
+        is_held_name = len(call.path) == 2 and fold(call.path[0]) == TEMPORARY_SCHEMA
+        if is_held_name and not context.temporary(call.path, is_macro=True):
+            raise StatementError(SqlState.UNDEFINED_FUNCTION, f'temporary macro "{call.path[-1]}" does not exist')
+    named = {view for _, view in views}
+    # A view becomes a subquery, which has no schema. This takes its own round, since a call's arguments are copied.
+    if qualifiers := {
+        (column.starts[0], column.starts[length - 1]): ""
+        for column in references.columns
+        for length in (2, 3)
+        if length < len(column.path) and context.temporary(column.path[:length]) in named
+    }:
+        return qualifiers
     if not views and not calls:
         return {}
     text, texts, added_chars = tokens_of(references.sql), dict[Span, str](), 0
@@ -122,7 +159,22 @@ def _place_of(path: Path, context: StatementContext) -> Path | None:
         return TEMP, DEFAULT_SCHEMA, path[-1]
     mount = None if is_private(path, context) else context.locate(path)
     found = mount and context.search_path_in(mount).find(context.read_definitions(mount)[1].relations_by_key, path)
-    return (mount.name, found.schema, found.name) if mount and found else None
+    if mount and found:
+        return mount.name, found.schema, found.name
+    is_system = len(path) == 1 and not is_private(path, context) and system_name(path, context)
+    return ("system", DEFAULT_SCHEMA, path[0]) if is_system else None
+
+
+def _place_of_macro(call: Call, context: StatementContext) -> Path | None:
+    """Returns None for a built-in function, whose name no temporary macro can take, and for a builder's own macro."""
+    if call.is_chained or fold(call.path[-1]) in functions.IDENTITY:
+        return None
+    if context.temporary(call.path, is_macro=True):
+        return TEMPORARY_SCHEMA, call.path[-1]
+    if not ((mount := context.locate(call.path)) and mount.share):
+        return None
+    found = context.search_path_in(mount).find(context.read_definitions(mount)[1].macros_by_key, call.path) or ()
+    return next(((mount.name, m.schema, m.name) for m in found if (m.kind == "table") == call.is_table), None)
 
 
 def _refusal(request: BindDefinition, references: References, context: StatementContext) -> StatementError | None:

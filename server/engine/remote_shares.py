@@ -19,7 +19,7 @@ from policy.sql.duckdb_trees import GENERATED_PREFIX, Node, set_path, table
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP, Connection, only_columns
-from server.engine.duck.copied_tables import create_table
+from server.engine.duck.copied_tables import create_copy, create_table, rows_name
 from server.engine.duck.cursor import deserialize
 from server.engine.statement_context import StatementContext
 from server.ipc.callbacks import NeedRows
@@ -56,8 +56,9 @@ class RemoteShares:
     def temporary(self, table: TemporaryObject) -> str:
         """Returns the name of a copy of a temporary table that the front holds."""
         name, chunks = _new_name(), () if self.columns_only else self.context.temporary_chunks(table)
-        self._drop_later("TABLE", name)
-        create_table(self.connection(), name, table.columns, chunks)
+        self._drop_later("TABLE", rows_name(name))
+        self._drop_later("VIEW", name)
+        create_copy(self.connection(), name, table.columns, chunks)
         return name
 
     def macro(self, mount: Mount, overloads: tuple[Macro, ...]) -> str:
@@ -86,7 +87,7 @@ class RemoteShares:
     def _receive(self, mount: Mount, path: Path, demand: Demand | None) -> str:
         """Copies the rows to a table, since an Arrow stream can be read only once, and loses enums unless declared."""
         connection, name = self.connection(), _new_name()
-        rows = quote_identifier(TEMP, DEFAULT_SCHEMA, f"{name}_rows")
+        rows = quote_identifier(TEMP, DEFAULT_SCHEMA, rows_name(name))
         named = sum(self.context.locate(table.path) == mount for table in self.references.tables)
         is_one_of_several = not self.columns_only and (named > 1 or self._may_call_macro)
         request = NeedRows(mount.name, path, self.columns_only, is_one_of_several=is_one_of_several)
@@ -94,8 +95,8 @@ class RemoteShares:
         with closing(self.context.front.ask_in_parts(request)) as answer:
             for message in answer:
                 if isinstance(message, Opened):
-                    create_table(connection, f"{name}_rows", message.columns or ())
-                    self._drop_later("TABLE", f"{name}_rows")
+                    create_table(connection, rows_name(name), message.columns or ())
+                    self._drop_later("TABLE", rows_name(name))
                     items = only_columns(all_columns, request.columns) or "*"
                     # Unlike the table, a view has no rowid.
                     connection.run(f"CREATE TEMP VIEW {quote_identifier(name)} AS SELECT {items} FROM {rows}")

@@ -8,6 +8,7 @@ from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Macro
 from policy.sql.quoting import fold
 from policy.statements.temporary import TEMPORARY_SCHEMA
 from server.engine.duck.connection import TEMP
+from server.engine.duck.copied_tables import rows_name
 from server.engine.pg_catalog.installer import find_function, find_relation
 from server.engine.pg_catalog.refused_functions import KEPT_FOR_BUILDERS, find_refusal
 from server.engine.remote_shares import RemoteShares
@@ -70,7 +71,7 @@ class Resolver:
             raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
         self.shares.update(table.shares)
         generated = self._copy_of(table)
-        self.visible_names[generated] = table.name
+        self.visible_names |= {rows_name(generated): table.name, generated: table.name}
         schema = TEMPORARY_SCHEMA if fold(name.path[0]) == TEMPORARY_SCHEMA else DEFAULT_SCHEMA
         return Substitute((TEMP, DEFAULT_SCHEMA, generated), (TEMP, schema, table.name))
 

@@ -106,7 +106,7 @@ class Worker:
             case requests.BindDefinition():
                 context = self._context()
                 definition = requests.Query(definition_sql(request), is_query=True)
-                return bind_definition(request, translated_statement(definition, context).references, context)
+                return bind_definition(request, translated_statement(definition, context), context)
             case requests.ReadCopyData():
                 return read_copy_data(request, self._context())
             case requests.DiscardTemporary():

@@ -29,7 +29,10 @@ def quantity_text(number: float, unit: str) -> str:
 
 def without_unit(text: str, unit: str) -> str:
     """Returns what SHOW prints as `pg_settings` has it."""
-    return f"{read_quantity(text, unit):.10g}" if unit else text
+    try:
+        return f"{read_quantity(text, unit):.15g}" if unit else text
+    except ValueError:  # `work_mem` keeps any text.
+        return text
 
 
 def _units_like(unit: str) -> dict[str, int]:

@@ -18,7 +18,7 @@ class Description:
 
 @dataclass(frozen=True)
 class Bound:
-    """The text of a temporary view or macro, in DuckDB's dialect and with the full name of each relation."""
+    """The text of a temporary view or macro, in DuckDB's dialect and with the full name of what it names."""
 
     sql: str = field(repr=False)
     input_types: bytes = field(repr=False)
@@ -27,6 +27,8 @@ class Bound:
     """True if it names a share's relation, or a temporary object that the front holds."""
     refusal: StatementError | None
     """Why the front cannot hold it, if it cannot."""
+    share_used: "ShareUsed | None"
+    """The share in whose engine the text would run as a query, if there is one."""
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,7 @@ class BindDefinition(Request[Bound]):
     name: str = ""
     is_macro: bool = False
     is_scalar: bool = False
+    parameters: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ the values that describe what happens here anyway, or it cannot change an answer
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from policy.sql.quoting import fold
@@ -16,9 +16,8 @@ SERVER_VERSION = "15.0"
 
 _MAX_REAL = sys.float_info.max
 _ISOLATION_LEVELS = ("read committed", "read uncommitted", "repeatable read", "serializable")
-_C_LOCALES = ("C", "POSIX", "C.UTF-8", "C.utf8")
-# `to_char` writes the same numbers and names of months in these as in the C locale.
-_ENGLISH_LOCALES = (*_C_LOCALES, "en_US", "en_US.UTF-8", "en_US.utf8")
+_MESSAGE_LEVELS = ("notice", "warning", "error", "log", "info", "debug", *(f"debug{n}" for n in "12345"))
+_MAX_MILLISECONDS = 10**20
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Variable:
     high: float = 2**31 - 1
     unit: str = ""
     is_fixed: bool = False
+    otherwise: Literal["refuse", "keep", "clamp"] = "refuse"
+    """What becomes of any other value. Released programs may send values that PostgreSQL would refuse."""
 
 
 def _enum(name: str, *choices: str) -> Variable:
@@ -53,14 +54,16 @@ _HONOURED = (
     _bool("default_transaction_read_only", "off", "on"),
     _enum("dialect", "duckdb", "postgres"),
     _bool("duckshare.result_cache", "on", "off"),
-    Variable("extra_float_digits", "1", "integer", low=-15, high=3),
-    Variable("idle_in_transaction_session_timeout", "0", "integer", unit="ms"),
+    Variable("extra_float_digits", "1", "integer", low=-15, high=3, otherwise="clamp"),
+    Variable("idle_in_transaction_session_timeout", "0", "integer", high=_MAX_MILLISECONDS, unit="ms"),
     # `sql_standard` is left out. It also changes what the text `-1 2:03:04` means, wherever an interval is read.
     _enum("IntervalStyle", "postgres", "postgres_verbose", "iso_8601"),
+    # Only `to_char` depends on these, and it refuses the patterns that a locale would change.
+    *(Variable(name, "C") for name in ("lc_monetary", "lc_numeric", "lc_time")),
     Variable("role", "none"),
     Variable("search_path", "main"),
     Variable("session_authorization", ""),
-    Variable("statement_timeout", "0", "integer", unit="ms"),
+    Variable("statement_timeout", "0", "integer", high=_MAX_MILLISECONDS, unit="ms"),
     Variable("TimeZone", "UTC"),
     _bool("transaction_deferrable", "off", "on"),
     _enum("transaction_isolation", *_ISOLATION_LEVELS),
@@ -74,9 +77,6 @@ _HELD = (
     Variable("default_tablespace", "", choices=("", "pg_default")),
     _bool("exit_on_error", "off"),
     Variable("idle_session_timeout", "0", "integer", high=0, unit="ms"),
-    Variable("lc_monetary", "C", choices=_C_LOCALES),
-    Variable("lc_numeric", "C", choices=_ENGLISH_LOCALES),
-    Variable("lc_time", "C", choices=_ENGLISH_LOCALES),
     Variable("local_preload_libraries", "", choices=("",)),
     _enum("password_encryption", "scram-sha-256"),
     _bool("quote_all_identifiers", "off"),
@@ -97,7 +97,7 @@ _OFF_WITHOUT_EFFECT = """
 _WITHOUT_EFFECT = (
     *(_bool(name, "on", "off") for name in _ON_WITHOUT_EFFECT.split()),
     *(_bool(name, "off", "on") for name in _OFF_WITHOUT_EFFECT.split()),
-    _enum("client_min_messages", "notice", "warning", "error", "log", "info", "debug", *(f"debug{n}" for n in "12345")),
+    replace(_enum("client_min_messages", *_MESSAGE_LEVELS), otherwise="keep"),
     Variable("default_text_search_config", "pg_catalog.simple"),
     Variable("lc_messages", "C"),
     Variable("backend_flush_after", "0", "integer", high=256, unit="8kB"),
@@ -127,7 +127,7 @@ _WITHOUT_EFFECT = (
     Variable("jit_inline_above_cost", "500000", "real", low=-1, high=_MAX_REAL),
     Variable("jit_optimize_above_cost", "500000", "real", low=-1, high=_MAX_REAL),
     Variable("join_collapse_limit", "8", "integer", low=1),
-    Variable("lock_timeout", "0", "integer", unit="ms"),
+    Variable("lock_timeout", "0", "integer", high=_MAX_MILLISECONDS, unit="ms"),
     Variable("log_parameter_max_length_on_error", "0", "integer", low=-1, high=1073741823, unit="B"),
     Variable("logical_decoding_work_mem", "64MB", "integer", low=64, unit="kB"),
     Variable("maintenance_io_concurrency", "10", "integer", high=1000),
@@ -163,7 +163,7 @@ _WITHOUT_EFFECT = (
     Variable("vacuum_multixact_freeze_table_age", "150000000", "integer", high=2000000000),
     Variable("wal_sender_timeout", "1min", "integer", unit="ms"),
     Variable("wal_skip_threshold", "2MB", "integer", unit="kB"),
-    Variable("work_mem", "4MB", "integer", low=64, unit="kB"),
+    Variable("work_mem", "4MB", "integer", low=64, unit="kB", otherwise="keep"),
     _enum("xmlbinary", "base64", "hex"),
     _enum("xmloption", "content", "document"),
 )

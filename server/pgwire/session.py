@@ -9,7 +9,6 @@ from catalog.store.store import Store
 from catalog.token_index import FirstFit, TokenIndex
 from policy.enforce.identity import Login
 from policy.sql.definitions import Column
-from policy.statements.sql import Sql
 from server.ipc.requests import BoundValue, Transaction
 from server.pgtypes.mapping import wire_type
 from server.pgwire.contract import Client, Field, ResultChangedError, fields_of
@@ -81,7 +80,7 @@ class WireSession:
     def start_portal(self, name: str) -> None:
         prepared = self._portals.get(name).prepared
         can_wait = name or self._transaction.status == "T"
-        if can_wait and isinstance(prepared.statement, Sql) and prepared.statement.is_query:
+        if can_wait and self._executor.only_reads(prepared):
             with self._session.statement(prepared):
                 self._executor.open_early(name)
 

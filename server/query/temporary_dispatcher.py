@@ -1,6 +1,8 @@
 """Runs the statements that change a session's temporary objects, each as queries that take the usual path."""
 
-from collections.abc import Callable, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +12,7 @@ from policy.sql.definitions import Column
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import StatementText
+from policy.statements.bare_numerics import sized_type, with_sized_casts
 from policy.statements.temporary import (
     Create,
     Delete,
@@ -129,8 +132,12 @@ class TemporaryDispatcher(Dispatcher):
     ) -> str:
         if not self._may_create(statement):
             return "CREATE TABLE"
+        types = [column.type or "" for column in statement.columns]
+        if self.links.session_info().postgres_dialect:
+            types = [each and sized_type(each) for each in types]
+            statement = replace(statement, body=statement.body and with_sized_casts(statement.body))
         if statement.body is None:
-            nulls = "SELECT " + ", ".join(f"CAST(NULL AS {column.type})" for column in statement.columns)
+            nulls = "SELECT " + ", ".join(f"CAST(NULL AS {each})" for each in types)
             found = self._describe_made(Query(nulls, is_query=True), text).columns
         else:
             found = self._describe_part(query, statement.body, text).columns
@@ -146,23 +153,27 @@ class TemporaryDispatcher(Dispatcher):
     def _define(self, statement: Create, query: Query, text: StatementText) -> str | None:
         assert statement.body
         tag, body, names = f"CREATE {statement.kind.upper()}", statement.body.text, [c.name for c in statement.columns]
-        bound = self._bind(BindDefinition(body, statement.name, statement.kind == "macro", statement.is_scalar), text)
+        request = BindDefinition(body, statement.name, statement.kind == "macro", statement.is_scalar, tuple(names))
+        bound = self._bind(request, text)
         if self._writes_in_engine and not (bound.reads_share or self._objects.find([statement.name], statement.kind)):
             return None
-        if bound.refusal:
-            raise bound.refusal
-        if not self._may_create(statement):
-            return tag
-        queries.require_distinct(names)
+        logged = LoggedStatement(text, bound.share_used)
+        with self.log.noting(logged, only_failures=True):
+            if bound.refusal:
+                raise bound.refusal
+            if not self._may_create(statement):
+                return tag
+            queries.require_distinct(names)
         columns = tuple(Column(name, "") for name in names)
         if statement.kind == "view":
             columns = _columns(statement, self._describe_part(Query("", True), statement.body, text).columns or ())
             # A column with no alias, such as that of `count(*)`, has another name in a subquery.
             inside = self._describe_made(Query(f"SELECT * FROM ({body}\n) AS given", True), text).columns or ()
             bound = replace(bound, sql=queries.renamed_sql(bound.sql, inside, columns))
-        held, chunks = self._new(statement, columns), (bound.sql.encode(), bound.input_types)
-        self._objects.charge(sum(map(len, chunks)))
-        self._objects.put(replace(held, chunks=chunks))
+        with self.log.noting(logged):
+            held, chunks = self._new(statement, columns), (bound.sql.encode(), bound.input_types)
+            self._objects.charge(sum(map(len, chunks)))
+            self._objects.put(replace(held, chunks=chunks))
         return tag
 
     def _may_create(self, statement: Create) -> bool:
@@ -225,7 +236,8 @@ class TemporaryDispatcher(Dispatcher):
         not_null = tuple((index, column.name) for index, column in enumerate(table.columns) if not column.nullable)
         fetch, query = (0, ArrowRows(not_null)), replace(query, with_collations=not table.columns)
         try:
-            cursor, fetched = super().open(query, text, transaction, self._keeping(chunks), fetch)
+            with self._keeping(chunks) as keep:
+                cursor, fetched = super().open(query, text, transaction, keep, fetch)
         except StatementError as error:
             raise replace(error, position=None) from None
         assert cursor.link and cursor.link.session
@@ -256,17 +268,25 @@ class TemporaryDispatcher(Dispatcher):
             return block
 
         request = ReadCopyData(load, self._objects.require_readable(held).described)
-        loaded = self.ask_own(request, answer, self._keeping(chunks))
+        with self._keeping(chunks) as keep:
+            loaded = self.ask_own(request, answer, keep)
         self._objects.put(replace(held, chunks=(*held.chunks, *chunks), row_count=held.row_count + loaded.row_count))
         on_message(loaded)
 
-    def _keeping(self, chunks: list[bytes]) -> OnMessage:
+    @contextmanager
+    def _keeping(self, chunks: list[bytes]) -> Iterator[OnMessage]:
         def keep(message: object) -> None:
             if isinstance(message, bytearray):
                 self._objects.charge(len(message))
                 chunks.append(bytes(message))
 
-        return keep
+        try:
+            yield keep
+        except StatementError as error:
+            # The error and its frames refer to each other, so they would keep the rows until a garbage collection.
+            traceback.clear_frames(error.__traceback__)
+            chunks.clear()
+            raise
 
     def _drop(self, statement: Drop, text: StatementText) -> str | None:
         """Returns None if it names anything else, which an engine then drops or refuses."""

@@ -34,6 +34,8 @@ def read_value(variable: Variable, value: str, current: str) -> str:
             return _number(variable, value)
         return _READERS.get(variable.name, str)(value)
     except (KeyError, ValueError, OverflowError):
+        if variable.otherwise == "keep":
+            return value
         message = f'invalid or unsupported value for parameter "{variable.name}": "{value}"'
         raise StatementError(SqlState.INVALID_PARAMETER_VALUE, message, _hint(variable)) from None
 
@@ -47,6 +49,8 @@ def _hint(variable: Variable) -> str | None:
 def _number(variable: Variable, value: str) -> str:
     number = read_quantity(value, variable.unit)
     number = round(number) if variable.kind == "integer" else number
+    if variable.otherwise == "clamp":
+        number = min(max(number, variable.low), variable.high)
     if not variable.low <= number <= variable.high:
         raise ValueError
     return quantity_text(number, variable.unit)

@@ -12,6 +12,7 @@ from policy.statements.databases import RefreshDatabase, UploadDatabase
 from policy.statements.settings import Show
 from policy.statements.sources import RefreshMirror
 from policy.statements.sql import Sql
+from policy.statements.temporary import into_temporary
 from policy.statements.transactions import TransactionStatement
 from server.commands.caller import Caller
 from server.commands.databases.copy_in import find_load, run_load
@@ -188,6 +189,11 @@ class Executor:
             return None
         portal.reply = Reply("FETCH 0", cursor.opened.columns)
         return f"FETCH {fetched.row_count}"
+
+    def only_reads(self, prepared: Prepared) -> bool:
+        """Whether it is a query for an engine, and so may start before its Execute."""
+        statement = self.unwrapper.meant_by(prepared)
+        return isinstance(statement, Sql) and statement.is_query and into_temporary(statement.statement) is None
 
     def open_early(self, name: str) -> None:
         """Starts the query of a portal that will be read later, so that it sees the data as of its Bind."""

@@ -10,13 +10,11 @@ _RELATIONS = """(
 )"""
 
 
-def show_tables_sql(database: str, schemas: Sequence[str]) -> str:
-    """Temporary tables are left out, unless the database is `temp`."""
+def show_tables_sql(database: str, schemas: Sequence[str], with_temporary: bool = False) -> str:
     names = ", ".join(f"lower({quote_literal(schema)})" for schema in schemas) or "NULL"
-    return (
-        f"SELECT name FROM {_RELATIONS} AS relations WHERE lower(database_name) = lower({quote_literal(database)})"
-        f" AND lower(schema_name) IN ({names}) ORDER BY name"
-    )
+    condition = f"lower(database_name) = lower({quote_literal(database)}) AND lower(schema_name) IN ({names})"
+    condition += ' OR "temporary"' * with_temporary
+    return f"SELECT name FROM {_RELATIONS} AS relations WHERE {condition} ORDER BY name"
 
 
 def show_all_tables_sql() -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 from catalog.errors import Notice, SqlState, StatementError
 from policy.statements import transactions as statements
 from server.commands.reply import Reply
-from server.query.access.temporary_objects import Saved
+from server.query.access.temporary_objects import Mark
 from server.query.dispatcher import Dispatcher
 from server.query.variables import TRANSACTION_MODES, Variables, VariableValues
 from server.session.portals import Portals
@@ -26,7 +26,7 @@ class _Savepoint:
     write_count: int
     variables: VariableValues
     portal_count: int
-    temporary: Saved
+    temporary: Mark
 
 
 class Transaction:
@@ -138,7 +138,7 @@ class Transaction:
             if len(self._savepoints) >= _MAX_SAVEPOINTS:
                 raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"more than {_MAX_SAVEPOINTS} savepoints")
             state = (self._own.write_count, self._variables.state, self._portals.made_count)
-            self._savepoints.append(_Savepoint(statement.name, *state, self._dispatcher.links.temporary.state))
+            self._savepoints.append(_Savepoint(statement.name, *state, self._dispatcher.links.temporary.save()))
             return Reply("SAVEPOINT")
         matches = [index for index, savepoint in enumerate(self._savepoints) if savepoint.name == statement.name]
         if not matches:

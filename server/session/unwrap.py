@@ -90,7 +90,8 @@ class Unwrapper:
             case ShowTables(source):
                 current = self.mounts.current or NO_DATABASE
                 if not source:
-                    return show.show_tables_sql(current, (*schemas_in(self.variables["search_path"]), DEFAULT_SCHEMA))
+                    schemas = (*schemas_in(self.variables["search_path"]), DEFAULT_SCHEMA)
+                    return show.show_tables_sql(current, schemas, with_temporary=True)
                 if len(source) == 1 and not self.mounts.find(source[0]):
                     return show.show_tables_sql(current, source)
                 return show.show_tables_sql(self.mounts.require(source[0]).name, source[1:] or (DEFAULT_SCHEMA,))

@@ -1,8 +1,13 @@
 """What a reader's temporary objects must never do. `tests/cases/specification/temporary.sql` has what they do."""
 
+import weakref
+
+import psutil
 import psycopg
 import pytest
 
+from server.ipc.values import TemporaryObject
+from server.query.access.temporary_objects import Held, TemporaryBudget, TemporaryObjects
 from tests.support.harness import wait_until
 
 SHARE = """
@@ -73,9 +78,28 @@ def test_rows_enter_no_engine_of_another_owner(server, owner, maria):
     assert maria.column("SELECT id FROM v JOIN t USING (id)") == [10]
     assert maria.value("SELECT count(*) FROM v") == 3
     assert owner.rows(HISTORY) == [
+        ("CREATE TEMP VIEW v AS FROM orders", ["main.orders"]),
         ('SELECT * FROM "eu"."main"."orders"', ["main.orders"]),
         ("SELECT count(*) FROM v", ["main.orders"]),
     ]
+
+
+def test_history_has_each_definition_that_is_about_the_share_alone(server, owner, maria):
+    made = ["CREATE TEMP VIEW v AS FROM orders WHERE id = 10", "CREATE TEMP MACRO m(n) AS (SELECT max(id) + n FROM v)"]
+    maria.execute("; ".join(made))
+    omar = server.connect("omar", "eu")
+    omar.execute("CREATE DATABASE d; CREATE TABLE d.secret (n INT); CREATE TEMP VIEW v AS FROM eu.orders, d.secret")
+    assert [row for row in owner.rows(HISTORY) if "TEMP" in row[0]] == [(sql, ["main.orders"]) for sql in made]
+
+
+def test_savepoint_keeps_nothing_that_is_no_longer_charged():
+    objects = TemporaryObjects(None, TemporaryBudget(1, 1))
+    objects.put(Held(TemporaryObject("id", "table", "t", (), False), (b"rows",)))
+    held, savepoint = weakref.ref(objects.find(["t"])), objects.save()
+    objects.clear()
+    assert held() is None
+    objects.restore(savepoint)
+    assert objects.find(["t"]) is None
 
 
 def test_read_only_token_of_a_builder_has_temporary_tables(server, owner, maria):
@@ -140,6 +164,11 @@ def test_quota_holds_and_an_engines_death_loses_nothing(start_server):
     assert "may take 2 MiB" in str(maria.error("INSERT INTO t FROM t"))
     with pytest.raises(psycopg.errors.ConfigurationLimitExceeded), maria.cursor().copy("COPY t FROM STDIN") as copy:
         copy.write("1\n" * 200_000)
+    front = psutil.Process(server.process.pid)
+    before = front.memory_info().rss
+    for _ in range(4):  # The front lets go of each refused chunk at once.
+        assert finn.error("CREATE TEMP TABLE big AS SELECT repeat('x', 100_000) FROM range(500)").sqlstate == "53400"
+    assert front.memory_info().rss - before < 75_000_000
     assert "no room left" in str(finn.error(most))
     # A rollback could need what the transaction has dropped.
     assert maria.error(f"DROP TABLE t; {most}").sqlstate == "53400"

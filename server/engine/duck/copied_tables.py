@@ -20,6 +20,17 @@ def create_table(connection: Connection, name: str, columns: Sequence[Column], c
             connection.insert(table, batch)
 
 
+def create_copy(connection: Connection, name: str, columns: Sequence[Column], chunks: Iterable[bytes] = ()) -> None:
+    """Makes `name` a view of the table `rows_name(name)`. The view hides `rowid`, which differs in each copy."""
+    create_table(connection, rows_name(name), columns, chunks)
+    rows = quote_identifier(TEMP, DEFAULT_SCHEMA, rows_name(name))
+    connection.run(f"CREATE OR REPLACE TEMP VIEW {quote_identifier(name)} AS FROM {rows}")
+
+
+def rows_name(name: str) -> str:
+    return f"{name}_rows"
+
+
 def _declared(column: Column) -> str:
     column_type = "INTEGER" if column.type == '"NULL"' else column.type
     collation = f" COLLATE {quote_identifier(*column.collation.split('.'))}" if column.collation else ""

@@ -11,7 +11,7 @@ from policy.rewrite.rewriter import rewrite
 from policy.sql.definitions import Column
 from policy.sql.quoting import fold, quote_identifier
 from server.engine.duck.connection import Connection, Stream
-from server.engine.duck.copied_tables import create_table
+from server.engine.duck.copied_tables import create_copy
 from server.engine.duck.long_intervals import has_intervals, with_interval_check
 from server.engine.duck.parameters import Casts, bind_arguments
 from server.engine.reader.resolve import ShareResolver
@@ -186,7 +186,8 @@ class Plan:
             except StatementError as error:
                 views = self.compiled.uses.secure_views if self.compiled else ()
                 is_row_for_row = bool(self._snapshot.catalog) and all(view.compiled.is_row_for_row for view in views)
-                error = explain_rowid(without_engine_details(error), is_row_for_row)
+                is_only_temporary = bool(self.resolver.temporary_tables) and not self.resolver.demands
+                error = explain_rowid(without_engine_details(error), is_row_for_row and not is_only_temporary)
                 raise error if has_position else replace(error, position=None) from None
 
     def _bind_arguments(self) -> None:
@@ -232,7 +233,7 @@ class Plan:
         for table, name in self.resolver.temporary_tables.items():
             assert connection.in_transaction
             with self.reporting(has_position=False):
-                create_table(connection, name, table.columns, self._context.temporary_chunks(table))
+                create_copy(connection, name, table.columns, self._context.temporary_chunks(table))
         return connection
 
     def _on_empty_slices(self) -> Connection:
@@ -256,7 +257,7 @@ class Plan:
                 self._installed.add((connection, name))
         for table, name in self.resolver.temporary_tables.items():
             if (connection, name) not in self._installed:
-                create_table(connection, name, table.columns)
+                create_copy(connection, name, table.columns)
                 self._installed.add((connection, name))
         for view in sorted(self.query.uses.secure_views, key=lambda view: (view.depth, view.input_name)):
             provide(Slices(connection, self._session.identity, self._is_owner), view)

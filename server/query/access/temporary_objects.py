@@ -8,6 +8,7 @@ Each change makes a new value of all that is held, so a rollback only has to put
 """
 
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -49,7 +50,10 @@ class Saved:
     held: Mapping[tuple[bool, str], Held] = field(default_factory=dict)
     """The key says whether it is a macro, and has its folded name."""
     charged_bytes: int = 0
-    clear_count: int = 0
+
+
+class Mark:
+    """A savepoint's name for an earlier state. It holds none of it, so `clear` frees all that it gives back."""
 
 
 class TemporaryBudget:
@@ -78,6 +82,7 @@ class TemporaryObjects:
     def __init__(self, mounts: Mounts, budget: TemporaryBudget) -> None:
         self._mounts, self.budget = mounts, budget
         self.state = self._committed = Saved()
+        self._marked = weakref.WeakKeyDictionary[Mark, Saved]()
         self.described: tuple[TemporaryObject, ...] = ()
 
     def find(self, path: Sequence[str], kind: Kind = "table") -> Held | None:
@@ -101,14 +106,17 @@ class TemporaryObjects:
     def drop(self, held: Held) -> None:
         self._adopt(replace(self.state, held={k: each for k, each in self.state.held.items() if k != _key(held)}))
 
-    def restore(self, saved: Saved) -> None:
+    def save(self) -> Mark:
+        self._marked[mark := Mark()] = self.state
+        return mark
+
+    def restore(self, mark: Mark) -> None:
         """Nothing from before a `clear` comes back, since it may be another identity's."""
-        clear_count = self.state.clear_count
-        self._adopt(saved if saved.clear_count == clear_count else Saved(clear_count=clear_count))
+        self._adopt(self._marked.get(mark, Saved()))
 
     def end_transaction(self, commit: bool) -> None:
         if not commit:
-            self.restore(self._committed)
+            self._adopt(self._committed)
         elif self.state is not self._committed:
             kept = {
                 key: held.emptied() if held.on_commit == "DELETE ROWS" else held
@@ -116,11 +124,12 @@ class TemporaryObjects:
                 if held.on_commit != "DROP"
             }
             size = sum(held.own_bytes + sum(map(len, held.chunks)) for held in kept.values())
-            self._adopt(Saved(kept, min(size, self.state.charged_bytes), self.state.clear_count))
+            self._adopt(Saved(kept, min(size, self.state.charged_bytes)))
         self._committed = self.state
 
     def clear(self) -> None:
-        self._adopt(Saved(clear_count=self.state.clear_count + 1))
+        self._marked.clear()
+        self._adopt(Saved())
         self._committed = self.state
 
     def _adopt(self, state: Saved) -> None:

@@ -126,6 +126,25 @@ def test_portal_reads_the_data_as_of_its_bind(server, owner, maria):
     client.socket.close()
 
 
+def test_settings_take_what_earlier_releases_took(server):
+    maria = server.connect("maria", options="-c lc_monetary=de_DE.UTF-8")
+    maria.execute("SET client_min_messages = fatal; SET work_mem = '64mb'; SET statement_timeout = '30d'")
+    maria.execute("SET extra_float_digits = 4; SET lc_numeric = 'fr_FR'; SET lc_time = 'ja_JP'")
+    maria.execute("SET lock_timeout = '30d'; SET idle_in_transaction_session_timeout = '999999999999d'; BEGIN")
+    names = ["client_min_messages", "extra_float_digits", "lc_monetary", "lc_numeric", "lc_time", "work_mem"]
+    found = dict(maria.rows("SELECT name, setting FROM pg_settings"))
+    assert [found[name] for name in names] == ["fatal", "3", "de_DE.UTF-8", "fr_FR", "ja_JP", "64mb"]
+    assert maria.value("SHOW statement_timeout") == "30d"
+
+
+def test_select_into_runs_at_its_execute(server, maria):
+    client = log_in(Endpoint(server.port, password="maria-secret"))
+    client.ask(raw_client.query("BEGIN"))
+    client.ask(raw_client.parse("SELECT 1 AS n INTO TEMP z") + raw_client.bind(portal="p") + raw_client.SYNC)
+    assert client.send(raw_client.execute("p") + raw_client.SYNC).until("Z")[0][1] == b"SELECT 1\0"
+    client.socket.close()
+
+
 def test_array_of_two_dimensions_is_a_list_of_lists_or_an_error(maria):
     square = [["a", "b\u00a0"], ["c", "d"]]
     connection = maria.connection

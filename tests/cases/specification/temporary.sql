@@ -164,6 +164,59 @@ SELECT endless(1);  --! 42P17 refers to itself
 DROP MACRO gross;
 SELECT total(1);  --! 42883 gross
 
+-- case: a numeric with no size has room for ten places
+SET dialect = postgres;
+CREATE TEMP TABLE n (a numeric, b DECIMAL NOT NULL, c pg_catalog.numeric[], d numeric(3));
+INSERT INTO n VALUES (12.25, 100.5, '{10.5}', 1.5);
+SELECT a = 12.25, b = 100.5, c[1] = 10.5, d FROM n;  --> t | t | t | 2
+CREATE TEMP TABLE m AS (SELECT NULL::numeric AS a, CAST(1 AS decimal) b, -id::numeric, 1 = 1::numeric AS d FROM orders);
+SELECT data_type FROM duckdb_columns() WHERE table_name = 'm' AND data_type <> 'DECIMAL(38,10)';  --> BOOLEAN
+SELECT 1::numeric AS a INTO TEMP o;
+INSERT INTO o VALUES (20.5);
+SELECT sum(a) = 21.5 FROM o;  --> t
+
+-- case: a temporary macro gives DuckDB's answer, or is refused
+CREATE TEMP MACRO f(x) AS [x + 1 FOR x IN [1, 2, x] IF x > 1];
+CREATE TEMP MACRO g(x) AS list_transform([1, x], lambda x: x + 1);
+SELECT f(10)::TEXT, g(10)::TEXT;  --> [3, 11] | [2, 11]
+CREATE TEMP MACRO up(s) AS s.upper();  --! 0A000 parameter "s"
+CREATE TEMP MACRO j(s) AS coalesce(s -> 'n', '0');  --! 0A000 parameter "s"
+CREATE TEMP MACRO tm(o) AS TABLE SELECT o.id FROM orders o;  --! 0A000 parameter "o"
+CREATE TEMP MACRO tm(orders) AS TABLE SELECT orders.id FROM orders;  --! 0A000 parameter "orders"
+CREATE TEMP MACRO free(x) AS x + amount;  --! 42703 amount
+CREATE TEMP MACRO two(x) AS x, x;  --! 0A000 not one expression
+CREATE TEMP MACRO one(id) AS TABLE SELECT o.id AS id, {'id': id}.id + abs(id) AS n FROM orders o WHERE o.id = id;
+FROM one(10);  --> 10 | 20
+SELECT (FROM one(s.abs()) SELECT n) FROM (SELECT 10 AS s);  --! 0A000 cannot name columns
+CREATE TEMP MACRO keyed(k) AS MAP {k: 1};
+SELECT keyed('a')['a'];  --> 1
+CREATE TEMP MACRO idn(x) AS x;
+SELECT string_agg(id::TEXT) FROM (SELECT id FROM orders ORDER BY idn(idn(1)), id DESC);  --> 12,11,10
+SELECT -id AS id FROM orders ORDER BY idn(id) LIMIT 1;  --> -10
+CREATE TEMP MACRO sub(a, b) AS a - b;
+SELECT sub(b := 1, a := 10), sub(10, B => 2);  --> 9 | 8
+SELECT sub(1, a := 10);  --! 42883 sub(a, b)
+SELECT sub(b := 1, 10);  --! 42883 sub(a, b)
+
+-- case: nothing that comes later changes what a temporary view names
+CREATE TEMP VIEW sv AS SELECT count(*) > 1 AS n FROM pg_class;
+WITH pg_class AS (SELECT 1) FROM sv;  --> t
+CREATE TEMP TABLE pg_class (n INT);
+SELECT pg_temp.sv.n, temp.main.sv.n FROM pg_temp.sv;  --> t | t
+CREATE TEMP VIEW shared AS SELECT doubled(1);
+CREATE TEMP MACRO doubled(x) AS x * 100;
+CREATE TEMP VIEW own AS SELECT doubled(1);
+FROM shared, own;  --> 2 | 100
+DROP MACRO doubled;
+FROM own;  --! 42883 doubled
+
+-- case: SHOW TABLES lists temporary relations, which have no rowid
+CREATE TEMP TABLE t AS SELECT 1 AS n; CREATE TEMP VIEW v AS FROM t;
+SHOW TABLES;  --> customers; events; orders; orders_summary; t; v
+SHOW TABLES FROM eu;  --> customers; events; orders; orders_summary
+DELETE FROM t WHERE rowid = 0;  --! 42703 rowid
+SELECT n AS rowid FROM t ORDER BY rowid;  --> 1
+
 -- case: a rollback undoes changes to temporary objects
 CREATE TEMP TABLE t AS SELECT 1 AS n;
 BEGIN; INSERT INTO t VALUES (2); SAVEPOINT a; DELETE FROM t; CREATE TEMP VIEW v AS FROM t; ROLLBACK TO a;
