@@ -24,8 +24,10 @@ _CLASS_ESCAPES = {"d": "digit", "s": "space", "w": "word"}
 _CHARACTERS = {"a": "\a", "b": "\b", "B": "\\", "e": "\x1b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _ANCHORS = {"A": r"\A", "Z": r"\z", "y": r"\b", "Y": r"\B"}
 _ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]+|.)"
-_TOKEN = re.compile(rf"{_ESCAPE}|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]|\(\?<?.|(?:[*+?]|\{{\d+(?:,\d*)?\}})\??|.", re.S)
-_IN_BRACKETS = re.compile(rf"\[[:.=][^\]]*\]|{_ESCAPE}|.", re.DOTALL)
+_TOKEN = re.compile(
+    rf"{_ESCAPE}|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]?|\(\?<?.|(?:[*+?]|\{{\d+(?:,\d*)?\}})\??|.", re.S
+)
+_IN_BRACKETS = re.compile(rf"\[[:.=][^\]]*\]?|{_ESCAPE}|.", re.DOTALL)
 _PLAIN_CHOICE = re.compile(r"(?:^|(?<=\()|(?<=\(\?:))(?<!\\\()[\w ]+(?:\|[\w ]+)+(?=\)|$)")
 
 
@@ -44,8 +46,8 @@ def read_regex(pattern: str, flags: str = "") -> Regex:
         pattern, flags = pattern[embedded.end() :], flags + embedded[1]
     if unknown := set(flags) - set("cgimnqs"):
         raise refusal(f'the regular expression option "{min(unknown)}"')
-    by_line = re.search(r"[mn][^s]*$", flags) is not None
-    ignores_case = re.search(r"i[^c]*$", flags) is not None
+    by_line = max(map(flags.rfind, "mn")) > flags.rfind("s")
+    ignores_case = flags.rfind("i") > flags.rfind("c")
     if "q" in flags or pattern.startswith("***="):
         pattern = re.sub(r"[^\w\s]", r"\\\g<0>", pattern if "q" in flags else pattern[4:], flags=re.ASCII)
     # PostgreSQL takes the longest alternative that matches, and RE2 the first.
@@ -65,7 +67,7 @@ def read_regex(pattern: str, flags: str = "") -> Regex:
 def _token(token: str, tokens: list[str], at: int, by_line: bool, ignores_case: bool) -> str:
     if token.startswith("(?") and token != "(?:":
         raise refusal("looking ahead or behind in a regular expression")
-    if token.startswith("[") and len(token) > 1:
+    if token.startswith("[") and token.endswith("]"):
         is_negated = token[1] == "^"
         inside = (_in_brackets(part, ignores_case) for part in _IN_BRACKETS.findall(token[1 + is_negated : -1]))
         return "[" + "^" * is_negated + "".join(inside) + r"\n" * (is_negated and by_line) + "]"
@@ -132,4 +134,4 @@ def similar_as_regex(pattern: str, escape: str) -> str:
         return plain.get(match[0], match[0])
 
     escaped = f"{re.escape(escape)}.?|" if escape else ""
-    return "^(?:" + re.sub(rf"{escaped}\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|.", token, pattern, flags=re.DOTALL) + ")$"
+    return "^(?:" + re.sub(rf"{escaped}\[\^?\]?(?:\[:\w+:\]|[^\]])*+\]?|.", token, pattern, flags=re.DOTALL) + ")$"

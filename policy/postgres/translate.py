@@ -26,7 +26,12 @@ from policy.postgres.rules.pg_catalog.resolve_reg_types import REG_TYPES, resolv
 from policy.postgres.rules.read_array_literals import read_array_literals
 from policy.postgres.rules.read_hex_bytea import read_hex_bytea
 from policy.postgres.rules.rename_functions import MISSING_FORMS, MISSING_FUNCTIONS, rename_missing_functions
-from policy.postgres.rules.rename_types import MISSING_TYPES, rename_missing_types, rename_unlike_types
+from policy.postgres.rules.rename_types import (
+    MISSING_TYPES,
+    rename_missing_types,
+    rename_unlike_types,
+    size_stored_numerics,
+)
 from policy.postgres.rules.selects.call_set_functions import SET_FUNCTIONS, call_missing_set_functions
 from policy.postgres.rules.selects.keep_ties import keep_ties
 from policy.postgres.rules.selects.name_columns import UNNAMED, fold_names, name_columns, name_used_columns
@@ -70,6 +75,7 @@ _FIRST_RULES = (
     _Rule(fold_names),
     _Rule(name_columns),  # This goes early, while each column still has the form that names it.
     _Rule(name_used_columns, in_any_dialect=True),
+    _Rule(size_stored_numerics),
     _Rule(unqualify_columns),
     _Rule(pass_rows),
     _Rule(limit_empty_queries),  # This precedes the rules that put columns inside calls.

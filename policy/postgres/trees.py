@@ -19,7 +19,7 @@ OPERATOR = "operator"
 NULLS_PLACED = "nulls_placed"
 FROM_LITERAL = "from_literal"
 USER_DEFINED = "user_defined"
-SETTING = "setting"
+SETTINGS = "settings"
 
 PLACEHOLDER = re.compile(r"\$(\d+)")
 
@@ -101,7 +101,16 @@ def replace(node: _Node, change: Callable[[_Node], exp.Expr | None]) -> None:
     parent, key, index = node.parent, node.arg_key, node.index
     changed = change(node)
     if changed is not None and parent is not None and key is not None:
-        parent.set(key, changed, index)
+        put(changed, parent, key, index)
+
+
+def put(node: exp.Expr, parent: exp.Expr, key: str, index: int | None) -> None:
+    """Unlike `Expr.set`, this does not go over a whole list for each of its items."""
+    if index is not None:
+        parent.args[key][index] = node
+        node.parent, node.arg_key, node.index = parent, key, index
+    else:
+        parent.set(key, node)
 
 
 def call(name: str, *arguments: exp.Expr) -> exp.Anonymous:

@@ -203,3 +203,16 @@ def test_what_duckdb_would_answer_otherwise_is_refused(reader, sql):
 def test_nesting_cannot_multiply_a_statement_without_end(reader):
     nested = "(" * 12 + "true" + " BETWEEN SYMMETRIC true AND false)" * 12
     assert reader.error(f"SELECT {nested}").sqlstate == "54001"
+
+
+def test_table_made_of_a_cast_to_numeric_has_room_for_later_values(builder):
+    builder.execute(
+        "CREATE TABLE c AS SELECT n::numeric, NULL::numeric AS m FROM t; INSERT INTO c VALUES (1.25, 19.99)"
+    )
+    assert builder.rows("SELECT * FROM c WHERE m > 0") == [(Decimal("1.25"), Decimal("19.99"))]
+
+
+def test_template_is_refused_only_where_the_locale_would_change_it(reader):
+    reader.execute("SET lc_numeric = 'de_DE.UTF-8'")
+    assert reader.value("SELECT to_char(1234.5, 'FM9,999.0')") == "1,234.5"
+    assert "lc_numeric" in str(reader.error("SELECT to_char(1234.5, 'FM9G999D0')"))

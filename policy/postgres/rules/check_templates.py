@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from policy.postgres.surroundings import Surroundings
-from policy.postgres.trees import SETTING, Template, refusal, stores_its_sql
+from policy.postgres.trees import SETTINGS, Template, refusal, stores_its_sql
 
 # A stored view cannot call our macros. Those that only mend an opaque value give way to DuckDB's own functions.
 _IN_STORED_SQL = {
@@ -20,7 +20,8 @@ _DEFAULTS = {
     "IntervalStyle": "postgres$",
     "TimeZone": "(Etc/)?UTC$",
     "bytea_output": "hex",
-    "extra_float_digits": "[1-3]",
+    "extra_float_digits": "[1-9]",
+    **dict.fromkeys(("lc_monetary", "lc_numeric", "lc_time"), r"(C|POSIX|en_US)\b"),
 }
 _HINTS = {"TimeZone": "Zones have no abbreviations here. Write OF in the template in place of TZ."}
 
@@ -32,6 +33,6 @@ def drop_macros_from_stored_sql(tree: exp.Expr) -> None:
 
 
 def require_default_styles(tree: exp.Expr, surroundings: Surroundings) -> None:
-    for name in sorted({node.meta[SETTING] for node in tree.find_all(Template) if SETTING in node.meta}):
+    for name in sorted({name for node in tree.walk() for name in node.meta.get(SETTINGS, ())}):
         if (value := surroundings.setting(name)) and not re.match(_DEFAULTS[name], value):
             raise refusal(f'writing this value as text while {name} is "{value}"', _HINTS.get(name, f"RESET {name}."))

@@ -88,7 +88,7 @@ def _written(node: exp.Anonymous) -> exp.Expr | None:
             layout += (quoted or separator).replace("%", "%%")
         elif spelled.upper() in _NUMBERS:
             part, width = _NUMBERS[spelled.upper()]
-            layout += "%d" if unpadded else f"%0{width}d"
+            layout += "%d" if unpadded else f"%0{width}d" if spelled.upper() in ("DD", "MS", "US") else f"%.{width}d"
             parts.append(part)
         else:
             part, width = _WORDS[spelled.upper()]

@@ -40,6 +40,14 @@ def rename_missing_types(tree: exp.Expr) -> None:
     _rename(tree, MISSING_TYPES)
 
 
+def size_stored_numerics(tree: exp.Expr) -> None:
+    """A cast to a bare `numeric` keeps its value's digits. As a new table's column, it needs room for other values."""
+    if isinstance(tree, exp.Create) and tree.kind == "TABLE":
+        for item in tree.find_all(exp.Alias):
+            if isinstance(item.this, exp.Cast) and written_type(item.this) in ("numeric", "decimal"):
+                item.this.to.meta[WRITTEN] = _UNLIMITED_NUMERIC
+
+
 def rename_unlike_types(tree: exp.Expr) -> None:
     """Serves the types of a table's columns. Those in casts have been translated with their values."""
     _rename(tree, _UNLIKE)

@@ -114,9 +114,8 @@ class _Writer(DuckDBGenerator):
 
         def argument(match: re.Match[str]) -> str:
             at = int(match[1]) - 1
-            is_alone = text[: match.start()].endswith(("(", ", ", "[")) and text[match.end() :].startswith(
-                (")", ",", "]", " AS ")
-            )
+            is_first = text.endswith(("(", ", ", "["), 0, match.start())
+            is_alone = is_first and text.startswith((")", ",", "]", " AS "), match.end())
             needs_none = is_alone or template.args.get("is_clause") or isinstance(nodes[at], _SELF_CONTAINED)
             return texts[at] if needs_none else f"({texts[at]})"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from policy.postgres.trees import clause, copied, refusal, template
-from policy.postgres.typed import arrays, decimals, documents, intervals, opaque, regexes, texts, times
+from policy.postgres.typed import arrays, decimals, documents, formatting, intervals, opaque, regexes, texts, times
 from policy.postgres.typed.conversions import convert, unify
 from policy.postgres.typed.signatures import Signature, choose, named_type
 from policy.postgres.typed.types import OPAQUE, UNKNOWN, Type, common_type, of_written
@@ -17,6 +17,7 @@ _BUILDERS: Mapping[str, Builder] = {
     **arrays.BUILDERS,
     **decimals.BUILDERS,
     **documents.BUILDERS,
+    **formatting.BUILDERS,
     **intervals.BUILDERS,
     **opaque.BUILDERS,
     **regexes.BUILDERS,

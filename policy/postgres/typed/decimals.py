@@ -1,6 +1,5 @@
 """Arithmetic on `numeric`. DuckDB would multiply in 18 digits, divide in floats, and round only to a constant place."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -149,15 +148,6 @@ def _width_bucket(call: Call) -> Value:
     return fill(f"CASE {problem} {outside} ELSE {text} + 1 END", INT4, operand, low, high, count, share)
 
 
-def _to_number(call: Call) -> Value:
-    layout = call.arguments[1].known_text()
-    if layout is not None and not re.fullmatch(r"(?i)(FM)?[SL$]?[90,G]*([.D][90]*)?(S|MI|PR)?", layout):
-        raise refusal(f'the template "{layout}" of to_number')
-    whole, _, fraction = re.sub(r"[^90.]", "", (layout or "").upper().replace("D", ".")).partition(".")
-    result = ROUNDED if layout is None else numeric(len(whole), len(fraction), is_rounded=True)
-    return fill(f"CAST(postgres_read_number($1, $2) AS {result.sql})", result, *call.arguments)
-
-
 def _widen(call: Call) -> Value:
     """DuckDB would fit a literal to the narrower type on its left, and overflow there."""
     values, kind = unify(call.arguments)
@@ -193,6 +183,5 @@ BUILDERS: Mapping[str, Builder] = {
     "sign": _sign,
     "widen": _widen,
     "width_bucket": _width_bucket,
-    "to_number": _to_number,
     "series": _series,
 }

@@ -9,7 +9,6 @@ from catalog.errors import StatementError
 from policy.postgres.surroundings import Surroundings
 from policy.postgres.time_input import time_literal
 from policy.postgres.trees import (
-    Postfix,
     Prefix,
     called_name,
     operator_of,
@@ -20,12 +19,13 @@ from policy.postgres.trees import (
 )
 from policy.postgres.typed import arrays, comparisons, literals
 from policy.postgres.typed.calls import CALL_CLAUSES, Site, apply
-from policy.postgres.typed.comparisons import COMPARISONS, comparable, compare, is_row
+from policy.postgres.typed.comparisons import comparable
 from policy.postgres.typed.conversions import cast, convert, unify
-from policy.postgres.typed.outputs import Outputs, columns_of, convert_column
+from policy.postgres.typed.operations import Operations
+from policy.postgres.typed.outputs import Outputs, columns_of
 from policy.postgres.typed.scopes import Scope, Source
 from policy.postgres.typed.types import BOOL, OPAQUE, RECORD, TEXT, UNKNOWN, Type, of_stored, of_written
-from policy.postgres.typed.values import Parameter, Value, constant, fill
+from policy.postgres.typed.values import Parameter, Value, constant, fill, place_all
 from policy.sql.quoting import fold
 
 _CLOCKS: Mapping[type, str] = {
@@ -52,6 +52,9 @@ class Expressions:
         if value.node is not node:
             value.place()
         return value
+
+    def outputs(self, query: exp.Expr) -> Outputs:
+        return self.query(query, self.scope)
 
     def values(self, nodes: Sequence[exp.Expr]) -> list[Value]:
         return [self.value(node) for node in list(nodes)]
@@ -92,24 +95,28 @@ class Expressions:
             case exp.Case():
                 return self._case(node)
             case exp.Query() | exp.Values():
-                columns = columns_of(self.query(node, self.scope))
+                columns = columns_of(self.outputs(node))
                 return Value(node, columns[0][1] if columns and len(columns) == 1 else OPAQUE)
-            case (
-                exp.Lambda() | exp.Comprehension()
-            ):  # Their parameters hide columns, and only DuckDB knows their types.
+            case exp.Lambda() | exp.Comprehension():
+                # Their parameters hide columns, and only DuckDB knows their types.
                 replace(self, scope=Scope(self.scope, columns=None)).inside(node)
                 return Value(node, OPAQUE)
             case exp.WindowSpec():
-                for bound in self.values(
-                    [each for each in node.iter_expressions() if each.arg_key in ("start", "end")]
-                ):
+                bounds = [each for each in node.iter_expressions() if each.arg_key in ("start", "end")]
+                for bound in self.values(bounds):
                     if bound.type == UNKNOWN and bound.text and not bound.text.isdecimal():
                         convert(bound, Type("interval")).place()
                 return Value(node, OPAQUE)
             case exp.Collate():
                 return Value(node, self.value(node.this).type)
+        if (
+            operator_of(node) == "-"
+            and isinstance(node, Prefix)
+            and _is_number(number := without_parentheses(node.this))
+        ):
+            return self._number(node, f"-{number.name}")
         if operator := operator_of(node):
-            return self._operation(node, operator)
+            return Operations(self).translate(node, operator)
         if isinstance(node, (exp.Anonymous, exp.WithinGroup, *CALL_CLAUSES)):
             return self._call(node)
         self.inside(node)
@@ -215,13 +222,13 @@ class Expressions:
                 self.condition(branch.this)
         else:
             subject, *options = self.values([node.this, *(branch.this for branch in branches)])
-            _place(comparable([convert(subject, TEXT) if subject.type == UNKNOWN else subject, *options]))
+            place_all(comparable([convert(subject, TEXT) if subject.type == UNKNOWN else subject, *options]))
         results = [branch.args["true"] for branch in branches] + list(filter(None, [node.args.get("default")]))
         return self._one_of(node, self.values(results))
 
     def _one_of(self, node: exp.Expr, values: Sequence[Value]) -> Value:
         converted, kind = unify(values)
-        _place(converted)
+        place_all(converted)
         return Value(node, kind)
 
     def _call(self, whole: exp.Expr) -> Value:
@@ -286,97 +293,9 @@ class Expressions:
         site = Site(whole, call, is_descending=bool(order[0].args.get("desc")))
         return apply(f"{called_name(call.this)} within group", values, site) or Value(whole, OPAQUE)
 
-    def _operation(self, node: exp.Expr, operator: str) -> Value:
-        if operator in ("AND", "OR", "NOT") or operator.endswith(("TRUE", "FALSE", "UNKNOWN")):
-            for operand in list(node.iter_expressions()):
-                self.condition(operand)
-            return Value(node, BOOL)
-        if isinstance(node, Prefix | Postfix):
-            return self._unary(node, operator)
-        if isinstance(node, exp.In):
-            return self._in(node, operator)
-        if isinstance(node, exp.Between):
-            return self._between(node, operator)
-        operands = node.expressions or [node.this, node.expression, *filter(None, [node.args.get("escape")])]
-        if isinstance(operands[1], exp.Any | exp.All):
-            return self._quantified(node, operator)
-        values = self.values(operands)
-        if operator in COMPARISONS:
-            if all(map(is_row, values)):
-                return compare(operator, *values)
-            _place(comparable(values))
-            return Value(node, BOOL)
-        if operator == "OVERLAPS":
-            values = [field for value in values for field in value.items or [value]]
-        elif operator == "AT TIME ZONE":
-            operator, values = "timezone", values[::-1]
-        return apply(operator, values, Site(node, node)) or Value(node, OPAQUE)
 
-    def _unary(self, node: exp.Expr, operator: str) -> Value:
-        operand = without_parentheses(node.this)
-        if operator == "-" and operand.is_number and isinstance(operand, exp.Literal):
-            return self._number(node, f"-{operand.name}")
-        value = self.value(node.this)
-        if operator.endswith("NULL"):
-            return comparisons.test_row(value, operator) if is_row(value) else Value(node, BOOL)
-        return apply(operator, [value], Site(node, node)) or Value(node, OPAQUE)
-
-    def _in(self, node: exp.In, operator: str) -> Value:
-        left = self.value(node.this)
-        rows = node.expressions[0] if node.expressions and isinstance(node.expressions[0], exp.Values) else None
-        if query := node.args.get("query") or rows:
-            return self._against_query(node, left, query)
-        if not node.expressions:
-            self.inside(node, "this")
-            return Value(node, BOOL)
-        items = self.values(node.expressions)
-        if is_row(left):
-            found = comparisons.joined([compare("=", left, item) for item in items], needs_all=False)
-            return fill("NOT $1", BOOL, found) if operator == "NOT IN" else found
-        _place(comparable([left, *items]))
-        return Value(node, BOOL)
-
-    def _against_query(self, node: exp.Expr, left: Value, query: exp.Expr) -> Value:
-        """Gives both sides the types in which PostgreSQL would compare them."""
-        fields = left.items if is_row(left) and not left.names else (left,)
-        outputs = self.query(query, self.scope)
-        for value, (_, values), (_, kind) in zip(fields or (), outputs or (), columns_of(outputs) or (), strict=False):
-            other = Value(exp.Null(), kind)
-            converted, wanted = comparable([value, other])
-            if wanted is not other and kind.name == "json":
-                raise refusal("comparing JSON with a subquery's rows", "Use EXISTS.")
-            converted.place()
-            if wanted is not other:
-                convert_column(values, wanted.type)
-        return Value(node, BOOL)
-
-    def _between(self, node: exp.Between, operator: str) -> Value:
-        values = self.values([node.this, node.args["low"], node.args["high"]])
-        has_mixed_floats = len({value.type.name for value in values}) > 1 and any(v.type.is_a("float4") for v in values)
-        if node.args.get("symmetric") is None and not is_row(values[0]) and not has_mixed_floats:
-            _place(comparable(values))
-            return Value(node, BOOL)
-        found = comparisons.between(values[0], values[1], values[2], bool(node.args.get("symmetric")))
-        return fill("NOT $1", BOOL, found) if operator.startswith("NOT") else found
-
-    def _quantified(self, node: exp.Expr, operator: str) -> Value:
-        left, operand = self.value(node.this), node.expression.this
-        is_query = isinstance(without_parentheses(operand), exp.Query | exp.Values)
-        if is_query and operator in COMPARISONS:
-            if is_row(left) and operator != ("<>" if isinstance(node.expression, exp.All) else "="):
-                raise refusal(f"{operator} between a row and each row of a subquery")
-            return self._against_query(node, left, operand)
-        array = self.value(operand)
-        if is_query:
-            array = fill("array($1)", array.type.with_dimensions(1), array)
-
-        def test(one: Value, other: Value) -> Value:
-            if operator in COMPARISONS:
-                return compare(operator, one, other)
-            return apply(operator, [one, other], None) or fill(f"$1 {operator} $2", BOOL, one, other)
-
-        needs_all = isinstance(node.expression, exp.All)
-        return comparisons.quantified(test, operator, left, array, needs_all) or Value(node, BOOL)
+def _is_number(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Literal) and not node.is_string
 
 
 def _may_name_an_output(column: exp.Column) -> bool:
@@ -385,8 +304,3 @@ def _may_name_an_output(column: exp.Column) -> bool:
     if isinstance(holder, exp.Ordered):
         return holder.parent is not None and isinstance(holder.parent.parent, exp.Query)
     return isinstance(holder, exp.Tuple) and isinstance(holder.parent, exp.Distinct) and holder.arg_key == "on"
-
-
-def _place(values: Sequence[Value]) -> None:
-    for value in values:
-        value.place()

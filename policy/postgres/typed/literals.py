@@ -29,7 +29,7 @@ TIMES = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")
 
 _BLANKS = " \t\n\r\f\v"
 _BITS = {"int2": 16, "int4": 32, "int8": 64}
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,4})?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]{1,4})?")
 _BYTES = re.compile(rb"\\(\\|[0-3][0-7][0-7]|)")
 
 
@@ -108,6 +108,8 @@ def _integer(value: int, kind: Type) -> Value:
 
 
 def _decimal(text: str) -> Value | None:
+    if len(text.lower().partition("e")[2]) > 5:  # Writing it out could fill the memory.
+        return None
     digits = format(Decimal(text), "f")
     whole, _, fraction = digits.lstrip("-").partition(".")
     if max(1, len(whole)) + len(fraction) > MAX_DIGITS:

@@ -8,8 +8,8 @@ from policy.postgres.time_input import zone_name
 from policy.postgres.trees import refusal
 from policy.postgres.typed import intervals
 from policy.postgres.typed.conversions import cast, convert
-from policy.postgres.typed.types import BOOL, FLOAT8, OPAQUE, TEXT, Type, numeric
-from policy.postgres.typed.values import Builder, Call, Value, constant, fill, null, string, written_as
+from policy.postgres.typed.types import BOOL, FLOAT8, OPAQUE, Type, numeric
+from policy.postgres.typed.values import Builder, Call, Value, constant, fill, null, string
 
 _TIMESTAMP, _TIMESTAMPTZ = Type("timestamp"), Type("timestamptz")
 _SPELLINGS: Mapping[str, str] = {
@@ -146,17 +146,6 @@ def _in_zone(zone: Value, source: Value) -> Value:
     return fill(f"timezone({name}, $2)", result, zone, source)
 
 
-def _to_char(call: Call) -> Value | None:
-    """DuckDB knows no zone's abbreviation, so the pattern TZ is right only in UTC."""
-    value, layout = call.arguments
-    patterns = re.sub(r'"[^"]*"', "", layout.known_text() or "")
-    if re.search("Y,YYY|y,yyy", patterns):
-        raise refusal("the pattern Y,YYY")
-    if value.type == _TIMESTAMPTZ and re.search("TZ(?![HM])|tz(?![hm])", patterns):
-        return written_as(fill("to_char($1, $2)", TEXT, value, layout), "TimeZone")
-    return None
-
-
 def _age(call: Call) -> Value:
     """Instants count by their local times. With one argument, the other is today's midnight."""
     today = constant("CAST(current_date AS TIMESTAMP)", _TIMESTAMP)
@@ -249,7 +238,6 @@ BUILDERS: Mapping[str, Builder] = {
     "overlaps": _overlaps,
     "age": _age,
     "clock": _clock,
-    "to_char": _to_char,
     "make_time": _make_time,
     "bin": _bin,
     "shift": _shift,

@@ -63,7 +63,7 @@ _SPELLINGS: Mapping[str, str] = {
     "char": "bpchar",
     "jsonb": "json",
 }
-_WRITTEN = re.compile(r"([a-z\d ]+)(?:\((\d+)(?:,(\d+))?\))?([a-z ]*?)((?:\[\])*)")
+_WRITTEN = re.compile(r"([a-z\d ]++)(?:\((\d+)(?:,(\d+))?\))?([a-z ]*?)((?:\[\])*)")
 # Each type converts, unasked, to those after it in its row.
 _WIDENINGS = (
     ("int2", "int4", "int8", "numeric", "float4", "float8"),
@@ -159,7 +159,7 @@ def widens(source: Type, target: Type) -> bool:
 
 def common_type(types: Sequence[Type]) -> Type:
     """Returns the type of a CASE, a UNION or an array with these parts. It is OPAQUE if PostgreSQL has none."""
-    known = [each for each in types if each != UNKNOWN]
+    known = [each for each in dict.fromkeys(types) if each != UNKNOWN]
     widest = next((each for each in known if all(widens(other, each) for other in known)), OPAQUE if known else TEXT)
     if widest.name == "numeric":
         is_rounded = any(each.is_rounded for each in known)

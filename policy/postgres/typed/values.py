@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from policy.postgres.surroundings import Surroundings
-from policy.postgres.trees import PLACEHOLDER, SETTING, Template, template, without_parentheses
+from policy.postgres.trees import PLACEHOLDER, SETTINGS, Template, put, template, without_parentheses
 from policy.postgres.typed.types import TEXT, UNKNOWN, Type
 from policy.sql.quoting import quote_literal
 
@@ -54,8 +54,7 @@ class Value:
 
     def place(self) -> None:
         if self.slot:
-            parent, key, index = self.slot
-            parent.set(key, self.node, index)
+            put(self.node, *self.slot)
 
 
 @dataclass(frozen=True)
@@ -87,9 +86,14 @@ def fill(text: str, result: Type, *values: Value) -> Value:
     return Value(template(text, *(value.node for value in values)), result)
 
 
+def place_all(values: Sequence[Value]) -> None:
+    for value in values:
+        value.place()
+
+
 def written_as(value: Value, setting: str) -> Value:
     """Notes that the value is right only while a setting, such as IntervalStyle, has its default."""
-    value.node.meta[SETTING] = setting
+    value.node.meta[SETTINGS] = (*value.node.meta.get(SETTINGS, ()), setting)
     return value
 
 

@@ -48,7 +48,6 @@ CREATE MACRO postgres_decode(string, encoding) AS CASE lower(encoding)
     ), ''))
     ELSE error('unrecognized encoding: "' || encoding || '"')
 END;
-CREATE MACRO postgres_to_hex(number) AS lower(to_hex(number));
 CREATE MACRO postgres_octet_length(value) AS
     CASE WHEN typeof(value) = 'BLOB' THEN octet_length(value::VARCHAR::BLOB) ELSE strlen(value::VARCHAR) END;
 

@@ -23,6 +23,9 @@ CREATE MACRO number_layout(amount, template) AS list_transform(
     }
 )[1];
 
+-- PostgreSQL counts the zero before the point as a digit.
+CREATE MACRO number_overflows(n) AS len(ltrim(n.rounded, '0')) > len(n.slots) OR (n.whole = 0 AND n.rounded <> '');
+
 CREATE MACRO number_digits(n) AS {
     tokens: n.tokens,
     whole: n.whole,
@@ -30,7 +33,7 @@ CREATE MACRO number_digits(n) AS {
     negative: n.negative AND trim(n.rounded, '0') <> '',
     signed: list_has_any(list_transform(n.tokens, lambda t$: upper(t$)), ['S', 'MI', 'PR', 'SG']),
     digits: CASE
-        WHEN len(ltrim(n.rounded, '0')) > len(n.slots) THEN repeat('#', len(n.slots))
+        WHEN @number_overflows(n) THEN repeat('#', len(n.slots))
         ELSE lpad(ltrim(n.rounded, '0'), len(n.slots)::INT, '0')
     END,
     -- These are the positions of the first and the last digit that are shown.
@@ -39,7 +42,7 @@ CREATE MACRO number_digits(n) AS {
         nullif(strpos(n.slots, '0'), 0),
         n.whole + (len(n.slots) > n.whole AND (n.fill OR trim(n.rounded, '0') <> '' OR n.slots LIKE '%0%'))::INT
     )),
-    last: CASE WHEN n.fill THEN len(n.slots) ELSE greatest(
+    last: CASE WHEN n.fill OR @number_overflows(n) THEN len(n.slots) ELSE greatest(
         n.whole, len(rtrim(n.slots, '9')), len(rtrim(lpad(n.rounded, len(n.slots)::INT, '0'), '0'))
     ) END
 };
