@@ -94,7 +94,9 @@ def _part(field: str, source: Value) -> Value:
         return fill("CAST(month($1) // 3 + 1 AS DECIMAL(1, 0))", numeric(1, 0), source)
     result = numeric(13 if field == "epoch" else 10 if kind == "interval" else 8, 0)
     if field in _WITH_ERAS and kind not in ("interval", "opaque"):
-        return fill(f"CAST({_WITH_ERAS[field]} AS {result.sql})", result, source)
+        # Of an instant, DuckDB gives a year BC as a positive number.
+        local = convert(source, _TIMESTAMP) if kind == "timestamptz" else source
+        return fill(f"CAST({_WITH_ERAS[field]} AS {result.sql})", result, local)
     return fill(f"CAST(date_part($2, $1) AS {result.sql})", result, source, string(field))
 
 
@@ -112,7 +114,8 @@ def _truncate(call: Call) -> Value:
     if field in _YEARS and not source.type.is_a("interval"):
         # A decade starts in a year that ends in 0, and a century in one that ends in 1.
         back = f"((year($1) - {int(field != 'decade')}) % {_YEARS[field]} + {_YEARS[field]}) % {_YEARS[field]}"
-        return fill(f"date_trunc('year', $1) - to_years(CAST(coalesce({back}, 0) AS INTEGER))", source.type, source)
+        text = f"date_trunc('year', $1) - to_years(CAST(coalesce({back}, 0) AS INTEGER))"
+        return convert(fill(text, _TIMESTAMP, convert(source, _TIMESTAMP)), source.type)
     return fill("date_trunc($2, $1)", source.type, source, string(field))
 
 
