@@ -1,5 +1,7 @@
 """A translation goes by the types of columns and parameters, and follows them when they change."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -216,3 +218,17 @@ def test_template_is_refused_only_where_the_locale_would_change_it(reader):
     reader.execute("SET lc_numeric = 'de_DE.UTF-8'")
     assert reader.value("SELECT to_char(1234.5, 'FM9,999.0')") == "1,234.5"
     assert "lc_numeric" in str(reader.error("SELECT to_char(1234.5, 'FM9G999D0')"))
+
+
+@pytest.mark.slow
+def test_statement_never_runs_on_other_types_than_it_was_translated_for(builder, reader):
+    # The long list takes the translator a while, in which the column's type changes.
+    sql = f"SELECT typeof(n), n / 2 FROM t WHERE n IN ({', '.join(map(str, range(300)))}) -- "
+    seen = set()
+    with ThreadPoolExecutor(1) as pool:
+        for number in range(16):
+            reading = pool.submit(reader.rows, f"{sql}{number}")
+            time.sleep(0.005 * number)
+            builder.execute(f"ALTER TABLE t ALTER n TYPE {'integer' if number % 2 else 'numeric(5,1)'}")
+            seen.update(reading.result())
+    assert seen <= {("INTEGER", 3), ("DECIMAL(5,1)", Decimal("3.5"))}
