@@ -223,12 +223,15 @@ def test_template_is_refused_only_where_the_locale_would_change_it(reader):
 @pytest.mark.slow
 def test_statement_never_runs_on_other_types_than_it_was_translated_for(builder, reader):
     # The long list takes the translator a while, in which the column's type changes.
-    sql = f"SELECT typeof(n), n / 2 FROM t WHERE n IN ({', '.join(map(str, range(300)))}) -- "
-    seen = set()
+    sql = f"SELECT typeof(n), n / 2 FROM t WHERE n IN ({', '.join(map(str, range(600)))}) -- "
+    reader.rows("FROM t")
+    seen, start = set(), time.monotonic()
+    reader.rows(sql)
+    seconds = time.monotonic() - start
     with ThreadPoolExecutor(1) as pool:
         for number in range(16):
             reading = pool.submit(reader.rows, f"{sql}{number}")
-            time.sleep(0.005 * number)
+            time.sleep(seconds * number / 16)
             builder.execute(f"ALTER TABLE t ALTER n TYPE {'integer' if number % 2 else 'numeric(5,1)'}")
-            seen.update(reading.result())
-    assert seen <= {("INTEGER", 3), ("DECIMAL(5,1)", Decimal("3.5"))}
+            seen.update((kind, type(half), half) for kind, half in reading.result())
+    assert seen <= {("INTEGER", int, 3), ("DECIMAL(5,1)", Decimal, Decimal("3.5"))}

@@ -59,7 +59,7 @@ def _float_to_char(call: Call) -> Value:
     problem = "error('the template has more digits than this float, so cast it to numeric')"
     text = f"CASE WHEN {is_long} THEN {problem} ELSE printf('%.' || {places} || 'f', CAST($1 AS DOUBLE)) END"
     rounded = fill(f"CAST({text} AS DECIMAL(38, 12))", ROUNDED, *call.arguments)
-    return fill("postgres_number_text($1, $2)", TEXT, rounded, call.arguments[1])
+    return fill("postgres_number_text($3, $2, signbit($1))", TEXT, *call.arguments, rounded)
 
 
 def _to_number(call: Call) -> Value:

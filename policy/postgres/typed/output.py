@@ -9,19 +9,19 @@ from policy.postgres.typed.values import Value, constant, fill, listed, null, st
 
 _PLAIN = "CAST($1 AS VARCHAR)"
 _ERA = rf"regexp_replace({_PLAIN}, ' \(BC\)(.*)', '\1 BC')"
-# PostgreSQL starts to write an exponent earlier than DuckDB does.
+# PostgreSQL starts to write an exponent earlier than DuckDB does, with the fewest digits that read back alike.
 _FLOAT = (
-    rf"CASE WHEN abs($1) >= LIMIT AND abs($1) < 1e16 THEN regexp_replace(regexp_replace(replace({_PLAIN}, '.', ''),"
-    r" '(\d)(\d*?)0*(e.*)?$', '\1.\2'), '\.$', '')"
-    " || printf('e+%02d', length(CAST(CAST(trunc(abs($1)) AS BIGINT) AS VARCHAR)) - 1)"
-    rf" WHEN isnan($1) THEN 'NaN' ELSE replace(regexp_replace({_PLAIN}, '\.0$', ''), 'inf', 'Infinity') END"
+    "CASE WHEN abs($1) >= {limit} AND isfinite($1) THEN regexp_replace(list_filter(list_transform({places},"
+    """ lambda "p$": printf('%.' || "p$" || 'e', CAST($1 AS DOUBLE))), lambda "t$": TRY_CAST("t$" AS {type}) = $1)[1],"""
+    r" '\.?0*e', 'e') WHEN isnan($1) THEN 'NaN'"
+    rf" ELSE replace(regexp_replace({_PLAIN}, '\.0$', ''), 'inf', 'Infinity') END"
 )
 _TEXTS: Mapping[str, str] = {
     "text": "$1",
     "bpchar": "$1",
     "bool": f"left({_PLAIN}, 1)",
-    "float4": _FLOAT.replace("LIMIT", "1e6"),
-    "float8": _FLOAT.replace("LIMIT", "1e15"),
+    "float4": _FLOAT.format(limit="1e6", places="[5, 6, 7, 8]", type="FLOAT"),
+    "float8": _FLOAT.format(limit="1e15", places="[14, 15, 16]", type="DOUBLE"),
     "bytea": r"'\x' || lower(hex($1))",
     **dict.fromkeys(("date", "timestamp", "timestamptz"), _ERA),
     # PostgreSQL writes `mons`, a plural for -1, and a plus sign on a part that follows a negative one.

@@ -8,11 +8,12 @@ END;
 CREATE MACRO to_date(string, template) AS @postgres_read_date(@any_time_fields(string, template));
 CREATE MACRO postgres_to_timestamp(string, template) AS @postgres_read_timestamp(@any_time_fields(string, template));
 
-CREATE MACRO postgres_number_text(value, template) AS list_transform(
+-- A negative float keeps its minus when it is rounded to zero, and a `numeric` does not.
+CREATE MACRO postgres_number_text(value, template, keeps_minus := false) AS list_transform(
     list_transform(
         list_transform(
-            [{amount: value::DECIMAL(38, 12), template: template::VARCHAR}],
-            lambda a$: @number_layout(a$.amount, a$.template)
+            [{amount: value::DECIMAL(38, 12), template: template::VARCHAR, minus: keeps_minus}],
+            lambda a$: @number_layout(a$.amount, a$.template, a$.minus)
         ),
         lambda n$: @number_digits(n$)
     ),

@@ -1,7 +1,7 @@
 -- `to_char` of numbers.
 
 -- Below, `n` holds the `tokens` of the template, and what `number_layout` works out from them.
-CREATE MACRO number_layout(amount, template) AS list_transform(
+CREATE MACRO number_layout(amount, template, keeps_minus) AS list_transform(
     [{
         tokens: list_transform(
             regexp_extract_all(regexp_replace(template, '(?i)^FM', ''), '"[^"]*"|(?i:MI|PR|PL|SG)|(?s:.)'),
@@ -19,6 +19,7 @@ CREATE MACRO number_layout(amount, template) AS list_transform(
             // ('10' || repeat('0', 12 - least(12, len(split_part(l$.slots, '.', 2)))))::HUGEINT
         )::VARCHAR || repeat('0', len(split_part(l$.slots, '.', 2)) - 12),
         negative: amount < 0,
+        minus: keeps_minus,
         fill: NOT regexp_matches(template, '(?i)^FM')
     }
 )[1];
@@ -30,7 +31,7 @@ CREATE MACRO number_digits(n) AS {
     tokens: n.tokens,
     whole: n.whole,
     fill: n.fill,
-    negative: n.negative AND trim(n.rounded, '0') <> '',
+    negative: n.minus OR n.negative AND trim(n.rounded, '0') <> '',
     signed: list_has_any(list_transform(n.tokens, lambda t$: upper(t$)), ['S', 'MI', 'PR', 'SG']),
     digits: CASE
         WHEN @number_overflows(n) THEN repeat('#', len(n.slots))
