@@ -1,5 +1,6 @@
 """Translates an expression from its leaves upwards. What it does not know keeps its text, and has an opaque type."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -178,12 +179,14 @@ class Expressions:
         return arrays.subscript(base, subscripts) if base.type.dimensions and is_plain else Value(node, OPAQUE)
 
     def _cast(self, node: exp.Cast) -> Value:
-        target, operand = of_written(written_type(node)), without_parentheses(node.this)
+        written, operand = written_type(node), without_parentheses(node.this)
+        # PostgreSQL ignores an array's size. For any other value than its own literal, the type is DuckDB's ARRAY.
+        target = of_written(re.sub(r"\[\d+", "[", written) if operand.is_string and "{" in operand.name else written)
         if isinstance(operand, exp.Array) and target.dimensions and not isinstance(node, exp.TryCast):
             array = self._array(operand, replace(target, digits=None))
             return cast(array, target) if array.type != OPAQUE else self._opaque_cast(node, array, target)
         value = self.value(node.this)
-        if (fields := written_type(node).partition("interval ")[2]) and target == OPAQUE:
+        if (fields := written.partition("interval ")[2]) and target == OPAQUE:
             if value.text is None:
                 raise refusal(f"a cast to interval {fields}", "Use date_trunc.")
             return constant(time_literal(value.text, "interval", fields), Type("interval"))

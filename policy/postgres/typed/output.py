@@ -12,16 +12,18 @@ _ERA = rf"regexp_replace({_PLAIN}, ' \(BC\)(.*)', '\1 BC')"
 # PostgreSQL starts to write an exponent earlier than DuckDB does, with the fewest digits that read back alike.
 _FLOAT = (
     "CASE WHEN abs($1) >= {limit} AND isfinite($1) THEN regexp_replace(list_filter(list_transform({places},"
-    """ lambda "p$": printf('%.' || "p$" || 'e', CAST($1 AS DOUBLE))), lambda "t$": TRY_CAST("t$" AS {type}) = $1)[1],"""
+    """ lambda "p$": printf('%.' || "p$" || 'e', CAST($1 AS DOUBLE))), lambda "t$": {reads_back})[1],"""
     r" '\.?0*e', 'e') WHEN isnan($1) THEN 'NaN'"
     rf" ELSE replace(regexp_replace({_PLAIN}, '\.0$', ''), 'inf', 'Infinity') END"
 )
+# Digits that lie halfway between two floats do not count as reading back.
+_READS_BACK = " AND ".join(f'TRY_CAST(CAST("t$" AS DOUBLE) * (1 {sign} 1e-15) AS FLOAT) = $1' for sign in "+-")
 _TEXTS: Mapping[str, str] = {
     "text": "$1",
     "bpchar": "$1",
     "bool": f"left({_PLAIN}, 1)",
-    "float4": _FLOAT.format(limit="1e6", places="[5, 6, 7, 8]", type="FLOAT"),
-    "float8": _FLOAT.format(limit="1e15", places="[14, 15, 16]", type="DOUBLE"),
+    "float4": _FLOAT.format(limit="1e6", places="[5, 6, 7, 8]", reads_back=_READS_BACK),
+    "float8": _FLOAT.format(limit="1e15", places="[14, 15, 16]", reads_back='TRY_CAST("t$" AS DOUBLE) = $1'),
     "bytea": r"'\x' || lower(hex($1))",
     **dict.fromkeys(("date", "timestamp", "timestamptz"), _ERA),
     # PostgreSQL writes `mons`, a plural for -1, and a plus sign on a part that follows a negative one.
