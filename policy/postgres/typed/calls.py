@@ -127,7 +127,7 @@ def _filled(body: str, result: Type, call: Call) -> Value:
         aggregates.append(Value(call.aggregate(f"{match[1]}({match[2]})", call.arguments), OPAQUE))
         return f"${len(aggregates)}"
 
-    outer = _AGGREGATE.sub(taken_out, body) if "{$" in body else body
+    outer = _AGGREGATE.sub(taken_out, body) if _AGGREGATE.search(body) else body
     return fill(outer, result, *(aggregates or call.arguments))
 
 

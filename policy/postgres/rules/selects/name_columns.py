@@ -111,7 +111,7 @@ def _name_of(node: exp.Expr) -> str | None:
         written = written_type(node).partition("(")[0].partition("[")[0]
         if written == "varbit" and node.this.name.startswith(("b", "x")):  # It was written as B'…' or X'…'.
             return UNNAMED
-        if (kind := of_written(written_type(node)).name) in ("text", "bit") and "var" in written:
+        if (kind := of_written(written_type(node).partition("[")[0]).name) in ("text", "bit") and "var" in written:
             return "varchar" if kind == "text" else "varbit"
         return written.partition(" ")[0] if kind in ("opaque", "text", "json") else kind
     return node.key if isinstance(node, exp.Case | exp.Interval) else UNNAMED
