@@ -10,6 +10,7 @@ from policy.postgres.typed.signatures import SIGNATURES, choose, named_type
 from policy.postgres.typed.types import of_written
 from server.engine.pg_catalog.installer import find_function
 from tests.differential import generate
+from tests.differential.compare import difference
 from tests.differential.sides import Sides
 from tests.support.sampling import FUZZ_SEED, FUZZ_STATEMENTS
 
@@ -52,9 +53,15 @@ def test_many_generated_statements_get_postgresql_answers(sides, half):
 
 
 def test_comparison_sees_what_duckdb_dialect_answers_otherwise(sides):
-    for reader in sides.readers.values():
-        reader.execute("SET dialect = 'duckdb'")
-    assert any(found.startswith("values") for _, found in sides.compare(0, 60).differences)
+    sides.readers["UTC"].execute("SET dialect = 'duckdb'")
+    for sql, kind in {
+        "SELECT 1 AS Total": "names",
+        "SELECT 7 / 2 AS half": "types",
+        "SELECT round(2.5::float8) AS even": "values",
+        "SELECT 1 AS one WHERE (1, NULL) = (1, NULL)": "rows",
+        "SELECT x FROM k ORDER BY x DESC --ordered": "values",
+    }.items():
+        assert difference(generate.Statement(sql, "UTC", "exact"), *sides.answers(sql)).startswith(kind)
 
 
 def test_each_function_that_both_servers_have_is_equal_translated_or_refused(sides):

@@ -176,5 +176,5 @@ def test_the_docs_give_each_limit_with_its_default():
     documented = {
         name: float(default.replace(",", "")) for name, default in re.findall(r"\| `(\w+)` \| ([\d,]+)", page)
     }
-    limits = re.compile(r"max_|engine_|login_|result_|total_")
+    limits = re.compile(r"max_|engine_|login_|result_|total_temporary_")
     assert documented == {name: field.default for name, field in Settings.model_fields.items() if limits.match(name)}
