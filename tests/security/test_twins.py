@@ -60,7 +60,7 @@ def test_long_run_finds_no_difference(tmp_path, draw):
 @each_kind_of_policy
 def test_long_run_on_replicas_finds_no_difference(tmp_path, postgres, draw):
     with start_twins(tmp_path, [("slices", "direct")], postgres) as twins:
-        _run_long(twins, draw, max(FUZZ_STATEMENTS // 10, 150), "replica ", max(FUZZ_STATEMENTS // 200, 80))
+        _run_long(twins, draw, max(FUZZ_STATEMENTS // 10, 240), "replica ", max(FUZZ_STATEMENTS // 200, 80))
     assert twins.policy_count > 1  # The second policy is on a manual share.
 
 
