@@ -40,6 +40,7 @@ from policy.postgres.rules.selects.order_nulls import order_nulls
 from policy.postgres.rules.selects.select_from_functions import SCALARS_IN_FROM, select_from_scalars, select_from_sets
 from policy.postgres.rules.selects.unnest_side_by_side import unnest_side_by_side
 from policy.postgres.rules.selects.unqualify_columns import unqualify_columns
+from policy.postgres.rules.spare_zones import spare_zones
 from policy.postgres.surroundings import Surroundings
 from policy.postgres.syntax.edits import write
 from policy.postgres.syntax.parser import parse
@@ -76,6 +77,7 @@ _FIRST_RULES = (
     _Rule(name_columns),  # This goes early, while each column still has the form that names it.
     _Rule(name_used_columns, in_any_dialect=True),
     _Rule(size_stored_numerics),
+    _Rule(spare_zones),
     _Rule(unqualify_columns),
     _Rule(pass_rows),
     _Rule(limit_empty_queries),  # This precedes the rules that put columns inside calls.

@@ -19,6 +19,7 @@ OPERATOR = "operator"
 NULLS_PLACED = "nulls_placed"
 FROM_LITERAL = "from_literal"
 USER_DEFINED = "user_defined"
+FOR_DATE = "for_date"
 SETTINGS = "settings"
 
 PLACEHOLDER = re.compile(r"\$(\d+)")

@@ -10,6 +10,7 @@ from catalog.errors import StatementError
 from policy.postgres.surroundings import Surroundings
 from policy.postgres.time_input import time_literal
 from policy.postgres.trees import (
+    FOR_DATE,
     Prefix,
     called_name,
     operator_of,
@@ -263,6 +264,8 @@ class Expressions:
             raise
         if any(isinstance(node, exp.Kwarg | exp.PropertyEQ) or called_name(node) == "columns" for node in nodes):
             return Value(whole, OPAQUE)
+        if call.meta.get(FOR_DATE) and len(values) == 2 and values[1].type.is_a("date"):
+            values[1] = convert(values[1], Type("timestamp"))
         site = Site(whole, call, place, is_distinct, order)
         return self._special(name, whole, values) or apply(name, values, site) or Value(whole, OPAQUE)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 
 from policy.postgres.time_input import zone_name
@@ -103,6 +104,10 @@ def _part(field: str, source: Value) -> Value:
 def _truncate(call: Call) -> Value:
     _, source, *zone = call.arguments
     field = _field(call)
+    if source.type.is_a("date"):  # It is twice as fast to find the zone afterwards.
+        return convert(
+            _truncate(replace(call, arguments=[call.arguments[0], convert(source, _TIMESTAMP)])), _TIMESTAMPTZ
+        )
     if zone:
         local = _truncate(Call(call.name, [call.arguments[0], _in_zone(zone[0], source)], call.aggregate))
         if field in _CLOCK:  # An hour that comes twice keeps its offset.

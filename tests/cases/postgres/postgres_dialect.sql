@@ -197,3 +197,6 @@ SELECT (DATE '2024-01-01', DATE '2024-02-01') OVERLAPS (DATE '2024-01-31', INTER
 
 SELECT jsonb_set('{"a": {"b": 1}}', '{a,b}', '2') #>> '{a,b}', '1 day 2 hours'::interval day, '{1}'::int array
 --> [('2', 1 day, 0:00:00, [1])]
+
+SELECT date_trunc('month', d)::date, count(*) FROM (VALUES (DATE '2024-03-05')) t(d) GROUP BY date_trunc('month', d)
+--> [(2024-03-01, 1)]
