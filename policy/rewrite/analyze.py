@@ -1,5 +1,6 @@
 """Translates a statement and finds its names. sqlglot is spared the long runs of plain values, which hold none."""
 
+import re
 from dataclasses import replace
 
 from catalog.errors import SqlState, StatementError
@@ -12,12 +13,17 @@ from policy.sql.tokenizer import tokens_of
 _FEW_TOKENS = 10_000
 # A translation may have this many times the tokens that a statement may, since the gate must read it.
 _MAX_GROWTH = 4
+# Values that are too many to translate are read by DuckDB. So a type or an exponent on the first or the last of them
+# must not count as a need for translation.
+_TYPES = "(?:bigint|boolean|date|integer|int|interval|text|timestamptz|timestamp|time|uuid)"
+_VALUE_SPELLING = re.compile(rf"\b{_TYPES} (?=')|::{_TYPES}\b(?=\s*[,)])|(?<=\d)e[-+]?\d+(?=\s*[,)])", re.IGNORECASE)
 
 
 def read_references(sql: str, postgres_dialect: bool, max_tokens: int, surroundings: Surroundings) -> References:
     outline, left_out = without_literals(sql)
     is_plain = not postgres_dialect or left_out > max_tokens  # PostgreSQL's meaning can change a value, too.
-    if left_out > _FEW_TOKENS and is_plain and (translation := translate(outline, postgres_dialect)).sql == outline:
+    bare = _VALUE_SPELLING.sub("", outline) if left_out > max_tokens else outline
+    if left_out > _FEW_TOKENS and is_plain and (translation := translate(bare, postgres_dialect)).sql == bare:
         references = replace(find_references(outline), is_system_query=translation.is_system_query)
         return replace(references, sql=references.sql[:4] + sql[4:])  # `find_references` turns SHOW into DESC.
     if left_out > max_tokens:
