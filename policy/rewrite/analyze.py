@@ -16,7 +16,7 @@ _MAX_GROWTH = 4
 # Values that are too many to translate are read by DuckDB. So a type or an exponent on the first or the last of them
 # must not count as a need for translation.
 _TYPES = "(?:bigint|boolean|date|integer|int|interval|text|timestamptz|timestamp|time|uuid)"
-_VALUE_SPELLING = re.compile(rf"\b{_TYPES} (?=')|::{_TYPES}\b(?=\s*[,)])|(?<=\d)e[-+]?\d+(?=\s*[,)])", re.IGNORECASE)
+_VALUE_SPELLING = re.compile(rf"(?i)\b{_TYPES} (?=')|(?:(?<=')::{_TYPES}|(?<=\d)e[-+]?\d+)(?=\s*[,)])")
 
 
 def read_references(sql: str, postgres_dialect: bool, max_tokens: int, surroundings: Surroundings) -> References:

@@ -235,10 +235,3 @@ def test_statement_never_runs_on_other_types_than_it_was_translated_for(builder,
             builder.execute(f"ALTER TABLE t ALTER n TYPE {'integer' if number % 2 else 'numeric(5,1)'}")
             seen.update((kind, type(half), half) for kind, half in reading.result())
     assert seen <= {("INTEGER", int, 3), ("DECIMAL(5,1)", Decimal, Decimal("3.5"))}
-
-
-@pytest.mark.slow
-def test_bulk_insert_of_typed_values_is_limited_by_its_bytes_alone(builder):
-    builder.execute("CREATE TABLE bulk (d date, f float8, n integer)")
-    builder.execute("INSERT INTO bulk VALUES " + ", ".join(["('2024-01-02'::date, 1e-05, 1)"] * 20_000))
-    assert builder.rows("SELECT DISTINCT d, f, count(*) OVER () FROM bulk") == [(date(2024, 1, 2), 1e-5, 20_000)]

@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog.errors import StatementError
+from policy.postgres.surroundings import Surroundings
+from policy.rewrite.analyze import read_references
 from policy.sql.tokenizer import TokenKind, split_statements
 from tests.support.sampling import examples
 
@@ -54,3 +56,8 @@ def test_a_run_covers_only_whole_plain_tokens(start, rest):
         covered = {t for t in one_by_one.tokens if any(run.start <= t.start and t.end <= run.end for run in runs)}
         assert set(one_by_one.tokens) - covered == set(with_runs.tokens) - set(runs)
         assert {token.value.upper() for token in covered if token.kind is TokenKind.WORD} <= PLAIN_WORDS
+
+
+def test_typed_values_that_are_too_many_to_translate_are_left_to_duckdb():
+    sql = "INSERT INTO t VALUES " + ", ".join(["('2024-01-02'::date, 1e-05, 1)"] * 3000)
+    assert read_references(sql, True, 1000, Surroundings()).sql == sql
