@@ -19,7 +19,7 @@ from policy.postgres.trees import (
     without_parentheses,
     written_type,
 )
-from policy.postgres.typed import arrays, comparisons, literals
+from policy.postgres.typed import arrays, comparisons, intervals, literals
 from policy.postgres.typed.calls import CALL_CLAUSES, Site, apply
 from policy.postgres.typed.comparisons import comparable
 from policy.postgres.typed.conversions import cast, convert, unify
@@ -228,10 +228,7 @@ class Expressions:
             subject, *options = self.values([node.this, *(branch.this for branch in branches)])
             place_all(comparable([convert(subject, TEXT) if subject.type == UNKNOWN else subject, *options]))
         results = [branch.args["true"] for branch in branches] + list(filter(None, [node.args.get("default")]))
-        return self._one_of(node, self.values(results))
-
-    def _one_of(self, node: exp.Expr, values: Sequence[Value]) -> Value:
-        converted, kind = unify(values)
+        converted, kind = unify(self.values(results))
         place_all(converted)
         return Value(node, kind)
 
@@ -272,7 +269,11 @@ class Expressions:
     def _special(self, name: str, node: exp.Expr, values: list[Value]) -> Value | None:
         """Serves what looks like a call, and is syntax to PostgreSQL."""
         if name in ("coalesce", "greatest", "least") and values:
-            return self._one_of(node, values)
+            converted, kind = unify(values)
+            if name != "coalesce" and kind.is_a("interval"):
+                return intervals.extreme(converted, ">" if name == "greatest" else "<")
+            place_all(converted)
+            return Value(node, kind)
         if name == "row":
             return Value(node, RECORD, items=tuple(values))
         if name == "nullif" and len(values) == 2:

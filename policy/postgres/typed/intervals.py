@@ -1,6 +1,7 @@
 """Arithmetic on intervals, which have months, days and microseconds that PostgreSQL carries in its own way."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
 
 from policy.postgres.typed.types import OPAQUE, Type
 from policy.postgres.typed.values import Builder, Call, Value, fill
@@ -10,6 +11,12 @@ MICROSECONDS = "hour($1) * 3600000000 + minute($1) * 60000000 + date_part('micro
 
 _INTERVAL = Type("interval")
 _DAY = 86_400_000_000
+
+
+def extreme(spans: Sequence[Value], operator: str) -> Value:
+    """Serves `greatest` and `least`. DuckDB's own would take one day for more than 30 hours."""
+    text = f"CASE WHEN $2 {operator} $1 OR $1 IS NULL THEN $2 ELSE $1 END"
+    return reduce(lambda best, other: fill(text, _INTERVAL, best, other), spans)
 
 
 def _made_of(months: str, days: str, microseconds: str) -> str:

@@ -200,3 +200,6 @@ SELECT jsonb_set('{"a": {"b": 1}}', '{a,b}', '2') #>> '{a,b}', '1 day 2 hours'::
 
 SELECT date_trunc('month', d)::date, count(*) FROM (VALUES (DATE '2024-03-05')) t(d) GROUP BY date_trunc('month', d)
 --> [(2024-03-01, 1)]
+
+SELECT greatest(INTERVAL '30 hours', '1 day')::text, least(INTERVAL '45 days', NULL, '1 month')::text
+--> [('30:00:00', '1 mon')]
