@@ -1,6 +1,7 @@
 import gc
 
 import pytest
+import trustme
 
 from tests.support.harness import Server, create_acme_sales
 
@@ -46,6 +47,17 @@ def start_server(tmp_path_factory):
     yield start
     for server in started:
         server.stop()
+
+
+@pytest.fixture
+def tls_server(start_server, tmp_path):
+    """Gives a server that speaks TLS, and the file with the root certificate that verifies it."""
+    authority = trustme.CA()
+    certificate = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
+    certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
+    return start_server(tls_cert=tmp_path / "cert.pem", tls_key=tmp_path / "key.pem"), tmp_path / "ca.pem"
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import os
 import subprocess
 
 import pytest
-import trustme
 
 from tests.support.harness import ROOT
 
@@ -60,14 +59,9 @@ def test_listings_are_postgresql_s(shop_share, shop_twin):
     assert ours.stdout == theirs.stdout.replace("postgres", "olivia")
 
 
-def test_direct_tls(start_server, tmp_path):
-    authority = trustme.CA()
-    certificate = authority.issue_cert("127.0.0.1")
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
-    certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
-    server = start_server(tls_cert=tmp_path / "cert.pem", tls_key=tmp_path / "key.pem")
-    options = f"sslnegotiation=direct&sslmode=verify-full&sslrootcert={tmp_path / 'ca.pem'}&channel_binding=require"
+def test_direct_tls(tls_server):
+    server, root_certificate = tls_server
+    options = f"sslnegotiation=direct&sslmode=verify-full&sslrootcert={root_certificate}&channel_binding=require"
     finished = psql(f"{server.url('maria')}?{options}", "SELECT current_user", r"\conninfo")
     assert finished.stderr == ""
     assert finished.stdout.startswith("current_user\nmaria\n")

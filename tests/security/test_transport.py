@@ -7,7 +7,6 @@ import socket
 
 import psycopg
 import pytest
-import trustme
 
 from tests.support import raw_client as raw
 from tests.support.harness import Server
@@ -32,14 +31,9 @@ MESSAGES = (
 )
 
 
-def test_libpq_binds_the_channel_and_plaintext_is_never_taken_for_encrypted(start_server, tmp_path):
-    authority = trustme.CA()
-    certificate = authority.issue_cert("127.0.0.1")
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
-    certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
-    server = start_server(tls_cert=tmp_path / "cert.pem", tls_key=tmp_path / "key.pem")
-    options = {"sslmode": "verify-full", "sslrootcert": tmp_path / "ca.pem", "channel_binding": "require"}
+def test_libpq_binds_the_channel_and_plaintext_is_never_taken_for_encrypted(tls_server):
+    server, root_certificate = tls_server
+    options = {"sslmode": "verify-full", "sslrootcert": root_certificate, "channel_binding": "require"}
     maria = server.connect("maria", **options)
     assert maria.pgconn.ssl_in_use and maria.value("SELECT current_user") == "maria"
     with pytest.raises(psycopg.OperationalError, match="password authentication failed"):

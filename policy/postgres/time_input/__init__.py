@@ -15,18 +15,18 @@ from policy.postgres.time_input.moments import Moment, read_moment
 from policy.postgres.time_input.spelling import spell_interval, spell_moment
 from policy.postgres.time_input.zones import MOSCOW_TIME, named_zone
 from policy.sql.quoting import fold, quote_literal
+from policy.sql.tokenizer import BLANKS
 
 _WORDS = {"infinity": "infinity", "+infinity": "infinity", "-infinity": "-infinity", "epoch": "epoch"}
 _TIMES_OF_DAY = ("time", "timetz")
 _SQL_NAMES = {"timetz": "time with time zone", "timestamptz": "timestamp with time zone"}
-_BLANKS = " \t\n\r\f\v"
 
 
 def time_text(text: str, kind: str, nanoseconds: bool = False) -> str:
     """Returns text that DuckDB casts to PostgreSQL's value, or raises BadTimeError."""
     if kind == "interval":
         return spell_interval(*read_interval(text))
-    word = fold(text.strip(_BLANKS))
+    word = fold(text.strip(BLANKS))
     if word in _WORDS and kind not in _TIMES_OF_DAY:
         return _WORDS[word]
     if word == "now":
@@ -54,7 +54,7 @@ def zone_name(text: str) -> str | timedelta:
 
 
 def _source(text: str, kind: str, fields: str) -> str:
-    word = fold(text.strip(_BLANKS))
+    word = fold(text.strip(BLANKS))
     if kind == "interval":
         return quote_literal(spell_interval(*read_interval(text, fields)))
     if word == "now":

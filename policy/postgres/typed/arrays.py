@@ -6,7 +6,7 @@ from dataclasses import replace
 from policy.postgres.trees import refusal
 from policy.postgres.typed.conversions import convert, unify
 from policy.postgres.typed.output import each, element_of, output
-from policy.postgres.typed.types import INT4, OPAQUE, TEXT, UNKNOWN, Type, common_type
+from policy.postgres.typed.types import BOOL, INT4, OPAQUE, TEXT, UNKNOWN, Type, common_type
 from policy.postgres.typed.values import Builder, Call, Value, fill, listed, null
 
 Subscript = Value | tuple[Value | None, Value | None]
@@ -44,18 +44,18 @@ def subscript(array: Value, subscripts: Sequence[Subscript]) -> Value:
     return fill(f"list_slice($1, {low}, {high})", kind, array, *given)
 
 
-def _flat(array: Value) -> Value:
+def flat(array: Value) -> Value:
     while array.type.dimensions > 1:
         array = fill("flatten($1)", array.type.with_dimensions(array.type.dimensions - 1), array)
     return array
 
 
 def _elements(call: Call) -> Value:
-    return _flat(call.arguments[0])
+    return flat(call.arguments[0])
 
 
 def _cardinality(call: Call) -> Value:
-    return fill("CAST(len($1) AS INTEGER)", INT4, _flat(call.arguments[0]))
+    return fill("CAST(len($1) AS INTEGER)", INT4, flat(call.arguments[0]))
 
 
 def _lengths(array: Value) -> list[str]:
@@ -102,14 +102,15 @@ def _concatenate(call: Call) -> Value | None:
 
 def _contain(call: Call) -> Value:
     """Serves `@>`, `<@` and `&&`. A NULL element is in no array."""
-    whole, part = map(_flat, call.arguments[:: -1 if call.name == "<@" else 1])
+    whole, part = map(flat, call.arguments[:: -1 if call.name == "<@" else 1])
     text = "list_has_any($1, $2)" if call.name == "&&" else "list_has_all($1, $2) AND len($2) = list_count($2)"
-    return fill(f"CASE WHEN $1 IS NOT NULL THEN {text} END", Type("bool"), whole, part)
+    return fill(f"CASE WHEN $1 IS NOT NULL THEN {text} END", BOOL, whole, part)
 
 
 def _to_string(call: Call) -> Value:
     array, separator, *for_null = call.arguments
-    texts = each(_flat(array), output(element_of(_flat(array))))
+    array = flat(array)
+    texts = each(array, output(element_of(array)))
     items = 'list_transform($1, lambda "e$": $2 || ' + ('coalesce("e$", $3))' if for_null else '"e$")')
     joined = f"substring(coalesce(array_to_string({items}, ''), ''), length($2) + 1)"
     return fill(f"CASE WHEN $1 IS NOT NULL THEN {joined} END", TEXT, texts, separator, *for_null)

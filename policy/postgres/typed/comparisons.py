@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from catalog.errors import SqlState, StatementError
 from policy.postgres.trees import refusal
+from policy.postgres.typed.arrays import flat
 from policy.postgres.typed.conversions import convert, unify
 from policy.postgres.typed.output import normalized
 from policy.postgres.typed.types import (
@@ -70,21 +71,21 @@ def is_row(value: Value) -> bool:
 
 def compare(operator: str, left: Value, right: Value) -> Value:
     if not (is_row(left) and is_row(right)) or left.names or right.names:  # In a table's whole rows, NULLs are equal.
-        return fill(f"$1 {operator} $2", BOOL, *comparable([left, right]))
+        return _compare_values(operator, left, right)
     if len(left.items or ()) != len(right.items or ()):
         raise StatementError(SqlState.SYNTAX_ERROR, "unequal number of entries in row expressions")
     pairs = list(zip(left.items or (), right.items or (), strict=True))
     if operator not in ("<", "<=", ">", ">="):
         needs_all = operator in ("=", "IS NOT DISTINCT FROM")
-        return joined([_compare_fields(operator, *pair) for pair in pairs], needs_all)
-    result = _compare_fields(operator, *pairs.pop())
+        return joined([_compare_values(operator, *pair) for pair in pairs], needs_all)
+    result = _compare_values(operator, *pairs.pop())
     for pair in reversed(pairs):
-        tests = (_compare_fields("=", *pair), result, _compare_fields(operator[0], *pair))
+        tests = (_compare_values("=", *pair), result, _compare_values(operator[0], *pair))
         result = fill("CASE WHEN $1 THEN $2 ELSE $3 END", BOOL, *tests)
     return result
 
 
-def _compare_fields(operator: str, left: Value, right: Value) -> Value:
+def _compare_values(operator: str, left: Value, right: Value) -> Value:
     return fill(f"$1 {operator} $2", BOOL, *comparable([left, right]))
 
 
@@ -130,14 +131,13 @@ def quantified(test: Test, operator: str, left: Value, array: Value, needs_all: 
         if left.type == OPAQUE and operator in COMPARISONS:
             return None
         array = convert(array, replace(kind, digits=None, is_stand_in=False).with_dimensions(1))
-    if array.items is not None and is_membership and array.items and not is_row(left):
+    if is_membership and array.items and not is_row(left):
         operands = comparable([left, *array.items])
         items = ", ".join(f"${at + 2}" for at in range(len(array.items)))
         return fill(f"$1 {'NOT ' * needs_all}IN ({items})", BOOL, *operands)
     if not array.type.dimensions and operator in COMPARISONS:
         return None
-    for _ in range(array.type.dimensions - 1):
-        array = fill("flatten($1)", array.type.with_dimensions(array.type.dimensions - 1), array)
+    array = flat(array)
     if isinstance(left.node, exp.Tuple):
         raise refusal("comparing a row with the elements of an array")
     if left.type == UNKNOWN:

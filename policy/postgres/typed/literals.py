@@ -24,10 +24,10 @@ from policy.postgres.typed.types import (
 )
 from policy.postgres.typed.values import Value, constant, fill, listed, null, string
 from policy.sql.quoting import fold, quote_literal
+from policy.sql.tokenizer import BLANKS
 
 TIMES = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")
 
-_BLANKS = " \t\n\r\f\v"
 _BITS = {"int2": 16, "int4": 32, "int8": 64}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]{1,4})?")
 _BYTES = re.compile(rb"\\(\\|[0-3][0-7][0-7]|)")
@@ -45,7 +45,7 @@ def read(text: str, kind: Type) -> Value:
     """Returns a value of the type, without the limits in its brackets. A `numeric` keeps the places that it has."""
     if kind.dimensions:
         return _array(text, kind)
-    word, name = fold(text.strip(_BLANKS)), kind.name
+    word, name = fold(text.strip(BLANKS)), kind.name
     if name in TIMES:
         return constant(time_literal(text, name), Type(name))
     if name in INTEGER_DIGITS and re.fullmatch(r"[-+]?[0-9]+", word):
