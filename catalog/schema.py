@@ -144,7 +144,7 @@ user_limits, role_limits = (
     for name, holders in (("user_limits", "users.id"), ("role_limits", "roles.id"))
 )
 
-# Each row has one holder, and one of the last three columns.
+# Each row has one holder, and one of the last four columns.
 identity_grants = Table(
     "identity_grants",
     metadata,
@@ -154,6 +154,17 @@ identity_grants = Table(
     Column("on_user_id", Text, ForeignKey("users.id", ondelete="CASCADE")),
     Column("on_role_id", Text, ForeignKey("roles.id", ondelete="CASCADE")),
     Column("attribute", Text),
+    Column("is_audit", Boolean, nullable=False, server_default=false()),
+)
+
+saved_queries = Table(
+    "saved_queries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("name", "name_key", "database", "sql")),
+    Column("updated_at", Instant, nullable=False),
+    UniqueConstraint("user_id", "name_key"),
 )
 
 retired_names = Table(
@@ -285,6 +296,9 @@ access_history = Table(
     Column("login_name", Text),
     Column("roles", JSON),
     Column("attributes", JSON),
+    Column("clear_columns", JSON),
+    Column("masked_columns", JSON),
+    Column("is_catalog_query", Boolean, nullable=False, server_default=false()),
     Index(None, "owner_id", "ts"),
 )
 

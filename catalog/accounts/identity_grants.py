@@ -1,4 +1,4 @@
-"""Who may act for whom, and who may set which attribute."""
+"""Who may act for whom, who may set which attribute, and who may audit."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from catalog.records import Role, User, new_id
 from catalog.repository import Repository
 from catalog.schema import identity_grants
 
-Subject = User | Role | str
-"""Whom a grant lets its holder act for, or the name of the attribute that it lets them set."""
+Subject = User | Role | str | None
+"""Whom a grant lets its holder act for, or the name of the attribute that it lets them set. AUDIT has no subject."""
 
 _HELD = select(identity_grants).where(
     (identity_grants.c.user_id == bindparam("user_id")) | identity_grants.c.role_id.in_(bindparam("role_ids"))
@@ -22,6 +22,7 @@ class IdentityGrant:
     holder_id: str
     target_id: str | None
     attribute: str | None
+    is_audit: bool
 
 
 class IdentityGrants(Repository):
@@ -43,11 +44,15 @@ class IdentityGrants(Repository):
 
     def _found(self, query: Executable, **values: object) -> list[IdentityGrant]:
         rows = self._connection.execute(query, values)
-        return [IdentityGrant(r.user_id or r.role_id, r.on_user_id or r.on_role_id, r.attribute) for r in rows]
+        return [
+            IdentityGrant(r.user_id or r.role_id, r.on_user_id or r.on_role_id, r.attribute, r.is_audit) for r in rows
+        ]
 
 
-def _columns(holder: User | Role, subject: Subject) -> dict[str, str]:
-    held = {"user_id" if isinstance(holder, User) else "role_id": holder.id}
+def _columns(holder: User | Role, subject: Subject) -> dict[str, object]:
+    held: dict[str, object] = {"user_id" if isinstance(holder, User) else "role_id": holder.id}
+    if subject is None:
+        return held | {"is_audit": True}
     if isinstance(subject, str):
         return held | {"attribute": subject}
     return held | {"on_user_id" if isinstance(subject, User) else "on_role_id": subject.id}

@@ -1,43 +1,18 @@
-"""The access history and the policy history. A row belongs to whoever owns its share now, or owned it last.
+"""The policy history. A row belongs to whoever owns its share now, or owned it last.
 
 A row outlives its share and its user, so it keeps their names.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Table, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
-from catalog.records import Actor, ShareSummary, new_id, now
+from catalog.records import Actor, ShareSummary, now
 from catalog.repository import Repository
-from catalog.schema import access_history, policy_history
+from catalog.schema import policy_history
 
 _UNCOVER = "UNCOVER COLUMN"
-
-
-@dataclass(kw_only=True)
-class Access:
-    """The record of one statement on one share. For a cursor, the counts grow as it is read."""
-
-    id: str = field(default_factory=new_id)
-    ts: datetime
-    owner_id: str
-    share_id: str
-    share_name: str
-    user_name: str
-    query_text: str = field(repr=False)
-    relations: Sequence[str] = ()
-    row_count: int = 0
-    duration_ms: float = 0
-    outcome: str = "ok"
-    sqlstate: str | None = None
-    client_address: str
-    policy_version: int
-    preview_as: str | None = None
-    login_name: str | None = None
-    roles: Sequence[str] = ()
-    attributes: Mapping[str, str] = field(default_factory=dict)
 
 
 class History(Repository):
@@ -68,32 +43,16 @@ class History(Repository):
         own = (rows.owner_id == share.owner_id, rows.share_id == share.id, rows.policy_version == share.policy_version)
         return frozenset(self._connection.scalars(select(rows.detail).where(*own, rows.action == _UNCOVER)))
 
-    def record_accesses(self, accesses: Sequence[Access]) -> None:
-        """Adds rows to the access history, replacing any earlier row with the same id."""
-        for start in range(0, len(accesses), 500):  # This is well within any database's limit on parameters.
-            rows = [dict(vars(access)) for access in accesses[start : start + 500]]
-            self._connection.execute(delete(access_history).where(access_history.c.id.in_([r["id"] for r in rows])))
-            self._connection.execute(insert(access_history), rows)
-
     def set_owner(self, share_id: str, owner_id: str) -> None:
-        for table in (access_history, policy_history):
-            self._connection.execute(update(table).where(table.c.share_id == share_id).values(owner_id=owner_id))
-
-    def accesses(self, owner_id: str, columns: Sequence[str], limit: int) -> list[tuple[object, ...]]:
-        return self._newest(access_history, access_history.c.owner_id == owner_id, columns, limit)
+        of_share = policy_history.c.share_id == share_id
+        self._connection.execute(update(policy_history).where(of_share).values(owner_id=owner_id))
 
     def changes(self, owner_id: str, is_admin: bool, columns: Sequence[str], limit: int) -> list[tuple[object, ...]]:
-        own = policy_history.c.owner_id == owner_id
-        visible = (own | policy_history.c.owner_id.is_(None)) if is_admin else own
-        return self._newest(policy_history, visible, columns, limit)
+        """Returns the newest `limit` rows, in order from oldest to newest."""
+        rows = policy_history.c
+        visible = (rows.owner_id == owner_id) | rows.owner_id.is_(None) if is_admin else rows.owner_id == owner_id
+        query = select(*(rows[name] for name in columns)).where(visible).order_by(rows.ts.desc()).limit(limit)
+        return [tuple(row) for row in self._connection.execute(query)][::-1]
 
     def delete_before(self, moment: datetime) -> None:
-        for table in (access_history, policy_history):
-            self._connection.execute(delete(table).where(table.c.ts < moment))
-
-    def _newest(
-        self, table: Table, condition: ColumnElement[bool], columns: Sequence[str], limit: int
-    ) -> list[tuple[object, ...]]:
-        """Returns the newest `limit` rows, in order from oldest to newest."""
-        query = select(*(table.c[name] for name in columns)).where(condition).order_by(table.c.ts.desc()).limit(limit)
-        return [tuple(row) for row in self._connection.execute(query)][::-1]
+        self._connection.execute(delete(policy_history).where(policy_history.c.ts < moment))

@@ -19,6 +19,7 @@ from catalog.accounts.roles import Roles
 from catalog.accounts.tokens import Tokens
 from catalog.accounts.users import Users
 from catalog.errors import SetupError, SqlState, StatementError
+from catalog.sharing.accesses import Accesses
 from catalog.sharing.databases import Databases
 from catalog.sharing.grants import Grants
 from catalog.sharing.history import History
@@ -86,6 +87,7 @@ class Catalog:
         self.secrets = Secrets(connection)
         self.shares = Shares(connection)
         self.grants = Grants(connection)
+        self.accesses = Accesses(connection)
         self.history = History(connection)
         self.retired_names = RetiredNames(connection)
         self.publications = Publications(connection)

@@ -46,6 +46,11 @@ def is_listed(principal: Principal, share: ShareSummary, grants: Iterable[Grant]
     )
 
 
+def may_audit(principal: Principal, owner_id: str) -> bool:
+    """Returns whether the session may see the histories, the policy and the readers of a share with this owner."""
+    return principal.is_auditor or principal.user.id == owner_id
+
+
 def require_more_than_reading(principal: Principal, action: str) -> None:
     if principal.only_reads:
         how = f'while acting for "{principal.user.name}"' if principal.acting.name else "with a token with attributes"

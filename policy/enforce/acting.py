@@ -13,6 +13,7 @@ from policy.enforce.identity import (
     Identity,
     Principal,
     earliest,
+    holds_audit,
     identity_of_role,
     load_principal,
     principal_of,
@@ -81,6 +82,7 @@ def _acting_for(catalog: "Catalog", own: Principal, name: str) -> Principal:
     theirs = catalog.limits.in_force(other.user.id, other.role_ids)
     limited = replace(own, limits=(*own.limits, *(limit for limit in theirs if limit.name in _READERS_LIMITS)))
     if other.user.kind == "service account" and other.user.id in granted_ids:
+        limited = replace(limited, holds_audit=holds_audit(catalog, other))
         return replace(limited, user=other.user, identity=other.identity, role_ids=other.role_ids)
     return limited.reading_as(other.user, other.identity, other.role_ids)
 

@@ -71,6 +71,7 @@ class Principal:
     """It is set if the session has this user's reading of shares, and nothing else."""
     vouched_until: datetime | None = None
     """For a user of the identity provider, when their access ends unless the provider confirms it again."""
+    holds_audit: bool = False
 
     @property
     def holds_until(self) -> datetime | None:
@@ -109,6 +110,11 @@ class Principal:
         return ADMIN in self.identity.roles and not self.only_reads
 
     @property
+    def is_auditor(self) -> bool:
+        """Whether the session may see every share's histories, policies and readers. That gives it no data."""
+        return self.holds_audit and not self.only_reads
+
+    @property
     def is_builder(self) -> bool:
         """Is false on a replica, which has no builder's databases or files, so builders are only readers there."""
         return BUILDER in self.identity.roles and not (self.is_on_replica or self.only_reads)
@@ -134,6 +140,7 @@ def load_principal(catalog: "Catalog", login: Login) -> Principal:
         read_only, expires_at, attributes = token.read_only, token.expires_at, dict(token.attributes)
     principal = principal_of(catalog, user)
     limits = catalog.limits.in_force(user.id, principal.role_ids)
+    principal = replace(principal, holds_audit=holds_audit(catalog, principal))
     principal = replace(
         principal, read_only=read_only, expires_at=expires_at, login=login, limits=limits, vouched_until=vouched_until
     )
@@ -147,6 +154,10 @@ def load_principal(catalog: "Catalog", login: Login) -> Principal:
 def settable_attributes(catalog: "Catalog", principal: Principal) -> set[str]:
     grants = () if principal.only_reads else catalog.identity_grants.held_by(principal.user.id, principal.role_ids)
     return {grant.attribute for grant in grants if grant.attribute is not None}
+
+
+def holds_audit(catalog: "Catalog", principal: Principal) -> bool:
+    return any(grant.is_audit for grant in catalog.identity_grants.held_by(principal.user.id, principal.role_ids))
 
 
 def principal_of(catalog: "Catalog", user: User) -> Principal:

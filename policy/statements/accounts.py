@@ -152,10 +152,10 @@ class RevokeRole:
 
 @dataclass(frozen=True)
 class ChangeIdentityGrants:
-    """GRANT or REVOKE, either of IMPERSONATE on users and roles, or of SET on attributes."""
+    """GRANT or REVOKE, of IMPERSONATE on users and roles, of SET on attributes, or of AUDIT, which has no subjects."""
 
     verb: Literal["GRANT", "REVOKE"]
-    privilege: Literal["IMPERSONATE", "SET"]
+    privilege: Literal["IMPERSONATE", "SET", "AUDIT"]
     subjects: tuple[Grantee | str, ...]
     grantees: tuple[Grantee, ...]
 
@@ -367,6 +367,11 @@ def _attribute_name(reader: TokenReader) -> str:
 
 
 def _identity_grant(reader: TokenReader) -> ChangeIdentityGrants | None:
+    if words := reader.accept_any("GRANT AUDIT", "REVOKE AUDIT"):
+        is_grant = words.startswith("GRANT")
+        reader.expect("TO" if is_grant else "FROM")
+        grantees = reader.comma_list(lambda: read_grantee(reader))
+        return ChangeIdentityGrants("GRANT" if is_grant else "REVOKE", "AUDIT", (), grantees)
     if not (words := reader.accept_any("GRANT IMPERSONATE", "REVOKE IMPERSONATE", "GRANT SET", "REVOKE SET")):
         return None
     is_grant, is_set = words.startswith("GRANT"), words.endswith("SET")

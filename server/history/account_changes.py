@@ -96,11 +96,13 @@ def _affected_roles(catalog: Catalog, statement: AccountStatement) -> list[Role]
 def _shares_within_reach(
     catalog: Catalog, statement: statements.ChangeIdentityGrants, shares: Sequence[ShareSummary]
 ) -> set[str]:
-    """Returns the shares that can be read or changed as those acted for, or with the attributes that may be set."""
+    """Returns the shares that can be read or changed as those acted for, with the attributes, or audited."""
 
     def find(who: Grantee) -> User | Role | None:
         return catalog.users.find(who.name) if who.kind == "USER" else catalog.roles.find(who.name)
 
+    if statement.privilege == "AUDIT":
+        return {share.id for share in shares}
     targets = [subject for subject in statement.subjects if isinstance(subject, Grantee)]
     readers = list(filter(None, map(find, targets or statement.grantees)))
     if not targets:  # An attribute can be set while acting for someone else too.
@@ -167,7 +169,7 @@ def _describe(statement: AccountStatement) -> tuple[str, str]:
                 ", ".join(f"ATTRIBUTE {who}" if isinstance(who, str) else f"{who.kind} {who.name}" for who in names)
                 for names in (subjects, grantees)
             )
-            return f"{change} {privilege}", f"ON {on} {'TO' if change == 'GRANT' else 'FROM'} {to}"
+            return f"{change} {privilege}", f"ON {on} " * bool(on) + f"{'TO' if change == 'GRANT' else 'FROM'} {to}"
         case statements.CreateToken(name, account) | statements.DropToken(name, account):
             verb = "CREATE" if isinstance(statement, statements.CreateToken) else "DROP"
             values = ", ".join(f"{key} = {quote_literal(value)}" for key, value in getattr(statement, "attributes", ()))

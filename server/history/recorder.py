@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from catalog.errors import StatementError
 from catalog.records import Actor, now
-from catalog.sharing.history import Access
+from catalog.sharing.accesses import Access
 from catalog.store.store import Store
 from server.base.bug_reports import log_bug
 
@@ -70,7 +70,7 @@ class Recorder:
 
     def _write(self, accesses: list[Access], logins: Counter[tuple[str, str]]) -> None:
         with self._store.write(keeps_generation=True) as catalog:
-            catalog.history.record_accesses(accesses)
+            catalog.accesses.record(accesses)
             known: Counter[tuple[str | None, str]] = Counter()
             for (name, address), count in logins.items():
                 user = catalog.users.find(name)  # Any other name may be a password in the wrong field.
@@ -87,6 +87,7 @@ class Recorder:
                 prune_at = time.monotonic() + min(_PRUNE_SECONDS, self._retention.total_seconds())
                 try:
                     with self._store.write(keeps_generation=True) as catalog:
+                        catalog.accesses.delete_before(now() - self._retention)
                         catalog.history.delete_before(now() - self._retention)
                 except StatementError as error:
                     log.warning("old history could not be removed: %s", error.message)

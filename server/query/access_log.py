@@ -9,7 +9,7 @@ from typing import Any
 
 from catalog.errors import DuckshareError, SqlState
 from catalog.records import now
-from catalog.sharing.history import Access
+from catalog.sharing.accesses import Access
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import StatementText, TokenKind
 from server.history.recorder import Recorder

@@ -57,7 +57,7 @@ def _shared_with_me(catalog: Catalog, principal: Principal) -> Rows:
 
 def _access_history(catalog: Catalog, principal: Principal) -> Rows:
     columns = [column.name for column in LISTINGS["access_history"]]
-    return catalog.history.accesses(principal.user.id, columns, _MAX_HISTORY_ROWS)
+    return catalog.accesses.newest(principal.user.id, columns, _MAX_HISTORY_ROWS)
 
 
 def _policy_history(catalog: Catalog, principal: Principal) -> Rows:
