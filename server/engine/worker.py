@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack, suppress
 
-from catalog.errors import SqlState, StatementError
+from catalog.errors import SqlState, StatementError, canceled
 from policy.rewrite.analyze import require_few_tokens
 from policy.sql.definitions import Definitions
 from server.base.bug_reports import log_bug
@@ -24,6 +24,7 @@ from server.engine.statement_context import StatementContext
 from server.engine.syntax import find_syntax_error
 from server.engine.transfer.dispatch import run_file_request
 from server.engine.translation import translated_statement
+from server.formats.writer import Sink
 from server.ipc import mirror_requests, requests
 from server.ipc.channel import Channel, ChannelClosedError
 from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, ShareUsed, StaleError
@@ -200,11 +201,12 @@ class Worker:
     def _fetch(self, request: requests.Fetch, is_resumed: bool = False) -> Fetched:
         assert self._session
         is_over, cursor = True, self._cursors[request.cursor_id]
+        sink = Sink(self._front.send, self._check_running, self._engine.config.scratch)
         try:
             if is_resumed:
                 cursor.fetched_count = 0
                 cursor.confirm(self._session)
-            fetched = cursor.fetch(request, self._session, self._front.send)
+            fetched = cursor.fetch(request, self._session, sink)
             is_over = fetched.is_exhausted
             return fetched
         except StatementError:
@@ -213,6 +215,10 @@ class Worker:
         finally:
             if is_over:
                 self._close(request.cursor_id)
+
+    def _check_running(self) -> None:
+        if self._connections.is_interrupted:
+            raise canceled()
 
     def _close(self, cursor_id: int) -> None:
         self._connections.deactivate()  # An interrupt must not stop the rollback.

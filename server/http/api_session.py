@@ -1,6 +1,6 @@
 """A request's session. It is the same kind that a connection on the wire gets, so the API has no rules of its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from typing import Annotated, Any
@@ -19,7 +19,8 @@ from server.http.middleware import address_of, app_of, requester_of
 from server.http.models import Done, Rows, TableName, check_text
 from server.ipc.values import Mount
 from server.pgtypes.mapping import PG_TYPES_BY_OID, wire_type
-from server.query.results import ResultCollector
+from server.query.results import Client, ResultCollector
+from server.session.session import Session
 
 SHOWN_ROWS = 100
 _SHOWN_CHARS = 500
@@ -30,21 +31,22 @@ _STARTUP = {"database": "md:", "application_name": "console", "dialect": "duckdb
 
 class ApiSession:
     def __init__(self, request: Request) -> None:
-        requester = requester_of(request)
         self._notices: list[Notice] = []
-        self.client = ResultCollector(self._notices.append, address_of(request), has_left=request.state.has_left)
-        startup = {**_STARTUP, **requester.settings}
-        self._session = app_of(request).sessions.open(requester.own.login, startup, self.client)
+        self.client = ResultCollector(self._notices.append, address_of(request), has_left=request.state.peer.has_left)
+        self._session = open_session(request, _STARTUP, self.client)
         self.mounts = self._session.mounts
 
     def run(self, sql: str, as_text: bool = False) -> Done:
         self.client.as_text = as_text
-        self._session.run(sql)
+        try:
+            self._session.run(sql)
+        except StatementError as error:
+            raise replace(error, position=None) from None  # The caller did not write this SQL.
         return Done(notices=self.notices())
 
     def notices(self, reword: Callable[[str], str] = str) -> list[str]:
         """Returns the notices so far, each with its hint, which is passed through `reword`."""
-        return [f"{n.message} ({reword(n.hint)})" if n.hint else n.message for n in self._notices]
+        return [notice_text(notice, reword) for notice in self._notices]
 
     def records(self, sql: str) -> list[dict[str, Any]]:
         """Runs one of the server's own listings, and returns each row as Python values by column name."""
@@ -112,6 +114,16 @@ class ApiSession:
 
     def close(self) -> None:
         self._session.close()
+
+
+def open_session(request: Request, startup: Mapping[str, str], client: Client) -> Session:
+    """Opens a session of the request's login, which acts as the request's headers say."""
+    requester = requester_of(request)
+    return app_of(request).sessions.open(requester.own.login, {**startup, **requester.settings}, client)
+
+
+def notice_text(notice: Notice, reword: Callable[[str], str] = str) -> str:
+    return f"{notice.message} ({reword(notice.hint)})" if notice.hint else notice.message
 
 
 def find_relation(definitions: Definitions, schema: str, name: str) -> Relation:

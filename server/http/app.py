@@ -21,6 +21,7 @@ from server.http.routes import (
     history,
     identity_grants,
     previews,
+    query,
     secrets,
     session,
     shares,
@@ -74,7 +75,7 @@ def build_api(app: HttpApp) -> FastAPI:
     api.include_router(session.login_router)
     api.include_router(sso.router)
     on_data = (databases, uploads, sources, secrets, shares, editing, previews, exposure, history)
-    for routes in (session, *on_data, tokens, accounts, identity_grants):
+    for routes in (session, query, *on_data, tokens, accounts, identity_grants):
         api.include_router(routes.router)
     for path in ("/", sso.CALLBACK_PATH):
         api.add_api_route(path, lambda: FileResponse(_STATIC / "index.html"), include_in_schema=False)
@@ -96,6 +97,7 @@ class _ReplyHeaders:
                 MutableHeaders(scope=message).update(_HEADERS | {"Cache-Control": caching})
             await send(message)
 
+        scope["state"]["send"] = send_with_headers  # See `StreamedReply`.
         try:
             await self._app(scope, receive, send_with_headers)
         except Exception as error:

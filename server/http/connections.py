@@ -1,9 +1,11 @@
 """Limits on HTTP connections, which take descriptors from the same process as the wire's."""
 
 import asyncio
+import fcntl
 import select
+import socket
+import struct
 from collections import Counter
-from functools import partial
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
@@ -12,6 +14,9 @@ from server.base.settings import Settings
 
 # This is less than the listener's drain, after which uvicorn cancels a request's task and logs a traceback.
 _SECONDS_TO_FINISH = 0.5
+_FLUSH_POLL_SECONDS = 0.1
+# This asks Linux how many bytes of a socket are not sent yet.
+_SIOCOUTQNSD = 0x894B
 
 
 def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
@@ -23,7 +28,7 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
-            self.app_state = {"has_left": partial(_has_left, transport, transport.get_extra_info("socket").fileno())}
+            self.app_state = {"peer": Peer(transport)}
             self.network = network_of(self.client[0] if self.client else "")
             self._await_request()
             if len(self.connections) > settings.max_pending_logins:
@@ -65,11 +70,33 @@ def limited_protocol(settings: Settings) -> type[asyncio.Protocol]:
     return LimitedProtocol
 
 
-def _has_left(transport: asyncio.Transport, descriptor: int) -> bool:
-    """uvicorn reads no more, and so misses a hang-up, once a body ends in a large piece or a second request follows.
+class Peer:
+    """What a request may do with its connection, which ASGI has no word for. Only `has_left` is for any thread."""
 
-    Any thread may call it. The descriptor can become another connection's only after the transport has begun to close.
-    """
-    poller = select.poll()
-    poller.register(descriptor, HUNG_UP)
-    return bool(poller.poll(0)) or transport.is_closing()
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._socket = transport, transport.get_extra_info("socket")
+        self._descriptor: int = self._socket.fileno()
+        self.abort = transport.abort
+
+    def has_left(self) -> bool:
+        """uvicorn reads no more, and so misses a hang-up, once a body ends in a large piece or a request follows.
+
+        The descriptor can become another connection's only after the transport has begun to close.
+        """
+        poller = select.poll()
+        poller.register(self._descriptor, HUNG_UP)
+        return bool(poller.poll(0)) or self._transport.is_closing()
+
+    def reset_on_close(self, resets: bool) -> None:
+        """Has the kernel end the connection with a reset, even if this process is killed."""
+        if not self._transport.is_closing():
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+
+    async def flush(self) -> None:
+        """Waits until the kernel has sent all that was written, or the connection has ended."""
+        seconds = 0.001
+        while not self._transport.is_closing() and (self._transport.get_write_buffer_size() or self._has_unsent()):
+            await asyncio.sleep(seconds := min(2 * seconds, _FLUSH_POLL_SECONDS))
+
+    def _has_unsent(self) -> bool:
+        return any(fcntl.ioctl(self._descriptor, _SIOCOUTQNSD, bytes(4))) and not self.has_left()

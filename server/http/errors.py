@@ -42,7 +42,7 @@ def reply_to_error(error: Exception) -> JSONResponse:
 
 def problem_of(error: DuckshareError) -> Problem:
     detail = ": ".join(filter(None, (error.message, error.detail)))
-    return Problem(detail=detail, sqlstate=error.sqlstate, hint=error.hint)
+    return Problem(detail=detail, sqlstate=error.sqlstate, hint=error.hint, position=error.position)
 
 
 async def reply_to_invalid(request: Request, error: Exception) -> JSONResponse:

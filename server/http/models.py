@@ -34,6 +34,7 @@ class Problem(Body):
     detail: str
     sqlstate: str | None = Field(default=None, description="The code that the same refusal has on the wire.")
     hint: str | None = None
+    position: int | None = Field(default=None, description="In a query's `sql`, the character at fault, from 1.")
 
 
 class Done(Body):

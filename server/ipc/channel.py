@@ -17,6 +17,7 @@ from policy.lint.exposure_rows import ExposedColumn
 from policy.lint.finding import Finding
 from policy.sql import definitions
 from policy.statements.copying import CopyTable
+from server.formats.writer import ResultFormat
 from server.ipc import (
     callbacks,
     commits,
@@ -41,7 +42,7 @@ _MESSAGE_MODULES = (
     *(replies, requests, values, definitions),
 )
 _CARRIED = (
-    *(CopyFormat, CopyTable, ExposedColumn, FatalError, Finding, Identity, Notice),
+    *(CopyFormat, CopyTable, ExposedColumn, FatalError, Finding, Identity, Notice, ResultFormat),
     *(Definition, Outline, Policy, Reader, ReportRow, Rule, RuleMatch, SecureView, SqlState, StatementError),
 )
 _CLASSES = {

@@ -12,6 +12,7 @@ from policy.authoring.outlines import Outline, RuleMatch
 from policy.lint.exposure_rows import ExposedColumn
 from policy.lint.finding import Finding
 from policy.sql.definitions import Definitions, Key
+from server.formats.writer import ResultFormat
 from server.ipc.load_options import Load
 from server.ipc.replies import Bound, Change, Description, Fetched, Loaded, Redirect
 from server.ipc.values import Holdings, ShareKey, TemporaryObject
@@ -81,7 +82,7 @@ class Values:
     """If true, each value is PostgreSQL's text. Otherwise the columns must have the few types that listings use."""
 
 
-Output = Rows | CopyFormat | ArrowRows | Values | None
+Output = Rows | CopyFormat | ResultFormat | ArrowRows | Values | None
 """The form in which a Fetch sends rows. With None it counts the rows and drops them."""
 
 Transaction = Literal["single", "implicit", "explicit"]

@@ -79,6 +79,12 @@ def content(cells: pa.Array) -> Numbers:
     return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
 
 
+def bytes_of(cells: pa.Array) -> memoryview:
+    """Returns the cells' bytes, one after another, without copying them. No cell may be NULL."""
+    bounds = offsets(cells)
+    return content(cells)[bounds[0] : bounds[-1]].data
+
+
 def offsets_for(sizes: Numbers) -> Numbers:
     bounds = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=bounds[1:])

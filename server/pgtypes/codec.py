@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from server.pgtypes import arrow_buffers as buffers
 from server.pgtypes.arrow_buffers import cells_from_list
 
 Value = None | bool | int | float | str | bytes | list["Value"]
@@ -51,6 +53,9 @@ class Codec(ABC):
     def binary_column(self, array: pa.Array) -> pa.Array:
         return self.binary_one_by_one(array)
 
+    def json_column(self, array: pa.Array) -> pa.Array:
+        return json_strings(self.text_column(array))
+
     def text_one_by_one(self, array: pa.Array) -> pa.Array:
         return cells_from_list([None if value is None else self.text(value) for value in self.values(array)])
 
@@ -72,3 +77,17 @@ class Loader:
 
 def json_string(text: bytes) -> bytes:
     return json.encoder.encode_basestring(text.decode()).encode()
+
+
+def json_strings(cells: pa.Array) -> pa.Array:
+    """Does for each cell what `json_string` does for one."""
+    bounds = buffers.offsets(cells)
+    content = buffers.content(cells)[bounds[0] : bounds[-1]]
+    hits = np.flatnonzero((content < 0x20) | (content == ord('"')) | (content == ord("\\")))
+    needs_escapes = np.zeros(len(cells), np.bool_)
+    needs_escapes[np.searchsorted(bounds[1:], hits + bounds[0], side="right")] = True
+    return buffers.patched(buffers.joined(b'"', cells, b'"'), needs_escapes & buffers.valid(cells), cells, _escaped)
+
+
+def _escaped(cells: pa.Array) -> pa.Array:
+    return cells_from_list([json_string(cell) for cell in cells.to_pylist()])

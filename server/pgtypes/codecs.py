@@ -18,12 +18,13 @@ from server.pgtypes.zones import find_zone
 def codec_for(duckdb_type: str, style: Style) -> Codec:
     parsed = parse_type(duckdb_type)
     if is_pg_array(parsed):
-        return ArrayCodec(_build(parsed.children[0], style), pg_type(parsed).element_oid)
-    return _build(parsed, style)
+        return ArrayCodec(item_codec(parsed.children[0], style), pg_type(parsed).element_oid)
+    return item_codec(parsed, style)
 
 
-def _build(duck_type: DuckType, style: Style) -> Codec:
-    children = [_build(child, style) for child in duck_type.children]
+def item_codec(duck_type: DuckType, style: Style) -> Codec:
+    """Returns the codec of a value in a document, where any list is JSON's and none is PostgreSQL's array."""
+    children = [item_codec(child, style) for child in duck_type.children]
     match duck_type.name:
         case "BOOLEAN":
             return BooleanCodec()

@@ -103,4 +103,4 @@ def _write_lengths(rows: pa.Array, positions: Numbers, values: Numbers) -> None:
 def _finish_messages(rows: pa.Array) -> memoryview:
     """Writes each message's length after its code, and returns the bytes of them all."""
     _write_lengths(rows, buffers.offsets(rows)[:-1] + 1, buffers.lengths(rows) - 1)
-    return buffers.content(rows)[: buffers.offsets(rows)[-1]].data
+    return buffers.bytes_of(rows)

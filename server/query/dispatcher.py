@@ -11,6 +11,7 @@ from policy.sql.definitions import Definitions
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import StatementText
 from server.base.metrics import Metrics
+from server.formats.writer import ResultFormat
 from server.ipc.callbacks import NeedCopyData
 from server.ipc.replies import Description, Fetched, Opened, Redirect, StaleError
 from server.ipc.requests import (
@@ -153,7 +154,8 @@ class Dispatcher:
         """Returns None unless the cache may answer. A builder's temporary table can take the name of a shared one."""
         is_on = self.results.max_bytes and self.links.variables["duckshare.result_cache"] == "on"
         has_state = self.holds.id or self.own.may_be_open or self.own.has_temporary_objects
-        if not (is_on and query.is_query and fetch and isinstance(fetch[1], Rows | CopyFormat)) or has_state:
+        is_bytes = fetch is not None and isinstance(fetch[1], Rows | CopyFormat | ResultFormat)
+        if not (is_on and query.is_query and fetch and is_bytes) or has_state:
             return None
         return ResultKey(self.mounts.login, self.links.session_digest(), query, fetch)
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Protocol
 from catalog.errors import FatalError, Notice, SqlState, StatementError
 from policy.sql.definitions import Column
 from server.ipc.replies import ValueRows
-from server.ipc.requests import Rows, Values
+from server.ipc.requests import Output, Values
 
 # The rows are gathered in the front process, which serves everyone.
 _MAX_RESULT_CHARS = 32 * 1024 * 1024
@@ -32,7 +32,7 @@ class Client(Protocol):
 
     def notice(self, notice: Notice) -> None: ...
 
-    def row_format(self, binary: tuple[bool, ...]) -> Rows | Values:
+    def row_format(self, binary: tuple[bool, ...]) -> Output:
         """Returns the form in which this client takes rows. `binary` is what the statement asked for."""
 
     def begin_result(self, columns: Sequence[Column], binary: Sequence[bool]) -> None: ...
@@ -50,6 +50,10 @@ class Client(Protocol):
         """Asks for the data of a COPY, and yields it until its end."""
 
 
+def new_process_id() -> int:
+    return 1 + secrets.randbelow(2**31 - 1)
+
+
 @dataclass
 class Result:
     columns: Sequence[Column] = ()
@@ -63,7 +67,7 @@ class ResultCollector:
 
     on_notice: Callable[[Notice], object]
     address: str = "local"
-    process_id: int = field(default_factory=lambda: 1 + secrets.randbelow(2**31 - 1))
+    process_id: int = field(default_factory=new_process_id)
     has_left: Callable[[], bool] = lambda: False
     copy_data: Iterator[bytes] = field(default_factory=lambda: iter(()))
     as_text: bool = False

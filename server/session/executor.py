@@ -19,6 +19,8 @@ from server.commands.databases.copy_in import find_load, run_load
 from server.commands.dispatch import columns_of, commits_by_itself, run_command
 from server.commands.reply import Reply
 from server.commands.sources.mirrors import is_mirror
+from server.formats.writer import ResultFormat, Sink
+from server.formats.writers import write_rows
 from server.ipc import requests
 from server.ipc.replies import Description, Fetched, Opened, ValueRows
 from server.ipc.requests import BoundValue, Query, Values
@@ -253,9 +255,14 @@ class Executor:
 
     def _send_reply(self, portal: Portal, reply: Reply, max_rows: int) -> str | None:
         rows, rest = (reply.rows[:max_rows], reply.rows[max_rows:]) if max_rows else (reply.rows, ())
-        if rows and isinstance(self.client.row_format(portal.binary), Values):
+        output = self.client.row_format(portal.binary)
+        if isinstance(output, ResultFormat):
+            if reply.columns is not None:
+                sink = Sink(self.client.rows, self.dispatcher.timer.check)
+                write_rows(reply.columns, rows, output, self.variables.style, sink)
+        elif rows and isinstance(output, Values):
             self.client.rows(ValueRows(rows))
-        elif rows and reply.columns:
+        elif rows and output and reply.columns:
             types = [column.type for column in reply.columns]
             binary = formats_for(portal.binary, len(types))
             self.client.rows(encode_rows(types, rows, binary, self.variables.style))

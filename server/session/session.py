@@ -18,6 +18,7 @@ from server.base.metrics import Metrics
 from server.commands.caller import Caller
 from server.commands.dispatch import commits_by_itself, is_command
 from server.commands.shares.definition_watch import DefinitionWatch
+from server.ipc.requests import BoundValue
 from server.ipc.values import Activity
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.access.share_access import SnapshotHolds
@@ -64,19 +65,28 @@ class Session:
 
     def run(self, sql: str) -> int:
         """Runs each statement in a text, gives the results to the client, and returns the count of statements."""
+        statements = self.prepare(sql)
+        self.run_prepared(statements)
+        return len(statements)
+
+    def prepare(self, sql: str) -> list[Prepared]:
         self.portals.close("")
         self.portals.drop_statement("")
-        statements = [Prepared.of(text) for text in self.split(sql)]
+        return [Prepared.of(text) for text in self.split(sql)]
+
+    def run_prepared(self, statements: Sequence[Prepared], parameters: Sequence[tuple[int, BoundValue]] = ()) -> None:
+        """Runs the statements as one message. Each takes as many of the types and values as it has parameters."""
         self._check_syntax_after_first_commit(statements)
         self.transaction.has_several_statements = len(statements) > 1
         for prepared in statements:
-            prepared.parameter_oids = ()
-            tag = self._run_one(Portal(prepared, is_simple=True), is_last=prepared is statements[-1])
+            own = parameters[: len(prepared.parameter_oids)]
+            prepared.parameter_oids = tuple(oid for oid, _ in own)
+            portal = Portal(prepared, tuple(value for _, value in own), is_simple=True)
+            tag = self._run_one(portal, is_last=prepared is statements[-1])
             if prepared is statements[-1]:
                 self.transaction.end_implicit()  # It comes first, so that no client sees success for a failed commit.
             self.watch.after()
             self.client.complete(tag or "")
-        return len(statements)
 
     @property
     def time_limit_seconds(self) -> float:

@@ -3,14 +3,18 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
 from server.base.settings import MIB
+from server.formats.writer import ResultFormat, Sink, Writer
+from server.formats.writers import writer_for
 from server.ipc.replies import Fetched, ValueRows
 from server.ipc.requests import ArrowRows, Fetch, Output, Rows, Values
 from server.ipc.values import EngineConfig, SessionInfo
@@ -19,7 +23,24 @@ from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import RowEncoder, formats_for
 from server.pgtypes.rows import batch_from_rows, rows_from_batch
 
-Chunk = bytes | memoryview | ValueRows
+
+@dataclass(frozen=True)
+class _BatchWriter:
+    """Sends one chunk for each batch."""
+
+    send: Callable[[Any], object]
+    encode: Callable[[pa.RecordBatch], bytes | memoryview | ValueRows]
+    trailer: Callable[[], bytes] = bytes
+    """It is made last, because it carries the signature of a binary COPY that has sent no row."""
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self.send(self.encode(batch))
+
+    def finish(self) -> None:
+        self.send(self.trailer())
+
+    def close(self) -> None:
+        pass
 
 
 class Cursor:
@@ -38,23 +59,23 @@ class Cursor:
     def batches_of(columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> Iterator[pa.RecordBatch]:
         return iter([batch_from_rows([column.type for column in columns], rows)])
 
-    def fetch(self, request: Fetch, session: SessionInfo, send: Callable[[Chunk], None]) -> Fetched:
-        encode, header, trailer = self._encoder(request.output, session.style)
+    def fetch(self, request: Fetch, session: SessionInfo, sink: Sink) -> Fetched:
         self.fetched_count = 0
-        send(header)
-        while not request.max_rows or self.fetched_count < request.max_rows:
-            batch = self._rest if self._rest is not None else next(self._batches, None)
-            if batch is None:
-                self.close()
-                send(trailer())
-                return Fetched(self.fetched_count, is_exhausted=True)
-            if self.fetched_count:
-                self.confirm(session)
-            wanted = request.max_rows - self.fetched_count if request.max_rows else batch.num_rows
-            self._count_against_limit(min(wanted, batch.num_rows), request.output, session)
-            self._rest = batch.slice(wanted) if wanted < batch.num_rows else None
-            send(encode(batch if self._rest is None else batch.slice(0, wanted)))
-            self.fetched_count += min(wanted, batch.num_rows)
+        with closing(self._writer(request.output, session.style, sink)) as writer:
+            while not request.max_rows or self.fetched_count < request.max_rows:
+                batch = self._rest if self._rest is not None else next(self._batches, None)
+                if batch is None:
+                    self.close()
+                    writer.finish()
+                    return Fetched(self.fetched_count, is_exhausted=True)
+                if self.fetched_count:
+                    self.confirm(session)
+                wanted = request.max_rows - self.fetched_count if request.max_rows else batch.num_rows
+                self._count_against_limit(min(wanted, batch.num_rows), request.output, session)
+                self._rest = batch.slice(wanted) if wanted < batch.num_rows else None
+                writer.write(batch if self._rest is None else batch.slice(0, wanted))
+                self.fetched_count += min(wanted, batch.num_rows)
+            writer.finish()
         return Fetched(self.fetched_count, is_exhausted=False)
 
     def spool(self, config: EngineConfig, raises: bool = False) -> None:
@@ -95,22 +116,19 @@ class Cursor:
             message = f"the result has more than {session.max_rows:.0f} rows, which is your limit"
             raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Add a LIMIT, or ask an admin.")
 
-    def _encoder(
-        self, output: Output, style: Style
-    ) -> tuple[Callable[[pa.RecordBatch], Chunk], bytes, Callable[[], bytes]]:
-        """Returns the encoder, the header and a function for the trailer.
-
-        The trailer is made last, because it carries the signature of a binary COPY that has sent no row.
-        """
+    def _writer(self, output: Output, style: Style, sink: Sink) -> Writer | _BatchWriter:
         types = [column.type for column in self.columns]
+        if isinstance(output, ResultFormat):
+            return writer_for(self.columns, output, style, sink)
         if isinstance(output, Rows):
-            return RowEncoder(types, formats_for(output.binary, len(types)), style).encode, b"", bytes
+            return _BatchWriter(sink.send, RowEncoder(types, formats_for(output.binary, len(types)), style).encode)
         if isinstance(output, Values):
-            return lambda batch: ValueRows(rows_from_batch(types, batch, output.as_text, style)), b"", bytes
+            return _BatchWriter(sink.send, lambda rows: ValueRows(rows_from_batch(types, rows, output.as_text, style)))
         if isinstance(output, CopyFormat):
             encoder = CopyEncoder([column.name for column in self.columns], types, output, style)
-            return encoder.encode, encoder.header(), encoder.trailer
-        return partial(_serialize_checked, output) if isinstance(output, ArrowRows) else lambda _: b"", b"", bytes
+            sink.send(encoder.header())
+            return _BatchWriter(sink.send, encoder.encode, encoder.trailer)
+        return _BatchWriter(sink.send, partial(_serialize_checked, output) if output else lambda _: b"")
 
 
 def _serialize_checked(output: ArrowRows, batch: pa.RecordBatch) -> memoryview:

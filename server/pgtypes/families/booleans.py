@@ -22,6 +22,9 @@ class BooleanCodec(Codec):
     def text_column(self, array: pa.Array) -> pa.Array:
         return with_nulls(chosen([b"f", b"t"], _truths(array)), array)
 
+    def json_column(self, array: pa.Array) -> pa.Array:
+        return with_nulls(chosen([b"false", b"true"], _truths(array)), array)
+
     def binary_column(self, array: pa.Array) -> pa.Array:
         return with_nulls(chosen([b"\x00", b"\x01"], _truths(array)), array)
 

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from catalog.errors import SqlState, StatementError
 from policy.postgres.time_input import time_text
@@ -78,6 +79,12 @@ class TimestampCodec(Codec):
 
     def json(self, value: int) -> bytes:
         return b'"%b"' % self._print(value, b"T", offset_with_minutes=True)
+
+    def json_column(self, array: pa.Array) -> pa.Array:
+        cells = pc.replace_substring(self.text_column(array), " ", "T", max_replacements=1)
+        if self._zone is not None:
+            cells = pc.replace_substring_regex(cells, r"([-+]\d\d)( BC)?$", r"\1:00\2")
+        return buffers.joined(b'"', cells, b'"')
 
     def _print(self, value: int, separator: bytes, offset_with_minutes: bool) -> bytes:
         if abs(value) >= INFINITE_TIMESTAMP:

@@ -19,6 +19,9 @@ class DocumentCodec(Codec):
     def json(self, value: Any) -> bytes:
         return self.text(value)
 
+    def json_column(self, array: pa.Array) -> pa.Array:
+        return self.text_column(array)
+
 
 class ListCodec(DocumentCodec):
     def __init__(self, item: Codec) -> None:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from server.pgtypes import arrow_buffers as buffers
 from server.pgtypes.arrow_buffers import Flags, Numbers
-from server.pgtypes.codec import Codec, Loader
+from server.pgtypes.codec import Codec, Loader, json_strings
 
 _NUMBER = re.compile(r"\s*[+-]?(?:(\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE)
 
@@ -60,6 +60,10 @@ class FloatCodec(Codec):
 
     def json(self, value: float) -> bytes:
         return self.text(value) if math.isfinite(value) else b'"%b"' % self.text(value)
+
+    def json_column(self, array: pa.Array) -> pa.Array:
+        cells = self.text_column(array)
+        return buffers.patched(cells, ~np.isfinite(buffers.numbers(array, self._dtype)), cells, json_strings)
 
     def text_column(self, array: pa.Array) -> pa.Array:
         size = np.abs(buffers.numbers(array, self._dtype))

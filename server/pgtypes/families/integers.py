@@ -26,6 +26,9 @@ class IntegerCodec(Codec):
     def text_column(self, array: pa.Array) -> pa.Array:
         return printed(array)
 
+    def json_column(self, array: pa.Array) -> pa.Array:
+        return self.text_column(array)
+
     def binary_column(self, array: pa.Array) -> pa.Array:
         kind = "i" if pa.types.is_signed_integer(array.type) else "u"
         values = numbers(array, f"{kind}{array.type.byte_width}")

@@ -52,6 +52,9 @@ class DecimalCodec(Codec):
     def json(self, value: int) -> bytes:
         return self.text(value)
 
+    def json_column(self, array: pa.Array) -> pa.Array:
+        return self.text_column(array)
+
     def binary(self, value: int) -> bytes:
         rest = abs(value) * 10**self._padding
         groups: list[int] = []

@@ -14,6 +14,7 @@ PUBLIC |= {("GET", "/api/v1/sso"), *(("POST", f"/api/v1/sso/{step}") for step in
 ROUTES = [
     ("GET /session", None, "200 200 200 200"),
     ("GET /session/identities", None, "200 200 200 200"),
+    ("POST /query", SOURCE | {"sql": "SELECT count(*) FROM customers"}, "404 404 404 200"),
     ("GET /databases", None, "200 200 200 200"),
     ("DELETE /databases/acme_sales?cascade=true", None, "403 403 404 403"),
     ("PUT /databases/acme_sales?replace=true", b"no database", "403 403 400 403"),
@@ -78,6 +79,7 @@ ROUTES = [
 ]
 # A caller who only reads shares gets these statuses, and is refused by every other route. It has no database.
 READING = {"GET /session": 200, "GET /shares": 200, "DELETE /session": 204}
+READING |= {"POST /query": 404}
 READING |= {f"POST /explorer/{part}": 404 for part in ("schemas", "columns", "rows")}
 SHARE = """CREATE SHARE eu (UPDATE MANUAL, INCLUDE_PATTERN '')
     WITH SECURE VIEW REPLACES customers AS (SELECT id FROM customers WHERE region = 'EU')"""

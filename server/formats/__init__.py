@@ -1,0 +1,1 @@
+"""Writes results as files: JSON, CSV, Arrow, Parquet and xlsx."""

@@ -1,0 +1,132 @@
+"""POST /query: what it runs, and its JSON."""
+
+import json
+from decimal import Decimal
+
+import pytest
+
+SHARE = """CREATE SHARE eu (INCLUDE_PATTERN '') WITH SECURE VIEW REPLACES customers AS
+    (SELECT id, current_user AS who FROM customers WHERE region = 'EU'); GRANT READ ON SHARE eu TO maria"""
+
+
+def ask(client, sql, *params, **body):
+    return client.post("/query", json={"sql": sql, "params": params} | body)
+
+
+def rows(client, sql, *params, **body):
+    reply = ask(client, sql, *params, **body)
+    assert reply.status_code == 200, reply.text
+    return json.loads(reply.text, parse_float=Decimal)["rows"]
+
+
+def refusal(client, sql, *params, **body):
+    reply = ask(client, sql, *params, **body)
+    return reply.status_code, reply.json()["sqlstate"]
+
+
+def test_json_is_one_document_with_a_row_on_each_line(api):
+    maria = api("maria")
+    for count in (0, 2, 40_000):
+        reply = ask(maria, f"SELECT range AS n, 'a' || chr(10) AS n FROM range({count})")
+        first, *middle, last = reply.text.splitlines()
+        columns = [{"name": "n", "type": "BIGINT"}, {"name": "n", "type": "VARCHAR"}]
+        expected = [[n, "a\n"] for n in range(count)]
+        assert reply.json() == {"columns": columns, "rows": expected, "tag": f"SELECT {count}"}
+        assert json.loads(first + "]}") == {"columns": columns, "rows": []}
+        assert [json.loads(line.strip(",")) for line in middle] == expected
+        assert last.startswith("]")
+
+
+def test_values_are_exact(api):
+    values = {
+        "170141183460469231731687303715884105727::HUGEINT": 2**127 - 1,
+        "12345678901234567890.123456789012345670": Decimal("12345678901234567890.12345678901234567"),
+        "0.1::DOUBLE + 0.2::DOUBLE": Decimal("0.30000000000000004"),
+        "['nan', '-inf']::DOUBLE[]": ["NaN", "-Infinity"],
+        "'inf'::DOUBLE": "Infinity",
+        "{'a': [{'b': 9007199254740993}], 'c': NULL}": {"a": [{"b": 2**53 + 1}], "c": None},
+        "MAP {1: true}": {"1": True},
+        "('{\"a\":' || chr(10) || '1}')::JSON": {"a": 1},
+        "'[NaN]'::JSON": "[NaN]",
+        "'\"\\' || chr(0) || 'é'": '"\\\0é',
+        "'\\xFF'::BLOB": "\\xff",
+        "TIMESTAMPTZ '2024-07-01 12:00:00.5Z'": "2024-07-01T14:00:00.5+02:00",
+        "NULL": None,
+    }
+    assert rows(api("maria"), f"SELECT {', '.join(values)}", time_zone="Europe/Paris") == [list(values.values())]
+
+
+def test_as_text_gives_what_psql_prints(api):
+    sql = "SELECT true, 1.50, [1, NULL], {'a': 1}, TIMESTAMP '2024-01-02 03:04:05', NULL"
+    assert rows(api("maria"), sql, as_text=True) == [["t", "1.50", "{1,NULL}", '{"a":1}', "2024-01-02 03:04:05", None]]
+
+
+def test_parameters_of_each_json_type_come_back_as_they_were_sent(api):
+    plain = 'null, true, -5, 9007199254740993, 123456789012345678901234567890, 0.12345678901234567890123, 1e300, "\'é"'
+    nested = (
+        '[1, null, 2.5], ["a\\"\\\\", "null", null], [true], [[1], []], [1, "a"], {"a": [0.12345678901234567890123]}'
+    )
+    sql = "SELECT " + ", ".join(f"${n}" for n in range(1, 15))
+    body = f'{{"sql": "{sql}", "params": [{plain}, {nested}]}}'
+    reply = api("maria").post("/query", content=body, headers={"Content-Type": "application/json"})
+    assert json.loads(reply.text, parse_float=Decimal)["rows"] == [json.loads(body, parse_float=Decimal)["params"]]
+
+
+def test_parameter_takes_the_type_of_its_place(api):
+    maria, sql = api("maria"), "SELECT DATE '2024-01-02' > $1, 2 = ANY($2), 2 = ANY($3), $4::STRUCT(a INT) LIMIT $5"
+    assert rows(maria, sql, "2024-01-01", [1, 2], [], {"a": 1}, 1) == [[True, True, False, {"a": 1}]]
+    assert refusal(maria, "SELECT $1") == refusal(maria, "SELECT 1", 1) == (400, "42P02")
+
+
+def test_error_has_its_position_in_the_whole_text(api):
+    sql = "SELECT 'é😀'; SELECT nope"
+    problem = ask(api("maria"), sql).json()
+    assert (problem["sqlstate"], problem["position"]) == ("42703", sql.index("nope") + 1)
+
+
+def test_script_runs_in_one_session_and_gives_its_last_result(owner, api):
+    url, maria = owner.value(SHARE), api("maria")
+    script = f"SELECT 1; LIST SHARES; ATTACH '{url}' AS s; CREATE TEMP TABLE t AS SELECT $1 AS id; "
+    assert rows(maria, script + "SELECT id, $2 FROM s.customers JOIN t USING (id)", 2, "x") == [[2, "x"]]
+    assert refusal(maria, "FROM t") == (400, "42P01")
+    assert ask(maria, "-- nothing").json() == {"columns": [], "rows": []}
+    assert rows(maria, "DECLARE c CURSOR WITH HOLD FOR FROM range(5); FETCH 2 FROM c") == [[0], [1]]
+
+
+def test_script_commits_whole_or_not_at_all(owner, api):
+    olivia, there = api("olivia"), {"database": "acme_sales"}
+    reply = ask(olivia, "CREATE TABLE t (n INT); INSERT INTO t VALUES (1), ($1)", 2, **there)
+    assert reply.json() == {"columns": [], "rows": [], "tag": "INSERT 0 2"}
+    assert refusal(olivia, "DELETE FROM t; SELECT nope", **there) == (400, "42703")
+    assert refusal(olivia, "BEGIN; DELETE FROM t", **there) == (400, "25001")
+    assert rows(olivia, "UPDATE t SET n = 3 WHERE n = 2 RETURNING n", **there) == [[3]]
+    assert owner.rows("FROM t ORDER BY n") == [(1,), (3,)]
+
+
+def test_servers_own_statements_give_their_rows_and_notices(owner, api):
+    olivia = api("olivia")
+    [[url]] = rows(olivia, "CREATE SHARE plain FROM acme_sales")
+    assert url in rows(olivia, "LIST SHARES")[0]
+    assert "nothing" in ask(olivia, "DROP SHARE IF EXISTS nothing").json()["notices"][0]
+    for sql in ("COPY customers TO STDOUT", "COPY customers FROM STDIN"):
+        assert refusal(olivia, sql, database="acme_sales") == (400, "0A000")
+
+
+def test_database_is_named_as_a_connection_names_it(owner, api):
+    url, maria = owner.value(SHARE), api("maria")
+    for name in ("eu", "olivia.eu", url):
+        assert rows(maria, "FROM customers ORDER BY id", database=name) == [[1, "maria"], [2, "maria"]]
+    assert refusal(maria, "SELECT 1", database="acme_sales") == refusal(api("gus"), "SELECT 1", database=url)
+
+
+def test_only_the_owner_reads_a_share_as_someone_else(owner, api):
+    owner.execute(SHARE)
+    as_finn, sql = {"read_as": {"kind": "user", "name": "finn"}}, "SELECT DISTINCT who FROM eu.customers"
+    assert rows(api("olivia"), sql, database="eu", **as_finn) == [["finn"]]
+    assert refusal(api("maria"), sql, database="eu", **as_finn) == (403, "42501")
+    assert refusal(api("olivia"), sql, database="acme_sales", **as_finn) == (400, "42809")
+
+
+@pytest.mark.parametrize(("accept", "status"), [("", 200), ("text/html, */*;q=0.1", 200), ("text/html", 406)])
+def test_accept_is_heeded(api, accept, status):
+    assert api("maria").post("/query", json={"sql": "SELECT 1"}, headers={"Accept": accept}).status_code == status
