@@ -16,6 +16,7 @@ from catalog.accounts.limits import Limits
 from catalog.accounts.links import Links
 from catalog.accounts.retired_names import RetiredNames
 from catalog.accounts.roles import Roles
+from catalog.accounts.saved_queries import SavedQueries
 from catalog.accounts.tokens import Tokens
 from catalog.accounts.users import Users
 from catalog.errors import SetupError, SqlState, StatementError
@@ -82,6 +83,7 @@ class Catalog:
         self.identity_grants = IdentityGrants(connection)
         self.tokens = Tokens(connection, token_room)
         self.links = Links(connection)
+        self.saved_queries = SavedQueries(connection)
         self.databases = Databases(connection)
         self.mirrors = Mirrors(connection)
         self.secrets = Secrets(connection)

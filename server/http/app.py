@@ -22,6 +22,7 @@ from server.http.routes import (
     identity_grants,
     previews,
     query,
+    saved_queries,
     secrets,
     session,
     shares,
@@ -75,7 +76,7 @@ def build_api(app: HttpApp) -> FastAPI:
     api.include_router(session.login_router)
     api.include_router(sso.router)
     on_data = (databases, uploads, sources, secrets, shares, editing, previews, exposure, history)
-    for routes in (session, query, *on_data, tokens, accounts, identity_grants):
+    for routes in (session, query, *on_data, saved_queries, tokens, accounts, identity_grants):
         api.include_router(routes.router)
     for path in ("/", sso.CALLBACK_PATH):
         api.add_api_route(path, lambda: FileResponse(_STATIC / "index.html"), include_in_schema=False)
