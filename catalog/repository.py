@@ -4,6 +4,7 @@ SQLAlchemy takes several times as long to build a query as to run it. So those o
 """
 
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from sqlalchemy import Connection, CursorResult, Executable, Table, bindparam, select
@@ -16,6 +17,10 @@ class Repository:
     def _rows(self, table: Table, **values: str) -> CursorResult[Any]:
         """Returns the rows that have these values in these columns."""
         return self._connection.execute(_lookup(table, *values), values)
+
+    def _upsert(self, table: Table) -> Any:
+        """Returns an INSERT that takes ON CONFLICT, which SQLite and PostgreSQL write alike."""
+        return import_module(f"sqlalchemy.dialects.{self._connection.dialect.name}").insert(table)
 
 
 @cache

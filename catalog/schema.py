@@ -279,39 +279,83 @@ role_grants = Table(
     Column("granted_at", Instant, nullable=False),
 )
 
+# Both histories belong to whoever owns a share now, or owned it last. A row here outlives the share and its owner.
+history_shares = Table(
+    "history_shares",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("owner_id", Text, nullable=False, index=True),
+    Column("owner_name", Text),
+)
+
+# `catalog/sharing/accesses.py` explains the next four tables.
 access_history = Table(
     "access_history",
     metadata,
+    Column("share_id", Text, primary_key=True),
+    Column("ts", Instant, primary_key=True),
     Column("id", Text, primary_key=True),
-    Column("ts", Instant, nullable=False),
-    *(Column(name, Text, nullable=False) for name in ("owner_id", "share_id", "share_name", "user_name", "query_text")),
-    Column("relations", JSON, nullable=False),
+    *(Column(name, LargeBinary, nullable=False) for name in ("footprint", "user_term")),
+    Column("outcome", Text, nullable=False),
+    Column("is_catalog_query", Boolean, nullable=False),
+    Column("user_name", Text, nullable=False),
     Column("row_count", BigInteger, nullable=False),
     Column("duration_ms", Double, nullable=False),
-    Column("outcome", Text, nullable=False),
     Column("sqlstate", Text),
     Column("client_address", Text, nullable=False),
     Column("policy_version", Integer, nullable=False),
-    Column("preview_as", Text),
-    Column("login_name", Text),
-    Column("roles", JSON),
-    Column("attributes", JSON),
-    Column("clear_columns", JSON),
-    Column("masked_columns", JSON),
-    Column("is_catalog_query", Boolean, nullable=False, server_default=false()),
-    Index(None, "owner_id", "ts"),
+    *(Column(name, Text) for name in ("preview_as", "login_name")),
+    *(Column(name, JSON) for name in ("roles", "attributes")),
+    Column("query_text", Text, nullable=False),
+    Index(None, "user_term", "ts"),
+    Index(None, "footprint", "ts"),
+    Index(None, "user_term", "footprint", "ts"),
+)
+
+access_footprints = Table(
+    "access_footprints",
+    metadata,
+    Column("footprint", LargeBinary, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("share_id", "outcome")),
+    Column("is_catalog_query", Boolean, nullable=False),
+    Column("used_until", Instant, nullable=False, index=True),
+    Column("relations", JSON, nullable=False),
+    *(Column(name, JSON) for name in ("clear_columns", "masked_columns")),
+    Index(None, "share_id", "outcome", "is_catalog_query"),
+)
+
+access_terms = Table(
+    "access_terms",
+    metadata,
+    Column("footprint", LargeBinary, ForeignKey("access_footprints.footprint", ondelete="CASCADE"), primary_key=True),
+    Column("term", LargeBinary, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("share_id", "kind")),
+    Column("name", JSON, nullable=False),  # Unlike PostgreSQL's text, JSON holds any name that DuckDB allows.
+    Column("used_until", Instant, index=True),  # Only a user's term has one. The others last as their footprint does.
+    Index(None, "share_id", "term", "footprint"),
+)
+
+access_counts = Table(
+    "access_counts",
+    metadata,
+    Column("share_id", Text, primary_key=True),
+    Column("start", Instant, primary_key=True),
+    Column("outcome", Text, primary_key=True),
+    Column("is_catalog_query", Boolean, primary_key=True),
+    Column("statements", BigInteger, nullable=False),
 )
 
 policy_history = Table(
     "policy_history",
     metadata,
     Column("ts", Instant, nullable=False),
-    *(Column(name, Text) for name in ("owner_id", "share_id", "share_name", "user_name")),
+    *(Column(name, Text) for name in ("share_id", "share_name", "user_name")),
     Column("action", Text, nullable=False),
     Column("detail", Text, nullable=False),
     Column("policy_version", Integer),
     Column("login_name", Text),
-    Index(None, "owner_id", "ts"),
+    Index(None, "share_id", "ts"),
 )
 
 catalog_state = Table(

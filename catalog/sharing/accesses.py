@@ -1,17 +1,42 @@
-"""The access history. A row belongs to whoever owns its share now, or owned it last.
+"""Writes and prunes the access history. A row outlives its share and its user, so it keeps the user's name.
 
-A row outlives its share and its user, so it keeps their names.
+A statement costs one row of `access_history`, however many columns it reads. What else a search needs is shared:
+
+- A **footprint** is the tables and the columns that a statement read, with its share, its outcome and whether it is a
+  catalog query. It is stored once, under its digest, for all the statements that have it.
+- A **term** is the digest of a name that one can search for. `access_terms` lists those of each footprint: its tables,
+  its columns, and the users who left it.
+- `access_counts` has the number of statements in each quarter of an hour.
+
+`used_until` is no earlier than the newest row that needs a footprint or a term, which is pruned once that has passed.
 """
 
-from collections.abc import Mapping, Sequence
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import ColumnElement, Table, delete, insert, select, tuple_, update
 
+from catalog.names import name_key
 from catalog.records import new_id
 from catalog.repository import Repository
-from catalog.schema import access_history
+from catalog.schema import access_counts, access_footprints, access_history, access_terms
+from catalog.sharing.history_shares import HistoryShares
+
+TermKind = Literal["user", "table", "clear", "masked"]
+Values = dict[str, Any]
+
+# The hours and the days of every time zone begin on a quarter of an hour.
+QUARTER = timedelta(minutes=15)
+# This is well within any database's limit on parameters.
+_MAX_LISTED = 500
+_COUNTED = (access_history.c.share_id, access_history.c.ts, access_history.c.outcome, access_history.c.is_catalog_query)
+_STORED = tuple(column.name for column in access_history.c if column.name not in ("footprint", "user_term"))
 
 
 @dataclass(kw_only=True)
@@ -42,23 +67,131 @@ class Access:
     is_catalog_query: bool = False
 
 
+class _Footprint(NamedTuple):
+    share_id: str
+    outcome: str
+    is_catalog_query: bool
+    relations: tuple[str, ...]
+    clear_columns: tuple[str, ...]
+    masked_columns: tuple[str, ...]
+
+    def names(self) -> Iterator[tuple[TermKind, str]]:
+        yield from (("table", name) for name in self.relations)
+        yield from (("clear", name) for name in self.clear_columns)
+        yield from (("masked", name) for name in self.masked_columns)
+
+
+def term_of(share_id: str, kind: TermKind, name: str) -> bytes:
+    return _digest((share_id, kind, name_key(name)))
+
+
+def quarter_of(moment: datetime) -> datetime:
+    return datetime.fromtimestamp(moment.timestamp() // QUARTER.seconds * QUARTER.seconds, UTC)
+
+
 class Accesses(Repository):
+    """Each table is written in the order of its key, so that two nodes that write at once do not deadlock."""
+
     def record(self, accesses: Sequence[Access]) -> None:
-        """Adds rows to the access history, replacing any earlier row with the same id."""
-        for start in range(0, len(accesses), 500):  # This is well within any database's limit on parameters.
-            rows = [dict(vars(access)) for access in accesses[start : start + 500]]
-            self._connection.execute(delete(access_history).where(access_history.c.id.in_([r["id"] for r in rows])))
-            self._connection.execute(insert(access_history), rows)
+        """Adds rows to the access history, replacing any earlier row with the same share, time and id."""
+        if not accesses:
+            return
+        rows, footprints = list[Values](), dict[_Footprint, bytes]()
+        user_term = cache(term_of)
+        for access in accesses:
+            row = {name: getattr(access, name) for name in _STORED}  # A session may change the access meanwhile.
+            lists = (tuple(access.relations), tuple(access.clear_columns), tuple(access.masked_columns))
+            footprint = _Footprint(access.share_id, row["outcome"], row["is_catalog_query"], *lists)
+            row["footprint"] = footprints.get(footprint) or footprints.setdefault(footprint, _digest(footprint))
+            row["user_term"] = user_term(access.share_id, "user", access.user_name)
+            rows.append(row)
+        HistoryShares(self._connection).add((each.share_id, each.share_name, each.owner_id) for each in accesses)
+        used_until = quarter_of(max(access.ts for access in accesses)) + QUARTER
+        self._add_footprints({key: footprint for footprint, key in footprints.items()}, used_until)
+        self._add_users(rows, used_until)
+        replaced = self._add_rows(rows)
+        self._count([[row[column.name] for column in _COUNTED] for row in rows], replaced)
 
-    def set_owner(self, share_id: str, owner_id: str) -> None:
-        of_share = access_history.c.share_id == share_id
-        self._connection.execute(update(access_history).where(of_share).values(owner_id=owner_id))
-
-    def newest(self, owner_id: str, columns: Sequence[str], limit: int) -> list[tuple[object, ...]]:
-        """Returns the newest `limit` rows, in order from oldest to newest."""
+    def prune(self, share_id: str, before: datetime, limit: int) -> bool:
+        """Removes about `limit` of a share's oldest rows. Returns whether more may be left to remove."""
         rows = access_history.c
-        query = select(*(rows[name] for name in columns)).where(rows.owner_id == owner_id)
-        return [tuple(row) for row in self._connection.execute(query.order_by(rows.ts.desc()).limit(limit))][::-1]
+        old = (rows.share_id == share_id, rows.ts < before)
+        last = self._connection.scalar(select(rows.ts).where(*old).order_by(rows.ts).offset(limit).limit(1))
+        removal = delete(access_history).where(*((rows.share_id == share_id, rows.ts <= last) if last else old))
+        if removed := self._connection.execute(removal.returning(*_COUNTED)).all():
+            self._count((), removed)
+            counts = access_counts.c
+            emptied = (counts.share_id == share_id, counts.start <= (last or before), counts.statements == 0)
+            self._connection.execute(delete(access_counts).where(*emptied))
+        return last is not None
 
-    def delete_before(self, moment: datetime) -> None:
-        self._connection.execute(delete(access_history).where(access_history.c.ts < moment))
+    def prune_names(self, before: datetime, limit: int) -> bool:
+        """Removes up to `limit` users' terms, or footprints, that no later row needs. Returns whether it found any."""
+        return any(self._remove_unused(table, before, limit) for table in (access_terms, access_footprints))
+
+    def _remove_unused(self, table: Table, before: datetime, limit: int) -> bool:
+        unused = select(*table.primary_key).where(table.c.used_until <= before).limit(limit)
+        found = tuple_(*table.primary_key).in_(unused.with_for_update(skip_locked=True))
+        return self._connection.execute(delete(table).where(found)).rowcount > 0
+
+    def _add_footprints(self, footprints: dict[bytes, _Footprint], used_until: datetime) -> None:
+        stored, keys, new = access_footprints.c, sorted(footprints), list[bytes]()
+        for start in range(0, len(keys), _MAX_LISTED):
+            some = keys[start : start + _MAX_LISTED]
+            among: ColumnElement[bool] = stored.footprint.in_(some)
+            prolong = update(access_footprints).where(among, stored.used_until < used_until)
+            self._connection.execute(prolong.values(used_until=used_until))
+            new += sorted(set(some).difference(self._connection.scalars(select(stored.footprint).where(among))))
+        term = cache(term_of)
+        rows = [footprints[key]._asdict() | {"footprint": key, "used_until": used_until} for key in new]
+        names = [
+            {"footprint": key, "term": term(share_id, kind, name), "share_id": share_id, "kind": kind, "name": name}
+            for key in new
+            for share_id in [footprints[key].share_id]
+            for kind, name in footprints[key].names()
+        ]
+        for table, values in ((access_footprints, rows), (access_terms, names)):
+            if values:
+                self._connection.execute(self._upsert(table).on_conflict_do_nothing(), values)
+
+    def _add_users(self, rows: Sequence[Values], used_until: datetime) -> None:
+        pairs = {(row["footprint"], row["user_term"]): row for row in rows}
+        values = [
+            {"footprint": footprint, "term": term, "share_id": row["share_id"], "name": row["user_name"]}
+            for (footprint, term), row in sorted(pairs.items())
+        ]
+        adding = self._upsert(access_terms).values(kind="user", used_until=used_until)
+        later = adding.excluded.used_until
+        adding = adding.on_conflict_do_update(
+            index_elements=access_terms.primary_key, set_={"used_until": later}, where=access_terms.c.used_until < later
+        )
+        self._connection.execute(adding, values)
+
+    def _add_rows(self, rows: Sequence[Values]) -> list[Sequence[Any]]:
+        """Returns what was counted of the rows that it replaced. Those are few: cursors that are still being read."""
+        adding = self._upsert(access_history).on_conflict_do_nothing().returning(access_history.c.id)
+        added, replaced = set(self._connection.scalars(adding, rows)), list[Sequence[Any]]()
+        for row in rows:
+            if row["id"] not in added:
+                same = (column == row[column.name] for column in access_history.primary_key)
+                replaced += self._connection.execute(delete(access_history).where(*same).returning(*_COUNTED))
+                self._connection.execute(insert(access_history), row)
+        return replaced
+
+    def _count(self, added: Iterable[Sequence[Any]], removed: Iterable[Sequence[Any]]) -> None:
+        changes, subtracted = (
+            Counter((share_id, quarter_of(ts), *rest) for share_id, ts, *rest in rows) for rows in (added, removed)
+        )
+        changes.subtract(subtracted)
+        names = access_counts.c.keys()
+        adding = self._upsert(access_counts)
+        total = access_counts.c.statements + adding.excluded.statements
+        self._connection.execute(
+            adding.on_conflict_do_update(index_elements=access_counts.primary_key, set_={"statements": total}),
+            [dict(zip(names, (*key, change), strict=True)) for key, change in sorted(changes.items())],
+        )
+
+
+def _digest(value: Sequence[object]) -> bytes:
+    """It is long enough that no reader can find two footprints with one digest, and hide one behind the other."""
+    return hashlib.sha256(json.dumps(value).encode()).digest()[:16]

@@ -20,10 +20,12 @@ from catalog.accounts.saved_queries import SavedQueries
 from catalog.accounts.tokens import Tokens
 from catalog.accounts.users import Users
 from catalog.errors import SetupError, SqlState, StatementError
+from catalog.sharing.access_search import AccessSearch
 from catalog.sharing.accesses import Accesses
 from catalog.sharing.databases import Databases
 from catalog.sharing.grants import Grants
 from catalog.sharing.history import History
+from catalog.sharing.history_shares import HistoryShares
 from catalog.sharing.mirrors import Mirrors
 from catalog.sharing.publications import Publications
 from catalog.sharing.secrets import Secrets
@@ -90,7 +92,9 @@ class Catalog:
         self.shares = Shares(connection)
         self.grants = Grants(connection)
         self.accesses = Accesses(connection)
+        self.access_search = AccessSearch(connection)
         self.history = History(connection)
+        self.history_shares = HistoryShares(connection)
         self.retired_names = RetiredNames(connection)
         self.publications = Publications(connection)
         self.state = State(connection)

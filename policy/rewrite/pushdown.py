@@ -25,6 +25,7 @@ _OPERATORS: Mapping[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.L
 _DATES = {
     exp.DataType.Type.DATE: ("DATE", r"DATE|TIMESTAMP( WITH TIME ZONE)?"),
     exp.DataType.Type.TIMESTAMPNTZ: ("TIMESTAMP", r"TIMESTAMP( WITH TIME ZONE)?"),
+    exp.DataType.Type.TIMESTAMPTZ: ("TIMESTAMPTZ", r"TIMESTAMP WITH TIME ZONE"),
 }
 _JOIN_KINDS = ("", "INNER", "OUTER", "CROSS")
 _PLAIN_VALUE = r"'(?:[^']++|'')*+'|[0-9]+(?:\.[0-9]+)?"
@@ -73,6 +74,15 @@ class Demand:
         """Returns a condition that is right in any zone and never fails. The statement reports a bad constant."""
         tests = self._tests([column for column in columns if "ZONE" not in column.type], sql)
         return " AND ".join(f"CASE WHEN TRY({values}) IS NULL THEN true ELSE {test} END" for test, values in tests)
+
+    def comparisons(self, columns: Sequence[Column], sql: str) -> Iterator[tuple[str, str, str]]:
+        """Yields each test as a column's name, an operator, and SQL for the constant or for the items after IN."""
+        by_name = {fold(column.name): column for column in columns}
+        for condition in self.conditions:
+            column, values = by_name.get(condition.column), sql[slice(*condition.values)]
+            if column and condition.never_fails_on(column, values):
+                operator, constants = condition.template.split(" ", 1)
+                yield column.name, operator, constants.strip("()").format(values)
 
     def _tests(self, columns: Sequence[Column], sql: str) -> Iterator[tuple[str, str]]:
         """Yields each test, with an expression that converts its constants to the column's type."""

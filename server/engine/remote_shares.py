@@ -1,4 +1,4 @@
-"""Brings a share's tables and macros into the user's own engine, for one statement that mixes them with other data.
+"""Brings a share's tables and macros, and the histories, into the user's own engine for one statement.
 
 The front reads each table with an ordinary SELECT in the share's engine, so nothing hidden ever arrives here.
 """
@@ -21,10 +21,13 @@ from policy.sql.search_path import SearchPath
 from server.engine.duck.connection import TEMP, Connection, only_columns
 from server.engine.duck.copied_tables import create_copy, create_table, rows_name
 from server.engine.duck.cursor import deserialize
+from server.engine.history_request import history_request
 from server.engine.statement_context import StatementContext
 from server.ipc.callbacks import NeedRows
+from server.ipc.listings import HISTORIES
 from server.ipc.replies import Opened
 from server.ipc.values import Mount, TemporaryObject
+from server.pgtypes.rows import batch_from_rows
 
 
 @dataclass
@@ -37,7 +40,7 @@ class RemoteShares:
     columns_only: bool
 
     def __post_init__(self) -> None:
-        self._made: dict[tuple[Mount, object], str | None] = {}
+        self._made: dict[tuple[Mount | None, object], str | None] = {}
         self.columns_only &= not self.references.pivots  # A PIVOT's columns are in the rows.
         # A macro may read other tables, and columns that the statement does not name.
         builtins = functions.ALLOWED | functions.TABLE
@@ -51,6 +54,26 @@ class RemoteShares:
         """Returns the name of a temporary view with the relation's rows."""
         key = (mount, tuple(map(fold, path)))
         name = self._made[key] = self._made.get(key) or self._receive(mount, path, demand)
+        return name
+
+    def history(self, history: str, demand: Demand | None) -> str:
+        """Returns the name of a temporary view with a history's rows. The table under it can spill to disk."""
+        if made := self._made.get((None, history)):
+            return made
+        connection, name = self.connection(), _new_name()
+        request = history_request(history, None if self._may_call_macro else demand, self.references.sql, connection)
+        columns = [column for column in HISTORIES[history] if column.name in request.columns]
+        rows = quote_identifier(TEMP, DEFAULT_SCHEMA, rows_name(name))
+        self._drop_later("TABLE", rows_name(name))
+        self._drop_later("VIEW", name)
+        create_table(connection, rows_name(name), columns)
+        items = only_columns(HISTORIES[history], request.columns)
+        connection.run(f"CREATE TEMP VIEW {quote_identifier(name)} AS SELECT {items} FROM {rows}")
+        if not self.columns_only:
+            with closing(self.context.front.ask_in_parts(request)) as answer:
+                for batch in filter(lambda message: isinstance(message, list), answer):
+                    connection.insert(rows, batch_from_rows([column.type for column in columns], batch))
+        self._made[None, history] = name
         return name
 
     def temporary(self, table: TemporaryObject) -> str:

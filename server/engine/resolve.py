@@ -9,7 +9,7 @@ from policy.sql.quoting import fold
 from policy.statements.temporary import TEMPORARY_SCHEMA
 from server.engine.duck.connection import TEMP
 from server.engine.duck.copied_tables import rows_name
-from server.engine.pg_catalog.installer import find_function, find_relation
+from server.engine.pg_catalog.installer import find_function, find_relation, is_history
 from server.engine.pg_catalog.refused_functions import KEPT_FOR_BUILDERS, find_refusal
 from server.engine.remote_shares import RemoteShares
 from server.engine.routing import is_private, split_system_path, system_name
@@ -84,6 +84,10 @@ class Resolver:
         if system and system[0] is None and mount:  # A table of the user's comes before an unqualified system name.
             is_taken = context.search_path_in(mount).find(self._definitions(mount).relations_by_key, path)
             system = None if is_taken else system
+        if system and is_history(*system):
+            copy = self.remote.history(system[1], name.demand)
+            self.visible_names |= {rows_name(copy): path[-1], copy: path[-1]}
+            return Substitute((TEMP, DEFAULT_SCHEMA, copy), (context.current_database, str(system[0]), path[-1]))
         if system and (generated := find_relation(*system)):
             self._note_system(generated, path[-1], is_listing=True)
             visible = (context.current_database, system[0] or "pg_catalog", path[-1])

@@ -11,11 +11,14 @@ from catalog.records import Actor, now
 from catalog.sharing.accesses import Access
 from catalog.store.store import Store
 from server.base.bug_reports import log_bug
+from server.history.pruning import prune_in_steps
 
 log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 1
 _PRUNE_SECONDS = 3600
+# Between two steps of pruning, the changes that were waiting get their turn.
+_PRUNE_PAUSE_SECONDS = 0.02
 
 # While the catalog cannot be written, this many records wait in memory: a minute's worth at a server's top speed.
 _MAX_WAITING = 50_000
@@ -86,9 +89,10 @@ class Recorder:
             if time.monotonic() >= prune_at and not self._store.is_replica:  # The primary's setting decides.
                 prune_at = time.monotonic() + min(_PRUNE_SECONDS, self._retention.total_seconds())
                 try:
-                    with self._store.write(keeps_generation=True) as catalog:
-                        catalog.accesses.delete_before(now() - self._retention)
-                        catalog.history.delete_before(now() - self._retention)
+                    for _ in prune_in_steps(self._store, now() - self._retention):
+                        self.flush()
+                        if self._closing.wait(_PRUNE_PAUSE_SECONDS):
+                            return
                 except StatementError as error:
                     log.warning("old history could not be removed: %s", error.message)
                 except Exception as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from catalog.records import Policy
@@ -54,6 +55,21 @@ class NeedTemporary(Callback[tuple[bytes, ...]]):
 @dataclass(frozen=True)
 class NeedListing(Callback[Sequence[Any]]):
     name: str
+
+
+@dataclass(frozen=True)
+class NeedHistory(Callback[None]):
+    """Asks for a history's rows, which come as lists. They include all that pass these conditions, and perhaps more."""
+
+    name: str
+    columns: tuple[str, ...]
+    start: datetime | None = None
+    end: datetime | None = None
+    among: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The values that a column of names must have one of."""
+
+    def allows(self, column: str, value: str | None) -> bool:
+        return column not in self.among or value in self.among[column]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from policy.enforce.identity import Principal
 from policy.sql.quoting import quote_identifier
 from policy.sql.tokenizer import split_statements
 from server.history.recorder import Recorder
-from server.ipc.callbacks import ConfirmAccess, NeedListing, NeedPolicy, NeedRows, NeedTemporary
+from server.ipc.callbacks import ConfirmAccess, NeedHistory, NeedListing, NeedPolicy, NeedRows, NeedTemporary
 from server.ipc.replies import Fetched, StaleError
 from server.ipc.requests import ArrowRows, Fetch, Open, Query, ReadDefinitions
 from server.ipc.values import Activity
@@ -18,6 +18,7 @@ from server.query.access.mounts import Mounts
 from server.query.access.share_access import SnapshotHolds
 from server.query.access_log import AccessLog, LoggedStatement
 from server.query.engine_links import EngineLinks
+from server.query.histories import history_batches
 from server.query.listings import listing_rows
 from server.supervisor.engine_client import OnMessage
 
@@ -49,9 +50,12 @@ class Callbacks:
                 return psutil.Process().create_time()
             case NeedListing("prepared_statements" | "cursors" as name):
                 return self.portals(name)
+            case NeedHistory():
+                self.recorder.flush()
+                for batch in history_batches(self.store, mounts.principal, callback, self.links.timer.check):
+                    send(batch)
+                return None
             case NeedListing(name):
-                if name.endswith("_history"):
-                    self.recorder.flush()
                 with self.store.read() as catalog:
                     return listing_rows(catalog, mounts.principal, name)
             case ReadDefinitions(name):

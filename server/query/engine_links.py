@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import fold
+from server.ipc.callbacks import NeedHistory
 from server.ipc.replies import Opened, ShareUsed, StaleError
 from server.ipc.requests import ReadDefinitions, Request
 from server.ipc.values import Mount, SessionInfo
@@ -217,6 +218,12 @@ class EngineLinks:
                 passed_bytes += len(message)
             handler.on_message(message)
 
+        def answer(callback: object, send: OnMessage) -> object:
+            # A share's engine is its owner's, who may not see all the history that the session's user may.
+            if isinstance(callback, NeedHistory) and link.engine.config.owner_id != self.mounts.engine_owner_id:
+                raise RuntimeError("another owner's engine asked for a session's history")
+            return handler.answer(callback, send)
+
         if isinstance(request, ReadDefinitions):
             self.holds.note_read(session, request.mount_name)
-        return link.call(request, session, ReplyHandler(watch, handler.answer, handler.reason_to_stop))
+        return link.call(request, session, ReplyHandler(watch, answer, handler.reason_to_stop))

@@ -8,13 +8,9 @@ from catalog.store.store import Catalog
 from policy.enforce.access import is_listed, may_read
 from policy.enforce.identity import Principal
 from policy.sql.quoting import fold
-from server.ipc.listings import LISTINGS
 from server.query.access.accounts import visible_roles, visible_users
 
 Rows = Sequence[Sequence[object]]
-
-# A listing is copied whole into the engine for each query. This many rows take a few seconds.
-_MAX_HISTORY_ROWS = 250_000
 
 
 def listing_rows(catalog: Catalog, principal: Principal, name: str) -> Rows:
@@ -23,8 +19,6 @@ def listing_rows(catalog: Catalog, principal: Principal, name: str) -> Rows:
         "shared_with_me": _shared_with_me,
         "databases": _databases,
         "roles": _roles,
-        "access_history": _access_history,
-        "policy_history": _policy_history,
     }
     return listings[name](catalog, principal)
 
@@ -53,16 +47,6 @@ def _shared_with_me(catalog: Catalog, principal: Principal) -> Rows:
         (s.name, s.url, owners[s.owner_id], s.visibility, s.created_at, s.updated_at, s.update, s.access)
         for s in shares
     ]
-
-
-def _access_history(catalog: Catalog, principal: Principal) -> Rows:
-    columns = [column.name for column in LISTINGS["access_history"]]
-    return catalog.accesses.newest(principal.user.id, columns, _MAX_HISTORY_ROWS)
-
-
-def _policy_history(catalog: Catalog, principal: Principal) -> Rows:
-    columns = [column.name for column in LISTINGS["policy_history"]]
-    return catalog.history.changes(principal.user.id, principal.is_admin, columns, _MAX_HISTORY_ROWS)
 
 
 def _databases(catalog: Catalog, principal: Principal) -> Rows:

@@ -33,8 +33,7 @@ def alter_database_owner(caller: Caller, statement: AlterDatabaseOwner) -> Reply
                 caller.files.link(database, snapshots, new_owner.id)
                 catalog.databases.move(database.id, new_owner.id)
                 for share in catalog.shares.of_database(database.id):
-                    catalog.accesses.set_owner(share.id, new_owner.id)
-                    catalog.history.set_owner(share.id, new_owner.id)
+                    catalog.history_shares.set_owner(share.id, new_owner.id)
                     caller.record(catalog, "OWNER TO", new_owner.name, share)
             caller.files.remove_unused(database.owner_id)
     current = caller.mounts.find(caller.mounts.current)

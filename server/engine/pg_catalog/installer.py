@@ -17,10 +17,10 @@ from server.engine.pg_catalog.inputs import Facts, Row, TableInputs
 from server.engine.pg_catalog.objects import OBJECTS, Definition, Table, in_temp
 from server.engine.pg_catalog.schemas import DUCKDB_COLUMNS, INFORMATION_SCHEMA, PG_CATALOG
 from server.engine.pg_catalog.visible import SessionView
-from server.ipc.listings import LISTINGS
+from server.ipc.listings import HISTORIES, LISTINGS
 from server.pgtypes.rows import batch_from_rows
 
-__all__ = ["SystemTableCache", "SystemTables", "find_function", "find_relation", "is_system_name"]
+__all__ = ["SystemTableCache", "SystemTables", "find_function", "find_relation", "is_history", "is_system_name"]
 
 _INCOMING = objects.table_name("incoming")
 _OTHER_NAMES = {"sqlite_schema": "sqlite_master"}
@@ -29,7 +29,12 @@ _LISTINGS = {objects.table_name(f"md_information_schema${name}"): name for name 
 
 def is_system_name(schema: str | None, name: str) -> bool:
     """Whether a name is that of a system table or of one of our table functions."""
-    return bool(find_relation(schema, name) or find_function(schema, name, table=True))
+    return bool(is_history(schema, name) or find_relation(schema, name) or find_function(schema, name, table=True))
+
+
+def is_history(schema: str | None, name: str) -> bool:
+    """A history is not installed like the other system tables, but copied for one statement."""
+    return schema == "md_information_schema" and name in HISTORIES
 
 
 def find_relation(schema: str | None, name: str) -> str | None:

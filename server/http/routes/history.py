@@ -1,75 +1,128 @@
 """Who has read a share, and who has changed it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
-from fastapi import Query
-from pydantic import BeforeValidator, Field
+from fastapi import Depends, HTTPException, Path, Query, status
 
+from catalog.errors import SqlState, StatementError
 from catalog.records import now
-from policy.sql.quoting import quote_identifier, quote_literal
+from catalog.sharing.access_search import AccessFilter
+from catalog.sharing.history_shares import HistoryShare
+from catalog.store.store import Catalog
+from policy.enforce.access import may_audit
+from policy.enforce.identity import Principal
+from server.http import history_models as models
 from server.http.api_session import SHOWN_ROWS, PathName, TheSession
-from server.http.middleware import guarded_router
-from server.http.models import Body, Record
+from server.http.chart_periods import Unit, add_up, period_starts, start_of, unit_for
+from server.http.middleware import HttpApp, TheApp, TheRequester, guarded_router
 
-router = guarded_router("Shares")
+router = guarded_router("History")
 
-
-class Period(Record):
-    start: datetime
-    ok: int = 0
-    failed: int = Field(default=0, description="Refused, failed or canceled.")
+ShareId = Annotated[PathName, Path(description="The share's `id`. A dropped share keeps it while it has history.")]
 
 
-class Access(Record):
-    ts: datetime
-    user_name: str
-    login_name: str | None
-    attributes: Annotated[dict[str, str], BeforeValidator(lambda pairs: dict(pairs or ()))]
-    """An engine gives a MAP as a list of pairs, and a row from an earlier format has none."""
-    preview_as: str | None
-    query_text: str
-    relations: list[str]
-    row_count: int
-    duration_ms: float
-    outcome: str
-    sqlstate: str | None
-    client_address: str
+def audited_share(catalog: Catalog, principal: Principal, share_id: str) -> HistoryShare:
+    share = catalog.history_shares.get(share_id)
+    if share is None or not may_audit(principal, share.owner_id):
+        raise StatementError(SqlState.UNDEFINED_OBJECT, "there is no share with this id")
+    return share
 
 
-class Change(Record):
-    ts: datetime
-    user_name: str | None
-    login_name: str | None
-    action: str
-    detail: str
+@contextmanager
+def _reading(app: HttpApp) -> Iterator[Catalog]:
+    app.sessions.recorder.flush()
+    with app.store.read() as catalog:
+        yield catalog
 
 
-class History(Body):
-    periods: list[Period] = Field(description="Statements in each hour of one day, or in each day of more, in UTC.")
-    accesses: list[Access] = Field(description="The newest 100 of those.")
-    changes: list[Change] = Field(description="The newest 100 of any time.")
+def _audited(share_id: ShareId, app: TheApp, requester: TheRequester) -> HistoryShare:
+    with app.store.read() as catalog:
+        return audited_share(catalog, requester.principal, share_id)
+
+
+TheShare = Annotated[HistoryShare, Depends(_audited)]
+
+
+@router.get("/history/{share_id}/accesses")
+def list_accesses(share: TheShare, app: TheApp, query: Annotated[models.AccessPageQuery, Query()]) -> models.AccessPage:
+    """A page of the statements on a share that pass all the filters, newest first."""
+    with _reading(app) as catalog:
+        rows, next_end = catalog.access_search.page(_filter(share, query), query.limit)
+    return models.AccessPage(accesses=[models.Access(**row) for row in rows], next_end=next_end)
+
+
+@router.get("/history/{share_id}/counts")
+def count_accesses(share: TheShare, app: TheApp, query: Annotated[models.CountQuery, Query()]) -> models.Counts:
+    """The statements in each hour, day or month. They are counted in quarters of an hour, and none is split."""
+    wanted = AccessFilter(share.id, **query.model_dump(exclude={"time_zone"}))
+    with _reading(app) as catalog:
+        quarters = catalog.access_search.counts(wanted)
+    end = query.end or max([now(), *(moment + datetime.resolution for moment, _, _ in quarters[-1:])])
+    start = query.start or min([end - timedelta(days=1), *(moment for moment, _, _ in quarters[:1])])
+    unit = unit_for(end - start)
+    starts = period_starts(start, end, unit, ZoneInfo(query.time_zone)) if start < end else []
+    return models.Counts(unit=unit, periods=_periods(starts, quarters if starts else []))
+
+
+@router.get("/history/{share_id}/choices")
+def list_choices(share: TheShare, app: TheApp) -> models.Choices:
+    """The users, the tables and the columns that a share's access history has."""
+    with _reading(app) as catalog:
+        names = catalog.access_search.names(share.id)
+    kinds = {"users": ("user",), "tables": ("table",), "columns": ("clear", "masked")}
+    return models.Choices(**{key: sorted({name for kind, name in names if kind in kinds[key]}) for key in kinds})
+
+
+@router.get("/history/{share_id}/readers")
+def list_column_readers(
+    share: TheShare, app: TheApp, query: Annotated[models.ReaderQuery, Query()]
+) -> list[models.ColumnReader]:
+    """Each user whose statements read a column, in the clear or masked: how many did, and when the last one began."""
+    with _reading(app) as catalog:
+        readers = catalog.access_search.readers(share.id, query.column, query.start, query.end)
+    return [models.ColumnReader(**vars(reader)) for reader in readers]
+
+
+@router.get("/history/{share_id}/changes")
+def list_changes(share: TheShare, app: TheApp, query: Annotated[models.ChangePageQuery, Query()]) -> models.ChangePage:
+    """A page of a share's policy history, newest first."""
+    with app.store.read() as catalog:
+        rows, next_end = catalog.history.page(share.id, query.start, query.end, query.limit)
+    return models.ChangePage(changes=[models.Change(**row) for row in rows], next_end=next_end)
 
 
 @router.get("/shares/{share}/history")
-def get_history(share: PathName, session: TheSession, days: Annotated[int, Query(ge=1, le=366)] = 7) -> History:
-    """Returns a share's reads and changes, from `access_history` and `policy_history`."""
-    [described] = session.records(f"DESCRIBE SHARE {quote_identifier(share)}")
-    unit, step, count = ("hour", timedelta(hours=1), 24) if days == 1 else ("day", timedelta(days=1), days)
-    latest = now().replace(minute=0, second=0, microsecond=0)
-    latest = latest if days == 1 else latest.replace(hour=0)
-    starts = [latest - step * back for back in reversed(range(count))]
-    of_share = f"WHERE share_name = {quote_literal(described['name'])}"
-    accesses = f"FROM md_information_schema.access_history {of_share} AND ts >= '{starts[0].isoformat()}'"
-    newest = f"ORDER BY ts DESC LIMIT {SHOWN_ROWS}"
-    counted = session.records(f"""
-        SELECT date_trunc('{unit}', ts) AS start,
-            count(*) FILTER (outcome = 'ok') AS ok, count(*) FILTER (outcome <> 'ok') AS failed
-        {accesses} GROUP BY ALL""")
-    by_start = {record["start"]: record for record in counted}
-    changes = "SELECT * REPLACE (left(detail, 16384) AS detail) FROM md_information_schema.policy_history"
-    return History(
-        periods=[Period(**by_start.get(start, {"start": start})) for start in starts],
-        accesses=[Access(**record) for record in session.records(f"SELECT * {accesses} {newest}")],
-        changes=[Change(**record) for record in session.records(f"{changes} {of_share} {newest}")],
-    )
+def get_history(
+    share: PathName,
+    session: TheSession,
+    app: TheApp,
+    days: Annotated[int, Query(ge=1, le=366, description="How many days to count, today included.")] = 7,
+    time_zone: Annotated[models.TimeZone, Query()] = "UTC",
+) -> models.History:
+    """The latest reads and changes of one of the caller's own shares, by its name."""
+    end, zone = now(), ZoneInfo(time_zone)
+    unit: Unit = "hour" if days == 1 else "day"
+    starts = period_starts(start_of(end, unit, zone) - timedelta(days), end, unit, zone)[-(24 if days == 1 else days) :]
+    with session.as_statement() as caller, _reading(app) as catalog:
+        wanted = AccessFilter(caller.own_share(catalog, share).id, start=starts[0])
+        accesses, _ = catalog.access_search.page(wanted, SHOWN_ROWS)
+        changes, _ = catalog.history.page(wanted.share_id, None, None, SHOWN_ROWS)
+        return models.History(
+            periods=_periods(starts, catalog.access_search.counts(wanted)),
+            accesses=[models.Access(**row) for row in accesses[:SHOWN_ROWS]],
+            changes=[models.Change(**row) for row in changes[:SHOWN_ROWS]],
+        )
+
+
+def _filter(share: HistoryShare, query: models.AccessQuery) -> AccessFilter:
+    if query.exposure and query.column is None:
+        raise HTTPException(status.HTTP_422_UNPROCESSABLE_CONTENT, "exposure: it needs a column")
+    return AccessFilter(share.id, **query.model_dump(exclude={"limit"}))
+
+
+def _periods(starts: list[datetime], quarters: list[tuple[datetime, int, int]]) -> list[models.Period]:
+    return [models.Period(start=start, ok=ok, failed=failed) for start, ok, failed in add_up(starts, quarters)]

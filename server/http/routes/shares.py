@@ -35,6 +35,7 @@ class _Share(Record):
 
 
 class OwnedShare(_Share):
+    id: str = Field(description="It stays when the share changes hands, and no later share has it.")
     source_db_name: str
     source_db_uuid: UUID
     grants: list[Grantee]
@@ -80,7 +81,7 @@ def list_shares(app: TheApp, requester: TheRequester) -> Shares:
         owned, secured = catalog.shares.owned_by(principal.user.id), catalog.shares.restricting(principal.user.id)
     for listed, share in zip(listings["owned_shares"], owned, strict=True):
         is_filtered = share.include_pattern is not None or bool(share.exclude_pattern) or share.id in secured
-        listed |= {"filtered": is_filtered, "updated_ts": share.updated_at}
+        listed |= {"id": share.id, "filtered": is_filtered, "updated_ts": share.updated_at}
     return Shares.model_validate(listings)
 
 

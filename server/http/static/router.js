@@ -22,10 +22,27 @@ export function useRoute() {
     return () => removeEventListener("hashchange", follow);
   }, [hash]);
   try {
-    return hash.split("/").slice(1).filter(Boolean).map(decodeURIComponent);
+    return hash.split("?")[0].split("/").slice(1).filter(Boolean).map(decodeURIComponent);
   } catch {
     return ["malformed"];
   }
+}
+
+/** Returns what follows the ? of the page's address, and a setter that drops the empty values. Back undoes a change. */
+export function useQuery() {
+  const read = () => Object.fromEntries(new URLSearchParams(location.hash.replace(/^[^?]*/, "")));
+  const [query, setQuery] = useState(read);
+  useLayoutEffect(() => {
+    const follow = () => setQuery(read());
+    addEventListener("hashchange", follow);
+    return () => removeEventListener("hashchange", follow);
+  }, []);
+  const change = (values) => {
+    const text = String(new URLSearchParams(Object.entries(values).filter(([, value]) => value)));
+    history.pushState(null, "", location.hash.split("?")[0] + (text && `?${text}`));
+    setQuery(read());
+  };
+  return [query, change];
 }
 
 export function useLeaveGuard(hasChanges) {

@@ -51,6 +51,9 @@ ROUTES = [
     ("PUT /shares/eu/grants/user/gus", None, "404 404 404 403"),
     ("DELETE /shares/eu/grants/user/maria", None, "404 404 404 403"),
     ("GET /shares/eu/history", None, "404 404 404 200"),
+    # test_history.py has the owner and an auditor, with a share's real id.
+    *((f"GET /history/none/{part}", None, "404 404 404 404") for part in ("accesses", "counts", "choices", "changes")),
+    ("GET /history/none/readers?column=c", None, "404 404 404 404"),
     ("GET /saved-queries", None, "200 200 200 200"),
     ("POST /saved-queries", {"name": " refused", "database": "", "sql": ""}, "400 400 400 403"),
     ("PUT /saved-queries/spare", {"name": "spare", "database": "", "sql": ""}, "404 404 404 403"),

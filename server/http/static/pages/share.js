@@ -5,6 +5,7 @@ import { ownedShareMenu } from "../dialogs/menus.js";
 import { labelOf, summaryOf } from "../editor/draft.js";
 import { ACCESS, UPDATE, VISIBILITY } from "../editor/options.js";
 import { RuleLine } from "../editor/rules.js";
+import { History } from "../history/page.js";
 import { go, link } from "../router.js";
 import { Button, Tabs } from "../ui/controls.js";
 import { Badge, Card, Code, Facts, Failure, Findings, Loaded, PageHead } from "../ui/display.js";
@@ -15,7 +16,6 @@ import { html } from "../ui/preact.js";
 import { Connect } from "./connect.js";
 import { Exposure } from "./exposure.js";
 import { Grants } from "./grants.js";
-import { History } from "./history.js";
 
 const TABS = { overview: "Overview", exposure: "Exposure", grants: "Grants", history: "History", connect: "Connect" };
 

@@ -345,7 +345,8 @@ def test_new_token_makes_no_session_read_again_and_is_in_its_readers_owners_hist
     admin.run("CREATE TOKEN second FOR etl; CREATE TOKEN own")
     assert store.generation() == generation
     with store.read() as catalog:
-        assert catalog.history.changes(owner.id, False, ["detail"], 9) == [("first FOR etl",), ("second FOR etl",)]
+        changes, _ = catalog.history.page(catalog.shares.find(owner.id, "s").id, None, None, 9)
+        assert [change.detail for change in changes] == ["second FOR etl", "first FOR etl"]
 
 
 def test_admin_manages_the_tokens_of_a_service_account(admin, login):
