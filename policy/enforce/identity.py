@@ -176,6 +176,13 @@ def identity_of_role(catalog: "Catalog", role: Role) -> Identity:
     return Identity(f"role:{role.name}", None, tuple(sorted({r.name for r in (role, *catalog.roles.held_by(role))})))
 
 
+def role_test(roles: str, wanted: str) -> str:
+    """Returns the SQL of `is_role_in_session`, given that of the roles held and that of its argument."""
+    holds_any = f"list_has_any({roles}, list_transform(TRY_CAST({wanted} AS VARCHAR[]), lambda r: lower(r)))"
+    holds_one = f"list_contains({roles}, lower(CAST({wanted} AS VARCHAR)))"
+    return f"if(suffix(typeof({wanted}), ']'), {holds_any}, {holds_one})"
+
+
 def earliest(*moments: datetime | None) -> datetime | None:
     return min(filter(None, moments), default=None)
 

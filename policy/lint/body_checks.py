@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from policy.authoring.share_scripts import replace_secure_view
 from policy.lint.finding import Finding
-from policy.lint.lineage import Output
+from policy.lint.scopes import Output
 from policy.lint.survey import Body, Survey
 from policy.sql.duckdb_trees import Node, called_name, children, expression, is_a, walk
 from policy.sql.quoting import fold, quote_identifier

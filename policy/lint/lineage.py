@@ -1,31 +1,65 @@
 """Follows each column of an expanded query back to the source's columns. In doubt, it finds too many."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from policy.sql.definitions import Definitions, Key, key_of
-from policy.sql.duckdb_trees import Node, called_name, children, is_a, kind, path_of
+from policy.enforce import functions
+from policy.lint.role_folding import truth_of
+from policy.lint.scopes import (
+    Level,
+    Output,
+    Scope,
+    SourceColumn,
+    Table,
+    everything_in,
+    look_up,
+    loose,
+    merged,
+    renamed,
+    stacked,
+)
+from policy.sql.definitions import Column, Definitions, Key, key_of
+from policy.sql.duckdb_trees import Node, called_name, children, is_a, kind, path_of, texts_in, walk
 from policy.sql.quoting import fold
 
-SourceColumn = tuple[Key, str]
-"""A table, and a folded column name."""
+ARGUMENT = "known_argument"
+"""This key marks a macro's argument inside its pasted body, where the body's own names must not capture it."""
+
+Purpose = Literal["lint", "audit", "statement"]
+"""For `lint`, a value is raw only if it surely comes through. For the others, it is raw if it may.
+
+A `statement` is a user's own text. Each expression in it counts as read, even one whose result is not used, because
+its error can quote a value.
+"""
 
 # These functions return their input values unchanged.
 _PASSING_ON = ("any_value", "arbitrary", "array_agg", "first", "last", "list", "max", "min", "unnest")
-
-
-@dataclass(frozen=True)
-class Output:
-    """One result column, with the source columns whose values it reveals (`raw`) or is computed from (`derived`)."""
-
-    name: str
-    raw: frozenset[SourceColumn] = frozenset()
-    derived: frozenset[SourceColumn] = frozenset()
-    is_pivoted: bool = False  # True if a PIVOT or an UNPIVOT may return the column under any name.
-
-    @property
-    def sources(self) -> frozenset[SourceColumn]:
-        return self.raw | self.derived
+# These choose among their inputs, put them together, or change only their form, so the values can still be read.
+_MAY_PASS_ON = frozenset(
+    """
+    ->> || apply arg_max arg_max_null arg_min arg_min_null argmax argmin array_append array_apply array_cat array_concat
+    array_distinct array_filter array_prepend array_sort array_to_json array_to_string array_transform array_value
+    base64 concat concat_ws decode element_at encode fill filter first_value flatten format greatest group_concat hex
+    histogram if json json_array json_extract json_extract_string json_group_array json_group_object json_object
+    json_quote lag last_value lcase lead least list_append list_apply list_cat list_concat list_distinct list_element
+    list_extract list_filter list_first list_last list_pack list_prepend list_sort list_transform list_value listagg
+    lower ltrim map map_extract map_extract_value map_keys map_values max_by median min_by mode nfc_normalize nth_value
+    nullif printf quantile quantile_disc reverse row row_to_json rtrim string_agg strip_accents struct_concat
+    struct_extract struct_insert struct_pack struct_update switch to_base64 to_hex to_json trim ucase union_extract
+    union_value unlist upper url_encode
+    """.split()  # noqa: SIM905
+)
+_MAY_PASS_ON_KINDS = ("CASE_EXPR", "LAMBDA", "OPERATOR_COALESCE", "OPERATOR_TRY", "OPERATOR_UNPACK")
+_PICKING_KINDS = ("ARRAY_CONSTRUCTOR", "ARRAY_EXTRACT", "STRUCT_EXTRACT")
+_KEYWORDS = (
+    functions.CLOCK_KEYWORDS | functions.IDENTITY | {"current_catalog", "current_role", "current_schema", "rowid"}
+)
+# Python reads such a pattern as DuckDB does, and in little time.
+_PLAIN_PATTERN = re.compile(r"[\w|^$ ]*(\.[*+]?[\w|^$ ]*){0,2}", re.ASCII)
+# A few nested `SELECT *, *` would make millions. Past this many, a query's columns are no longer told apart.
+_MAX_OUTPUTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -36,133 +70,312 @@ class Lineage:
     main_tables: frozenset[Key] = frozenset()
     """The first table of each FROM clause: what the rows are about, as opposed to what they are looked up in."""
     is_filtered: bool = False
+    tested: frozenset[SourceColumn] = frozenset()
+    """What is read whichever of the outputs are used: the columns that filter, join, group or sort the rows."""
+
+    @property
+    def reads(self) -> frozenset[SourceColumn]:
+        return self.tested.union(*(output.reads for output in self.outputs))
 
 
-_Scope = Sequence[tuple[str, Sequence[Output]]]
-"""Folded table names with their columns, the nearest first."""
+UNKNOWN = Lineage((loose(()),))
+"""Rows that come from no source table, and whose columns can have any names."""
+
+Tables = Callable[[Node], Lineage]
+"""Gives the lineage of the table or view that a node names."""
 
 
-def trace(query: Node, source: Definitions) -> Lineage:
-    return _Tracer(source, {}).query(query, ())
+def own_columns(key: Key, columns: Iterable[Column]) -> Lineage:
+    """Returns the lineage of a relation whose columns are followed no further."""
+    return Lineage(tuple(Output(c.name, frozenset({(key, fold(c.name))})) for c in columns), frozenset({key}))
+
+
+def tables_of(source: Definitions) -> Tables:
+    def table(node: Node) -> Lineage:
+        key = key_of(*path_of(node)[1:])
+        return own_columns(key, source.relations_by_key[key].columns)
+
+    return table
+
+
+def trace(query: Node, tables: Tables, purpose: Purpose = "lint") -> Lineage:
+    return _Tracer(tables, purpose).query(query, ())
 
 
 @dataclass(frozen=True)
 class _Tracer:
-    source: Definitions
-    ctes: Mapping[str, Lineage]
+    tables: Tables
+    purpose: Purpose
+    ctes: Mapping[tuple[str, ...], Lineage] = field(default_factory=dict)
+    parameters: frozenset[str] = frozenset()
+    """The names that the enclosing lambdas define."""
+    is_argument: bool = False
 
-    def query(self, query: Node, outer: _Scope) -> Lineage:
+    def query(self, query: Node, outer: Scope) -> Lineage:
         tracer = self
         for entry in query["cte_map"]["map"]:
-            found = _renamed(tracer.query(entry["value"]["query_node"], outer), entry["value"]["aliases"])
-            tracer = replace(tracer, ctes={**tracer.ctes, fold(entry["key"]): found})
+            found = tracer.query(entry["value"]["query_node"], outer)
+            found = replace(found, outputs=renamed(found.outputs, entry["value"]["aliases"]))
+            tracer = replace(tracer, ctes={**tracer.ctes, (fold(entry["key"]),): found})
         if query["type"] == "SELECT_NODE":
-            return tracer._select(query, outer)
-        first, *rest = query.get("children") or [query["left"], query["right"]]
-        operands = [tracer.query(first, outer)]
-        if query["type"] == "RECURSIVE_CTE_NODE":
-            itself = _renamed(operands[0], query["aliases"])
-            tracer = replace(tracer, ctes={**tracer.ctes, fold(query["cte_name"]): itself})
-        if not query.get("setop_type", "UNION").startswith("UNION"):
-            return replace(operands[0], is_filtered=True)
-        operands += (tracer.query(operand, outer) for operand in rest)
-        groups: dict[object, list[Output]] = {}
-        for operand in operands:
-            for position, output in enumerate(operand.outputs):
-                by_name = query.get("setop_type") == "UNION_BY_NAME"
-                groups.setdefault(fold(output.name) if by_name else position, []).append(output)
-        return Lineage(
-            tuple(_merged(group[0].name, group) for group in groups.values()),
-            frozenset().union(*(operand.main_tables for operand in operands)),
-            all(operand.is_filtered for operand in operands),
-        )
+            found = tracer._select(query, outer)
+        elif query["type"] == "RECURSIVE_CTE_NODE":
+            found = tracer._recursion(query, outer)
+        else:
+            found = tracer._set_operation(query, outer)
+        return found if len(found.outputs) <= _MAX_OUTPUTS else replace(found, outputs=(loose(found.outputs),))
 
-    def _select(self, select: Node, outer: _Scope) -> Lineage:
-        tables, rows = self._tables(select["from_table"], outer)
-        outputs: list[Output] = []
+    def _set_operation(self, query: Node, outer: Scope) -> Lineage:
+        operands = [self.query(operand, outer) for operand in query.get("children") or (query["left"], query["right"])]
+        is_union = query["setop_type"].startswith("UNION")
+        found = _union(operands, query["setop_type"] == "UNION_BY_NAME") if is_union else operands[0]
+        compares_rows = not (is_union and query["setop_all"]) or any(each.get("orders") for each in query["modifiers"])
+        tested = self._reads(query["modifiers"], (Level((Table("", (loose(()),)),)), *outer))
+        tested = tested.union(found.tested, *(operand.reads for operand in operands if compares_rows))
+        return replace(found, is_filtered=found.is_filtered or not is_union, tested=tested)
+
+    def _recursion(self, query: Node, outer: Scope) -> Lineage:
+        first, name = self.query(query["left"], outer), fold(query["cte_name"])
+        found = replace(first, outputs=renamed(first.outputs, query["aliases"]))
+        # Each round may move a value on by one column. A statement counts them all as read, so it needs one round.
+        for _ in range(1 if self.purpose == "statement" else len(found.outputs)):
+            tracer = replace(self, ctes={**self.ctes, (name,): found, ("recurring", name): found})
+            earlier, found = found, _union((found, tracer.query(query["right"], outer)), by_name=False)
+            if found.outputs == earlier.outputs:
+                break
+        return replace(found, tested=found.reads | self._reads(query["modifiers"], outer))
+
+    def _select(self, select: Node, outer: Scope) -> Lineage:
+        tables, rows = self._from(select["from_table"], outer)
+        outputs, tested = list[Output](), set(rows.tested)
+        scope = (Level(tables, outputs), *outer)
         for item in select["select_list"]:
-            scope = [*tables, ("", outputs), *outer]
-            if is_a(item, "STAR"):
-                outputs += self._star(item, tables, scope)
-            else:
-                name = item["alias"] or item.get("column_names", [""])[-1]
-                outputs.append(replace(self._value(item, scope), name=name))
-        has_filter = any(select[clause] for clause in ("where_clause", "having", "qualify"))
-        return Lineage(tuple(outputs), rows.main_tables, rows.is_filtered or has_filter)
+            is_plain = is_a(item, "COLUMN_REF", "STAR")
+            multiplies_rows = not is_plain and any(called_name(n) in functions.ROW_MULTIPLYING for n in walk(item))
+            found = self._item(item, scope, multiplies_rows)
+            if multiplies_rows or (self.purpose == "statement" and (item.get("replace_list") or not is_plain)):
+                tested.update(*(output.reads for output in found))
+            outputs += found if len(outputs) <= _MAX_OUTPUTS else [loose((outputs.pop(), *found))]
+        keys = [*select["group_expressions"], *(key for each in select["modifiers"] for key in _keys_of(each))]
+        is_distinct = any(each.get("distinct_on_targets") == [] for each in select["modifiers"])
+        if is_distinct or select["aggregate_handling"] == "FORCE_AGGREGATES" or any(map(_picks_outputs, keys)):
+            tested.update(*(output.reads for output in outputs))
+        filters = [select[clause] for clause in ("where_clause", "having", "qualify") if select[clause]]
+        limits = [each for each in select["modifiers"] if not _keys_of(each)]
+        clauses = [*filters, *limits, *(key for key in keys if not _is_all(key))]
+        tested |= self._reads(clauses, (Level(tables, outputs, prefers_aliases=True), *outer))
+        if self.purpose == "audit" and _gives_no_values(select):
+            outputs = [replace(output, raw=frozenset(), derived=output.sources) for output in outputs]
+        return Lineage(tuple(outputs), rows.main_tables, rows.is_filtered or bool(filters), frozenset(tested))
 
-    def _tables(self, table: Node, outer: _Scope) -> tuple[_Scope, Lineage]:
+    def _item(self, item: Node, scope: Scope, multiplies_rows: bool) -> list[Output]:
+        if is_a(item, "STAR") and not item["alias"]:
+            return self._star(item, scope)
+        name, value = item["alias"] or item.get("column_names", [""])[-1], self._value(item, scope)
+        # DuckDB names an expression by its text. It makes several columns of COLUMNS(), and of an unnested struct.
+        is_loose = not name or multiplies_rows or (not is_a(item, "COLUMN_REF") and _has_star(item))
+        return [replace(value, name=name, presence="loose" if is_loose else "certain")]
+
+    def _from(self, table: Node, outer: Scope) -> tuple[list[Table], Lineage]:
         match kind(table):
             case "JOIN":
-                left, rows = self._tables(table["left"], outer)
-                right, _ = self._tables(table["right"], [*left, *outer])
-                drops_rows = table["join_type"] not in ("LEFT", "FULL", "OUTER") and table["ref_type"] != "CROSS"
-                shown = [] if table["join_type"] in ("SEMI", "ANTI") else right
-                return [*left, *shown], replace(rows, is_filtered=rows.is_filtered or drops_rows)
+                return self._join(table, outer)
+            case "EMPTY":
+                return [], Lineage()
             case "BASE_TABLE":
-                found = self._base_table(path_of(table))
+                found = self.ctes.get(tuple(map(fold, path_of(table)))) or self.tables(table)
             case "SUBQUERY":
                 found = self.query(table["subquery"]["node"], outer)
             case "PIVOT":
-                inner, found = self._tables(table["source"], outer)
-                pivoted = (replace(output, is_pivoted=True) for _, outputs in inner for output in outputs)
-                found = replace(found, outputs=tuple(pivoted))
-            case "TABLE_FUNCTION":
-                found = Lineage((replace(self._value(table["function"], outer), name="unnest"),))
+                found = self._pivot(table, outer)
+            case "SHOW_REF":
+                reads = self.query(table["query"], outer).reads if table["show_type"] == "SUMMARY" else frozenset()
+                found = replace(UNKNOWN, tested=reads)
+            case _:  # A table function, or VALUES.
+                value = loose((self._value(part, outer) for part in children(table)), "unnest")
+                found = Lineage((value,), tested=value.reads)
+        outputs = renamed(found.outputs, table.get("column_name_alias", ()))
+        return [Table(fold(table["alias"] or table.get("table_name", "")), outputs)], found
+
+    def _join(self, join: Node, outer: Scope) -> tuple[list[Table], Lineage]:
+        left, rows = self._from(join["left"], outer)
+        right, other = self._from(join["right"], (Level(left), *outer))
+        conditions = [part for part in children(join) if part is not join["left"] and part is not join["right"]]
+        tested = rows.tested | other.tested | self._reads(conditions, (Level([*left, *right]), *outer))
+        if join["using_columns"] or join["ref_type"] == "NATURAL":
+            shared = _joined_on(left, right, list(map(fold, join["using_columns"])))
+            tested = tested.union(*(output.reads for output in shared))
+            # `*` has such a column only once.
+            ids = set(map(id, shared))
+            right = [Table(t.name, [_optional(o) if id(o) in ids else o for o in t.outputs]) for t in right]
+        drops_rows = join["join_type"] not in ("LEFT", "FULL", "OUTER") and join["ref_type"] != "CROSS"
+        shown = {"SEMI": left, "ANTI": left, "RIGHT_SEMI": right, "RIGHT_ANTI": right}.get(join["join_type"])
+        return shown or [*left, *right], replace(rows, is_filtered=rows.is_filtered or drops_rows, tested=tested)
+
+    def _pivot(self, pivot: Node, outer: Scope) -> Lineage:
+        """Any column that goes in may come out under any name. Without GROUP BY, they all go in."""
+        inner, found = self._from(pivot["source"], outer)
+        scope = (Level(inner), *outer)
+        parts = merged("", (self._value(part, scope) for part in children(pivot) if part is not pivot["source"]))
+        taken = everything_in(scope[:1])
+        if pivot["groups"] and self.purpose != "lint":
+            taken = [output for name in pivot["groups"] for output in look_up([name], scope)]
+        outputs = (*(replace(output, presence="loose") for output in taken), loose([parts]))
+        return replace(found, outputs=outputs, tested=found.tested.union(*(output.reads for output in outputs)))
+
+    def _star(self, star: Node, scope: Scope) -> list[Output]:
+        tables, wanted = scope[0].tables if scope else (), fold(star["relation_name"])
+        names = [table.name for table in tables]
+        excluded = {("", fold(name)) for name in star["exclude_list"]}
+        excluded |= {key for key in map(_qualified, star["qualified_exclude_list"]) if names.count(key[0]) == 1}
+        replaced = {fold(entry["key"]): self._value(entry["value"], scope) for entry in star["replace_list"]}
+        new_names = {_qualified(entry["key"]): entry["value"] for entry in star["rename_list"]}
+        is_picked = _picker(star["expr"]) if star["expr"] else None
+        found, seen = [], set()
+        for table, output in ((t.name, o) for t in tables if wanted in ("", t.name) for o in t.outputs):
+            name = fold(output.name)
+            if output.presence == "loose":
+                found.append(loose((output, *replaced.values()), output.name))
+            elif is_picked or name in seen:  # DuckDB may have added a number to the name, or may drop the column.
+                is_renamed = name in seen and (replaced or new_names or excluded or is_picked)
+                if is_renamed or not is_picked or is_picked(output.name):
+                    parts = (output, *replaced.values())
+                    found.append(loose(parts, output.name) if is_renamed or replaced or new_names else output)
+            elif excluded.isdisjoint((("", name), (table, name))):
+                new_name = new_names.get((table, name)) or new_names.get(("", name)) or output.name
+                found.append(replace(replaced.get(name, output), name=new_name, presence=output.presence))
+            seen.add(name)
+        if is_picked:
+            found = list(map(_optional, found))
+        if wanted:  # `s.*` may expand a struct, or the row of an outer query.
+            others = [o for table in tables for o in table.find(wanted)[0]] if wanted in names else None
+            if others := look_up([wanted], scope) if others is None else others:
+                found.append(loose((*others, *replaced.values()), star["relation_name"]))
+        return found
+
+    def _reads(self, nodes: Iterable[Node], scope: Scope) -> frozenset[SourceColumn]:
+        return frozenset().union(*(self._value(node, scope).reads for node in nodes))
+
+    def _value(self, node: Node, scope: Scope) -> Output:
+        if node.get(ARGUMENT) and not self.is_argument:
+            return replace(self, is_argument=True)._value(node, scope)
+        match node.get("class"):
+            case "CONSTANT":
+                return Output("")
+            case "COLUMN_REF":
+                return self._column(node["column_names"], scope)
+            case "STAR":
+                return merged("", self._star(node, scope))
+            case "POSITIONAL_REFERENCE":
+                return merged("", everything_in(scope))
+            case "SUBQUERY":
+                return self._subquery(node, scope)
+            case "LAMBDA":  # `a -> b` may also take `b` out of the JSON in the column `a`.
+                names = {fold(part["column_names"][0]) for part in walk(node["lhs"]) if is_a(part, "COLUMN_REF")}
+                tracer = replace(self, parameters=self.parameters | names)
             case _:
-                found = Lineage()
-        found = _renamed(found, table.get("column_name_alias", ()))
-        return [(fold(table["alias"] or table.get("table_name", "")), found.outputs)], found
+                tracer = self
+        conditions = self._conditions(node)
+        parts = [tracer._value(part, scope) for part in children(node) if id(part) not in conditions]
+        if called_name(node) and (receiver := path_of(node)[:-1]):  # `a.f()` means `f(a)`.
+            parts += look_up(receiver, scope, self.is_argument)
+        value = merged("", parts)
+        if conditions:
+            value = replace(value, tested=value.tested | tracer._reads(conditions.values(), scope))
+        return value if self._passes_on(node) else Output("", derived=value.sources, tested=value.tested)
 
-    def _base_table(self, path: tuple[str, ...]) -> Lineage:
-        if len(path) < 3:  # A short path is a CTE, by its name or as `recurring.name`.
-            return self.ctes.get(fold(path[-1]), Lineage())
-        key = key_of(*path[1:])
-        columns = self.source.relations_by_key[key].columns
-        return Lineage(tuple(Output(c.name, frozenset({(key, fold(c.name))})) for c in columns), frozenset({key}))
+    def _column(self, names: Sequence[str], scope: Scope) -> Output:
+        found, first = look_up(names, scope, self.is_argument), fold(names[0])
+        is_known = found or first in self.parameters or first in _KEYWORDS
+        return merged("", found if is_known else everything_in(scope))
 
-    def _star(self, star: Node, tables: _Scope, scope: _Scope) -> list[Output]:
-        excluded = {*map(fold, star["exclude_list"]), *(fold(e["column"]) for e in star["qualified_exclude_list"])}
-        replaced = {fold(entry["key"]): entry["value"] for entry in star["replace_list"]}
-        renamed = {fold(entry["key"]["column"]): entry["value"] for entry in star["rename_list"]}
-        chosen = [outputs for name, outputs in tables if fold(star["relation_name"]) in ("", name)]
-        found = []
-        for output in (output for outputs in chosen for output in outputs):
-            if (name := fold(output.name)) not in excluded:
-                value = self._value(replaced[name], scope) if name in replaced else output
-                found.append(replace(value, name=renamed.get(name, output.name)))
-        return found if chosen else [_column([star["relation_name"]], scope)]  # `s.*` may expand a struct.
+    def _subquery(self, node: Node, scope: Scope) -> Output:
+        found = self.query(node["subquery"]["node"], scope)
+        if node["subquery_type"] == "SCALAR":
+            value = merged("", found.outputs)
+            return replace(value, tested=value.tested | found.tested)
+        compared = found.tested if node["subquery_type"] in ("EXISTS", "NOT_EXISTS") else found.reads
+        return Output("", tested=compared | self._reads(filter(None, [node.get("child")]), scope))
 
-    def _value(self, node: Node, scope: _Scope) -> Output:
-        if is_a(node, "COLUMN_REF"):
-            return _column(node["column_names"], scope)
-        if is_a(node, "STAR", "POSITIONAL_REFERENCE"):
-            return _merged("", (output for _, outputs in scope for output in outputs))
-        if is_a(node, "SUBQUERY"):
-            is_value = node["subquery_type"] == "SCALAR"
-            return _merged("", self.query(node["subquery"]["node"], scope).outputs if is_value else ())
-        parts = [part for part in children(node) if part is not node.get("when_expr")]
+    def _conditions(self, node: Node) -> dict[int, Node]:
+        """Returns, by their ids, the children that only choose or order the node's value."""
+        found = [node["when_expr"]] if "when_expr" in node else []
         if is_a(node, "WINDOW"):
-            parts = node["arguments"]
-        value = _merged("", (self._value(part, scope) for part in parts))
-        passes_on = "class" not in node or is_a(node, "CAST", "COLLATE") or called_name(node) in _PASSING_ON
-        return value if passes_on else Output("", derived=value.sources)
+            values = {*map(id, node["arguments"]), id(node.get("default_expr"))}
+            found = [part for part in children(node) if id(part) not in values]
+        elif self.purpose != "lint" and is_a(node, "FUNCTION"):
+            found = [node["filter"], node["order_bys"], *(node["arguments"][:1] if called_name(node) == "if" else ())]
+        return {id(part): part for part in found if part}
+
+    def _passes_on(self, node: Node) -> bool:
+        if "class" not in node or is_a(node, "CAST", "COLLATE") or called_name(node) in _PASSING_ON:
+            return True
+        may_pass_on = called_name(node) in _MAY_PASS_ON or node["type"] in (*_MAY_PASS_ON_KINDS, *_PICKING_KINDS)
+        return may_pass_on and self.purpose != "lint"
 
 
-def _column(written: Sequence[str], scope: _Scope) -> Output:
-    names = list(map(fold, written))
-    for table, outputs in scope:
-        wanted = names[names.index(table) + 1] if table in names[:-1] else names[0]
-        if found := [output for output in outputs if fold(output.name) == wanted]:
-            return found[0]
-    # The name is that of a whole row, or of a column that a pivot made.
-    return _merged("", (o for table, outputs in scope for o in outputs if table == names[0] or o.is_pivoted))
+def _union(operands: Sequence[Lineage], by_name: bool) -> Lineage:
+    return Lineage(
+        stacked([operand.outputs for operand in operands], by_name),
+        frozenset().union(*(operand.main_tables for operand in operands)),
+        all(operand.is_filtered for operand in operands),
+        frozenset().union(*(operand.tested for operand in operands)),
+    )
 
 
-def _merged(name: str, outputs: Iterable[Output]) -> Output:
-    parts = list(outputs)
-    return Output(name, frozenset().union(*(p.raw for p in parts)), frozenset().union(*(p.derived for p in parts)))
+def _joined_on(left: Sequence[Table], right: Sequence[Table], names: Sequence[str]) -> list[Output]:
+    """Returns the columns that a USING compares. With no `names`, it is a NATURAL join."""
+    if names:
+        return [output for table in (*left, *right) for name in names for output in table.find(name)[0]]
+    if any(table.by_name is None for table in (*left, *right)):
+        return everything_in([Level([*left, *right])])
+    on_left, on_right = ({name for table in side for name in table.by_name or ()} for side in (left, right))
+    return _joined_on(left, right, list(on_left & on_right)) if on_left & on_right else []
 
 
-def _renamed(lineage: Lineage, names: Sequence[str]) -> Lineage:
-    renamed = [replace(output, name=name) for output, name in zip(lineage.outputs, names, strict=False)]
-    return replace(lineage, outputs=(*renamed, *lineage.outputs[len(renamed) :]))
+def _optional(output: Output) -> Output:
+    return output if output.presence == "loose" else replace(output, presence="optional")
+
+
+def _keys_of(modifier: Node) -> list[Node]:
+    return [*(order["expression"] for order in modifier.get("orders", ())), *modifier.get("distinct_on_targets", ())]
+
+
+def _is_all(key: Node) -> bool:
+    """Whether it is the `ALL` of ORDER BY ALL, which means the select list and not the tables' columns."""
+    parts = ("expr", "relation_name", "exclude_list", "qualified_exclude_list", "replace_list", "rename_list")
+    return is_a(key, "STAR") and not any(key[part] for part in parts)
+
+
+def _picks_outputs(key: Node) -> bool:
+    """A number is not looked at, so that statements which differ only in their numbers have one lineage."""
+    while is_a(key, "COLLATE"):
+        key = key["child"]
+    if called_name(key) == "row":
+        return any(_picks_outputs(argument["expression"]) for argument in key["arguments"])
+    return is_a(key, "CONSTANT", "PARAMETER", "POSITIONAL_REFERENCE", "STAR")
+
+
+def _has_star(node: Node) -> bool:
+    return is_a(node, "STAR") or (not is_a(node, "SUBQUERY") and any(map(_has_star, children(node))))
+
+
+def _gives_no_values(select: Node) -> bool:
+    """An aggregate gives a row even of no rows, and a subquery beside it could fill that with values."""
+    if not select["where_clause"] or truth_of(select["where_clause"]) is not False:
+        return False
+    return not any(is_a(node, "SUBQUERY") for item in select["select_list"] for node in walk(item))
+
+
+def _qualified(name: Node) -> tuple[str, str]:
+    return fold(name["table"]), fold(name["column"])
+
+
+def _picker(choice: Node) -> Callable[[str], object]:
+    """Returns a test that every name passes which `COLUMNS(choice)` may pick."""
+    texts = texts_in([choice])
+    if texts is not None and not is_a(choice, "CONSTANT"):
+        return lambda name: fold(name) in map(fold, texts)
+    if texts and _PLAIN_PATTERN.fullmatch(texts[0]):
+        return re.compile(texts[0], re.DOTALL).search
+    return lambda _: True

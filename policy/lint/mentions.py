@@ -45,6 +45,11 @@ class Mentions:
         return [text for word in self.reached_from(sql) for text in self._texts.get(word, ())]
 
 
+def is_mentioned(name: str, words: frozenset[str]) -> bool:
+    """`words` are what `Mentions.reached_from` gave."""
+    return _key(name) in words
+
+
 def names_defined_by(statement: StatementText) -> frozenset[str]:
     """Returns the names of what a CREATE, an ALTER or a DROP can change."""
     tokens = statement.tokens

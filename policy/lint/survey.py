@@ -9,8 +9,9 @@ from catalog.errors import StatementError
 from catalog.records import Rule, SecureView
 from policy.enforce.exposure import Exposure
 from policy.enforce.rules import Ruling
-from policy.lint.expansion import Expansion
-from policy.lint.lineage import Lineage, SourceColumn, trace
+from policy.lint.expansion import Expansion, source_tables
+from policy.lint.lineage import Lineage, tables_of, trace
+from policy.lint.scopes import SourceColumn
 from policy.secure_views.body_rules import BrokenRuleError
 from policy.secure_views.compiler import Source
 from policy.secure_views.rule_bodies import write_body
@@ -107,7 +108,7 @@ class Survey:
                 except StatementError:
                     continue  # It is too deep to follow, and shows nothing that the relations under it do not.
                 label, view = label_of(relation), SecureView(relation.schema, relation.name, "", True, ())
-                lineage = trace(tree, self.source.definitions)
+                lineage = trace(tree, tables_of(self.source.definitions))
                 found.append(Body(key, label, view, tree, lineage, frozenset(), frozenset()))
         return tuple(found)
 
@@ -124,6 +125,11 @@ class Survey:
     def with_tree(self, body: Body, tree: Node) -> Body:
         return replace(body, tree=tree, lineage=self._lineage(body.view, tree))
 
+    def audited(self, body: Body, tree: Node) -> Body:
+        """Like `with_tree`, but a value counts as raw wherever it may come through."""
+        lineage = trace(tree, source_tables(self.maker, self.source), "audit")
+        return replace(body, tree=tree, lineage=self._shared(body.view, lineage))
+
     def _body(self, view: SecureView, key: Key, label: str) -> Body:
         expansion = Expansion(self.maker, self.source)
         tree = expansion.body(view)
@@ -132,7 +138,9 @@ class Survey:
         return Body(key, label, view, tree, lineage, tables, frozenset(expansion.macros))
 
     def _lineage(self, view: SecureView, tree: Node) -> Lineage:
-        lineage = trace(tree, self.source.definitions)
+        return self._shared(view, trace(tree, tables_of(self.source.definitions)))
+
+    def _shared(self, view: SecureView, lineage: Lineage) -> Lineage:
         # A `*` finds columns that were added since the view was saved, and that it does not share.
         unshared = {name for table in lineage.main_tables if view.columns for _, name in self.columns_of(table)}
         unshared -= set(map(fold, view.columns))

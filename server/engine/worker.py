@@ -27,7 +27,7 @@ from server.engine.translation import translated_statement
 from server.formats.writer import Sink
 from server.ipc import mirror_requests, requests
 from server.ipc.channel import Channel, ChannelClosedError
-from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, ShareUsed, StaleError
+from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, StaleError
 from server.ipc.values import Mount, SessionInfo
 
 
@@ -196,7 +196,7 @@ class Worker:
             return statement.describe() if isinstance(request, requests.Describe) else statement.start()
         finally:
             if route.share:
-                self._front.send(ShareUsed(route.share.name, statement.relations))
+                self._front.send(statement.share_used(route.share.name))
 
     def _fetch(self, request: requests.Fetch, is_resumed: bool = False) -> Fetched:
         assert self._session

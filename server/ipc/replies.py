@@ -93,6 +93,10 @@ class ShareUsed:
 
     mount_name: str
     relations: tuple[str, ...]
+    clear_columns: tuple[str, ...] = ()
+    masked_columns: tuple[str, ...] = ()
+    is_catalog_query: bool = False
+    """True if it passed the gate, and reads no rows of the share or of a temporary table."""
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ class AccessLog:
             failure = error
             raise
         finally:
+            used = logged.share_used or ShareUsed("", ())
             mount = self._mount(logged, failure) if failure or not only_failures else None
             if logged.access is None and mount and mount.share:
                 logged.access = Access(
@@ -76,20 +77,33 @@ class AccessLog:
                     share_name=mount.share_name,
                     user_name=principal.user.name,
                     query_text=self._shown_text(logged, mount, failure)[:_MAX_TEXT_CHARS],
-                    relations=logged.share_used.relations if logged.share_used else (),
+                    relations=used.relations,
                     client_address=self.client_address,
                     policy_version=mount.share.policy_version,
                     preview_as=mount.preview.name if mount.preview else None,
                     login_name=principal.login_name,
                     roles=principal.identity.roles,
                     attributes=dict(principal.identity.attributes),
+                    clear_columns=used.clear_columns,
+                    masked_columns=used.masked_columns,
+                    is_catalog_query=used.is_catalog_query,
                 )
             if access := logged.access:
                 access.row_count = logged.row_count
                 access.duration_ms += (time.perf_counter() - start) * 1000
                 if failure:
                     access.outcome, access.sqlstate = _outcome(failure.sqlstate), failure.sqlstate
+                    access.is_catalog_query &= access.outcome != "refused"
                 self.recorder.record_access(access)
+
+    @contextmanager
+    def describing(self, logged: LoggedStatement) -> Iterator[None]:
+        """Records a Describe if it fails, or if it reads rows, as it does to name the columns of a PIVOT."""
+        with self.noting(logged, only_failures=True):
+            yield
+        if (used := logged.share_used) and (used.clear_columns or used.masked_columns):
+            with self.noting(logged):
+                pass
 
     def _mount(self, logged: LoggedStatement, failure: DuckshareError | None) -> Mount | None:
         if logged.share_used:

@@ -59,7 +59,7 @@ class Dispatcher:
     _cursor_ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def describe(self, query: Query, text: StatementText) -> Description:
-        with self.log.noting(logged := LoggedStatement(text), only_failures=True):
+        with self.log.describing(logged := LoggedStatement(text)):
             return self._route(Describe(query), logged, lambda _: None, self.answer, [], self.own.may_be_open)[1]
 
     def open(

@@ -15,7 +15,7 @@ import pyarrow as pa
 from duckdb import _seam
 
 from catalog.errors import SqlState, StatementError
-from policy.enforce.identity import Identity
+from policy.enforce.identity import Identity, role_test
 from policy.sql.definitions import Column
 from policy.sql.duckdb_trees import GENERATED_PREFIX, Node
 from policy.sql.quoting import quote_identifier, quote_literal
@@ -99,6 +99,9 @@ class Connection:
         """Runs SQL that the server wrote, and returns all its rows."""
         with self.errors(sql):
             return self.raw.execute(sql, values).fetchall()
+
+    def value(self, sql: str) -> object:
+        return self.run(sql)[0][0]
 
     def run_for_each(self, sql: str, rows: Sequence[Sequence[object]]) -> int:
         """Prepares a write once, runs it for each row of values, and returns how many rows it changed in all."""
@@ -234,15 +237,13 @@ class Connection:
             return
         name = quote_literal(identity.name)
         roles = f"CAST([{', '.join(map(quote_literal, identity.roles))}] AS VARCHAR[])"
-        holds_any = f"list_has_any({roles}, list_transform(TRY_CAST(wanted AS VARCHAR[]), lambda r: lower(r)))"
-        holds_one = f"list_contains({roles}, lower(CAST(wanted AS VARCHAR)))"
         macros = {
             '"current_user"()': name,
             '"session_user"()': name,
             '"user"()': name,
             "current_email()": f"CAST({quote_literal(identity.email)} AS VARCHAR)",
             "session_roles()": roles,
-            "is_role_in_session(wanted)": f"if(suffix(typeof(wanted), ']'), {holds_any}, {holds_one})",
+            "is_role_in_session(wanted)": role_test(roles, "wanted"),
         }
         self.apply("identity", rest, define_macros(macros))
 

@@ -21,6 +21,7 @@ import pyarrow as pa
 from catalog.errors import SqlState, StatementError
 from policy.enforce.explain import Analysis, Outliner, Step, rows_of
 from policy.enforce.redact import broken_view_error, without_engine_details
+from policy.lint.column_reads import Shown
 from policy.rewrite.references import References
 from policy.sql.definitions import DEFAULT_SCHEMA, Column
 from policy.sql.duckdb_trees import GENERATED_PREFIX
@@ -34,7 +35,7 @@ from server.engine.reporting import Started, plan_columns
 from server.engine.share.share_catalog import source_of
 from server.engine.share.snapshot import ShareSnapshot, plan_on_snapshot
 from server.engine.statement_context import StatementContext
-from server.ipc.replies import Description, Opened, StaleError, snapshot_lost
+from server.ipc.replies import Description, Opened, ShareUsed, StaleError, snapshot_lost
 from server.ipc.requests import Explanation, Query
 from server.ipc.values import Mount, SessionInfo
 
@@ -50,13 +51,16 @@ class ShareStatement:
         self._cursor_resources, self._resources = resources, resources.enter_context(ExitStack())
         self._lease = cache(self._lease_connection)
         self._latest: Plan | None = None
+        self._may_read_rows = False
 
-    @property
-    def relations(self) -> tuple[str, ...]:
-        """Returns the share's relations that the statement names or, if it was refused, those resolved until then."""
-        if (plan := self._latest) is None or plan.compiled:
-            return plan.query.relations if plan else ()
-        return tuple(sorted(f"{relation.schema}.{relation.name}" for relation in plan.resolver.demands))
+    def share_used(self, mount_name: str) -> ShareUsed:
+        """Returns what the access history is told. Of a refused statement, that is the names resolved until then."""
+        if (plan := self._latest) is None or plan.compiled is None:
+            relations = (f"{relation.schema}.{relation.name}" for relation in (plan.resolver.demands if plan else ()))
+            return ShareUsed(mount_name, tuple(sorted(relations)))
+        shown = plan.columns_shown if self._may_read_rows else Shown()
+        is_catalog_query = not (plan.query.reads_share or plan.resolver.temporary_tables)
+        return ShareUsed(mount_name, plan.query.relations, shown.clear, shown.masked, is_catalog_query)
 
     def describe(self) -> Description:
         plan, explanation = self._plan(will_run=False), self._query.explanation
@@ -215,6 +219,7 @@ class ShareStatement:
         self._refuse_all_but_queries()
         _refuse_generated_names(self._query.sql)
         plan = plan_on_snapshot(self._context, self._share, prepare, self._lease, self._resources, self._references)
+        self._may_read_rows |= will_run or bool(plan.query.pivots)  # A PIVOT's values are the names of its columns.
         plan.finish()
         return plan
 

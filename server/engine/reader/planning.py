@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce.redact import explain_rowid, without_engine_details
+from policy.lint.column_reads import Shown
 from policy.rewrite.references import References
 from policy.rewrite.rewriter import rewrite
 from policy.sql.definitions import Column
@@ -66,6 +67,11 @@ class Plan:
     def query(self) -> CompiledQuery:
         assert self.compiled
         return self.compiled
+
+    @property
+    def columns_shown(self) -> Shown:
+        catalog, named = self._snapshot.catalog, self.query.named_columns
+        return catalog.column_tracker.shown(named, self._session.identity) if catalog and named else Shown()
 
     def prepare(self, will_run: bool, allows_direct: bool, must_pin: bool) -> None:
         """Compiles the statement, and pins the connection that it will run on. It reads none of the share's rows."""

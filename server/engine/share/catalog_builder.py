@@ -64,7 +64,7 @@ class CatalogBuilder:
         return self._connection().plan(sql)
 
     def value(self, sql: str) -> object:
-        return self._connection().run(sql)[0][0]
+        return self._connection().value(sql)
 
     def columns(self, sql: str) -> tuple[Column, ...]:
         columns = self._connection().bind(sql).columns

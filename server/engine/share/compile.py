@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce.gate import Admitted, check_sql, free_literals
+from policy.lint.column_reads import Named
 from policy.sql.definitions import DEFAULT_SCHEMA, Column
 from policy.sql.duckdb_trees import Node, Parser, called_name, children, kind, path_of, walk
 from policy.sql.quoting import fold
@@ -43,6 +44,10 @@ class CompiledQuery:
     read_once: frozenset[BuiltSecureView]
     """Those that it reads by one name and in no other way, so that their slices may be narrowed."""
     free_literals: frozenset[tuple[int, int]]
+    reads_share: bool
+    """False if it names the share's relations and macros only inside a DESCRIBE, or not at all."""
+    named_columns: Named = frozenset()
+    """What it reads of the share's tables and secure views, for the access history."""
     columns: tuple[Column, ...] | None = None
     """What a statement of this shape last gave on empty slices. Other literals, or identities, can give others."""
 
@@ -83,20 +88,27 @@ class Compiler:
         if uses.tables and uses.reads_statistics:
             message = "bitstring_agg needs its bounds here, since a table's own can tell of deleted rows"
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Write bitstring_agg(value, min, max).")
-        read = () if zero else list(_outside_describe(tree)) if uses.describes else named
+        undescribed = [*(_outside_describe(tree) if uses.describes else named), *pivot_nodes]
         counts = Counter(view for node in named for view in uses_of([node]).secure_views)
-        return CompiledQuery(
+        compiled = CompiledQuery(
             sql,
             tuple(pivots.items()),
             tuple(sorted(f"{relation.schema}.{relation.name}" for relation in relations)),
             macros,
             self.key.temporary_names & names,
             uses,
-            uses_of([*read, *pivot_nodes]).secure_views,
+            uses_of(pivot_nodes if zero else undescribed).secure_views,
             # A macro's subquery can read a column that the statement does not name.
             frozenset(view for view in counts if counts[view] == 1 and view.relation in relations and not macros),
             frozenset(span for span in free_literals(nodes) if not zero or span[0] != zero["query_location"]),
+            bool(catalog and any(catalog.relation_at(n) or called_name(n) in macros for n in undescribed)),
         )
+        if not (catalog and compiled.reads_share):
+            return compiled
+        text = " ".join((sql, *pivots.values(), *(catalog.macro_names[name] for name in macros)))
+        finders = (catalog.relation_at, (lambda call, _: catalog.macros_at(call)) if macros else None)
+        found = (catalog.column_tracker.named(each, text, *finders) for each in (tree, *pivot_trees))
+        return replace(compiled, named_columns=frozenset().union(*found))
 
     def _admitted(self, pivots: frozenset[str]) -> Admitted:
         catalog, temporary = self.catalog, self.key.temporary_names

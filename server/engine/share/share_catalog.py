@@ -13,6 +13,7 @@ from policy.enforce import functions
 from policy.enforce.gate import Admitted, check_sql
 from policy.enforce.redact import broken_view_error
 from policy.enforce.rules import Hidden, Ruling
+from policy.lint.column_reads import Share
 from policy.secure_views.compiler import CompiledView, Shared, compile_secure_view
 from policy.secure_views.generated_columns import read_table
 from policy.secure_views.qualify import Binder, render_macro
@@ -34,6 +35,7 @@ from server.engine.duck.connection import PASSING_ERRORS, TEMP
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.share.compiled_views import CompiledViews
 from server.engine.share.exposures import Exposures
+from server.engine.sources.column_tracker import ColumnTracker
 from server.engine.sources.registry import Sources, VersionedSource
 from server.ipc.data_versions import ALL_TABLES, Stamp, slot_of
 from server.ipc.replies import StaleError
@@ -225,6 +227,16 @@ class ShareCatalog:
     def described(self) -> Definitions:
         """Returns `visible` with the columns of each view. A view that does not bind has none."""
         return replace(self.visible, relations=tuple(map(self._with_columns, self.visible.relations)))
+
+    @cached_property
+    def column_tracker(self) -> ColumnTracker:
+        share = Share(self.exposure, self.rulings, lambda relation: self.build_relation(relation).columns)
+        return ColumnTracker(self._sources.scratch, self.source, share)
+
+    def macros_at(self, call: Node) -> tuple[Macro, ...]:
+        """Returns the overloads of the macro that a call in a gated tree names, if it names one."""
+        name = called_name(call)
+        return tuple(m for m in self.visible.macros if macro_name(m) == name) if name in self.macro_names else ()
 
     def close(self) -> None:
         self.is_closed = True

@@ -17,6 +17,7 @@ from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.duck.connection import Connection
 from server.engine.duck.definitions_reader import read_definitions
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.sources.column_tracker import Scratch
 from server.ipc.data_versions import ALL_TABLES, DEFINITIONS, DataVersions
 from server.ipc.replies import StaleError
 from server.ipc.values import DatabaseFile, Holdings
@@ -45,6 +46,7 @@ class Sources:
         """Only the holder of `lock` may use this connection."""
         self.lock = threading.RLock()
         """While it is held, no definition changes."""
+        self.scratch = Scratch(Connection(connection.raw))
         self.epoch = 0
         self._has_seen_triggers, self._triggers_epoch = False, -1
         self.commits = 0
