@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack, suppress
 
-from catalog.errors import SqlState, StatementError, canceled
+from catalog.errors import SqlState, StatementError
 from policy.rewrite.analyze import require_few_tokens
 from policy.sql.definitions import Definitions
 from server.base.bug_reports import log_bug
@@ -201,7 +201,7 @@ class Worker:
     def _fetch(self, request: requests.Fetch, is_resumed: bool = False) -> Fetched:
         assert self._session
         is_over, cursor = True, self._cursors[request.cursor_id]
-        sink = Sink(self._front.send, self._check_running, self._engine.config.scratch)
+        sink = Sink(self._front.send, self._connections.stoppable.run, self._engine.config.scratch)
         try:
             if is_resumed:
                 cursor.fetched_count = 0
@@ -215,10 +215,6 @@ class Worker:
         finally:
             if is_over:
                 self._close(request.cursor_id)
-
-    def _check_running(self) -> None:
-        if self._connections.is_interrupted:
-            raise canceled()
 
     def _close(self, cursor_id: int) -> None:
         self._connections.deactivate()  # An interrupt must not stop the rollback.

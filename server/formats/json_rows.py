@@ -8,11 +8,13 @@ from typing import NoReturn
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from server.formats.writer import Writer
+from server.formats.writer import Writer, with_distinct_names
 from server.pgtypes import arrow_buffers as buffers
 from server.pgtypes.codec import Codec, Style, json_string, json_strings
 from server.pgtypes.codecs import codec_for, item_codec
+from server.pgtypes.copy_out import COPY_DATA
 from server.pgtypes.duck_type import DuckType, parse_type
+from server.pgtypes.framing import message_columns
 
 
 class JsonWriter(Writer):
@@ -25,13 +27,27 @@ class JsonWriter(Writer):
         described = [{"name": column.name, "type": column.type} for column in self.columns]
         self.sink.send(b'{"columns": %b, "rows": [\n' % json.dumps(described, ensure_ascii=False).encode())
 
-    def write_part(self, batch: pa.RecordBatch) -> None:
+    def write(self, batch: pa.RecordBatch) -> None:
         lines = memoryview(b",[]\n" * batch.num_rows)
         if cells := list(map(_cells, self._encoders, batch.columns)):
             values = pc.binary_join_element_wise(*cells, buffers.constant(b","))
             lines = buffers.bytes_of(buffers.joined(b",[", values, b"]\n"))
         self.sink.send(lines if self._has_rows else lines[1:])
         self._has_rows = True
+
+
+class JsonLinesWriter(Writer):
+    """Writes each row as an object on a line, in a CopyData message of its own, as drivers expect of a COPY."""
+
+    def start(self) -> None:
+        self._encoders = [_value_encoder(column.type, self.style) for column in self.columns]
+        names = [json_string(column.name.encode()) for column in with_distinct_names(self.columns)]
+        self._keys = [b"%b%b:" % (b"," if index else b"{", name) for index, name in enumerate(names)]
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        members = list(map(buffers.joined, self._keys, map(_cells, self._encoders, batch.columns)))
+        members = members or [buffers.cells_from_list([b"{"] * batch.num_rows)]
+        self.sink.send(message_columns(COPY_DATA, members, b"", b"}\n"))
 
 
 _Encoder = Callable[[pa.Array], pa.Array]

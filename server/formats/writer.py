@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pyarrow as pa
 
 from policy.sql.definitions import Column
+from policy.sql.quoting import fold
 from server.pgtypes.codec import Style
 
 # The front process holds a few chunks of each result, so this bounds its memory, however wide the rows are.
@@ -16,9 +17,9 @@ CHUNK_BYTES = 1024 * 1024
 
 @dataclass(frozen=True)
 class ResultFormat:
-    """Asks for rows as the bytes of a file. JSON and Arrow lack their endings, which only a success may add."""
+    """Asks for rows as the bytes of a file. `json` and `arrow` lack their endings, which only a success may add."""
 
-    name: Literal["json", "csv", "arrow", "parquet", "xlsx"]
+    name: Literal["json", "json lines", "csv", "arrow", "parquet", "xlsx"]
     as_text: bool = False
     """If true, each value in JSON is PostgreSQL's text."""
     for_spreadsheet: bool = False
@@ -30,8 +31,8 @@ class Sink:
     """Where a writer's bytes go, and what it may use on the way."""
 
     send: Callable[[bytes | memoryview], object]
-    check_running: Callable[[], None] = lambda: None
-    """Raises if the statement must stop."""
+    stoppable: Callable[[Callable[[], None]], None] = lambda work: work()
+    """Runs a long stretch of plain Python, and cuts it short if the statement must stop."""
     scratch: str | None = None
     """A folder for temporary files. Without one, they are kept in memory."""
 
@@ -47,13 +48,8 @@ class Writer(ABC):
     def start(self) -> None: ...
 
     @abstractmethod
-    def write_part(self, batch: pa.RecordBatch) -> None:
-        """Writes a batch that has at least one row."""
-
     def write(self, batch: pa.RecordBatch) -> None:
-        for part in _parts(batch):
-            self.sink.check_running()
-            self.write_part(part)
+        """Writes one of the batches that `in_chunks` gives."""
 
     def finish(self) -> None:  # noqa: B027
         """Writes what follows the last row."""
@@ -62,9 +58,23 @@ class Writer(ABC):
         """Frees what the writer holds, and sends nothing."""
 
 
-def _parts(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Cuts a batch into slices of about a chunk's size."""
+def in_chunks(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Cuts a batch into slices of about a chunk's size. None is empty."""
     if batch.num_rows:
         count = max(round(batch.get_total_buffer_size() / CHUNK_BYTES), 1)
         rows = -(-batch.num_rows // count)
         yield from (batch.slice(start, rows) for start in range(0, batch.num_rows, rows))
+
+
+def with_distinct_names(columns: Sequence[Column]) -> list[Column]:
+    """Renames the second `a` to `a_1`, as DuckDB does, for a format whose readers would drop or refuse it."""
+    taken, counts, renamed = {fold(column.name) for column in columns}, dict[str, int](), []
+    for column in columns:
+        name, key = column.name, fold(column.name)
+        while key in counts and fold(name) in taken:
+            counts[key] += 1
+            name = f"{column.name}_{counts[key]}"
+        counts.setdefault(key, 0)
+        taken.add(fold(name))
+        renamed.append(replace(column, name=name))
+    return renamed

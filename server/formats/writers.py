@@ -5,16 +5,36 @@ from contextlib import closing
 from dataclasses import replace
 
 from policy.sql.definitions import Column
-from server.formats.json_rows import JsonWriter
-from server.formats.writer import ResultFormat, Sink, Writer
+from server.formats.arrow_files import ArrowWriter, ParquetWriter
+from server.formats.csv_rows import CsvWriter
+from server.formats.json_rows import JsonLinesWriter, JsonWriter
+from server.formats.workbook import WorkbookWriter
+from server.formats.writer import ResultFormat, Sink, Writer, in_chunks
 from server.pgtypes.codec import Style
+from server.pgtypes.copy_out import COPY_DATA, CopyFormat
+from server.pgtypes.framing import message
 from server.pgtypes.rows import batch_from_rows
 
-_WRITERS: dict[str, type[Writer]] = {"json": JsonWriter}
+_WRITERS: dict[str, type[Writer]] = {
+    "json": JsonWriter,
+    "json lines": JsonLinesWriter,
+    "csv": CsvWriter,
+    "arrow": ArrowWriter,
+    "parquet": ParquetWriter,
+    "xlsx": WorkbookWriter,
+}
 
 
 def writer_for(columns: Sequence[Column], result_format: ResultFormat, style: Style, sink: Sink) -> Writer:
     return _WRITERS[result_format.name](columns, result_format, replace(style, allows_nul=True), sink)
+
+
+def copy_writer_for(columns: Sequence[Column], copy_format: CopyFormat, style: Style, sink: Sink) -> Writer:
+    """Returns the writer of a COPY that `is_file`. It sends CopyData messages."""
+    if copy_format.format == "json":
+        return writer_for(columns, ResultFormat("json lines"), style, sink)
+    framed = replace(sink, send=lambda chunk: sink.send(message(COPY_DATA, bytes(chunk))))
+    return writer_for(columns, ResultFormat("parquet"), style, framed)
 
 
 def write_rows(
@@ -22,5 +42,6 @@ def write_rows(
 ) -> None:
     """Writes a whole result that the server has made itself, as Python values."""
     with closing(writer_for(columns, result_format, style, sink)) as writer:
-        writer.write(batch_from_rows([column.type for column in columns], rows))
+        for part in in_chunks(batch_from_rows([column.type for column in columns], rows)) if rows else ():
+            writer.write(part)
         writer.finish()

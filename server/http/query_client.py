@@ -1,6 +1,6 @@
 """The client of a session whose last result goes into a streamed reply."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -22,7 +22,10 @@ class QueryClient:
     address: str
     process_id: int = field(default_factory=new_process_id)
     statements_left: int = 0
-    has_result: bool = False
+    between_statements: Callable[[], None] = lambda: None
+    columns: Sequence[Column] | None = None
+    """Those of the last statement's result, if it has one."""
+    has_written: bool = False
     end_reason: FatalError | None = None
     notices: list[Notice] = field(default_factory=list)
 
@@ -40,14 +43,17 @@ class QueryClient:
         return self.reply.format if self.statements_left == 1 else None
 
     def begin_result(self, columns: Sequence[Column], binary: Sequence[bool]) -> None:
-        self.has_result = self.statements_left == 1
+        self.columns = columns if self.statements_left == 1 else None
 
     def rows(self, rows: bytes | bytearray | memoryview) -> None:
+        self.has_written = True
         self.reply.write(rows)
 
     def complete(self, tag: str) -> None:
         self.statements_left -= 1
         self.reply.tag = tag
+        if self.statements_left:
+            self.between_statements()
 
     def copy_in(self, column_count: int, binary: bool) -> NoReturn:
         hint = "Send the file to PUT /api/v1/databases/{database}/tables/{table}, or use a Postgres client."

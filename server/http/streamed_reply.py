@@ -28,6 +28,10 @@ from server.http.middleware import app_of
 
 MEDIA_TYPES: Mapping[str, ResultFormat] = {
     "application/json": ResultFormat("json"),
+    "text/csv": ResultFormat("csv"),
+    "application/vnd.apache.parquet": ResultFormat("parquet"),
+    "application/vnd.apache.arrow.stream": ResultFormat("arrow"),
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": ResultFormat("xlsx"),
 }
 
 # A reply of up to this size is sent whole, with its length.
@@ -45,7 +49,7 @@ class StreamedReply:
         self._loop = from_thread.run_sync(asyncio.get_running_loop)
         self._stall_seconds = app_of(request).settings.max_stalled_write_seconds
         self._headers = _headers(result_format, file_name)
-        self._held = bytearray()
+        self._held, self._progress_at = bytearray(), 0.0
         self._sending: Future[None] | None = None
         """The latest send. It is None until the reply has begun."""
         self.check_running: Callable[[], None] = lambda: None
@@ -87,6 +91,8 @@ class StreamedReply:
         """Waits for the step before, and not for this one, so that the next rows are read while these are sent."""
         try:
             self._await_sent()
+            if self._peer.has_left():
+                raise FatalError(SqlState.CONNECTION_FAILURE, "the client has disconnected")
         except DuckshareError:
             step.close()
             raise
@@ -104,8 +110,6 @@ class StreamedReply:
             self.check_running()
         if self._sending:
             self._sending.result()
-        if self._peer.has_left():
-            raise FatalError(SqlState.CONNECTION_FAILURE, "the client has disconnected")
 
     def _cut(self, failure: bytes) -> None:
         self.check_running = lambda: None

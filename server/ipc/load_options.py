@@ -124,6 +124,9 @@ def respell_options(text: str, spell: Callable[[str, str | None], str]) -> str:
 def read_client_options(written: Options) -> LoadOptions:
     options = _known(written, _CLIENT_NAMES)
     shared = CopyFormat.from_options({name: options[name] for name in _AS_IN_COPY_TO if name in options})
+    if shared.format == "json" or shared.format == "parquet":
+        message = f'COPY format "{shared.format}" is available only with TO STDOUT, or with a file'
+        raise StatementError(SqlState.INVALID_PARAMETER_VALUE, message, "CREATE TABLE … FROM STDIN reads it too.")
     for name, value in options.items():
         if name in _CSV_ONLY and shared.format != "csv":
             message = f"COPY {name.replace('_', ' ')} available only in CSV mode"

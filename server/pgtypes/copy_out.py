@@ -18,7 +18,7 @@ from server.pgtypes.framing import message, message_columns
 
 Option = str | bool | tuple[str, ...]
 
-_COPY_DATA = b"d"
+COPY_DATA = b"d"
 _BINARY_SIGNATURE = b"PGCOPY\n\xff\r\n\x00" + bytes(8)
 _BINARY_TRAILER = b"\xff\xff"
 _END_OF_DATA = b"\\."
@@ -29,7 +29,7 @@ _TEXT_ESCAPES = tuple(zip(b"\\\b\f\n\r\t\v", b"\\bfnrtv", strict=True))
 class CopyFormat:
     """The options of a COPY. The defaults are those of the text format, and `from_options` gives each its own."""
 
-    format: Literal["text", "csv", "binary"] = "text"
+    format: Literal["text", "csv", "binary", "json", "parquet"] = "text"
     header: bool = False
     delimiter: str = "\t"
     null: str = "\\N"
@@ -37,11 +37,20 @@ class CopyFormat:
     escape: str = '"'
     force_quote: tuple[str, ...] | Literal["*"] = ()
 
+    @property
+    def is_file(self) -> bool:
+        """True for the formats that PostgreSQL's drivers do not split into columns. `server.formats` writes them."""
+        return self.format in ("json", "parquet")
+
     @classmethod
     def from_options(cls, options: Mapping[str, Option]) -> "CopyFormat":
         """An option without a value is True. `force_quote` is a tuple of column names, or `"*"`."""
         _check_names(options)
         name = _string(options, "format", "text").lower()
+        if name in ("json", "parquet"):
+            if option := min(options.keys() - {"format", "encoding"}, default=""):
+                raise StatementError(SqlState.SYNTAX_ERROR, f"cannot specify {option.upper()} in {name.upper()} mode")
+            return cls("json" if name == "json" else "parquet")
         if name not in ("text", "csv", "binary"):
             raise _invalid(f'COPY format "{name}" not recognized')
         csv = name == "csv"
@@ -165,27 +174,27 @@ class CopyEncoder:
 
     def encode(self, batch: pa.RecordBatch) -> bytes | memoryview:
         if self._binary:
-            return self._with_signature(self._cells.row_messages(_COPY_DATA, batch))
+            return self._with_signature(self._cells.row_messages(COPY_DATA, batch))
         if self._cells.prefers_rows(batch):
             return b"".join([self._line(row, self._forced) for row in self._cells.rows(batch)])
         try:
-            fields = list(map(self._field_column, self._cells.columns(batch), self._forced))
-            return message_columns(_COPY_DATA, fields, self._delimiter, b"\n")
+            fields = list(map(self.field_column, self._cells.columns(batch), self._forced))
+            return message_columns(COPY_DATA, fields, self._delimiter, b"\n")
         except pa.ArrowCapacityError:
             raise buffers.too_large() from None
 
     def trailer(self) -> bytes:
-        return bytes(self._with_signature(message(_COPY_DATA, _BINARY_TRAILER))) if self._binary else b""
+        return bytes(self._with_signature(message(COPY_DATA, _BINARY_TRAILER))) if self._binary else b""
 
     def _with_signature(self, messages: bytes | memoryview) -> bytes | memoryview:
         if not (messages and self._unsent_signature):
             return messages
         signature, self._unsent_signature = self._unsent_signature, b""
         end = 1 + int.from_bytes(messages[1:5])
-        return message(_COPY_DATA, signature + messages[5:end]) + messages[end:]
+        return message(COPY_DATA, signature + messages[5:end]) + messages[end:]
 
     def _line(self, cells: Sequence[bytes | None], forced: Sequence[bool]) -> bytes:
-        return message(_COPY_DATA, self._delimiter.join(map(self._field, cells, forced)) + b"\n")
+        return message(COPY_DATA, self._delimiter.join(map(self._field, cells, forced)) + b"\n")
 
     def _field(self, cell: bytes | None, forced: bool) -> bytes:
         if cell is None:
@@ -197,7 +206,7 @@ class CopyEncoder:
             cell = cell.replace(character, escaped)
         return self._quote + cell + self._quote
 
-    def _field_column(self, cells: pa.Array, forced: bool) -> pa.Array:
+    def field_column(self, cells: pa.Array, forced: bool = False) -> pa.Array:
         protected = np.full(len(cells), forced)
         if not forced:
             protected[_rows_containing(cells, self._special)] = True

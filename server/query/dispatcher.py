@@ -165,8 +165,8 @@ class Dispatcher:
             self.mounts.require_named(logged.text.tokens)
             logged.share_used, self.has_queried = cached.share_used, True
             on_message(cached.opened)
-            on_message(cached.rows)
             logged.row_count = cached.fetched.row_count
+            on_message(cached.rows)
 
     def _route(
         self,

@@ -131,7 +131,8 @@ class Executor:
                 self.client.rows(message)
             elif copy_format:
                 announce(None)
-                self.client.begin_copy_out(len(message.columns or ()), copy_format.format == "binary")
+                column_count = 1 if copy_format.is_file else len(message.columns or ())
+                self.client.begin_copy_out(column_count, copy_format.format in ("binary", "parquet"))
             else:
                 announce(message.columns)
 
@@ -258,8 +259,7 @@ class Executor:
         output = self.client.row_format(portal.binary)
         if isinstance(output, ResultFormat):
             if reply.columns is not None:
-                sink = Sink(self.client.rows, self.dispatcher.timer.check)
-                write_rows(reply.columns, rows, output, self.variables.style, sink)
+                write_rows(reply.columns, rows, output, self.variables.style, Sink(self.client.rows))
         elif rows and isinstance(output, Values):
             self.client.rows(ValueRows(rows))
         elif rows and output and reply.columns:

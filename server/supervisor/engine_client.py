@@ -11,7 +11,7 @@ from server.ipc import requests
 from server.ipc.channel import ChannelClosedError
 from server.ipc.commits import CommitSettled, Committing, has_committed, outcome_unknown
 from server.ipc.control import Interrupt
-from server.ipc.replies import Done, Dying, StaleError
+from server.ipc.replies import CutShort, Done, Dying, Fetched, StaleError
 from server.ipc.requests import Callback, Request
 from server.ipc.values import SessionInfo
 from server.supervisor.engine_process import EngineProcess
@@ -111,6 +111,8 @@ class EngineClient:
             message = self._channel.receive() if is_ready else None
             if isinstance(message, Done) and handler_error is None:
                 return message.value  # A reason to stop came too late: the statement may have committed.
+            if isinstance(message, Done) and isinstance(message.value, Fetched):
+                handler.on_message(CutShort(message.value.row_count))
             if isinstance(message, Done | Exception):
                 if self._commit:  # Any other error would tell the client that nothing was committed.
                     raise outcome_unknown()
@@ -121,6 +123,8 @@ class EngineClient:
                 self._give_up("DuckDB met an internal error")
             elif isinstance(message, Callback):
                 self._answer(message, handler)
+            elif isinstance(message, CutShort) and handler_error:  # The history counts the rows that may have left.
+                handler.on_message(message)
             elif message is not None and handler_error is None:
                 if self._commit:
                     self._commit = Committing(self._commit.files, self._commit.reply[1:])

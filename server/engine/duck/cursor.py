@@ -13,8 +13,8 @@ import pyarrow as pa
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
 from server.base.settings import MIB
-from server.formats.writer import ResultFormat, Sink, Writer
-from server.formats.writers import writer_for
+from server.formats.writer import ResultFormat, Sink, Writer, in_chunks
+from server.formats.writers import copy_writer_for, writer_for
 from server.ipc.replies import Fetched, ValueRows
 from server.ipc.requests import ArrowRows, Fetch, Output, Rows, Values
 from server.ipc.values import EngineConfig, SessionInfo
@@ -73,8 +73,10 @@ class Cursor:
                 wanted = request.max_rows - self.fetched_count if request.max_rows else batch.num_rows
                 self._count_against_limit(min(wanted, batch.num_rows), request.output, session)
                 self._rest = batch.slice(wanted) if wanted < batch.num_rows else None
-                writer.write(batch if self._rest is None else batch.slice(0, wanted))
-                self.fetched_count += min(wanted, batch.num_rows)
+                taken = batch if self._rest is None else batch.slice(0, wanted)
+                for part in in_chunks(taken) if isinstance(writer, Writer) else [taken]:
+                    writer.write(part)
+                    self.fetched_count += part.num_rows
             writer.finish()
         return Fetched(self.fetched_count, is_exhausted=False)
 
@@ -124,6 +126,8 @@ class Cursor:
             return _BatchWriter(sink.send, RowEncoder(types, formats_for(output.binary, len(types)), style).encode)
         if isinstance(output, Values):
             return _BatchWriter(sink.send, lambda rows: ValueRows(rows_from_batch(types, rows, output.as_text, style)))
+        if isinstance(output, CopyFormat) and output.is_file:
+            return copy_writer_for(self.columns, output, style, sink)
         if isinstance(output, CopyFormat):
             encoder = CopyEncoder([column.name for column in self.columns], types, output, style)
             sink.send(encoder.header())

@@ -10,6 +10,7 @@ from fastapi import Request, Response
 from pydantic import Field
 
 from catalog.errors import DuckshareError, SqlState, StatementError
+from policy.enforce.identity import Acting
 from policy.sql.quoting import fold
 from policy.statements.accounts import Grantee
 from server.formats.writer import Sink
@@ -84,13 +85,23 @@ def _run(session: Session, client: QueryClient, sql: str, parameters: Sequence[t
         message = f"the SQL has {wanted} parameter{'s' * (wanted != 1)}, but params has {len(parameters)}"
         raise StatementError(SqlState.UNDEFINED_PARAMETER, message, "Write parameters as $1, $2 and so on.")
     client.statements_left, reply.check_running = len(statements), session.timer.check
+    if (acting := session.variables.acting) != Acting():
+        client.between_statements = lambda: _require_acting(session, acting)
     session.run_prepared(statements, parameters)
     if session.transaction.status != "I":
         message = "the SQL left a transaction open, so it was rolled back"
         raise StatementError(SqlState.ACTIVE_SQL_TRANSACTION, message, "A transaction must end in its own request.")
-    if not client.has_result and reply.format.name == "json":
-        write_rows((), (), reply.format, session.variables.style, Sink(reply.write))
+    # Nothing is written for a FETCH from a cursor at its end, or for a statement that gives no rows.
+    if not client.has_written and (client.columns is not None or reply.format.name == "json"):
+        write_rows(client.columns or (), (), reply.format, session.variables.style, Sink(reply.write))
     reply.notices = list(map(notice_text, client.notices))
+
+
+def _require_acting(session: Session, acting: Acting) -> None:
+    """An app may pass on its user's SQL under these headers, and the console says that its tab acts for someone."""
+    if session.variables.acting != acting:
+        message = "the request's headers say whom it acts for, and its SQL cannot change that"
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
 
 
 def _read_as(session: Session, reader: Reader) -> None:

@@ -20,16 +20,16 @@ class BooleanCodec(Codec):
         return b"true" if value else b"false"
 
     def text_column(self, array: pa.Array) -> pa.Array:
-        return with_nulls(chosen([b"f", b"t"], _truths(array)), array)
+        return with_nulls(chosen([b"f", b"t"], truths(array)), array)
 
     def json_column(self, array: pa.Array) -> pa.Array:
-        return with_nulls(chosen([b"false", b"true"], _truths(array)), array)
+        return with_nulls(chosen([b"false", b"true"], truths(array)), array)
 
     def binary_column(self, array: pa.Array) -> pa.Array:
-        return with_nulls(chosen([b"\x00", b"\x01"], _truths(array)), array)
+        return with_nulls(chosen([b"\x00", b"\x01"], truths(array)), array)
 
 
-def _truths(array: pa.Array) -> Flags:
+def truths(array: pa.Array) -> Flags:
     """DuckDB's lossless form has a byte for each value, and Arrow's own has a bit."""
     return flags(array) if pa.types.is_boolean(array.type) else numbers(array, np.int8).astype(np.bool_)
 

@@ -26,7 +26,7 @@ class IntervalCodec(Codec):
     def values(self, array: pa.Array) -> list[Interval | None]:
         if not len(array):
             return []
-        parts = zip(*(part.tolist() for part in _parts(array)), strict=True)
+        parts = zip(*(part.tolist() for part in interval_parts(array)), strict=True)
         return [value if present else None for value, present in zip(parts, buffers.valid(array), strict=True)]
 
     def text(self, value: Interval) -> bytes:
@@ -35,7 +35,7 @@ class IntervalCodec(Codec):
         return start + clock_text(abs(microseconds)) if microseconds else start
 
     def text_column(self, array: pa.Array) -> pa.Array:
-        months, days, microseconds = _parts(array)
+        months, days, microseconds = interval_parts(array)
         pairs, picks = np.unique(months.astype(np.int64) << 32 | days.astype(np.uint32), return_inverse=True)
         distinct = zip((pairs >> 32).tolist(), pairs.astype(np.int32).tolist(), strict=True)
         starts = [_before_clock(*pair, clock_sign) for pair in distinct for clock_sign in (-1, 0, 1)]
@@ -50,7 +50,7 @@ class IntervalCodec(Codec):
 
     def binary_column(self, array: pa.Array) -> pa.Array:
         records = np.empty(len(array), _WIRE_LAYOUT)
-        records["months"], records["days"], records["microseconds"] = _parts(array)
+        records["months"], records["days"], records["microseconds"] = interval_parts(array)
         return buffers.with_nulls(buffers.cells_from_records(records), array)
 
 
@@ -100,7 +100,7 @@ def _before_clock(months: int, days: int, clock_sign: int) -> bytes:
     return b" ".join(words) if words else b"00:00:00"
 
 
-def _parts(array: pa.Array) -> tuple[Numbers, Numbers, Numbers]:
+def interval_parts(array: pa.Array) -> tuple[Numbers, Numbers, Numbers]:
     stored = buffers.numbers(array, _ARROW_LAYOUT)
     # DuckDB multiplies by 1,000 for Arrow, and that wraps around beyond 292 years' worth of hours. Multiplying by the
     # modular inverse undoes it but for the factor 8, which is exact up to 36,000 years.

@@ -91,6 +91,7 @@ def test_script_runs_in_one_session_and_gives_its_last_result(owner, api):
     assert refusal(maria, "FROM t") == (400, "42P01")
     assert ask(maria, "-- nothing").json() == {"columns": [], "rows": []}
     assert rows(maria, "DECLARE c CURSOR WITH HOLD FOR FROM range(5); FETCH 2 FROM c") == [[0], [1]]
+    assert rows(maria, "BEGIN; DECLARE c CURSOR WITH HOLD FOR SELECT 1.5; FETCH ALL FROM c; END; FETCH c") == []
 
 
 def test_script_commits_whole_or_not_at_all(owner, api):
@@ -130,3 +131,25 @@ def test_only_the_owner_reads_a_share_as_someone_else(owner, api):
 @pytest.mark.parametrize(("accept", "status"), [("", 200), ("text/html, */*;q=0.1", 200), ("text/html", 406)])
 def test_accept_is_heeded(api, accept, status):
     assert api("maria").post("/query", json={"sql": "SELECT 1"}, headers={"Accept": accept}).status_code == status
+
+
+def test_read_only_token_cannot_write(owner, api):
+    client = api(token=owner.value("CREATE TOKEN reading READ ONLY"))
+    assert rows(client, "SELECT count(*) > 0 FROM customers", database="acme_sales") == [[True]]
+    for sql in ("DELETE FROM customers", "CREATE SHARE plain", "CREATE TOKEN more"):
+        assert ask(client, sql, database="acme_sales").status_code == 403
+
+
+def test_headers_and_a_tokens_attributes_say_who_reads(server, owner, api):
+    owner.execute(SHARE)
+    server.connect("admin").execute("""
+        CREATE USER pool PASSWORD 'pool-secret'; GRANT IMPERSONATE ON USER maria TO pool;
+        GRANT SET ON ATTRIBUTE tenant TO pool""")
+    pool, sql = api("pool", role="maria"), "SELECT DISTINCT who, current_attribute('tenant') FROM customers"
+    pool.headers["X-Duckshare-Attribute-tenant"] = "7"
+    assert rows(pool, sql, database="eu") == [["maria", "7"]]
+    tenant = api(token=server.connect("pool").value("CREATE TOKEN t ATTRIBUTE tenant = '8'"))
+    assert rows(tenant, "SELECT current_attribute('tenant')") == [["8"]]
+    assert refusal(tenant, "SET duckshare.attribute.tenant = '9'") == (403, "42501")
+    for switch in ("SET ROLE NONE", "SET duckshare.attribute.tenant = '9'", "SELECT set_config('role', 'none', true)"):
+        assert refusal(pool, f"{switch}; SELECT 1", database="eu") == (403, "42501")
