@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import (
     acting,
     analytic,
+    api,
     chart,
     crowds,
     dialect,
@@ -30,7 +31,7 @@ from bench.timing import Figure, ms
 PARTS = (
     *("idle", "tenant", "analytic", "export", "lookup", "floor", "login", "wide", "dashboard", "crowd", "slow"),
     *("tenants", "commit", "trouble", "proportion", "rules", "acting", "tokens", "sources", "loading", "replicas"),
-    "dialect",
+    *("dialect", "api"),
 )
 _SIDES = ("cold", "returning", "cached", "embedded", "postgres")
 
@@ -86,6 +87,7 @@ def main() -> None:
             "export": lambda: queries.export_figures(share, postgres()),
             "lookup": lambda: queries.lookup_figures(share, duck, postgres()),
             "dialect": lambda: dialect.dialect_figures(share),
+            "api": lambda: api.api_figures(share, duck),
             "floor": floors,
             "login": lambda: [queries.login_figure(share, postgres())],
             "wide": lambda: scale.wide_share_figures(share),

@@ -1,5 +1,6 @@
 """The three systems under test, each with the same data and the same policies."""
 
+import itertools
 import os
 import re
 import shutil
@@ -41,6 +42,7 @@ class Endpoint:
     port: int
     database: str
     process_id: int = 0
+    http_port: int = 0
 
     def url(self, user: str = "reader0", database: str | None = None, is_cached: bool = False) -> str:
         options = f"sslmode=disable&options=-c%20duckshare.result_cache%3D{'on' if is_cached else 'off'}"
@@ -101,10 +103,11 @@ def serving(folder: Path, database: str, flags: Sequence[str], core: int | None 
         subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True) as server,
     ):
         try:
-            matches = (re.search(r"listening on .* port (\d+)", line) for line in server.stdout or ())
+            printed = itertools.accumulate(server.stdout or ())
+            matches = (re.search(r"(?s)(?::(\d+)/api/.*)?listening on .* port (\d+)", lines) for lines in printed)
             if (match := next(filter(None, matches), None)) is None:
                 raise RuntimeError(Path(log.name).read_text())
-            yield Endpoint(int(match[1]), database, server.pid)
+            yield Endpoint(int(match[2]), database, server.pid, int(match[1] or 0))
         finally:
             server.terminate()
     shutil.rmtree(folder)
