@@ -40,7 +40,9 @@ def test_json_has_an_object_in_each_message(server):
 def test_parquet_that_fails_late_has_no_footer(server):
     maria, saved = server.connect("maria"), []
     with pytest.raises(psycopg.Error, match="more than 38 digits"):
-        copied(maria, "(SELECT if(range < 140_000, range, ~0::UHUGEINT) FROM range(140_001))", "FORMAT parquet", saved)
+        copied(
+            maria, "(SELECT if(range < 140_000, range, 1.5e38::HUGEINT) FROM range(140_001))", "FORMAT parquet", saved
+        )
     assert saved[0].startswith(b"PAR1") and maria.value("SELECT 1") == 1
     with pytest.raises(pa.ArrowInvalid):
         pq.ParquetFile(io.BytesIO(b"".join(saved)))
