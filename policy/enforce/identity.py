@@ -23,6 +23,7 @@ class Login:
     """The stored keys of the passwords that a login by password knows. It ends when the user's is none of these."""
     link_id: str | None = None  # This is set after a sign-in at the identity provider.
     expires_at: datetime | None = None  # This is set for a login by one of the provider's access tokens.
+    read_only: bool = False  # The caller has asked for no more rights than a read-only token has.
 
     @classmethod
     def of(cls, credential: Credential) -> "Login":
@@ -130,14 +131,14 @@ def load_principal(catalog: "Catalog", login: Login) -> Principal:
     if login.password_keys and catalog.users.password_key(user.id) not in login.password_keys:
         raise _ended("the password has been changed")
     vouched_until = _vouched_until(catalog, user, login)
-    read_only, expires_at, attributes = False, login.expires_at, dict[str, str]()
+    read_only, expires_at, attributes = login.read_only, login.expires_at, dict[str, str]()
     if login.token_id is not None:
         token = catalog.tokens.get(login.token_id)
         if token is None or token.user_id != user.id:
             raise _ended("the token has been dropped")
         if token.is_expired(now()):
             raise _ended(f'token "{token.name}" has expired')
-        read_only, expires_at, attributes = token.read_only, token.expires_at, dict(token.attributes)
+        read_only, expires_at, attributes = read_only or token.read_only, token.expires_at, dict(token.attributes)
     principal = principal_of(catalog, user)
     limits = catalog.limits.in_force(user.id, principal.role_ids)
     principal = replace(principal, holds_audit=holds_audit(catalog, principal))

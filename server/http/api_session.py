@@ -116,10 +116,11 @@ class ApiSession:
         self._session.close()
 
 
-def open_session(request: Request, startup: Mapping[str, str], client: Client) -> Session:
+def open_session(request: Request, startup: Mapping[str, str], client: Client, read_only: bool = False) -> Session:
     """Opens a session of the request's login, which acts as the request's headers say."""
     requester = requester_of(request)
-    return app_of(request).sessions.open(requester.own.login, {**startup, **requester.settings}, client)
+    login = replace(requester.own.login, read_only=read_only)
+    return app_of(request).sessions.open(login, {**startup, **requester.settings}, client)
 
 
 def notice_text(notice: Notice, reword: Callable[[str], str] = str) -> str:

@@ -38,6 +38,7 @@ class QueryRequest(Body):
     params: list[Any] | None = Field(None, description="The values of `$1`, `$2` and so on.")
     as_text: bool = Field(False, description="In JSON, give each value as the text that psql prints.")
     read_as: Reader | None = Field(None, description="For a share's owner: read it as this user or role.")
+    read_only: bool = Field(False, description="Run it with a read-only token's rights, which no statement can lift.")
     for_spreadsheet: bool = Field(False, description="In CSV, mark the text that a spreadsheet would run or change.")
     time_zone: Name | None = Field(None, description="The session's time zone, such as `Europe/Paris`.")
 
@@ -66,7 +67,7 @@ def run_query(query: QueryRequest, request: Request) -> Response:
     startup |= {"TimeZone": query.time_zone} if query.time_zone else {}
 
     def produce() -> None:
-        with closing(open_session(request, startup, client)) as session:
+        with closing(open_session(request, startup, client, query.read_only)) as session:
             try:
                 if query.read_as:
                     _read_as(session, query.read_as)
@@ -114,6 +115,9 @@ def _read_as(session: Session, reader: Reader) -> None:
             hint = "Give the share's name, owner.share, or its URL."
             raise StatementError(SqlState.WRONG_OBJECT_TYPE, "with read_as, database must name a share", hint)
         grantee = Grantee("USER" if reader.kind == "user" else "ROLE", reader.name)
-        caller.attachments.detach(chosen.alias, if_exists=False)
-        caller.attachments.attach(share.url, chosen.alias, False, grantee)
+        # A share often has its database's name. A connection may take that as an alias, but ATTACH may not.
+        spare = f"preview_{share.id}"
+        caller.attachments.attach(share.url, spare, False, grantee)
+        caller.mounts.attachments[fold(chosen.alias)] = replace(caller.mounts.attachments[spare], alias=chosen.alias)
+        caller.attachments.detach(spare, if_exists=False)
         caller.attachments.connect(chosen.alias)

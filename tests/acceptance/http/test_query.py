@@ -153,3 +153,19 @@ def test_headers_and_a_tokens_attributes_say_who_reads(server, owner, api):
     assert refusal(tenant, "SET duckshare.attribute.tenant = '9'") == (403, "42501")
     for switch in ("SET ROLE NONE", "SET duckshare.attribute.tenant = '9'", "SELECT set_config('role', 'none', true)"):
         assert refusal(pool, f"{switch}; SELECT 1", database="eu") == (403, "42501")
+
+
+def test_read_only_request_changes_nothing_whatever_its_sql_sets(owner, api):
+    olivia, asked = api("olivia"), {"database": "acme_sales", "read_only": True}
+    owner.execute("CREATE SEQUENCE ids")
+    for write in ("DELETE FROM orders RETURNING id", "SELECT nextval('ids')", "CREATE TOKEN t", "CREATE SHARE s"):
+        for before in ("", "SET default_transaction_read_only = off; COMMIT; BEGIN READ WRITE;"):
+            assert refusal(olivia, f"{before} {write}; COMMIT", **asked) == (403, "25006"), write
+    assert rows(olivia, "CREATE TEMP TABLE kept AS FROM orders; SELECT count(*) FROM kept", **asked) == [[5]]
+    assert owner.value("SELECT nextval('ids')") == 1
+
+
+def test_share_with_its_databases_name_is_read_as_someone_else(owner, api):
+    url = owner.value(SHARE.partition(";")[0].replace("SHARE eu", "SHARE acme_sales"))
+    asked = {"database": url, "read_as": {"kind": "user", "name": "maria"}}
+    assert rows(api("olivia"), "FROM acme_sales.customers ORDER BY id", **asked) == [[1, "maria"], [2, "maria"]]
