@@ -13,7 +13,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 UV := $(BIN)/uv --quiet --system-certs
 LOCK := $(UV) pip compile --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
-.PHONY: demo test test-slow test-clients test-install test-containers fuzz faults bench check lock venv clients
+.PHONY: demo test test-slow test-clients test-install test-containers fuzz faults bench check lock vendor venv clients
 
 demo: $(BIN)/duckshare
 	@exec $(BIN)/duckshare demo $(ARGS)
@@ -66,6 +66,10 @@ lock: venv
 	$(LOCK) pyproject.toml --extra dev --output-file requirements.lock $(ARGS)
 	for client in $(PYTHON_CLIENTS:%=tests/clients/%); do \
 		$(LOCK) $$client/requirements.in --output-file $$client/requirements.lock $(ARGS) || exit; done
+
+# Builds the console's bundle of CodeMirror again. Needs Node.js.
+vendor: tools/codemirror/node_modules
+	cd tools/codemirror && node build.js
 
 $(BIN)/duckshare: | .venv/installed
 	@$(PIP_INSTALL) --no-deps --no-build-isolation --editable .
