@@ -4,6 +4,7 @@ const connection = { session: null, latest: null, onLogin: () => {} };
 const tabs = new BroadcastChannel("login");
 // Whom this tab has chosen to act for, and under which login. Other tabs go on as they were.
 const chosen = JSON.parse(sessionStorage.getItem("acting"));
+const LOGGED_OUT = "logged out";
 const CANCEL_MILLISECONDS = 200;
 // These routes are about the login itself, whomever it acts for.
 const LOGIN_ROUTES = /^\/(session|sso)\b/;
@@ -14,16 +15,22 @@ export function actFor(role) {
   location.reload();
 }
 
+/** One user's tokens with attributes are given to different people, whom only the attributes tell apart. */
+const personOf = (session) => JSON.stringify([session.login_name, session.only_reads && !session.acting_for && session.attributes]);
+
 /** Two sessions with the same value have the same login, and act for the same one. */
-export const whoIs = (session) => JSON.stringify([session.login_name, session.acting_for]);
+export const whoIs = (session) => JSON.stringify([personOf(session), session.acting_for]);
 
 /** A header is made of bytes, and fetch takes one character for each. */
 const roleHeader = (role) => role && { "X-Duckshare-Role": String.fromCharCode(...new TextEncoder().encode(role)) };
 
 /** `onLogin` is told of the browser's login whenever that is looked up, and is given null once there is none. */
-export function watchLogin(onLogin) {
+export function watchLogin(onLogin, onLogOutElsewhere) {
   connection.onLogin = onLogin;
-  tabs.onmessage = followLogin;
+  tabs.onmessage = ({ data }) => {
+    if (data === LOGGED_OUT) (onLogOutElsewhere(), sessionStorage.clear());
+    followLogin();
+  };
 }
 
 /** Takes up a login that this tab has just made. */
@@ -34,6 +41,9 @@ export function setLogin(session) {
 }
 
 export const tellOtherTabs = () => tabs.postMessage("changed");
+
+/** Has every tab forget what it kept for the user, such as unsaved SQL. */
+export const forgetLogin = () => (tabs.postMessage(LOGGED_OUT), sessionStorage.clear());
 
 /**
  * Looks up whose login the browser has now: all tabs share one cookie, and an admin may have changed the roles.
@@ -58,7 +68,13 @@ async function asChosen(own) {
 }
 
 function adopt(session) {
-  if (session) connection.session = session;
+  if (session) {
+    // A login may have ended with no logout. What the tab kept for one person must not be left for the next.
+    const [before, now] = [sessionStorage.getItem("person"), personOf(session)];
+    if (before && before !== now) sessionStorage.clear();
+    sessionStorage.setItem("person", now);
+    connection.session = session;
+  }
   if (session !== undefined || !connection.session) connection.onLogin(session ?? null);
   return session;
 }
@@ -66,7 +82,7 @@ function adopt(session) {
 export class ApiError extends Error {
   constructor(status, problem) {
     super(problem.detail ?? `The server answered with status ${status}.`);
-    Object.assign(this, { status, hint: problem.hint, sqlstate: problem.sqlstate });
+    Object.assign(this, { status, hint: problem.hint, sqlstate: problem.sqlstate, position: problem.position });
   }
 }
 
@@ -81,21 +97,25 @@ const headersFor = (route, session) => ({
   ...(!LOGIN_ROUTES.test(route) && roleHeader(session?.acting_for)),
 });
 
-export async function call(method, route, body, signal, isResent = false) {
+/** Gives the reply as soon as it begins, with its body unread. A refusal is thrown. */
+export async function send(method, route, body, { signal, accept = "application/json" }, isResent = false) {
   const { session } = connection;
-  const headers = { ...headersFor(route, session), ...(body && { "Content-Type": "application/json" }) };
-  let response, text;
-  try {
-    response = await fetch(`/api/v1${route}`, { method, headers, signal, body: body && JSON.stringify(body) });
-    text = await response.text();
-  } catch (error) {
-    throw signal?.aborted ? error : unreachable();
-  }
+  const headers = { ...headersFor(route, session), Accept: accept, ...(body && { "Content-Type": "application/json" }) };
+  const response = await fetch(`/api/v1${route}`, { method, headers, signal, body: body && JSON.stringify(body) }).catch(lost(signal));
+  if (response.ok) return response;
+  const text = await response.text().catch(lost(signal));
   const isLogin = method === "POST" && route === "/session";
   if (!isLogin && (await metOldLogin(response.status, session)) && !isResent)
-    return call(method, route, body, signal, true);
-  return answer(response.status, text);
+    return send(method, route, body, { signal, accept }, true);
+  throw new ApiError(response.status, bodyOf(text));
 }
+
+export async function call(method, route, body, signal) {
+  const response = await send(method, route, body, { signal });
+  return bodyOf(await response.text().catch(lost(signal)));
+}
+
+const lost = (signal) => (error) => Promise.reject(signal?.aborted ? error : unreachable());
 
 export const get = (route, signal) => call("GET", route, undefined, signal);
 
@@ -114,7 +134,8 @@ export async function upload(method, route, file, { onProgress, signal, headers 
   });
   if ((await metOldLogin(request.status, session)) && !isResent)
     return upload(method, route, file, { onProgress, signal, headers }, true);
-  return answer(request.status, request.responseText);
+  if (request.status >= 400) throw new ApiError(request.status, bodyOf(request.responseText));
+  return bodyOf(request.responseText);
 }
 
 /** To hang up would leave it unknown whether the file was stored. So the signal asks the server to stop, and its answer tells. */
@@ -134,11 +155,7 @@ async function metOldLogin(status, sent) {
   return Boolean(now && sent && whoIs(now) === whoIs(sent) && (status === 401 || now.csrf_token !== sent.csrf_token));
 }
 
-function answer(status, text) {
-  const body = text.startsWith("{") || text.startsWith("[") ? JSON.parse(text) : {};
-  if (status >= 400) throw new ApiError(status, body);
-  return body;
-}
+const bodyOf = (text) => (text.startsWith("{") || text.startsWith("[") ? JSON.parse(text) : {});
 
 function unreachable() {
   return new ApiError(0, { detail: "The server cannot be reached.", hint: "Check that it is running, and try again." });

@@ -8,12 +8,14 @@ import { MainPage } from "./main_page.js";
 
 const FOLLOW_MILLISECONDS = 15_000;
 
-/** When a login or its grant to act ends, the page waits behind another, so that no edit is lost. */
+/** When a login or its grant to act ends, the page waits behind another, so that no edit is lost. A logout removes it. */
 function Console() {
   const [{ me, needsLogin, refused }, setState] = useState({});
   useEffect(() => {
-    watchLogin((session) =>
-      setState(({ me }) => (!session ? { me, needsLogin: true } : session.refusal ? { me, refused: session } : { me: session })),
+    watchLogin(
+      (session) =>
+        setState(({ me }) => (!session ? { me, needsLogin: true } : session.refusal ? { me, refused: session } : { me: session })),
+      () => setState({ needsLogin: true }),
     );
     followLogin().then(tellOtherTabs);
     const follow = () => document.hidden || followLogin();

@@ -21,6 +21,7 @@ import { Badge, Empty, Loaded, Note, PageHead } from "./ui/display.js";
 import { sentence } from "./ui/format.js";
 import { AppContext, useLoad } from "./ui/hooks.js";
 import { html, useEffect, useLayoutEffect, useRef, useState } from "./ui/preact.js";
+import { Worksheet } from "./worksheet/entry.js";
 
 const TOAST_MILLISECONDS = 4000;
 
@@ -30,7 +31,7 @@ export function MainPage({ me, hidden }) {
   const [toasts, setToasts] = useState([]);
   const [upload, setUpload] = useState(null);
   const [attached, setAttached] = useStored(`attached:${whoIs(me)}`, []);
-  const page = JSON.stringify(route[2] === "alter" || route[0] !== "shares" ? route : route.slice(0, 2));
+  const page = JSON.stringify(route[0] === "worksheet" ? [route[0]] : route[2] === "alter" || route[0] !== "shares" ? route : route.slice(0, 2));
   const holdings = useLoad((signal) => loadHoldings(me, signal), [page, me.csrf_token, me.roles]);
   const mirrors = useSources(me, page, hidden);
   // A refresh that fails must not take the page away, since it may hold edits.
@@ -110,9 +111,10 @@ async function loadHoldings(me, signal) {
   return { databases, owned: shares.owned_shares, received: shares.shared_with_me };
 }
 
-function pageFor([section, name, part], app) {
+function pageFor([section, name, part, detail], app) {
   const pages = {
     undefined: () => html`<${HomePage} />`,
+    worksheet: () => html`<${Worksheet} linked=${[name, part, detail]} />`,
     tokens: () => (app.me.only_reads ? null : html`<${TokensPage} />`),
     users: () => (app.isAdmin ? html`<${name ? UserPage : UsersPage} name=${name} />` : null),
     roles: () => (app.isAdmin ? html`<${RolesPage} />` : null),

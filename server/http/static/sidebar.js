@@ -1,5 +1,5 @@
 import { ActAsDialog } from "./acting.js";
-import { call, tellOtherTabs } from "./api.js";
+import { call, forgetLogin } from "./api.js";
 import { AttachDialog } from "./dialogs/attach.js";
 import { databaseMenu, ownedShareMenu, receivedShareMenu, detach } from "./dialogs/menus.js";
 import { PasswordDialog } from "./dialogs/password.js";
@@ -33,8 +33,7 @@ export function Sidebar({ route }) {
     } catch (error) {
       if (error.status !== 401) return app.say(`You are still logged in. ${error.message}`, "bad");
     }
-    tellOtherTabs();
-    sessionStorage.clear();
+    forgetLogin();
     go();
     location.reload();
   };
@@ -61,11 +60,12 @@ export function Sidebar({ route }) {
       <a class="brand" href=${link()}><img src="/static/logo.svg" alt="" />duckshare</a>
       <${IconButton} icon=${isOpen ? "close" : "menu"} label="Menu" aria-expanded=${isOpen} onClick=${() => setIsOpen(!isOpen)} />
     </div>
+    <ul>${entry("query", "Worksheet", ["worksheet"])}</ul>
     <div class="sections">
       ${
         isOwner &&
         html`<${Section} title="Databases" action=${app.canBuild && add} none="No databases yet"
-          entries=${databases?.map(({ name }) => entry("database", name, ["databases", name], app.canBuild && databaseMenu(app, name), freshness(name)))} />
+          entries=${databases?.map(({ name }) => entry("database", name, ["databases", name], databaseMenu(app, name), freshness(name)))} />
         <${Section} title="Shares I've created" none="No shares yet"
           entries=${owned?.map((share) => entry("share", share.name, ["shares", share.name], ownedShareMenu(app, share), share.filtered && filtered))} />`
       }

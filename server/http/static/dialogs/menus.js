@@ -6,18 +6,21 @@ import { Loaded } from "../ui/display.js";
 import { useApp, useLoad } from "../ui/hooks.js";
 import { Confirm, FormDialog } from "../ui/overlays.js";
 import { html } from "../ui/preact.js";
+import { shareName } from "../worksheet/entry.js";
 import { AttachDialog } from "./attach.js";
 import { UploadDialog } from "./upload.js";
 
 const visit = (...parts) => (location.hash = link(...parts));
 
 export const databaseMenu = (app, name) => [
-  ["Share", () => visit("databases", name, "share")],
-  ["Upload data", () => app.openDialog(UploadDialog, { database: name })],
-  ["Drop", () => app.openDialog(DropDatabaseDialog, { name }), "danger"],
+  ["Query", () => visit("worksheet", name)],
+  app.canBuild && ["Share", () => visit("databases", name, "share")],
+  app.canBuild && ["Upload data", () => app.openDialog(UploadDialog, { database: name })],
+  app.canBuild && ["Drop", () => app.openDialog(DropDatabaseDialog, { name }), "danger"],
 ];
 
 export const receivedShareMenu = (app, share) => [
+  ["Query", () => visit("worksheet", shareName(app, share))],
   ["Attach", () => app.openDialog(AttachDialog, { share })],
   ["Copy share link", () => app.copy(share.url)],
 ];

@@ -15,6 +15,7 @@ import { Icon } from "../ui/icons.js";
 import { Menu } from "../ui/overlays.js";
 import { html, useEffect, useState } from "../ui/preact.js";
 import { SchemaTree } from "../ui/schema_tree.js";
+import { QueryLink } from "../worksheet/entry.js";
 import { Connect } from "./connect.js";
 
 export function DatabasePage({ name }) {
@@ -22,11 +23,12 @@ export function DatabasePage({ name }) {
   const mirror = app.mirrorOf(name);
   return html`<div class="page wide">
     <${PageHead} above="Database" title=${name}>
+      <${QueryLink} source=${{ database: name }} />
       ${
         app.canBuild &&
         html`<${Button} icon="upload" onClick=${() => app.openDialog(UploadDialog, { database: name })}>Upload data<//>
         <a class="button primary" href=${link("databases", name, "share")}><${Icon} name="share" />Share</a>
-        <${Menu} label="More actions" items=${databaseMenu(app, name).slice(2)} />`
+        <${Menu} label="More actions" items=${databaseMenu(app, name).slice(3)} />`
       }
     <//>
     ${mirror && html`<${SourceCard} mirror=${mirror} />`}
@@ -118,7 +120,7 @@ function TableDetail({ table, changedAt }) {
     data.tab === "rows"
       ? html`<${DataRows} label="Rows" sample=${data} whenEmpty="There are no rows." />`
       : html`${data.comment && html`<p>${data.comment}</p>`}<${Table} label="Columns" columns=${columns} rows=${data.columns} />`;
-  return html`<${Card} title="${table.schema_name}.${table.table_name}">
+  return html`<${Card} title="${table.schema_name}.${table.table_name}" actions=${html`<${QueryLink} source=${table.source} table=${[table.schema_name, table.table_name]} />`}>
     <${Tabs} label="Table" tabs=${{ rows: "Rows", columns: "Columns" }} value=${tab} onValue=${setTab} />
     <${Loaded} from=${detail}>${show}<//>
   <//>`;

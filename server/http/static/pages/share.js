@@ -13,6 +13,7 @@ import { moment } from "../ui/format.js";
 import { useAction, useApp, useLoad } from "../ui/hooks.js";
 import { Confirm, FormDialog, Menu } from "../ui/overlays.js";
 import { html } from "../ui/preact.js";
+import { QueryLink } from "../worksheet/entry.js";
 import { Connect } from "./connect.js";
 import { Exposure } from "./exposure.js";
 import { Grants } from "./grants.js";
@@ -44,9 +45,10 @@ export function SharePage({ share, tab }) {
   const above = html`Share of <a href=${link("databases", share.source_db_name)}>${share.source_db_name}</a>`;
   return html`<div class="page">
     <${PageHead} above=${above} title=${share.name} badges=${share.filtered && html`<${Badge} tone="accent">Filtered<//>`}>
+      <${QueryLink} source=${share} />
       ${app.canBuild && share.update === "MANUAL" && html`<${Button} onClick=${publish} aria-busy=${publishing.busy}>Publish now<//>`}
       ${app.canBuild && html`<a class="button primary" href=${link("shares", share.name, "alter")}>Alter</a>`}
-      <${Menu} label="More actions" items=${ownedShareMenu(app, share).slice(1)} />
+      <${Menu} label="More actions" items=${ownedShareMenu(app, share).slice(2)} />
     <//>
     <${Failure} error=${publishing.error} />
     <${Tabs} label="Share" tabs=${TABS} value=${Tab === Overview ? "overview" : tab} onValue=${(next) => go("shares", share.name, next)} />

@@ -48,8 +48,8 @@ export function FormDialog({ title, submit, kind = "primary", onSubmit, disabled
 
 export const Confirm = ({ text, ...rest }) => html`<${FormDialog} kind="danger" ...${rest}><p>${text}</p><//>`;
 
-/** `items` holds words, a function, and perhaps a class. A false one is left out. */
-export function Menu({ label, items }) {
+/** `items` holds words, a function, and perhaps a class. A false one is left out. With an `icon`, its button shows the label. */
+export function Menu({ label, icon, items }) {
   const [menu, id] = [useRef(), useId()];
   const onToggle = (event) => {
     if (event.newState !== "open") return;
@@ -68,7 +68,8 @@ export function Menu({ label, items }) {
   const item = ([words, action, kind]) =>
     html`<button type="button" role="menuitem" tabindex="-1" class=${kind}
       onClick=${() => (menu.current.hidePopover(), action())}>${words}</button>`;
-  return html`<${IconButton} icon="more" label=${label} aria-haspopup="menu" popovertarget=${id} />
+  const opens = { "aria-haspopup": "menu", popovertarget: id };
+  return html`${icon ? html`<${Button} kind="small" icon=${icon} ...${opens}>${label}<//>` : html`<${IconButton} icon="more" label=${label} ...${opens} />`}
     <div id=${id} ref=${menu} popover="auto" class="menu" role="menu" aria-label=${label} onToggle=${onToggle} onKeyDown=${onKeyDown}>
       ${items.filter(Boolean).map(item)}
     </div>`;
