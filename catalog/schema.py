@@ -358,6 +358,19 @@ policy_history = Table(
     Index(None, "share_id", "ts"),
 )
 
+# `catalog/past/subjects.py` says what a row is about. It holds from `valid_from` until just before `valid_to`.
+past_states = Table(
+    "past_states",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("scope", "kind", "key")),
+    Column("state", JSON, nullable=False),
+    Column("valid_from", Instant, nullable=False),
+    Column("valid_to", Instant),
+    *(Column(name, JSON(none_as_null=True)) for name in ("made_by", "ended_by")),
+    Index(None, "scope", "kind", "key", "valid_to"),
+)
+
 catalog_state = Table(
     "catalog_state",
     metadata,

@@ -9,7 +9,7 @@ from catalog.accounts.retired_names import RetiredNames
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_new_name, lower_case
 from catalog.records import PRESET_ROLES, Role, User, new_id, now
-from catalog.repository import Repository
+from catalog.repository import ACCOUNTS, Repository
 from catalog.schema import role_grants, role_roles, roles, shares, user_grants, user_roles, users
 
 
@@ -72,6 +72,7 @@ class Roles(Repository):
         check_new_name("role", role.name)
         if self.find(name):
             raise StatementError(SqlState.DUPLICATE_OBJECT, f'role "{role.name}" already exists')
+        self._note(role)
         self._connection.execute(insert(roles).values(vars(role)))
         return role
 
@@ -79,6 +80,7 @@ class Roles(Repository):
         """Drops the role with its memberships and its grants."""
         if role.preset:
             raise StatementError(SqlState.RESERVED_NAME, f'preset role "{role.name}" cannot be dropped')
+        self._note(role)
         self._connection.execute(delete(roles).where(roles.c.id == role.id))
         RetiredNames(self._connection).add("role", role.name)
 
@@ -91,6 +93,7 @@ class Roles(Repository):
             )
         if role in self.granted_to(holder):
             return False
+        self._note(holder)
         self._connection.execute(insert(_links(holder)).values(holder_id=holder.id, role_id=role.id))
         return True
 
@@ -100,9 +103,13 @@ class Roles(Repository):
             raise StatementError(
                 SqlState.INVALID_GRANT_OPERATION, f'preset role "{holder.name}" always holds "{role.name}"'
             )
+        self._note(holder)
         links = _links(holder)
         removal = delete(links).where(links.c.holder_id == holder.id, links.c.role_id == role.id)
         return self._connection.execute(removal).rowcount > 0
+
+    def _note(self, account: User | Role) -> None:
+        self.noted.subjects.add((ACCOUNTS, "user" if isinstance(account, User) else "role", account.id))
 
     def _where(self, condition: ColumnElement[bool]) -> list[Role]:
         return self._found(select(roles).where(condition))

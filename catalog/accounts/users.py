@@ -19,7 +19,7 @@ from catalog.credentials import (
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_user_name, folder_key, name_key, normalize_email
 from catalog.records import User, UserKind, new_id, now
-from catalog.repository import Repository
+from catalog.repository import ACCOUNTS, Repository
 from catalog.schema import server_secrets, users
 from catalog.sharing.databases import Databases
 
@@ -46,6 +46,7 @@ class Users(Repository):
             raise StatementError(SqlState.DUPLICATE_OBJECT, f'user "{other.name}" already exists', hint)
         user_id = new_id()
         email = None if email is None else self._free_email(email, user_id)
+        self.noted.subjects.add((ACCOUNTS, "user", user_id))
         user = User(user_id, name, email, kind, guest, False, {}, now())
         self._connection.execute(
             insert(users).values(
@@ -93,6 +94,7 @@ class Users(Repository):
                 hint="Disable the user, then move each database with ALTER DATABASE owner.name OWNER TO.",
                 detail="They own " + ", ".join(f'"{database.name}"' for database in owned) + ".",
             )
+        self.noted.subjects.add((ACCOUNTS, "user", user.id))
         self._connection.execute(delete(users).where(users.c.id == user.id))
         RetiredNames(self._connection).add("user", user.name)
         self._retire_email(user)
@@ -130,6 +132,7 @@ class Users(Repository):
             RetiredNames(self._connection).add("email", user.email)
 
     def _update(self, user_id: str, **values: object) -> None:
+        self.noted.subjects.add((ACCOUNTS, "user", user_id))
         self._connection.execute(update(users).where(users.c.id == user_id).values(values))
 
     def _where(self, **values: str) -> list[User]:

@@ -5,7 +5,7 @@ from sqlalchemy import delete, insert, update
 from catalog.errors import SqlState, StatementError
 from catalog.names import check_name, name_key
 from catalog.records import Database, new_id, now
-from catalog.repository import Repository
+from catalog.repository import Repository, subjects_of_share
 from catalog.schema import databases
 from catalog.sharing.shares import Shares
 
@@ -32,6 +32,7 @@ class Databases(Repository):
         return database
 
     def set_file(self, database_id: str, file_name: str) -> Database:
+        self._note_shares(database_id)
         self._connection.execute(update(databases).where(databases.c.id == database_id).values(file_name=file_name))
         return self._require(database_id)
 
@@ -41,6 +42,7 @@ class Databases(Repository):
         if database.owner_id == owner_id:
             return database
         self.check_move(database, owner_id)
+        self._note_shares(database_id)
         self._connection.execute(update(databases).where(databases.c.id == database_id).values(owner_id=owner_id))
         return self._require(database_id)
 
@@ -59,7 +61,12 @@ class Databases(Repository):
 
     def drop(self, database_id: str) -> None:
         """Drops the database with its shares and their grants."""
+        self._note_shares(database_id)
         self._connection.execute(delete(databases).where(databases.c.id == database_id))
+
+    def _note_shares(self, database_id: str) -> None:
+        for share in Shares(self._connection).of_database(database_id):
+            self.noted.subjects.update(subjects_of_share(share.id))
 
     def _require(self, database_id: str) -> Database:
         database = self.get(database_id)

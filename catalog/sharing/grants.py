@@ -38,18 +38,22 @@ class Grants(Repository):
         """Returns the grants, on any share, to the user or to one of the roles."""
         return self._found(_HELD, user_ids=[user_id], role_ids=list(role_ids))
 
+    def has(self, share_id: str, grantee: User | Role) -> bool:
+        return self._rows(_table(grantee), share_id=share_id, grantee_id=grantee.id).first() is not None
+
     def add(self, share_id: str, grantee: User | Role) -> bool:
         """Returns False if the grant already existed."""
-        grants = _table(grantee)
-        query = select(grants).where(grants.c.share_id == share_id, grants.c.grantee_id == grantee.id)
-        if self._connection.execute(query).one_or_none():
+        if self.has(share_id, grantee):
             return False
+        grants = _table(grantee)
+        self.noted.subjects.add((share_id, "grant", grantee.id))
         self._connection.execute(insert(grants).values(share_id=share_id, grantee_id=grantee.id, granted_at=now()))
         return True
 
     def remove(self, share_id: str, grantee: User | Role) -> bool:
         """Returns False if there was no such grant."""
         grants = _table(grantee)
+        self.noted.subjects.add((share_id, "grant", grantee.id))
         removal = delete(grants).where(grants.c.share_id == share_id, grants.c.grantee_id == grantee.id)
         return self._connection.execute(removal).rowcount > 0
 

@@ -29,6 +29,7 @@ class History(Repository):
     def record_changes(
         self, actor: Actor | None, action: str, entries: Sequence[tuple[str, ShareSummary | None]]
     ) -> None:
+        self.noted.actor = actor
         common = {"ts": now(), "action": action} | (vars(actor) if actor else {})
         rows = [
             common

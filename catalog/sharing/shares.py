@@ -20,7 +20,7 @@ from catalog.records import (
     new_id,
     now,
 )
-from catalog.repository import Repository
+from catalog.repository import Repository, subjects_of_share
 from catalog.schema import databases, share_rules, shares
 from catalog.schema import secure_views as views
 
@@ -79,6 +79,7 @@ class Shares(Repository):
         if self._where((shares.c.owner_id == database.owner_id) & (shares.c.name_key == name_key(name))):
             raise StatementError(SqlState.DUPLICATE_OBJECT, f'share "{name}" already exists')
         share_id, created_at = new_id(), now()
+        self.noted.subjects.update(subjects_of_share(share_id))
         self._connection.execute(
             insert(shares).values(
                 id=share_id,
@@ -134,9 +135,11 @@ class Shares(Repository):
 
     def drop(self, share_id: str) -> None:
         """Drops the share with its grants."""
+        self.noted.subjects.update(subjects_of_share(share_id))
         self._connection.execute(delete(shares).where(shares.c.id == share_id))
 
     def _update(self, share_id: str, **values: object) -> None:
+        self.noted.subjects.update(subjects_of_share(share_id))
         change = update(shares).where(shares.c.id == share_id).values(**values, updated_at=now())
         if not self._connection.execute(change).rowcount:
             raise _dropped()

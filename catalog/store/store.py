@@ -20,6 +20,9 @@ from catalog.accounts.saved_queries import SavedQueries
 from catalog.accounts.tokens import Tokens
 from catalog.accounts.users import Users
 from catalog.errors import SetupError, SqlState, StatementError
+from catalog.past.states import PastStates
+from catalog.records import now
+from catalog.repository import Noted
 from catalog.sharing.access_search import AccessSearch
 from catalog.sharing.accesses import Accesses
 from catalog.sharing.databases import Databases
@@ -95,6 +98,7 @@ class Catalog:
         self.access_search = AccessSearch(connection)
         self.history = History(connection)
         self.history_shares = HistoryShares(connection)
+        self.past = PastStates(connection)
         self.retired_names = RetiredNames(connection)
         self.publications = Publications(connection)
         self.state = State(connection)
@@ -184,9 +188,10 @@ class Store:
         with self._write_lock, self._explained_failures(), self._backend.writer.connect() as connection:
             transaction = connection.begin()
             generation = None if keeps_generation else self._backend.begin_change(connection)
-            self._thread.writing = True
+            self._thread.writing, connection.info[Noted], started = True, Noted(), now()
             try:
-                yield Catalog(connection, self.is_replica, self._token_room)
+                yield (catalog := Catalog(connection, self.is_replica, self._token_room))
+                catalog.past.record_noted(started)
             finally:
                 self._thread.writing = False
             try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from catalog.records import Grant, Rule, SecureView, Share
+from catalog.records import Grant, Policy, Rule, SecureView, Share
 from policy.enforce.patterns import MAX_PATTERN_CHARS
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import quote_identifier, quote_literal
@@ -35,6 +35,14 @@ def write_create_or_alter(share: CreateShare) -> str:
     clauses += (f"KEEP SECURE VIEW {_view_name(*view)}" for view in share.kept_views)
     head = f"CREATE OR ALTER SHARE {write_name(share.name)} FROM {write_name(share.database)} ({', '.join(options)})"
     return f"{head}\nWITH\n    " + ",\n    ".join(clauses) if clauses else head
+
+
+def policy_clauses(policy: Policy) -> list[str]:
+    """Returns each of the policy's lists of patterns, rules and secure views as it is written in a statement."""
+    lists = {"INCLUDE_PATTERN": policy.include_pattern, "EXCLUDE_PATTERN": policy.exclude_pattern or None}
+    views = (SecureViewClause(view.schema, view.name, view.replaces, view.sql) for view in policy.secure_views)
+    options = (f"{option} {_pattern_list(patterns)}" for option, patterns in lists.items() if patterns is not None)
+    return [*options, *map(write_rule, policy.rules), *map(_secure_view, views)]
 
 
 def write_rule(rule: Rule) -> str:

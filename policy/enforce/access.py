@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
-from catalog.records import Grant, ShareSummary
+from catalog.records import Access, Grant, ShareSummary
 from policy.enforce.identity import Principal
 
 
@@ -25,16 +25,22 @@ def may_read(principal: Principal, share: ShareSummary, grants: Iterable[Grant],
 
     A grant opens a share of any access mode: it is how a guest gets to read one of the organization's.
     """
-    if share.owner_id == principal.reader.id:
-        return Decision(True, "the user owns it")
-    if share.access == "ORGANIZATION" and not principal.reader.guest:
-        return Decision(True, "the user is in the organization")
-    if share.access == "UNRESTRICTED" and has_url:
-        return Decision(True, "the user has its URL")
+    reader = principal.reader
+    if reason := reason_without_grant(share.access, share.owner_id == reader.id, reader.guest, has_url=has_url):
+        return Decision(True, reason)
     if grant := next((g for g in grants if g.share_id == share.id and _is_grantee(principal, g)), None):
         return Decision(True, f"it is granted to the {grant.grantee_type} {grant.grantee_name}")
     lack = {"ORGANIZATION": "is a guest and ", "UNRESTRICTED": "gave no URL and "}.get(share.access, "")
     return Decision(False, f"the user {lack}holds no grant")
+
+
+def reason_without_grant(access: Access, is_owner: bool, is_guest: bool, *, has_url: bool) -> str | None:
+    """Returns why a user may read a share without a grant, if they may."""
+    if is_owner:
+        return "the user owns it"
+    if access == "ORGANIZATION" and not is_guest:
+        return "the user is in the organization"
+    return "the user has its URL" if access == "UNRESTRICTED" and has_url else None
 
 
 def is_listed(principal: Principal, share: ShareSummary, grants: Iterable[Grant]) -> bool:

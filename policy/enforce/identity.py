@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from catalog.credentials import Credential
 from catalog.errors import FatalError, SqlState
-from catalog.records import ADMIN, BUILDER, Actor, Limit, LimitName, Role, User, now
+from catalog.records import ADMIN, BUILDER, PRESET_ROLES, Actor, Limit, LimitName, Role, User, now
 
 if TYPE_CHECKING:
     from catalog.store.store import Catalog
@@ -163,13 +163,17 @@ def holds_audit(catalog: "Catalog", principal: Principal) -> bool:
 
 def principal_of(catalog: "Catalog", user: User) -> Principal:
     """Returns the user's principal, without checking that they could log in."""
-    # GRANT ROLE refuses to give a guest a preset role; one that got there another way still counts for nothing.
-    roles = [role for role in catalog.roles.held_by(user) if not (user.guest and role.preset)]
+    roles = [role for role in catalog.roles.held_by(user) if counts_for(user.guest, role.name)]
     identity = Identity(
         user.name, user.email, tuple(sorted(role.name for role in roles)), tuple(sorted(user.attributes.items()))
     )
     role_ids = frozenset(role.id for role in roles)
     return Principal(Login(user.id), user, identity, role_ids, False, None, catalog.is_replica, login_name=user.name)
+
+
+def counts_for(is_guest: bool, role_name: str) -> bool:
+    """GRANT ROLE refuses to give a guest a preset role; one that got there another way still counts for nothing."""
+    return not (is_guest and role_name in PRESET_ROLES)
 
 
 def identity_of_role(catalog: "Catalog", role: Role) -> Identity:

@@ -5,10 +5,12 @@ That takes no parsing, so an owner's DDL costs little more for having hundreds o
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from catalog.records import Policy
 from policy.enforce import functions
-from policy.sql.definitions import Definitions
+from policy.lint.objects import Defined, ObjectKey
+from policy.sql.definitions import Definitions, Key, Relation
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import StatementText, TokenKind
 
@@ -68,6 +70,20 @@ def names_defined_by(statement: StatementText) -> frozenset[str]:
     return frozenset({_key(words[at]), *[RELATIONS] * (words[kind_at] in ("table", "view"))})
 
 
+def bearing_on(table: Key, policies: Sequence[Policy], objects: Sequence[tuple[ObjectKey, Defined]]) -> set[ObjectKey]:
+    """Returns the objects that can affect how the table shows. `objects` may have several versions of each."""
+    relations = tuple(each for _, each in objects if isinstance(each, Relation))
+    macros = tuple(macro for _, each in objects if isinstance(each, tuple) for macro in each)
+    mentions, name = Mentions(Definitions(relations=relations, macros=macros)), _key(table[1])
+    texts = [f"{view.name} {view.sql}" for policy in policies for view in policy.secure_views]
+    texts += (rule.expression or "" for policy in policies for rule in policy.rules)
+    views = {relation.name for relation in relations if relation.kind == "view"}
+    texts += (view for view in views if name in mentions.reached_from(view))
+    words = mentions.reached_from(" ".join([name, *texts]))
+    words |= mentions.reached_from(" ".join(old for r in relations if _key(r.name) in words for old in r.former_names))
+    return {key for key, _ in objects if key[0] in ("schema", "type") or _object_key(key) in words}
+
+
 def names_changed(old: Definitions, new: Definitions) -> frozenset[str]:
     relations = _differing(old.relations_by_key, new.relations_by_key)
     others = (*relations, *_differing(old.types_by_key, new.types_by_key))
@@ -78,6 +94,10 @@ def names_changed(old: Definitions, new: Definitions) -> frozenset[str]:
 
 def _differing(old: Mapping[tuple[str, str], object], new: Mapping[tuple[str, str], object]) -> Iterable[str]:
     return [key[1] for key in old.keys() | new.keys() if old.get(key) != new.get(key)]
+
+
+def _object_key(key: ObjectKey) -> str:
+    return _macro_key(key[2]) if key[0] == "macro" else _key(key[2])
 
 
 def _key(name: str) -> str:

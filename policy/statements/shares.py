@@ -138,11 +138,13 @@ class RevokeRead:
 @dataclass(frozen=True)
 class ShowGrants:
     share: str
+    owner: str | None = None
 
 
 @dataclass(frozen=True)
 class ShowSecureViews:
     share: str
+    owner: str | None = None
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,7 @@ class RotateUrl:
 @dataclass(frozen=True)
 class ShowCreateShare:
     share: str
+    owner: str | None = None
 
 
 @dataclass(frozen=True)
@@ -171,11 +174,31 @@ class CheckShare:
 @dataclass(frozen=True)
 class ShowRules:
     share: str
+    owner: str | None = None
 
 
 @dataclass(frozen=True)
 class ShowExposure:
     share: str
+
+
+@dataclass(frozen=True)
+class ShowMacros:
+    share: str
+    owner: str | None = None
+
+
+@dataclass(frozen=True)
+class ShowReaders:
+    share: str
+    owner: str | None = None
+    table: tuple[str, str] | None = None
+    as_of: str | None = None
+
+
+@dataclass(frozen=True)
+class ShowAllShares:
+    pass
 
 
 ShareStatement = (
@@ -196,6 +219,9 @@ ShareStatement = (
     | CheckShare
     | CheckCreateShare
     | ShowExposure
+    | ShowMacros
+    | ShowReaders
+    | ShowAllShares
 )
 
 
@@ -233,26 +259,46 @@ def parse_share_statement(reader: TokenReader) -> ShareStatement | None:
         return DescribeShare(_share(reader))
     if reader.accept("SHOW", "GRANTS"):
         reader.expect("ON", "SHARE")
-        return ShowGrants(_share(reader))
+        return ShowGrants(*_share_and_owner(reader))
     if reader.accept("SHOW", "CREATE", "SHARE"):
-        return ShowCreateShare(_share(reader))
+        return ShowCreateShare(*_share_and_owner(reader))
     if reader.accept("SHOW", "VERSION", "ON"):
         reader.expect("SHARE")
         return ShowVersion(_share(reader))
     if reader.accept("SHOW", "EXPOSURE"):
         reader.expect("ON", "SHARE")
         return ShowExposure(_share(reader))
+    if reader.accept("SHOW", "ALL", "SHARES"):
+        return ShowAllShares()
+    if reader.accept("SHOW", "READERS"):
+        return _show_readers(reader)
+    if reader.accept("SHOW", "MACROS"):
+        reader.expect("ON", "SHARE")
+        return ShowMacros(*_share_and_owner(reader))
     if reader.accept("SHOW", "RULES"):
         reader.expect("ON", "SHARE")
-        return ShowRules(_share(reader))
+        return ShowRules(*_share_and_owner(reader))
     if reader.accept("SHOW", "SECURE"):
         reader.expect("VIEWS", "ON", "SHARE")
-        return ShowSecureViews(_share(reader))
+        return ShowSecureViews(*_share_and_owner(reader))
     return None
 
 
 def _share(reader: TokenReader) -> str:
     return reader.name("a share name")
+
+
+def _share_and_owner(reader: TokenReader) -> tuple[str, str | None]:
+    *owner, share = reader.qualified_name("a share name", 2)
+    return share, owner[0] if owner else None
+
+
+def _show_readers(reader: TokenReader) -> ShowReaders:
+    reader.expect("ON", "SHARE")
+    name = _share_and_owner(reader)
+    path = (DEFAULT_SCHEMA, *reader.qualified_name("a table name", 2)) if reader.accept("FOR", "TABLE") else None
+    as_of = reader.string("a timestamp in quotes") if reader.accept("AS", "OF") else None
+    return ShowReaders(*name, (path[-2], path[-1]) if path else None, as_of)
 
 
 def _updates_table(reader: TokenReader) -> bool:

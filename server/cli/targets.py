@@ -57,6 +57,7 @@ def stopped_server(settings: Settings, owner: str | None, is_dry_run: bool) -> I
     from server.base.metrics import Metrics
     from server.cli.serve import set_up_process, show_generated_password
     from server.commands.accounts.dispatch import FIRST_ADMIN
+    from server.history.source_recorder import SourceRecorder
     from server.mirrors.fetchers import Fetchers
     from server.mirrors.refresher import Refresher
     from server.node.startup import open_data, prepare_folder, require_own_folder
@@ -96,7 +97,10 @@ def stopped_server(settings: Settings, owner: str | None, is_dry_run: bool) -> I
             raise SetupError(f'user "{owner}" does not exist in {files.folder.path}')
         client = ResultCollector(lambda notice: target.tell(notice.severity, notice.message, None, notice.hint))
         metrics = Metrics()
-        refresher = Refresher(Fetchers(settings, store, files), store, files, supervisor, metrics)
-        sessions = Sessions(settings, store, files, supervisor, recorder, metrics, SnapshotFiles(), None, refresher)
+        sources = SourceRecorder(store, supervisor)
+        refresher = Refresher(Fetchers(settings, store, files), store, files, supervisor, metrics, sources.record)
+        sessions = Sessions(
+            settings, store, files, supervisor, recorder, sources, metrics, SnapshotFiles(), None, refresher
+        )
         with closing(sessions.open(Login(user.id), {"database": _NO_DATABASE}, client)) as session:
             yield target

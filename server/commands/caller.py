@@ -8,6 +8,7 @@ from catalog.records import Database, Share, ShareSummary
 from catalog.store.store import Catalog, Store
 from policy.enforce.identity import Principal
 from server.base.settings import Settings
+from server.history.source_recorder import SourceRecorder
 from server.mirrors.refresher import Refresher
 from server.query.access.mounts import Mounts
 from server.query.attachments import Attachments
@@ -26,6 +27,7 @@ class Caller:
     supervisor: Supervisor
     publisher: Publisher | None
     refresher: Refresher
+    sources: SourceRecorder
     mounts: Mounts
     attachments: Attachments
     dispatcher: Dispatcher

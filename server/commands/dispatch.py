@@ -10,6 +10,8 @@ from policy.statements.accounts import AccountStatement
 from server.commands.accounts.dispatch import account_columns
 from server.commands.accounts.effects import run_with_effects
 from server.commands.accounts.listings import Listing
+from server.commands.audit.readers import MACRO_COLUMNS, READER_COLUMNS, show_macros, show_readers
+from server.commands.audit.shares import SHARE_COLUMNS, show_all_shares
 from server.commands.caller import Caller
 from server.commands.databases.copies import copy_from_database, export_database, import_database
 from server.commands.databases.lifecycle import copy_database, create_database, drop_database
@@ -41,6 +43,9 @@ _COMMANDS: Mapping[type, Callable[[Caller, Any], Reply]] = {
     shares.CheckShare: checks.check_share,
     shares.CheckCreateShare: checks.check_create_share,
     shares.ShowExposure: checks.show_exposure,
+    shares.ShowReaders: show_readers,
+    shares.ShowMacros: show_macros,
+    shares.ShowAllShares: show_all_shares,
     shares.UpdateShare: lifecycle.update_share,
     shares.DropShare: lifecycle.drop_share,
     shares.GrantRead: change_grants,
@@ -61,11 +66,19 @@ _COLUMNS: Mapping[type, Sequence[Column]] = {
     shares.RotateUrl: lifecycle.URL_COLUMNS,
     shares.CheckShare: checks.FINDING_COLUMNS,
     shares.CheckCreateShare: checks.FINDING_COLUMNS,
+    shares.ShowReaders: READER_COLUMNS,
+    shares.ShowMacros: MACRO_COLUMNS,
+    shares.ShowAllShares: SHARE_COLUMNS,
     sources.DescribeSource: mirrors.RELATION_COLUMNS,
     sources.ShowSources: SOURCE_COLUMNS,
     sources.ShowSecrets: SECRET_COLUMNS,
     **listings.COLUMNS,
 }
+# These can give a share another policy or another file. What a statement commits to a database is recorded by its link.
+_CHANGES_SOURCES = (
+    *(databases.CreateDatabase, databases.UploadDatabase, databases.CopyDatabase, policies.ApplyPolicy),
+    *(shares.CreateShare, shares.AlterShare, shares.UpdateShare),
+)
 
 
 def run_command(caller: Caller, statement: object) -> Reply:
@@ -73,9 +86,13 @@ def run_command(caller: Caller, statement: object) -> Reply:
         raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, "only the primary runs this statement")
     if isinstance(statement, AccountStatement):
         return run_with_effects(caller, statement)
-    if isinstance(statement, databases.CreateDatabase) and isinstance(statement.source, sources.SourceOptions):
-        return mirrors.create_mirror(caller, statement, statement.source)
-    return _COMMANDS[type(statement)](caller, statement)
+    try:
+        if isinstance(statement, databases.CreateDatabase) and isinstance(statement.source, sources.SourceOptions):
+            return mirrors.create_mirror(caller, statement, statement.source)
+        return _COMMANDS[type(statement)](caller, statement)
+    finally:
+        if isinstance(statement, _CHANGES_SOURCES) and caller.principal.is_builder:
+            caller.sources.record(caller.principal.user.id, caller.principal.actor)
 
 
 def columns_of(caller: Caller, statement: object) -> Sequence[Column] | None:
@@ -95,4 +112,5 @@ def is_command(statement: object) -> bool:
 def commits_by_itself(statement: object) -> bool:
     inspections = shares.CheckShare | shares.CheckCreateShare | shares.ShowExposure | policies.ExportPolicy
     of_sources = sources.DescribeSource | sources.ShowSources | sources.ShowSecrets
-    return not isinstance(statement, Listing | ShareListing | inspections | of_sources)
+    audits = shares.ShowReaders | shares.ShowMacros | shares.ShowAllShares
+    return not isinstance(statement, Listing | ShareListing | inspections | of_sources | audits)

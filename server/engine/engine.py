@@ -12,6 +12,7 @@ from server.engine.share.query_cache import QueryCache
 from server.engine.share.snapshot import HeldSnapshots
 from server.engine.share.stored_slices import StoredSlices
 from server.engine.share_watch import ShareWatch
+from server.engine.source_watch import SourceWatch
 from server.engine.sources.disk_quota import DiskQuota
 from server.engine.sources.registry import Sources
 from server.ipc.data_versions import DataVersions
@@ -29,6 +30,7 @@ class Engine:
         self.catalogs = ShareCatalogs(self.sources)
         self.policy_checks = PolicyChecks(self.sources, self.catalogs, lambda: Connection(instance))
         self.share_watch = ShareWatch(self.sources, self.policy_checks)
+        self.source_watch = SourceWatch(self.sources, lambda: Connection(instance))
         self.translations = QueryCache[tuple[str, bool], tuple[object, ...]]()
         """This is kept by `translation.py`."""
         self.compiled_queries = QueryCache[QueryKey, CompiledQuery]()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from catalog.errors import SqlState, StatementError
-from catalog.records import Policy, SecureView
+from catalog.records import Policy, SecureView, new_id
 from policy.authoring import outlines
 from policy.enforce.exposure import Exposure
 from policy.enforce.patterns import IncludePattern
@@ -23,8 +23,9 @@ from policy.sql.quoting import fold
 from server.engine.duck.connection import PASSING_ERRORS, Connection
 from server.engine.share.catalog_builder import CatalogBuilder
 from server.engine.share.catalogs import ShareCatalogs
+from server.engine.share.compiled_views import CompiledViews
 from server.engine.share.share_catalog import ShareCatalog, source_of
-from server.engine.sources.registry import Sources
+from server.engine.sources.registry import Sources, VersionedSource
 from server.ipc.requests import (
     CheckPolicy,
     ComparePolicies,
@@ -91,6 +92,20 @@ class PolicyChecks:
         broken = dict(_broken(catalog))
         with self.scratch_builder() as builder:
             yield Survey(share_name, catalog.exposure, dict(catalog.rulings), catalog.source, builder(), broken)
+
+    @contextmanager
+    def surveying_apart(self, share_name: str, policy: Policy, source: Source) -> Iterator[Survey]:
+        """Surveys a share catalog of its own, since the source need not be one that readers have."""
+        sources, exposures = self._sources, self._catalogs.exposures
+        versioned = VersionedSource(source, new_id(), sources.epoch)
+        with sources.lock:
+            catalog = ShareCatalog(None, policy, versioned, sources, lambda _: True, CompiledViews(), exposures)
+        try:
+            with self.surveying(share_name, catalog) as survey:
+                yield survey
+        finally:
+            with sources.lock:
+                catalog.close()
 
     @contextmanager
     def scratch_builder(self) -> Iterator[Callable[[], CatalogBuilder]]:

@@ -1,19 +1,19 @@
 """Finds what an owner's DDL did to their shares. It examines only what the DDL can have affected."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from catalog.errors import SqlState, StatementError
-from catalog.records import Policy, SecureView
+from catalog.records import SecureView
 from policy.enforce.exposure import Exposure
 from policy.enforce.rules import Ruling
 from policy.lint.changes import after_new_data, open_tables
-from policy.lint.expansion import Expansion
 from policy.lint.finding import Finding
 from policy.lint.mentions import ANYTHING, RELATIONS, Mentions, names_changed
+from policy.lint.uses import bodies_of
 from policy.secure_views.compiler import Source, compile_secure_view
-from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Key, Macro, key_of, label_of
+from policy.sql.definitions import Definitions, Key, label_of
 from server.engine.front_client import FrontClient
 from server.engine.policy_checks import PolicyChecks
 from server.engine.sources.registry import Sources
@@ -61,7 +61,7 @@ class ShareWatch:
                     watched[share_id] = before
                     continue
                 mentions = Mentions(source.definitions)
-                words = {body: mentions.reached_from(body.sql) for body in _bodies(policy)}
+                words = {body: mentions.reached_from(body.sql) for body in bodies_of(policy)}
                 included = Mentions(Definitions()).reached_from(" ".join(policy.include_pattern or ()))
                 now = watched[share_id] = _Watched(source, self._checks.expose(policy, source), words, included)
                 if before and before.source is not source:
@@ -81,28 +81,29 @@ class ShareWatch:
                 self._watched.pop(share_id, None)
 
     def _change(self, share_id: str, before: _Watched, old: Exposure, now: _Watched) -> Change:
-        findings, edits = list(after_new_data(old, now.exposure)), []
+        findings = list(after_new_data(old, now.exposure))
         changed = names_changed(before.source.definitions, now.source.definitions)
-        for body in (body for body in now.words if body in before.words):
+        for body in (body for body in now.words if body.columns and body in before.words):
             if before.words[body].isdisjoint(changed):
                 now.broken.update({body} & before.broken)
                 continue
-            label = label_of(body) if body.columns else f"rule {body.name}"
-            fault, edited = self._examine(body, before.source, now.source)
-            edits += [f"{', '.join(edited)}, which {label} calls"] * bool(edited)
+            fault = self._fault_in(body, now.source)
             now.broken.update([body] * bool(fault))
             if fault and body not in before.broken:
-                findings.append(Finding("error", "broken_view", label, fault))
+                findings.append(Finding("error", "broken_view", label_of(body), fault))
         first_review = open_tables(old) if findings and now.exposure.policy.reviewed_tables is None else None
-        return Change(share_id, tuple(findings), tuple(edits), first_review)
+        return Change(share_id, tuple(findings), first_review)
 
-    def _examine(self, body: SecureView, old: Source, new: Source) -> tuple[str | None, list[str]]:
-        """Returns why a secure view fails now, if it does, and the macros under a view or a rule that were edited."""
-        with self._checks.scratch_builder() as builder:
-            expansion = Expansion(builder(), old)
-            _fault_of(lambda: expansion.body(body))
-            fault = _fault_of(lambda: compile_secure_view(body, new, builder())) if body.columns else None
-            return fault, sorted(_edited(expansion.macros, new))
+    def _fault_in(self, view: SecureView, source: Source) -> str | None:
+        """Returns why a secure view fails now, if it does."""
+        try:
+            with self._checks.scratch_builder() as builder:
+                compile_secure_view(view, source, builder())
+        except StatementError as error:
+            if error.sqlstate == SqlState.OUT_OF_MEMORY:
+                raise
+            return error.message
+        return None
 
 
 def _may_change(watched: _Watched, redefined: set[str]) -> bool:
@@ -111,30 +112,3 @@ def _may_change(watched: _Watched, redefined: set[str]) -> bool:
     if takes_any_table and not redefined.isdisjoint((RELATIONS, ANYTHING)):
         return True
     return any(not words.isdisjoint(redefined) for words in (watched.included, *watched.words.values()))
-
-
-def _bodies(policy: Policy) -> Iterator[SecureView]:
-    """Yields the secure views, and each rule's expression as a body with no columns."""
-    yield from policy.secure_views
-    for rule in (rule for rule in policy.rules if rule.expression is not None):
-        yield SecureView(DEFAULT_SCHEMA, rule.name, f"SELECT ({rule.expression}\n)", replaces=False, columns=())
-
-
-def _fault_of(work: Callable[[], object]) -> str | None:
-    try:
-        work()
-    except StatementError as error:
-        if error.sqlstate == SqlState.OUT_OF_MEMORY:
-            raise
-        return error.message
-    return None
-
-
-def _edited(macros: set[tuple[Macro, ...]], now: Source) -> Iterator[str]:
-    for old in macros:
-        if _texts(old) != _texts(now.definitions.macros_by_key.get(key_of(old[0].schema, old[0].name), ())):
-            yield label_of(old[0])
-
-
-def _texts(overloads: tuple[Macro, ...]) -> list[object]:
-    return [(macro.parameters, macro.definition) for macro in overloads if macro.kind == "scalar"]

@@ -17,6 +17,7 @@ from server.engine.front_client import FrontClient
 from server.engine.inlining import bind_definition, definition_sql, inlined
 from server.engine.loading.temporary_rows import read_copy_data
 from server.engine.mirror.refresh import fill_mirror, read_mirror, update_mirror
+from server.engine.past_exposure import find_past_exposure, resolve_time
 from server.engine.reader.execute import ShareStatement
 from server.engine.reporting import Started
 from server.engine.routing import Route, choose_route
@@ -25,7 +26,7 @@ from server.engine.syntax import find_syntax_error
 from server.engine.transfer.dispatch import run_file_request
 from server.engine.translation import translated_statement
 from server.formats.writer import Sink
-from server.ipc import mirror_requests, requests
+from server.ipc import audit_requests, mirror_requests, requests
 from server.ipc.channel import Channel, ChannelClosedError
 from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, StaleError
 from server.ipc.values import Mount, SessionInfo
@@ -138,6 +139,12 @@ class Worker:
                 return self._engine.policy_checks.compare(request)
             case requests.Watch():
                 return self._engine.share_watch.look(request, self._front)
+            case audit_requests.ReadSources():
+                return self._engine.source_watch.read(request, self._front)
+            case audit_requests.FindPastExposure():
+                return find_past_exposure(request, self._engine, self._connections)
+            case audit_requests.ResolveTime():
+                return resolve_time(request, self._engine, self._connections)
             case requests.CheckPolicy():
                 return self._engine.policy_checks.check(request)
             case mirror_requests.ReadMirror():

@@ -31,3 +31,4 @@ def prune_in_steps(store: Store, before: datetime) -> Iterator[None]:
     yield from repeat(lambda catalog: catalog.accesses.prune_names(before, _STEP_ROWS))
     with store.write(keeps_generation=True) as catalog:
         catalog.history_shares.prune()
+        catalog.past.delete_before(before)

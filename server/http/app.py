@@ -14,6 +14,7 @@ from server.http.errors import reply_to_error, reply_to_invalid
 from server.http.middleware import PREFIX, HttpApp
 from server.http.routes import (
     accounts,
+    audit,
     databases,
     editing,
     exposure,
@@ -75,7 +76,7 @@ def build_api(app: HttpApp) -> FastAPI:
         return api
     api.include_router(session.login_router)
     api.include_router(sso.router)
-    on_data = (databases, uploads, sources, secrets, shares, editing, previews, exposure, history)
+    on_data = (databases, uploads, sources, secrets, shares, editing, previews, exposure, audit, history)
     for routes in (session, query, *on_data, saved_queries, tokens, accounts, identity_grants):
         api.include_router(routes.router)
     for path in ("/", sso.CALLBACK_PATH):

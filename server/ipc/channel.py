@@ -19,6 +19,7 @@ from policy.sql import definitions
 from policy.statements.copying import CopyTable
 from server.formats.writer import ResultFormat
 from server.ipc import (
+    audit_requests,
     callbacks,
     commits,
     file_requests,
@@ -39,7 +40,7 @@ _WRITE_THROUGH_BYTES = 32 * 1024
 # Only these classes may cross the channel: the messages, and the values that they carry.
 _MESSAGE_MODULES = (
     *(callbacks, commits, file_requests, load_options, mirror_requests, policy_requests),
-    *(replies, requests, values, definitions),
+    *(audit_requests, replies, requests, values, definitions),
 )
 _CARRIED = (
     *(CopyFormat, CopyTable, ExposedColumn, FatalError, Finding, Identity, Notice, ResultFormat),

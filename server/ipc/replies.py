@@ -118,8 +118,6 @@ class Change:
 
     share_id: str
     findings: tuple[Finding, ...]
-    edited_macros: tuple[str, ...]
-    """Each entry names edited macros, and the secure view or the rule that calls them."""
     first_review: frozenset[Key] | None
     """The tables that were readable whole before, if the share has no record of that."""
 

@@ -45,8 +45,16 @@ class Run:
 
 class Refresher:
     def __init__(
-        self, fetchers: Fetchers, store: Store, files: DatabaseFiles, supervisor: Supervisor, metrics: Metrics
+        self,
+        fetchers: Fetchers,
+        store: Store,
+        files: DatabaseFiles,
+        supervisor: Supervisor,
+        metrics: Metrics,
+        after_commit: Callable[[str, Actor], None],
     ) -> None:
+        """`after_commit` is given the owner's id, and who refreshed."""
+        self._after_commit = after_commit
         self.fetchers, self._store, self._files, self._supervisor = fetchers, store, files, supervisor
         self._lock, self._runs = threading.Lock(), list[Run]()
         self._turns = defaultdict[str, threading.Lock](threading.Lock)
@@ -112,10 +120,12 @@ class Refresher:
             closing(self._supervisor.connect(owner.id)) as engine,
             ExitStack() as held,
         ):
+            author = actor or Actor(owner.name, "schedule")
+            engine.after_commit = lambda: self._after_commit(owner.id, author)
             request = UpdateMirror(database.id, database.file_name, fetched.relations, force)
             updated = engine.call(request, None, ReplyHandler(note, hold_shares, stop))
             if shares:
-                self._record(database, shares, updated, actor or Actor(owner.name, "schedule"), force)
+                self._record(database, shares, updated, author, force)
         return replace(updated, notices=(*fetched.notices, *updated.notices))
 
     def _record(

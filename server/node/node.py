@@ -7,6 +7,7 @@ from server.backup.control_socket import ControlListener, ControlRequests
 from server.base.metrics import Metrics
 from server.base.settings import Settings
 from server.base.throttle import LoginThrottle
+from server.history.source_recorder import SourceRecorder
 from server.http.app import build_api
 from server.http.listener import HttpListener
 from server.http.logins import Logins
@@ -14,6 +15,7 @@ from server.http.middleware import HttpApp
 from server.mirrors.fetchers import Fetchers
 from server.mirrors.refresher import Refresher
 from server.mirrors.schedule import Schedule
+from server.node.catch_up import CatchUp
 from server.node.expiry_watch import ExpiryWatch
 from server.node.replication import record_primary, replication
 from server.node.sso import single_sign_on
@@ -41,8 +43,20 @@ class Node:
             snapshot_files, publisher = stack.enter_context(replication(settings, store, files, supervisor, metrics))
             throttle = LoginThrottle(settings.max_failed_logins, on_failure=recorder.record_failed_login)
             logins = Logins(store, throttle)
-            refresher = Refresher(Fetchers(settings, store, files), store, files, supervisor, metrics)
-            parts = (settings, store, files, supervisor, recorder, metrics, snapshot_files, publisher, refresher)
+            sources = SourceRecorder(store, supervisor)
+            refresher = Refresher(Fetchers(settings, store, files), store, files, supervisor, metrics, sources.record)
+            parts = (
+                settings,
+                store,
+                files,
+                supervisor,
+                recorder,
+                sources,
+                metrics,
+                snapshot_files,
+                publisher,
+                refresher,
+            )
             sessions = Sessions(*parts, logins.end_invalid)
             sign_ins = stack.enter_context(single_sign_on(sso_config, store, sessions.end_invalid_logins))
             # The ports are bound first: a generated password is shown once, so nothing may fail after it is stored.
@@ -54,11 +68,14 @@ class Node:
             self.port, self.http_url = listener.port, http.url
             start_fork_server()
             record_primary(settings, store, listener.port)
+            catch_up = CatchUp(files.folder, sources)
             self.generated_password = prepare_folder(settings, store, files)
             if not settings.replica:
                 timeout = settings.max_statement_seconds
                 requests = ControlRequests(store, files, supervisor, sessions.end_invalid_logins, timeout)
                 stack.callback(ControlListener(files.folder.path, requests).stop)
+                catch_up.start()
+                stack.callback(catch_up.stop)
                 stack.callback(TokenSweeper(store).close)
                 stack.callback(Schedule(refresher, store, metrics, timeout).close)
             (expiry_watch := ExpiryWatch(sessions)).start()

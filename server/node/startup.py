@@ -61,6 +61,8 @@ def prepare_folder(settings: Settings, store: Store, files: DatabaseFiles) -> st
     _tidy_up(files, settings.replica)
     if settings.replica:
         return None
+    with store.write(keeps_generation=True) as catalog:
+        catalog.past.begin()
     secret = settings.admin_password
     given = secret.get_secret_value() if secret else None
     password = given or secrets.token_urlsafe(18)

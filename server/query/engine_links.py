@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.quoting import fold
+from server.history.source_recorder import SourceRecorder
 from server.ipc.callbacks import NeedHistory
 from server.ipc.replies import Opened, ShareUsed, StaleError
 from server.ipc.requests import ReadDefinitions, Request
@@ -37,6 +38,7 @@ _STREAMING_BYTES = 32 * 1024
 @dataclass
 class EngineLinks:
     supervisor: Supervisor
+    sources: SourceRecorder
     snapshot_files: SnapshotFiles
     mounts: Mounts
     variables: Variables
@@ -58,6 +60,7 @@ class EngineLinks:
             if link:
                 link.close()
             link = self.by_owner[owner_id] = self.supervisor.connect(owner_id)
+            link.after_commit = lambda: self.sources.record(owner_id, self.mounts.principal.actor)
         return link
 
     def call(

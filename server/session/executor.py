@@ -32,6 +32,7 @@ from server.query.cursors import RemoteCursor
 from server.query.dispatcher import Dispatcher
 from server.query.results import Client
 from server.query.variables import Variables, unrecognized
+from server.session.listing_tables import listing_tables
 from server.session.peers import Peers
 from server.session.portals import Portal, Portals, Prepared, with_offset
 from server.session.session_commands import SessionCommand, SessionCommands
@@ -66,7 +67,7 @@ class Executor:
             returns_rows = not isinstance(statement, Declare | CopyToStdout)
             if not (returns_rows or prepared.parameter_oids):
                 return Description((), None)
-            with _positions_in(sql, prepared):
+            with listing_tables(self.caller, sql.listings, with_rows=False), _positions_in(sql, prepared):
                 description = self.dispatcher.describe(_query(sql, prepared, values), sql.text)
             if isinstance(statement, Signal):
                 return replace(description, columns=statement.columns)
@@ -99,7 +100,7 @@ class Executor:
             portal.reply = self._signal(statement, portal, self._mode(is_alone))
         if portal.reply is None:
             if sql := self.unwrapper.find(statement):
-                with _positions_in(sql, portal.prepared):
+                with listing_tables(self.caller, sql.listings), _positions_in(sql, portal.prepared):
                     return self._start(portal, sql, max_rows, announce, self._mode(is_alone))
             if isinstance(statement, Fetch | Move):
                 return self._fetch(statement, portal, max_rows, announce)
@@ -213,7 +214,7 @@ class Executor:
         sql = self.unwrapper.find(prepared.statement) if isinstance(prepared.statement, Sql) else None
         if sql is None or not sql.is_query:
             raise StatementError(SqlState.INVALID_CURSOR_NAME, f'"{name}" is not an open cursor')
-        with _positions_in(replace(sql, offset=None), prepared):
+        with listing_tables(self.caller, sql.listings), _positions_in(replace(sql, offset=None), prepared):
             query, mode = _query(sql, prepared, portal.values), self._mode(is_alone=False)
             portal.cursor, _ = self.dispatcher.open(query, sql.text, mode, lambda _: None, None)
         return portal.cursor

@@ -16,6 +16,7 @@ from server.base.settings import MIB, Settings
 from server.commands.caller import Caller
 from server.commands.shares.definition_watch import DefinitionWatch
 from server.history.recorder import Recorder
+from server.history.source_recorder import SourceRecorder
 from server.ipc.values import Activity
 from server.mirrors.refresher import Refresher
 from server.query.access.mounts import Mounts
@@ -56,6 +57,7 @@ class Sessions:
     files: DatabaseFiles
     supervisor: Supervisor
     recorder: Recorder
+    sources: SourceRecorder
     metrics: Metrics
     snapshot_files: SnapshotFiles
     publisher: Publisher | None
@@ -79,14 +81,14 @@ class Sessions:
         log = AccessLog(self.recorder, mounts, client.address)
         holds = SnapshotHolds(self.supervisor, mounts, lambda: transaction.needs_one_snapshot)
         own_parts = (mounts, variables, holds, timer, client.process_id, TemporaryObjects(mounts, self._temporary))
-        links = EngineLinks(self.supervisor, self.snapshot_files, *own_parts)
+        links = EngineLinks(self.supervisor, self.sources, self.snapshot_files, *own_parts)
         answer = Callbacks(store, self.recorder, mounts, holds, links, log, self.activity, portals.listing).answer
         own = OwnTransaction(mounts, links)
         dispatcher = TemporaryDispatcher(
             client, mounts, holds, links, own, timer, log, answer, self._results, self.metrics
         )
         transaction: Transaction = Transaction(dispatcher, variables, portals)
-        shared = (settings, store, self.files, self.supervisor, self.publisher, self.refresher)
+        shared = (settings, store, self.files, self.supervisor, self.publisher, self.refresher, self.sources)
         caller = Caller(*shared, mounts, attachments, dispatcher, client, self.end_invalid_logins)
         unwrapper = Unwrapper(mounts, variables, portals, settings)
         statements = SessionCommands(mounts, variables, portals, dispatcher, transaction, attachments)

@@ -1,10 +1,12 @@
 """Finds the SQL that a statement hands to an engine. However it is wrapped, it takes the same path from there."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from catalog.errors import SqlState, StatementError
+from catalog.records import new_id
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.quoting import quote_identifier
 from policy.sql.tokenizer import StatementText, TokenKind, split_statements
@@ -16,6 +18,7 @@ from policy.statements.session import Explain, ShowAllTables, ShowSchemas, ShowT
 from policy.statements.settings import Show
 from policy.statements.sql import Sql
 from server.base.settings import Settings
+from server.commands.dispatch import commits_by_itself, is_command
 from server.ipc.requests import Explanation
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.variable_values import schemas_in
@@ -25,6 +28,11 @@ from server.session.portals import Portals, Prepared, with_offset
 from server.session.set_config import SetConfig
 from server.session.signals import Signal
 
+_MAY_LIST = re.compile("show|share|source", re.IGNORECASE)
+_LISTING_START = re.compile(r"SHOW( \w+)?|LIST SHARES|CHECK (SHARE|UPDATE)|DESC(RIBE)? (SHARE|SOURCE)", re.IGNORECASE)
+# Each listing is made before the statement starts, and may take an engine seconds.
+_MAX_LISTINGS = 20
+
 
 @dataclass(frozen=True)
 class EngineSql:
@@ -33,6 +41,8 @@ class EngineSql:
     offset: int | None
     """Where the text starts in the statement that the client sent, or None if the server wrote it."""
     explanation: Explanation | None = None
+    listings: Mapping[str, object] = field(default_factory=dict)
+    """The statement whose rows each of these temporary tables must have, while the text runs."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +66,7 @@ class Unwrapper:
     def find(self, statement: Statement | SetConfig | Signal | None) -> EngineSql | None:
         match statement:
             case Sql(text, is_query):
-                inlined = self._with_listings(text) if is_query else None
-                return self._made(inlined) if inlined else EngineSql(text, is_query, 0)
+                return (self._with_listings(text) if is_query else None) or EngineSql(text, is_query, 0)
             case Signal(query=query):
                 return self._made(query)
             case Explain(inner, analyze, explain_format):
@@ -97,33 +106,38 @@ class Unwrapper:
                 return show.show_tables_sql(self.mounts.require(source[0]).name, source[1:] or (DEFAULT_SCHEMA,))
         return None
 
-    def _with_listings(self, text: StatementText) -> str | None:
+    def _with_listings(self, text: StatementText) -> EngineSql | None:
         """Returns the text with a query in place of each subquery such as `(SHOW TABLES)`, or None if it has none."""
-        if "show" not in text.text.lower():
+        if not _MAY_LIST.search(text.text):
             return None
+        listings: dict[str, object] = {}
         tokens, parts, at, growth = text.tokens, [], 0, 0
         brackets = [index for index, t in enumerate(tokens) if t.kind is TokenKind.SYMBOL and t.value in ("(", ")")]
         for opening, closing in pairwise(brackets):
             first = tokens[opening + 1]
             is_innermost = (tokens[opening].value, tokens[closing].value) == ("(", ")")
-            is_show = is_innermost and first.kind is TokenKind.WORD and first.value.upper() == "SHOW"
+            words = [t.value for t in tokens[opening + 1 : opening + 3] if t.kind is TokenKind.WORD]
+            is_listing = is_innermost and first.kind is TokenKind.WORD and _LISTING_START.fullmatch(" ".join(words))
             try:
-                listing = self._listing(parse_statement(text.part(opening + 1, closing))) if is_show else None
+                statement = parse_statement(text.part(opening + 1, closing)) if is_listing else None
             except StatementError as error:
                 raise with_offset(error, text.offset + first.start) from None
+            listing = self._listing(statement) or _from_table(statement, listings)
             if listing:
                 parts += [text.text[at : first.start], listing]
                 at, growth = tokens[closing].start, growth + len(listing)
-            if growth > self.settings.max_statement_bytes:
+            if growth > self.settings.max_statement_bytes or len(listings) > _MAX_LISTINGS:
                 raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "the statement has too many SHOW subqueries")
-        return "".join([*parts, text.text[at:]]) if parts else None
+        return replace(self._made("".join([*parts, text.text[at:]])), listings=listings) if parts else None
 
     def _inner(self, text: StatementText, holder: str, state: SqlState = SqlState.FEATURE_NOT_SUPPORTED) -> EngineSql:
-        statement = parse_statement(text)
+        statement, listings = parse_statement(text), dict[str, object]()
+        if listing := _from_table(statement, listings):
+            return replace(self._made(listing), listings=listings)
         found = self.find(statement) if isinstance(statement, Sql | Execute | ShowTables) else None
         if found is None:
             raise StatementError(state, f"{holder} cannot take this statement")
-        return EngineSql(found.text, found.is_query, None if found.offset is None else text.offset)
+        return replace(found, offset=None if found.offset is None else text.offset)
 
     def _with_arguments(self, name: str, arguments: tuple[str, ...]) -> EngineSql:
         prepared = self.portals.statement(name)
@@ -142,11 +156,21 @@ class Unwrapper:
                 at = token.end
         if sum(map(len, parts)) + len(source.text) - at > self.settings.max_statement_bytes:
             raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "the statement is too long with its arguments in it")
-        return self._made("".join([*parts, source.text[at:]]), prepared.statement.is_query)
+        made = self._made("".join([*parts, source.text[at:]]), prepared.statement.is_query)
+        return (self._with_listings(made.text) if made.is_query else None) or made
 
     def _made(self, sql: str, is_query: bool = True) -> EngineSql:
         texts = split_statements(sql, self.settings.max_nesting_depth, self.settings.max_statement_tokens)
         return EngineSql(texts[0], is_query, None)
+
+
+def _from_table(statement: object, listings: dict[str, object]) -> str | None:
+    """If the statement is a listing that the server makes itself, adds it to `listings` and returns a query of it."""
+    if not is_command(statement) or commits_by_itself(statement):
+        return None
+    name = f"listing {new_id()}"
+    listings[name] = statement
+    return f"FROM {quote_identifier(name)}"
 
 
 def _is_json(explain_format: str | None) -> bool:

@@ -63,6 +63,9 @@ class EngineClient:
         """What the engine was last told of the session."""
         self._request_number = 0
         self._commit: Committing | None = None
+        self._may_have_committed = False
+        self.after_commit: Callable[[], object] = lambda: None
+        """Is called at the end of a request in which the engine began to commit, whatever came of that."""
         self.is_closed = False
         self.has_seen_death = self.has_killed_engine = False
         """Whether the engine died under the latest request, and whether that was for ignoring this one's interrupt."""
@@ -95,6 +98,10 @@ class EngineClient:
         except BaseException:
             self.close()  # The rest of the reply is still on its way.
             raise
+        finally:
+            if self._may_have_committed:
+                self._may_have_committed = False
+                self.after_commit()
 
     def close(self) -> None:
         if not self.is_closed:
@@ -119,6 +126,7 @@ class EngineClient:
                 raise handler_error or reason or cast(Exception, message)
             if isinstance(message, Committing | CommitSettled):
                 self._commit = message if isinstance(message, Committing) else None
+                self._may_have_committed = True
             elif isinstance(message, Dying):
                 self._give_up("DuckDB met an internal error")
             elif isinstance(message, Callback):

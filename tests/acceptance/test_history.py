@@ -127,12 +127,13 @@ def test_each_change_to_what_a_share_shows_is_recorded(server, owner):
         ("olivia", "CREATE SHARE", "CREATE OR ALTER SHARE s FROM acme_sales"),
         *(("olivia", "GRANT", grantee) for grantee in ("USER maria", "USER omar", "ROLE finance")),
         ("olivia", "ALTER SHARE", "CREATE OR ALTER SHARE s FROM acme_sales"),
-        ("olivia", "EDIT MACRO", "policy.mask, which main.customers calls"),
+        ("olivia", "EDIT MACRO", "policy.mask, which main.customers calls\nold:"),
         ("admin", "GRANT ROLE", "nia: roles ['explorer'] → ['explorer', 'finance']"),
         ("admin", "ALTER USER", "nia: attributes {} → {'tenant': 'a'}"),
         ("admin", "ALTER USER", "nia PASSWORD"),
         ("olivia", "ROTATE URL", ""),
         ("olivia", "SWAP DATABASE", "acme_sales FORCE"),
+        ("olivia", "EDIT MACRO", "policy.mask, which main.customers calls\nold:"),
         ("olivia", "DROP SHARE", ""),
     ]
     for user in ("nia", "typed-a-password"):

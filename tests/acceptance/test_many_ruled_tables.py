@@ -40,4 +40,4 @@ def test_edit_of_a_rules_macro_stops_the_transaction_at_a_table_that_it_meets_la
     olivia.execute("CREATE OR REPLACE MACRO allowed(t) AS false")
     assert "policy has changed" in str(maria.error("FROM t2"))
     history = "SELECT detail FROM md_information_schema.policy_history WHERE action = 'EDIT MACRO'"
-    assert olivia.value(f"{history} ORDER BY ts DESC LIMIT 1") == "main.allowed, which rule r calls"
+    assert olivia.value(f"{history} ORDER BY ts DESC LIMIT 1").startswith("main.allowed, which rule r calls\nold: ")

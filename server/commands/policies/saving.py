@@ -182,10 +182,6 @@ class Saving:
             catalog.shares.set_first_review(share.id, review.first_review)
         if share and snapshot and share.snapshot_file:
             caller.record(catalog, "UPDATE SHARE", "", share := catalog.shares.set_snapshot_file(share.id, snapshot))
-        macro = f"macro {database.name}."
-        for row in review.edits:
-            if share and row.object.startswith(macro) and row.change == "changed":
-                caller.record(catalog, "EDIT MACRO", row.object.removeprefix(macro), share)
         if share and not draft.edits:
             catalog.history.record_uncovered(caller.principal.actor, share, uncovered_columns(review.data_findings))
             return share

@@ -1,4 +1,4 @@
-"""Tells an owner when their DDL opens or breaks a share, and records when it edits a macro that a policy calls."""
+"""Tells an owner when their DDL opens or breaks a share, and records the columns that lose their rule."""
 
 from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import Share
@@ -59,11 +59,9 @@ class DefinitionWatch:
         for notice in notices_about(share, [finding for finding in change.findings if finding.code != "broken_view"]):
             caller.client.notice(notice)
         uncovered = uncovered_columns(change.findings)
-        if change.edited_macros or uncovered or change.first_review is not None:
+        if uncovered or change.first_review is not None:
             with caller.store.write(keeps_generation=change.first_review is None) as catalog:
                 catalog.history.record_uncovered(caller.principal.actor, share, uncovered)
-                for detail in change.edited_macros:
-                    caller.record(catalog, "EDIT MACRO", detail, share)
                 if change.first_review is not None:
                     catalog.shares.set_first_review(share.id, change.first_review)
 

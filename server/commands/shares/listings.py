@@ -6,6 +6,7 @@ from catalog.store.store import Catalog
 from policy.authoring.share_scripts import create_or_alter, grant_read
 from policy.sql.definitions import Column, key_of
 from policy.statements import shares as statements
+from server.commands.audit.shares import audited_share
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.ipc.listings import LISTINGS
@@ -58,20 +59,23 @@ def _rows(catalog: Catalog, caller: Caller, statement: ShareListing) -> Rows:
         case statements.DescribeShare(name, url):
             share = readable_share(catalog, caller.principal, url) if url else caller.own_share(catalog, name or "")
             return [describe_share(catalog, share)]
-        case statements.ShowCreateShare(name):
-            share = caller.own_share(catalog, name)
+        case statements.ShowCreateShare(name, owner):
+            share = audited_share(catalog, caller, owner, name)
             database = catalog.databases.get(share.database_id)
             assert database
             granting = [grant_read(share.name, grant) for grant in catalog.grants.of_share(share.id)]
             return [(f"{sql};",) for sql in (create_or_alter(share, database.name), *granting)]
-        case statements.ShowRules(name):
-            rules = caller.own_share(catalog, name).rules
+        case statements.ShowRules(name, owner):
+            rules = audited_share(catalog, caller, owner, name).rules
             return [(rule.name, rule.action, rule.patterns or None, rule.tag, rule.expression) for rule in rules]
         case statements.ShowVersion(name):
             return [(caller.own_share(catalog, name).version,)]
-        case statements.ShowGrants(name):
-            grants = catalog.grants.of_share(caller.own_share(catalog, name).id)
-            return [(caller.principal.user.name, g.grantee_name, g.grantee_type, "READ", g.granted_at) for g in grants]
-        case statements.ShowSecureViews(name):
-            views = sorted(caller.own_share(catalog, name).secure_views, key=lambda v: key_of(v.schema, v.name))
+        case statements.ShowGrants(name, owner):
+            share = audited_share(catalog, caller, owner, name)
+            grants, user = catalog.grants.of_share(share.id), catalog.users.get(share.owner_id)
+            return [(user and user.name, g.grantee_name, g.grantee_type, "READ", g.granted_at) for g in grants]
+        case statements.ShowSecureViews(name, owner):
+            views = sorted(
+                audited_share(catalog, caller, owner, name).secure_views, key=lambda v: key_of(v.schema, v.name)
+            )
             return [(view.schema, view.name, view.sql, view.replaces, view.columns) for view in views]

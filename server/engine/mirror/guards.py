@@ -1,19 +1,18 @@
 """Holds a refresh that changes definitions to the guards of a swap."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 from catalog.records import Policy
-from policy.secure_views.compiler import Source
-from policy.sql.definitions import Definitions, key_of
-from policy.sql.quoting import fold, quote_identifier
+from policy.sql.definitions import key_of
+from policy.sql.quoting import fold
 from server.engine.connections import Connections
 from server.engine.duck.connection import Connection
 from server.engine.duck.definitions_reader import read_relations
 from server.engine.duck.mirror_record import mirrored_keys
 from server.engine.engine import Engine
-from server.engine.transfer.apply_ddl import private_catalog, working_connection
+from server.engine.transfer.apply_ddl import working_connection
+from server.engine.transfer.empty_tables import empty_source
 from server.engine.transfer.swap_guards import examine, refusal
 from server.ipc.mirror_requests import ShareEffect, UpdateMirror
 
@@ -40,24 +39,10 @@ def review_shares(
         schemas=tuple(schemas[name] for name in sorted(schemas)),
         relations=tuple(relations[key] for key in sorted(relations)),
     )
-    with _empty_tables(definitions, engine, connections) as catalog:
-        source = Source(catalog, old.database_name, definitions)
+    # No other connection sees the refresh yet.
+    with empty_source(old.database_name, definitions, engine, connections) as source:
         found = {share_id: examine(name, policy, old, source, engine, None) for share_id, name, policy in shares}
     if not request.force and (problems := [problem for each in found.values() for problem in each.problems]):
         hint = "Change the share, leave the table out with TABLES, or run REFRESH DATABASE … FORCE."
         raise refusal(f'refreshing "{old.database_name}"', problems, hint)
     return tuple(ShareEffect(share_id, each.findings, each.raw_before) for share_id, each in found.items())
-
-
-@contextmanager
-def _empty_tables(definitions: Definitions, engine: Engine, connections: Connections) -> Iterator[str]:
-    """Yields a DuckDB catalog that policies can be compiled against, since no other connection sees the refresh yet."""
-    with private_catalog(engine.sources) as catalog, working_connection(engine.instance, connections) as connection:
-        for schema in definitions.schemas:
-            connection.run(f"CREATE SCHEMA IF NOT EXISTS {quote_identifier(catalog, schema.name)}")
-        for each in definitions.types:
-            connection.run(f"CREATE TYPE {quote_identifier(catalog, each.schema, each.name)} AS {each.definition}")
-        for table in (relation for relation in definitions.relations if relation.kind == "table"):
-            columns = ", ".join(f"{quote_identifier(column.name)} {column.type}" for column in table.columns)
-            connection.run(f"CREATE TABLE {quote_identifier(catalog, table.schema, table.name)} ({columns})")
-        yield catalog

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -50,6 +51,8 @@ class Sources:
         self.epoch = 0
         self._has_seen_triggers, self._triggers_epoch = False, -1
         self.commits = 0
+        self.write_counts = Counter[str]()
+        """For each database's id, how many commits that may have changed it have ended."""
         self.detachments = 0
         self.committing_since: float | None = None
         self._commit_lock = threading.RLock()
@@ -158,7 +161,9 @@ class Sources:
 
         `table_slots` are those of the tables whose rows may change, if no trigger changes others.
         """
+        database_ids = list(self._databases if database_ids is None else database_ids)
         with self.holding_files(database_ids, check_interrupt), self._commit_lock, ExitStack() as changing:
+            changing.callback(self.write_counts.update, database_ids if table_slots or redefined_names else ())
             changing.enter_context(self.versions.changing([*table_slots, *[DEFINITIONS] * bool(redefined_names)]))
             if table_slots and self._may_have_triggers():
                 changing.enter_context(self.versions.changing([ALL_TABLES]))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from catalog.errors import SqlState, StatementError
-from catalog.records import Policy, SecureView, new_id
+from catalog.records import Policy, SecureView
 from policy.authoring.macro_scripts import used_by, write_overloads
 from policy.authoring.policy_files import at_line
 from policy.authoring.reports import ReportRow, Roles, Sight, edit, gains_and_losses
@@ -13,15 +13,11 @@ from policy.lint.changes import after_new_policy, open_tables
 from policy.lint.check import check_share, in_order
 from policy.lint.finding import Finding
 from policy.lint.sights import sights_of
-from policy.lint.survey import Survey
 from policy.secure_views.compiler import Source
 from policy.sql.definitions import Definitions, Key, Relation, key_of, label_of
 from policy.sql.quoting import fold
 from server.engine.connections import Connections
 from server.engine.engine import Engine
-from server.engine.share.compiled_views import CompiledViews
-from server.engine.share.share_catalog import ShareCatalog
-from server.engine.sources.registry import VersionedSource
 from server.engine.transfer.swap_guards import examine, new_fault, refusal
 from server.ipc.policy_requests import ChangeDatabases, ShareDraft, ShareReview
 
@@ -84,14 +80,14 @@ class Reviewer:
         readers = [reader for reader in draft.readers if not is_same or reader.before != reader.after]
         if not (readers or draft.is_in_file):
             return review
-        with self._survey(draft.name, review.policy, now) as survey:
+        with self.engine.policy_checks.surveying_apart(draft.name, review.policy, now) as survey:
             findings = in_order(
                 [*review.findings, *check_share(survey, self.request.roles)] if draft.is_in_file else ()
             )
             after = sights_of(survey, {r.after for r in readers} | {r.before for r in readers if is_same})
         before: Mapping[Roles | None, Sight] = after
         if readers and not is_same:
-            with self._survey(draft.name, draft.before or Policy(()), then) as survey:
+            with self.engine.policy_checks.surveying_apart(draft.name, draft.before or Policy(()), then) as survey:
                 before = sights_of(survey, {reader.before for reader in readers})
         told = {(finding.code, finding.object) for finding in review.data_findings}
         return replace(
@@ -123,20 +119,6 @@ class Reviewer:
 
     def _snapshot(self, file_name: str, live: Source) -> Source:
         return self.engine.sources.snapshot(file_name, lambda: live.database_name).source
-
-    @contextmanager
-    def _survey(self, name: str, policy: Policy, source: Source) -> Iterator[Survey]:
-        """Surveys a share catalog of its own, since the source need not be one that readers have."""
-        sources, exposures = self.engine.sources, self.engine.catalogs.exposures
-        versioned = VersionedSource(source, new_id(), sources.epoch)
-        with sources.lock:
-            catalog = ShareCatalog(None, policy, versioned, sources, lambda _: True, CompiledViews(), exposures)
-        try:
-            with self.engine.policy_checks.surveying(name, catalog) as survey:
-                yield survey
-        finally:
-            with sources.lock:
-                catalog.close()
 
     def _file_edits(self) -> Iterator[ReportRow]:
         for database_id, definitions in self.request.definitions.items():

@@ -48,6 +48,7 @@ class Session(Body):
     guest: bool
     read_only: bool
     only_reads: bool = Field(description="Whether the caller only reads shares, and so has only the reading routes.")
+    is_auditor: bool = Field(description="Whether the caller holds `AUDIT`.")
     has_password: bool
     expires_at: datetime | None = Field(description="When the token of this login expires, if it does.")
     is_linked: bool = Field(description="Whether the user signs in through the identity provider.")
@@ -103,6 +104,7 @@ def _describe(app: HttpApp, requester: Requester) -> Session:
         guest=principal.reader.guest,
         read_only=principal.read_only,
         only_reads=principal.only_reads,
+        is_auditor=principal.is_auditor,
         has_password=has_password,
         expires_at=principal.expires_at,
         is_linked=principal.vouched_until is not None,

@@ -2,6 +2,7 @@
 
 import { ActingBanner } from "./acting.js";
 import { get, whoIs } from "./api.js";
+import { AuditPage } from "./audit/page.js";
 import { EditorPage } from "./editor/page.js";
 import { AttachedPage, DatabasePage, ReceivedPage } from "./pages/explorer.js";
 import { HomePage } from "./pages/home.js";
@@ -31,7 +32,9 @@ export function MainPage({ me, hidden }) {
   const [toasts, setToasts] = useState([]);
   const [upload, setUpload] = useState(null);
   const [attached, setAttached] = useStored(`attached:${whoIs(me)}`, []);
-  const page = JSON.stringify(route[0] === "worksheet" ? [route[0]] : route[2] === "alter" || route[0] !== "shares" ? route : route.slice(0, 2));
+  // A change of tab, or a new link to the worksheet, stays on the same page, which keeps its focus and its state.
+  const naming = { worksheet: 1, shares: route[2] === "alter" ? 3 : 2, audit: route.length > 3 ? 5 : 2 }[route[0]];
+  const page = JSON.stringify(route.slice(0, naming));
   const holdings = useLoad((signal) => loadHoldings(me, signal), [page, me.csrf_token, me.roles]);
   const mirrors = useSources(me, page, hidden);
   // A refresh that fails must not take the page away, since it may hold edits.
@@ -111,12 +114,13 @@ async function loadHoldings(me, signal) {
   return { databases, owned: shares.owned_shares, received: shares.shared_with_me };
 }
 
-function pageFor([section, name, part, detail], app) {
+function pageFor([section, name, part, ...rest], app) {
   const pages = {
     undefined: () => html`<${HomePage} />`,
-    worksheet: () => html`<${Worksheet} linked=${[name, part, detail]} />`,
+    worksheet: () => html`<${Worksheet} linked=${[name, part, ...rest]} />`,
     tokens: () => (app.me.only_reads ? null : html`<${TokensPage} />`),
     users: () => (app.isAdmin ? html`<${name ? UserPage : UsersPage} name=${name} />` : null),
+    audit: () => (app.me.only_reads ? null : html`<${AuditPage} route=${[name, part, ...rest]} />`),
     roles: () => (app.isAdmin ? html`<${RolesPage} />` : null),
     "identity-grants": () => (app.isAdmin ? html`<${IdentityGrantsPage} />` : null),
     sources: () => {

@@ -88,6 +88,7 @@ export function Sidebar({ route }) {
     <ul>
       ${app.isAdmin && [entry("user", "Users", ["users"]), entry("shield", "Roles", ["roles"]), entry("view", "Identity grants", ["identity-grants"])]}
       ${isOwner && entry("plug", "Sources", ["sources"], null, connecting && html`<${MirrorMarker} mirror=${connecting} />`)}
+      ${(isOwner || me.is_auditor) && entry("check", "Audit", ["audit"])}
       ${!me.only_reads && entry("key", "Tokens", ["tokens"])}
       <li><a href="/api/v1/docs" target="_blank"><${Icon} name="code" /><span class="name">API reference</span></a></li>
     </ul>

@@ -6,6 +6,7 @@ TABLE = {"schema_name": "main", "table_name": "customers"}
 SETTINGS = TABLE | {"row_filter": None, "columns": [{"name": "ssn"}]}
 EDIT = {"database": "acme_sales", "version": None, "include_pattern": None, "access": "ORGANIZATION"}
 SOURCE = {"database": "acme_sales"}
+COLUMN = "schema_name=s&table_name=t&column_name=c&start=2026-01-01T00:00Z&end=2026-01-02T00:00Z"
 PUBLIC = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/metrics"), ("POST", "/api/v1/session")}
 PUBLIC |= {("GET", "/api/v1/sso"), *(("POST", f"/api/v1/sso/{step}") for step in ("start", "finish", "token"))}
 
@@ -54,6 +55,9 @@ ROUTES = [
     # test_history.py has the owner and an auditor, with a share's real id.
     *((f"GET /history/none/{part}", None, "404 404 404 404") for part in ("accesses", "counts", "choices", "changes")),
     ("GET /history/none/readers?column=c", None, "404 404 404 404"),
+    ("GET /audit/shares", None, "200 200 200 200"),
+    ("GET /audit/shares/none", None, "404 404 404 404"),
+    (f"GET /audit/shares/none/column?{COLUMN}", None, "404 404 404 404"),
     ("GET /saved-queries", None, "200 200 200 200"),
     ("POST /saved-queries", {"name": " refused", "database": "", "sql": ""}, "400 400 400 403"),
     ("PUT /saved-queries/spare", {"name": "spare", "database": "", "sql": ""}, "404 404 404 403"),

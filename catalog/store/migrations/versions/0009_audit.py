@@ -1,4 +1,4 @@
-"""Grants of AUDIT, the columns that each statement read, and the worksheet's saved queries."""
+"""Grants of AUDIT, the columns that each statement read, past states, and the worksheet's saved queries."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -21,4 +21,14 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in ("name", "name_key", "database", "sql")),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
         sa.UniqueConstraint("user_id", "name_key"),
+    )
+    op.create_table(
+        "past_states",
+        sa.Column("id", sa.Text, primary_key=True),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("scope", "kind", "key")),
+        sa.Column("state", sa.JSON, nullable=False),
+        sa.Column("valid_from", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("valid_to", sa.DateTime(timezone=True)),
+        *(sa.Column(name, sa.JSON) for name in ("made_by", "ended_by")),
+        sa.Index("ix_past_states_scope_kind_key_valid_to", "scope", "kind", "key", "valid_to"),
     )

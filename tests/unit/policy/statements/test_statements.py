@@ -47,6 +47,10 @@ ACCOUNTS = {
     "SHOW LINKED USERS": accounts.ShowLinkedUsers(),
     "GRANT IMPERSONATE ON ROLE hr TO USER ann": accounts.ChangeIdentityGrants("GRANT", "IMPERSONATE", (HR,), (ANN,)),
     "REVOKE SET ON ATTRIBUTE a, b FROM ROLE hr": accounts.ChangeIdentityGrants("REVOKE", "SET", ("a", "b"), (HR,)),
+    "GRANT AUDIT TO ROLE hr": accounts.ChangeIdentityGrants("GRANT", "AUDIT", (), (HR,)),
+    "SHOW ALL SHARES": shares.ShowAllShares(),
+    "SHOW MACROS ON SHARE o.s": shares.ShowMacros("s", "o"),
+    "SHOW READERS ON SHARE o.s FOR TABLE t AS OF 'today'": shares.ShowReaders("s", "o", ("main", "t"), "today"),
     "SHOW IDENTITY GRANTS": accounts.ShowIdentityGrants(),
     "CREATE TOKEN t": accounts.CreateToken("t"),
     "CREATE TOKEN t EXPIRES IN '1 week 2hours' READ ONLY FOR etl": accounts.CreateToken(

@@ -1,0 +1,134 @@
+"""Tells the front what has changed in an owner's shared databases, for the record that audits read."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+from catalog.errors import StatementError
+from catalog.records import Policy, SecureView, new_id
+from policy.lint.mentions import Mentions, names_changed
+from policy.lint.objects import Defined, ObjectKey, objects_of, use_key
+from policy.lint.uses import Used, bodies_of, label_of_body, used_in
+from policy.secure_views.compiler import Source
+from policy.sql.definitions import Definitions, Key
+from policy.sql.quoting import quote_identifier
+from server.engine.duck.connection import PASSING_ERRORS, Connection
+from server.engine.front_client import FrontClient
+from server.engine.sources.registry import Sources
+from server.ipc.audit_requests import NeedSharePolicy, ReadSources, SourceAnswer, SourceQuestion
+from server.ipc.data_versions import ALL_TABLES, Stamp, slot_of
+
+T = TypeVar("T")
+
+# A commit waits while the rows of a deciding table that it names are hashed. This many take some tens of milliseconds.
+_MAX_HASHED_ROWS = 100_000
+
+
+@dataclass
+class _Seen:
+    """A live database at the last look."""
+
+    token: str = ""
+    state: object = None
+    definitions: Definitions = field(default_factory=Definitions)
+    policies: dict[tuple[str, int], Policy] = field(default_factory=dict)
+    used: dict[SecureView, tuple[frozenset[str], Used]] = field(default_factory=dict)
+    """For each body, the names that it may reach, and what it uses."""
+    fingerprints: dict[Key, tuple[Stamp, str]] = field(default_factory=dict)
+
+
+class SourceWatch:
+    def __init__(self, sources: Sources, connect: Callable[[], Connection]) -> None:
+        self._sources, self._connect, self._lock = sources, connect, threading.Lock()
+        self._seen: dict[str, _Seen] = {}
+
+    def read(self, request: ReadSources, front: FrontClient) -> list[SourceAnswer | None]:
+        with self._lock:
+            self._seen = {each.database_id: self._seen.get(each.database_id, _Seen()) for each in request.questions}
+            return [_unless_broken(partial(self._answer, question, front)) for question in request.questions]
+
+    def _answer(self, question: SourceQuestion, front: FrontClient) -> SourceAnswer | None:
+        if file := question.snapshot_file:
+            definitions = self._sources.snapshot(file, lambda: question.database_name).source.definitions
+            return SourceAnswer("", file, objects_of(definitions), True, {}, {})
+        return self._look(question, front)
+
+    def _look(self, question: SourceQuestion, front: FrontClient) -> SourceAnswer | None:
+        database, before = self._sources.database(question.database_id), self._seen[question.database_id]
+        state = (database, self._sources.write_counts[database.id], question.policies)
+        if question.known == before.token and state == before.state:
+            return None
+        source = self._sources.live(database.id).source
+        policies = {key: before.policies.get(key) or front.ask(NeedSharePolicy(*key)) for key in question.policies}
+        now = _Seen(new_id(), state, source.definitions, policies)
+        uses = defaultdict[str, defaultdict[str, list[str]]](lambda: defaultdict(list))
+        with closing(self._connect()) as connection:
+            for share_id, body, used in self._used(source, before, now, connection):
+                relations = (("relation", *key) for key in used.views | used.deciding_tables)
+                for key in (*relations, *(("macro", *key) for key in used.macros)):
+                    uses[use_key(*key)][share_id].append(label_of_body(body))
+                for table in used.deciding_tables - now.fingerprints.keys():
+                    now.fingerprints[table] = self._fingerprint(source, table, before, connection)
+        self._seen[database.id], is_whole = now, question.known != before.token
+        return SourceAnswer(
+            now.token,
+            os.path.basename(database.path),
+            _changes(Definitions() if is_whole else before.definitions, source.definitions),
+            is_whole,
+            {key: dict(by_share) for key, by_share in uses.items()},
+            {use_key("relation", *table): text for table, (_, text) in now.fingerprints.items()},
+        )
+
+    def _used(
+        self, source: Source, before: _Seen, now: _Seen, connection: Connection
+    ) -> Iterator[tuple[str, SecureView, Used]]:
+        is_same = before.definitions is source.definitions
+        changed = frozenset() if is_same or not before.used else names_changed(before.definitions, source.definitions)
+        mentions = None
+        for (share_id, _), policy in now.policies.items():
+            for body in bodies_of(policy):
+                if body in before.used and before.used[body][0].isdisjoint(changed):
+                    now.used[body] = before.used[body]
+                elif body not in now.used:
+                    mentions = mentions or Mentions(source.definitions)
+                    # A broken body shows nothing, and so depends on nothing.
+                    used = _unless_broken(partial(used_in, body, source, connection)) or Used()
+                    now.used[body] = mentions.reached_from(body.sql), used
+                yield share_id, body, now.used[body][1]
+
+    def _fingerprint(self, source: Source, key: Key, before: _Seen, connection: Connection) -> tuple[Stamp, str]:
+        """A table that is too large to hash counts as changed if its count has, or if a write has named it."""
+        table, versions = source.definitions.relations_by_key[key], self._sources.versions
+        old_stamp, old = before.fingerprints.get(key, (None, ""))
+        if old_stamp and versions.holds(old_stamp):
+            return old_stamp, old
+        stamp = versions.stamp((ALL_TABLES, slot_of(table.name)))
+        path = quote_identifier(source.catalog, table.schema, table.name)
+        [(count,)] = connection.run(f"SELECT count(*) FROM {path}")
+        if count > _MAX_HASHED_ROWS:
+            is_named = stamp[1][1] != (old_stamp[1][1] if old_stamp else 0)
+            return stamp, f"{count} {new_id() if is_named else old.partition(' ')[2]}"
+        row = ", ".join(quote_identifier(column.name) for column in table.columns if not column.is_generated)
+        digest = f"system.main.md5_number_lower(CAST(system.main.row({row}) AS VARCHAR))"
+        return stamp, f"{count} {connection.run(f'SELECT system.main.sum({digest}) FROM {path}')[0][0]}."
+
+
+def _unless_broken(work: Callable[[], T]) -> T | None:
+    try:
+        return work()
+    except StatementError as error:
+        if error.sqlstate in PASSING_ERRORS:
+            raise
+        return None
+
+
+def _changes(old: Definitions, new: Definitions) -> dict[ObjectKey, Defined | None]:
+    if old is new:
+        return {}
+    before, after = objects_of(old), objects_of(new)
+    return {key: after.get(key) for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
