@@ -297,7 +297,7 @@ def _show_readers(reader: TokenReader) -> ShowReaders:
     reader.expect("ON", "SHARE")
     name = _share_and_owner(reader)
     path = (DEFAULT_SCHEMA, *reader.qualified_name("a table name", 2)) if reader.accept("FOR", "TABLE") else None
-    as_of = reader.string("a timestamp in quotes") if reader.accept("AS", "OF") else None
+    as_of = reader.string("a timestamp") if reader.accept("AS", "OF") else None
     return ShowReaders(*name, (path[-2], path[-1]) if path else None, as_of)
 
 

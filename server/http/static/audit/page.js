@@ -57,7 +57,7 @@ function Columns({ share }) {
   const [search, setSearch] = useState("");
   const found = useLoad((signal) => get(path`/audit/shares/${share.id}?search=${search.trim()}`, signal), search, TYPING_MILLISECONDS);
   const links = (table) => html`<span class="row wrap">
-    ${table.column_names.map((name) => html`<a href=${link("audit", share.id, table.schema_name, table.table_name, name)}>${name}</a>`)}
+    ${table.column_names.map((name) => html`<a class="chip" href=${link("audit", share.id, table.schema_name, table.table_name, name)}>${name}</a>`)}
   </span>`;
   const columns = [
     ["Table", (table) => html`<span class="help">${table.schema_name}.</span><wbr />${table.table_name}`],
