@@ -230,6 +230,7 @@ shares = Table(
     Column("policy_version", Integer, nullable=False),
     Column("created_at", Instant, nullable=False),
     Column("updated_at", Instant, nullable=False),
+    Column("snapshot_as_of", Instant),
     Column("exclude_pattern", JSON, nullable=False, server_default="[]"),
     Column("reviewed_tables", JSON(none_as_null=True)),
     UniqueConstraint("owner_id", "name_key"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import asdict
+from datetime import datetime
 
 from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, select, true, update
 
@@ -21,7 +22,7 @@ from catalog.records import (
     now,
 )
 from catalog.repository import Repository, subjects_of_share
-from catalog.schema import databases, share_rules, shares
+from catalog.schema import databases, mirrors, share_rules, shares
 from catalog.schema import secure_views as views
 
 _NO_POLICY = Policy()
@@ -94,6 +95,7 @@ class Shares(Repository):
                 update_mode=update,
                 **_columns_of(policy),
                 snapshot_file=snapshot_file,
+                snapshot_as_of=self._data_as_of(database.id) if snapshot_file else None,
                 policy_version=1,
                 created_at=created_at,
                 updated_at=created_at,
@@ -119,15 +121,21 @@ class Shares(Repository):
         """Records that the share's data has been replaced."""
         self._update(share_id)
 
+    def snapshot_as_of(self, share_id: str) -> datetime | None:
+        """Returns the time whose data a manual share shows. It is unknown for a snapshot of an earlier release."""
+        as_of: datetime | None = self._connection.scalar(select(shares.c.snapshot_as_of).where(shares.c.id == share_id))
+        return as_of
+
     def set_snapshot_file(self, share_id: str, snapshot_file: str) -> Share:
-        self._update(share_id, snapshot_file=snapshot_file)
+        self._update(share_id, **self._snapshot_columns(share_id, snapshot_file))
         return self._require(share_id)
 
     def set_options(
         self, share_id: str, access: Access, visibility: Visibility, update: Update, snapshot_file: str | None
     ) -> None:
         visibility = "HIDDEN" if access == "UNRESTRICTED" else visibility
-        self._update(share_id, access=access, visibility=visibility, update_mode=update, snapshot_file=snapshot_file)
+        snapshot = self._snapshot_columns(share_id, snapshot_file)
+        self._update(share_id, access=access, visibility=visibility, update_mode=update, **snapshot)
 
     def rotate_token(self, share_id: str) -> Share:
         self._update(share_id, token=new_id())
@@ -137,6 +145,18 @@ class Shares(Repository):
         """Drops the share with its grants."""
         self.noted.subjects.update(subjects_of_share(share_id))
         self._connection.execute(delete(shares).where(shares.c.id == share_id))
+
+    def _snapshot_columns(self, share_id: str, snapshot_file: str | None) -> dict[str, object]:
+        share = self.summary(share_id)
+        if share is None or share.snapshot_file == snapshot_file:
+            return {}
+        as_of = self._data_as_of(share.database_id) if snapshot_file else None
+        return {"snapshot_file": snapshot_file, "snapshot_as_of": as_of}
+
+    def _data_as_of(self, database_id: str) -> datetime:
+        """A mirror's data is as old as its latest refresh."""
+        refreshed = select(mirrors.c.data_as_of).where(mirrors.c.database_id == database_id)
+        return self._connection.scalar(refreshed) or now()
 
     def _update(self, share_id: str, **values: object) -> None:
         self.noted.subjects.update(subjects_of_share(share_id))

@@ -61,7 +61,7 @@ def expose(policy: Policy, source: Definitions, search_path: SearchPath, fits: F
     raw = {k: r for k, r in source.relations_by_key.items() if k not in views and k not in hidden and k not in rulings}
     relations = {key: _trimmed(relation, raw) for key, relation in raw.items()}
     relations |= {key: _as_table(ruling) for key, ruling in rulings.items()}
-    relations |= {key: Relation(view.schema, view.name, "table") for key, view in views.items()}
+    relations |= {key: _in_place_of(view, source.relations_by_key.get(key)) for key, view in views.items()}
     # A schema shows its macros, which may hold a salt. In a closed share it needs a visible table, or its own pattern.
     empty = [name for name in source.schemas_by_name if include.names_whole_schema(name, exactly=bool(rules.closing))]
     visible = _with_schemas(source, relations, [name for name in empty if not exclude.covers_schema(name)])
@@ -133,7 +133,13 @@ def _with_schemas(source: Definitions, relations: Mapping[Key, Relation], also: 
 def _as_table(ruling: Ruling) -> Relation:
     """A table's columns are known from its rules, so that listing thousands of tables compiles none of them."""
     relation = ruling.relation
-    return Relation(relation.schema, relation.name, "table", ruling.columns if relation.kind == "table" else ())
+    columns = ruling.columns if relation.kind == "table" else ()
+    return Relation(relation.schema, relation.name, "table", columns, comment=relation.comment)
+
+
+def _in_place_of(view: SecureView, namesake: Relation | None) -> Relation:
+    """Without REPLACES, a table that has since taken the view's name is hidden, and so is its comment."""
+    return Relation(view.schema, view.name, "table", comment=namesake.comment if namesake and view.replaces else None)
 
 
 def _trimmed(relation: Relation, raw: Mapping[Key, Relation]) -> Relation:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from catalog.errors import SqlState, StatementError
@@ -13,6 +13,7 @@ from policy.sql.quoting import fold
 
 _TAG_NAME = r"\w+(?:-\w+)*"
 _TAG = re.compile(f"#({_TAG_NAME})")
+_SPACED_TAG = re.compile(f" ?{_TAG.pattern}")
 
 Cause = Literal["rule", "unfit_rule", "conflicting_masks", "generated", "unreached_table", "renamed_table", "pattern"]
 
@@ -51,7 +52,7 @@ class Ruling:
     hidden: Mapping[str, Hidden]
     """Like `masks`, this is by the column's name."""
     columns: tuple[Column, ...]
-    """The columns that readers get."""
+    """The columns that readers get. A masked one has no comment."""
 
 
 # A column that no rule touches passes through like this mask, which turns its enums into text.
@@ -85,8 +86,16 @@ class Rules:
         self._macro_names = {fold(macro.name) for macro in source.macros}
         self._matchers = [Matcher(rule) for rule in rules if rule.action != "OPEN"]
         self._opening = [(rule.name, IncludePattern(rule.patterns)) for rule in rules if rule.action == "OPEN"]
+        self._tags = {rule.tag.lower() for rule in rules if rule.tag}
         self.closing = tuple(m.rule.name for m in self._matchers if m.rule.action == "FILTER" and not m.is_exact)
         """The rules that close the share: with any, a table that nothing reaches is hidden."""
+
+    def without_tags(self, comment: str | None) -> str | None:
+        """Returns a column's comment as readers get it. A tag that a rule names is a part of the policy."""
+        if not (comment and self._tags):
+            return comment
+        rest = _SPACED_TAG.sub(lambda tag: "" if tag[1].lower() in self._tags else tag[0], comment)
+        return comment if rest == comment else rest.strip() or None
 
     def opening(self, relation: Relation, exactly: bool = False) -> tuple[str, ...]:
         """Returns the names of the OPEN rules that match the relation."""
@@ -131,7 +140,11 @@ class Rules:
         if not (filters or masks or hidden or is_named_view):
             return None
         hidden = dict(self._generated_from(relation, {*masks, *hidden})) | hidden
-        return _ruling(relation, filters, masks, hidden, fits)
+        ruling = _ruling(relation, filters, masks, hidden, fits)
+        if isinstance(ruling, Hidden):
+            return ruling
+        columns = [replace(c, comment=self.without_tags(c.comment)) if c.comment else c for c in ruling.columns]
+        return replace(ruling, columns=tuple(columns))
 
     def _generated_from(self, relation: Relation, protected: set[str]) -> Iterator[tuple[str, Hidden]]:
         """Finds the generated columns that could hand out a masked or hidden one. A macro could read anything."""
@@ -165,7 +178,7 @@ def _ruling(
         if isinstance(outcome, Hidden):
             withheld[column.name] = outcome
         else:
-            shown.append(Column(column.name, outcome))
+            shown.append(Column(column.name, outcome, comment=None if column.name in masks else column.comment))
     if not shown:
         rules = tuple(dict.fromkeys(name for each in withheld.values() for name in each.rules))
         unfit = next((each for each in withheld.values() if each.cause == "unfit_rule"), None)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Protocol
 
 from catalog.errors import SqlState, StatementError
@@ -15,6 +16,7 @@ from policy.secure_views.dependencies import Dependencies, find_dependencies
 from policy.secure_views.direct_path import DirectPath
 from policy.secure_views.generated_columns import read_table
 from policy.secure_views.known_types import note_types
+from policy.secure_views.origins import Origin, find_origins
 from policy.secure_views.output_names import name_outermost_items, readers_names, rename_inner_items
 from policy.secure_views.qualify import Binder, render_macro
 from policy.secure_views.try_guards import Guard
@@ -99,6 +101,8 @@ class CompiledView:
     """It is None if the body reads the slices of other secure views."""
     tables: frozenset[str]
     """The names of the source's tables that it reads itself."""
+    origins: tuple[Origin | None, ...]
+    """For each column, the source's column that it passes on unchanged, if any."""
 
     def is_edited_in(self, now: Definitions) -> bool:
         """Whether one of those views or macros has another text by now, or is gone."""
@@ -201,6 +205,8 @@ class _Compiler:
         is_direct = barriers.is_fully_guarded and not self.shared and direct.admits(body)
         trees = (body, *(tree for overloads in self._macro_trees.values() for _, tree in overloads))
         dependencies = find_dependencies(trees, self._columns_of)
+        search_path = replace(self.source.search_path, schemas=(self.view.schema,))
+        origins = find_origins(self._parse_body(), partial(search_path.find, self.source.definitions.relations_by_key))
         return CompiledView(
             sql,
             self.maker.columns(sql),
@@ -212,6 +218,7 @@ class _Compiler:
             frozenset(self._inlined),
             None if self.shared else dependencies,
             dependencies.tables,
+            tuple(origins.get(fold(name)) for name in saved),
         )
 
     def columns(self, query: Node) -> tuple[Column, ...]:

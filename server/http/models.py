@@ -58,6 +58,7 @@ class TableName(Body):
 class ColumnInfo(Body):
     name: str
     type: str
+    comment: str | None
 
 
 class Rows(Body):

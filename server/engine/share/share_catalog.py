@@ -326,12 +326,26 @@ class ShareCatalog:
 
     def _make_secure_view(self, relation: Relation, compiled: CompiledView, under: Uses) -> Built:
         self._compiled.append(compiled)
-        number = self._numbers[key_of(relation.schema, relation.name)]
+        number = self._numbers[key := key_of(relation.schema, relation.name)]
         input_name = self._builder.create_placeholder(f"input{number:06}", compiled.sql)
         self._builder.create_view(relation.schema, relation.name, f"FROM temp.main.{quote_identifier(input_name)}")
         depth = max((each.depth + 1 for each in under.secure_views), default=0)
         own = Uses(frozenset({BuiltSecureView(relation, compiled, input_name, depth)}), compiled.reads_clock)
-        return Built(compiled.columns, Uses.together([own, under]))
+        return Built(self._with_comments(key, compiled), Uses.together([own, under]))
+
+    def _with_comments(self, key: Key, compiled: CompiledView) -> tuple[Column, ...]:
+        """In a join, only the relations that the share shows give comments. The others may be mapping tables."""
+        if ruling := self.rulings.get(key):
+            comments = [column.comment for column in ruling.columns]
+        else:
+            shown, without_tags = self.visible.relations_by_key, self.exposure.rules.without_tags
+            comments = [
+                without_tags(origin.column.comment)
+                if origin and (not origin.is_joined or origin.relation in shown)
+                else None
+                for origin in compiled.origins
+            ]
+        return tuple(replace(column, comment=text) for column, text in zip(compiled.columns, comments, strict=True))
 
     @cached_property
     def _numbers(self) -> dict[Key, int]:

@@ -1,11 +1,13 @@
 """One's own databases, and the object explorer, which also looks into shares."""
 
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from fastapi import Query
 from pydantic import Field, model_validator
 
 from catalog.errors import SqlState, StatementError
+from catalog.records import now
 from policy.authoring.share_scripts import name_as_pattern, schema_as_pattern
 from policy.sql.definitions import key_of
 from policy.sql.quoting import fold, quote_identifier, quote_literal
@@ -42,6 +44,8 @@ class TableEntry(Body):
     name: str
     kind: Literal["table", "view"]
     pattern: str = Field(description="The include pattern that names just this one.")
+    comment: str | None = None
+    column_comments: list[tuple[str, str]] = Field(default=[], description="Each column that has a comment, with it.")
 
 
 class SchemaEntry(Body):
@@ -53,6 +57,17 @@ class SchemaEntry(Body):
 class TableDetail(Body):
     columns: list[ColumnInfo]
     comment: str | None
+
+
+class Freshness(Body):
+    """It never tells when something was committed, since that may have been to a hidden table or row."""
+
+    kind: Literal["live", "snapshot", "mirror"] = Field(
+        description="Whether the data follows each commit, is that of a manual share, or follows a source."
+    )
+    as_of: datetime | None = Field(description="When a snapshot was taken, or a mirror last read its source.")
+    age_seconds: float | None
+    is_replica: bool = Field(description="A replica gets new data a while after the primary.")
 
 
 class FirstRows(Rows):
@@ -89,9 +104,28 @@ def list_schemas(source: Source, session: TheSession) -> list[SchemaEntry]:
     tables: dict[str, list[TableEntry]] = {schema.name: [] for schema in definitions.schemas}
     for relation in definitions.relations:
         pattern = name_as_pattern(relation.schema, relation.name)
-        entry = TableEntry(name=relation.name, kind=relation.kind, pattern=pattern)
+        comments = [(column.name, column.comment) for column in relation.columns if column.comment]
+        entry = TableEntry(
+            name=relation.name, kind=relation.kind, pattern=pattern, comment=relation.comment, column_comments=comments
+        )
         tables.setdefault(relation.schema, []).append(entry)
     return [SchemaEntry(name=name, pattern=schema_as_pattern(name), tables=found) for name, found in tables.items()]
+
+
+@router.post("/explorer/freshness", openapi_extra=READING_ROUTE)
+def read_freshness(source: Source, session: TheSession) -> Freshness:
+    """Says how old the data is."""
+    name = _opened(session, source)
+    with session.as_statement() as caller, caller.store.read() as catalog:
+        mount = caller.mounts.require(name)
+        share = mount.share and catalog.shares.summary(mount.share.share_id)
+        mirror = catalog.mirrors.get(mount.database_id)
+        kind: Literal["live", "snapshot", "mirror"] = "mirror" if mirror else "live"
+        as_of = mirror.data_as_of if mirror else None
+        if share and share.snapshot_file:
+            kind, as_of = "snapshot", catalog.shares.snapshot_as_of(share.id)
+    age = max((now() - as_of).total_seconds(), 0) if as_of else None
+    return Freshness(kind=kind, as_of=as_of, age_seconds=age, is_replica=caller.principal.is_on_replica)
 
 
 @router.post("/explorer/columns", openapi_extra=READING_ROUTE)
@@ -102,7 +136,7 @@ def list_columns(table: TableInSource, session: TheSession) -> TableDetail:
         relation = session.relation(database, definitions, table)
     else:
         relation = find_relation(definitions, table.schema_name, table.table_name)
-    columns = [ColumnInfo(name=column.name, type=column.type) for column in relation.columns]
+    columns = [ColumnInfo(name=column.name, type=column.type, comment=column.comment) for column in relation.columns]
     return TableDetail(columns=columns, comment=relation.comment)
 
 

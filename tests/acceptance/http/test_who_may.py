@@ -31,6 +31,7 @@ ROUTES = [
     ("GET /secrets", None, "200 200 200 200"),
     ("DELETE /secrets/spare", None, "403 403 200 403"),
     ("POST /explorer/schemas", SOURCE, "404 404 404 200"),
+    ("POST /explorer/freshness", SOURCE, "404 404 404 200"),
     ("POST /explorer/columns", TABLE | {"source": SOURCE}, "404 404 404 200"),
     ("POST /explorer/rows", TABLE | {"source": SOURCE}, "404 404 404 200"),
     ("POST /databases/acme_sales/patterns", {"patterns": ["*"]}, "404 404 404 200"),
@@ -91,7 +92,7 @@ ROUTES = [
 # A caller who only reads shares gets these statuses, and is refused by every other route. It has no database.
 READING = {"GET /session": 200, "GET /shares": 200, "DELETE /session": 204}
 READING |= {"POST /query": 404}
-READING |= {f"POST /explorer/{part}": 404 for part in ("schemas", "columns", "rows")}
+READING |= {f"POST /explorer/{part}": 404 for part in ("schemas", "freshness", "columns", "rows")}
 SHARE = """CREATE SHARE eu (UPDATE MANUAL, INCLUDE_PATTERN '')
     WITH SECURE VIEW REPLACES customers AS (SELECT id FROM customers WHERE region = 'EU')"""
 

@@ -102,6 +102,8 @@ class PolicyPair:
     has_rota: bool = True
     visible: frozenset = frozenset()
     """If it is known, the schema and name of every visible relation."""
+    comments: frozenset = frozenset()
+    """Schemas, relations and columns, each with the comment that Maria must get, or with None."""
     hidden_changes: Iterator | None = None
     """Endless transactions that the hostile world's owner commits in this order, while Maria reads."""
     republishing: tuple = ()
@@ -140,6 +142,7 @@ def policy_pair(random, update):
         shares={world: _share_sql(bodies[world], update) for world in SECRETS},
         stored={table: bodies["mild"][table] for table in _COLUMNS},
         sources=tuple(sources),
+        comments=frozenset({("main", "rota", "id", "Its number"), ("main", "rota", "pin", None)}),
         later_changes=dict.fromkeys(SECRETS, _later_changes(random)) if update == "MANUAL" else {},
     )
 

@@ -29,6 +29,7 @@ _PLAIN_QUERIES_PER_ORACLE = 2
 _PLAIN_QUERIES_PER_PREVIEW = 10
 
 _LISTING = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'shared'"
+_COMMENTS = "SELECT schema_name, table_name, column_name, comment FROM duckdb_columns() WHERE database_name = 'shared'"
 _SESSION_STATEMENTS = ("SET", "DISCARD", "BEGIN", "COMMIT", "DEALLOCATE")
 
 
@@ -164,6 +165,12 @@ class Twins:
             self._expect(
                 Step(_LISTING), lambda answer: {(s.decode(), t.decode()) for s, t in answer.rows}, self._pair.visible
             )
+
+        def missing_comments(answer):
+            return self._pair.comments - {tuple(text and text.decode() for text in row) for row in answer.rows}
+
+        self._expect(Step(_COMMENTS), missing_comments, frozenset())
+        self._expect(Step("SELECT obj_description('people'::regclass)"), lambda answer: answer.rows[0][0], b"Who buys")
         for source in (source for source in self._pair.sources if source.is_stored):
             step = Step(f"FROM {source}")
             expected = self._oracle.columns(source), self._oracle.rows(step, "UTC")

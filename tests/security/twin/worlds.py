@@ -74,6 +74,21 @@ _SHIFTS = """
     FROM range(100000) r(i);
 """
 
+# The same in both worlds, but for the comments of what is masked, left out, hidden, or only looked up by a policy.
+_COMMENTS = """
+    COMMENT ON TABLE people IS 'Who buys'; COMMENT ON COLUMN shifts.id IS 'Its number';
+""" + "".join(
+    f"COMMENT ON {target} IS '{{secret}}';"
+    for target in (
+        *(f"COLUMN people.{name}" for name in ("ssn", "pin")),
+        *(f"COLUMN shifts.{name}" for name in ("shift", "pin")),
+        *(f"COLUMN policy.{name}" for name in ("access.member", "access.region", "blocked.region", "codes.code")),
+        *(f"TABLE {name}" for name in ("shifts", "policy.access", "policy.blocked", "policy.codes")),
+        *(f"VIEW policy.{name}_view" for name in ("people", "sales")),
+        "COLUMN policy.people_view.ssn",
+    )
+)
+
 _MILD = """
     INSERT INTO people SELECT 7 + i * 80, 'US', 'finn@acme.com', '5', 5, '000-00-0000', 'gold',
         TIMESTAMPTZ '2026-01-05 00:00+00', '{}', [], '0', TIMESTAMPTZ '2020-01-01 00:00+00', [] FROM range(30) r(i);
@@ -99,7 +114,7 @@ _HOSTILE = f"""
     FROM range(6500) r(i) WHERE i % 50 <> 0;
     ALTER TABLE people ADD COLUMN salary VARCHAR DEFAULT '{MARK}';
     ALTER TABLE people ALTER tier TYPE ENUM ('{MARK}_tier', 'gold', 'basic');
-    COMMENT ON TABLE people IS '{MARK}'; COMMENT ON COLUMN people.salary IS '{MARK}';
+    COMMENT ON COLUMN people.salary IS '{MARK}';
     INSERT INTO policy.access VALUES ('finn@acme.com', 'US', '{MARK}'), ('{MARK}', '{MARK}_land', '2');
     INSERT INTO policy.blocked VALUES ('{MARK}_land');
     CREATE TABLE payroll (id INTEGER, note VARCHAR); INSERT INTO payroll VALUES (1, '{MARK}');
@@ -114,6 +129,7 @@ HIDDEN_CHANGES = (
     *["UPDATE payroll SET id = id + 1"] * 3,
     *["UPDATE sales SET product_id = (product_id + 1) % 9 WHERE region <> 'EU'"] * 8,
     "CREATE OR REPLACE TABLE vault.people AS FROM payroll",
+    f"COMMENT ON COLUMN people.ssn IS '{MARK} anew'",
 )
 """What the hostile world's owner may commit at any time, unnoticed. DDL is rare, since it is slow to recover from."""
 
@@ -136,7 +152,8 @@ def build_world(path, world):
             connection.execute(f"CHECKPOINT; INSERT INTO {table} FROM sorted; DROP TABLE sorted")
             if world == "hostile":
                 _thin_out(connection, table)
-        connection.execute(f"{_SHIFTS.format(secret=secret)} {_VIEWS} {VISIBLE} CHECKPOINT")
+        connection.execute(f"{_SHIFTS.format(secret=secret)} {_VIEWS} {VISIBLE}")
+        connection.execute(f"{_COMMENTS.format(secret=secret)} CHECKPOINT")
         row_groups = connection.sql("SELECT DISTINCT row_group_id FROM pragma_storage_info('people')").fetchall()
         assert world == "mild" or len(row_groups) > 3
 

@@ -14,6 +14,7 @@ def upgrade() -> None:
     op.add_column(
         "access_history", sa.Column("is_catalog_query", sa.Boolean, nullable=False, server_default=sa.false())
     )
+    op.add_column("shares", sa.Column("snapshot_as_of", sa.DateTime(timezone=True)))
     op.create_table(
         "saved_queries",
         sa.Column("id", sa.Text, primary_key=True),

@@ -10,6 +10,7 @@ import { link } from "../router.js";
 import { SourceCard } from "../sources/status.js";
 import { Button, IconButton, Tabs } from "../ui/controls.js";
 import { Badge, Card, DataRows, Empty, Loaded, PageHead, Table } from "../ui/display.js";
+import { duration, moment } from "../ui/format.js";
 import { useApp, useLoad } from "../ui/hooks.js";
 import { Icon } from "../ui/icons.js";
 import { Menu } from "../ui/overlays.js";
@@ -86,42 +87,80 @@ function Explorer({ source, changedAt, whenEmpty = "This share exposes no table 
   const { upload } = useApp();
   const schemas = useSource((signal) => call("POST", "/explorer/schemas", source, signal), [source, upload?.at, changedAt]);
   const [picked, pick] = useState(null);
-  useEffect(() => pick(source.database ? upload?.table : null), [upload]);
+  const [tab, setTab] = useState("rows");
+  useEffect(() => (pick(source.database ? upload?.table : null), setTab("rows")), [upload]);
   const explore = (found) => {
     if (!found.some((schema) => schema.tables.length))
       return html`<${Card}><${Empty} icon="table" title="No tables" text=${whenEmpty} /><//>`;
-    const names = found.flatMap((schema) => schema.tables.map((table) => [schema.name, table.name]));
-    const [schemaName, tableName] = names.find((name) => picked && keyOf(...name) === keyOf(...picked)) ?? names[0];
+    const all = found.flatMap((schema) => schema.tables.map((table) => [schema.name, table.name, table.comment]));
+    const [schemaName, tableName, comment] = all.find(([schema, name]) => picked && keyOf(schema, name) === keyOf(...picked)) ?? all[0];
     const schemaRow = (schema) =>
       html`<span class="grow row"><${Icon} name="folder" /><span class="name">${schema.name}</span></span>`;
-    const tableRow = (schema, table) =>
+    const tableRow = (schema, table, hit) =>
       html`<button type="button" class="grow row plain" title=${table.name} aria-current=${schema.name === schemaName && table.name === tableName}
-        onClick=${() => pick([schema.name, table.name])}><${Icon} name=${table.kind} /><span class="name">${table.name}</span></button>`;
+        onClick=${() => (pick([schema.name, table.name]), hit?.column && setTab("columns"))}>
+        <${Icon} name=${table.kind} />
+        <span class="lines">
+          <span class="name">${table.name}</span>
+          ${hit && html`<span class="name help">${hit.column && `${hit.column}: `}${hit.excerpt}</span>`}
+        </span>
+      </button>`;
     const table = { source, schema_name: schemaName, table_name: tableName };
     return html`<div class="explorer">
-      <${Card} aria-label="Object explorer"><${SchemaTree} schemas=${found} schemaRow=${schemaRow} tableRow=${tableRow} /><//>
-      <${TableDetail} key=${JSON.stringify([schemaName, tableName, upload?.at])} table=${table} changedAt=${changedAt} />
+      <${Card} aria-label="Object explorer"><${SchemaTree} schemas=${found} schemaRow=${schemaRow} tableRow=${tableRow} searchesComments /><//>
+      <${TableDetail} key=${JSON.stringify([schemaName, tableName, upload?.at])} table=${table} changedAt=${changedAt}
+        comment=${comment} tab=${tab} onTab=${setTab} />
     </div>`;
   };
-  return html`<${Loaded} from=${schemas}>${explore}<//>`;
+  return html`${source.url && schemas.data && html`<${Freshness} source=${source} />`}<${Loaded} from=${schemas}>${explore}<//>`;
 }
 
-function TableDetail({ table, changedAt }) {
-  const [tab, setTab] = useState("rows");
+const FRESHNESS = {
+  live: ["Live", "good", "Each query reads the owner's latest data."],
+  snapshot: ["Snapshot", "accent", "It changes only when its owner updates the share."],
+  mirror: ["Mirror", "accent", "It is refreshed from a source."],
+};
+const FRESHNESS_MILLISECONDS = 60_000;
+
+/** A page on one's own mirror has the card of its source instead. */
+function Freshness({ source }) {
+  const { data, error, reload } = useLoad((signal) => call("POST", "/explorer/freshness", source, signal), source);
+  useEffect(() => {
+    const timer = setInterval(() => document.hidden || reload(), FRESHNESS_MILLISECONDS);
+    return () => clearInterval(timer);
+  }, []);
+  if (!data) return html`<p class="freshness help">${error && "The age of the data could not be loaded."}</p>`;
+  const [name, tone, meaning] = FRESHNESS[data.kind];
+  const age = data.age_seconds < 60 ? "under a minute" : duration(data.age_seconds);
+  const sentences = [
+    data.as_of && `The data is as of ${moment(data.as_of)}, ${age} ago.`,
+    !(data.is_replica && data.kind === "live") && meaning,
+    data.is_replica && "This server is a replica, so it may not have the latest data yet.",
+  ];
+  return html`<p class="freshness" role="note" aria-label="Freshness">
+    <${Badge} tone=${tone}>${name}<//> <span class="help">${sentences.filter(Boolean).join(" ")}</span>
+  </p>`;
+}
+
+const COLUMNS = [
+  ["Column", (column) => column.name],
+  ["Type", (column) => column.type, "data"],
+];
+const COMMENT = ["Comment", (column) => column.comment, "comment"];
+
+function TableDetail({ table, changedAt, comment, tab, onTab }) {
   const detail = useSource(
     async (signal) => ({ tab, ...(await call("POST", `/explorer/${tab}`, table, signal)) }),
     [tab, table.source, changedAt],
   );
-  const columns = [
-    ["Column", (column) => column.name],
-    ["Type", (column) => column.type, "data"],
-  ];
   const show = (data) =>
     data.tab === "rows"
       ? html`<${DataRows} label="Rows" sample=${data} whenEmpty="There are no rows." />`
-      : html`${data.comment && html`<p>${data.comment}</p>`}<${Table} label="Columns" columns=${columns} rows=${data.columns} />`;
+      : html`<div class="described"><${Table} label="Columns" rows=${data.columns}
+          columns=${data.columns.some((column) => column.comment) ? [...COLUMNS, COMMENT] : COLUMNS} /></div>`;
   return html`<${Card} title="${table.schema_name}.${table.table_name}" actions=${html`<${QueryLink} source=${table.source} table=${[table.schema_name, table.table_name]} />`}>
-    <${Tabs} label="Table" tabs=${{ rows: "Rows", columns: "Columns" }} value=${tab} onValue=${setTab} />
+    ${comment && html`<p class="comment">${comment}</p>`}
+    <${Tabs} label="Table" tabs=${{ rows: "Rows", columns: "Columns" }} value=${tab} onValue=${onTab} />
     <${Loaded} from=${detail}>${show}<//>
   <//>`;
 }

@@ -99,6 +99,7 @@ def ruled_pair(random, update):
         starts_afresh=True,
         has_rota=False,
         visible=frozenset(shown),
+        comments=frozenset((*key, c.name, c.comment) for key, each in known.items() for c in each.columns),
         hidden_changes=None if is_frozen else transactions,
         republishing=() if is_frozen else ("CREATE OR REPLACE DATABASE world FROM world", "UPDATE SHARE shared"),
         vocabulary=_vocabulary(states.values(), shown),

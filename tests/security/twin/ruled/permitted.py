@@ -26,7 +26,7 @@ class Shown:
     has_hidden_rows: bool = False
     fails: bool = False
     is_restricted: bool = False
-    """Readers can tell this, since a restricted relation has no comments, constraints or definition."""
+    """Readers can tell this, since a restricted relation has no constraints or definition."""
     definition: str | None = None
 
     @property
@@ -107,14 +107,19 @@ def _restricted(state, relation, shown):
     for column in (column for column in shown.columns if column not in hidden):
         match masks.get(column):
             case None:
-                columns.append(column)
+                columns.append(replace(column, comment=_without_tags(state, column.comment)))
             case [mask] if _fits(mask, relation, column, shown.columns):
                 content = mask.plain.replace("value", f"({column.content})")
-                columns.append(replace(column, content=content, type=mask.gives))
+                columns.append(replace(column, content=content, type=mask.gives, comment=None))
                 fails |= mask == FAILING
     is_restricted = shown.is_restricted or bool(masks or hidden or filters != shown.filters)
     outcome = replace(shown, columns=tuple(columns), filters=frozenset(filters), fails=fails)
     return replace(outcome, is_restricted=is_restricted) if columns else None
+
+
+def _without_tags(state, comment):
+    tags = {f"#{rule.tag}" for rule in state.rules if rule.tag}
+    return " ".join(word for word in (comment or "").split() if word.lower() not in tags) or None
 
 
 def _fits(meaning, relation, column, columns):

@@ -32,7 +32,14 @@ def _with_any_mask(relation, column, masks, fits):
     return "VARCHAR" if masks or "ENUM(" in column.type else column.type
 
 
+def _by_name(body, find):
+    from policy.secure_views.origins import Origin
+
+    return {column.name: Origin(("main", "people"), column) for column in find(("people",)).columns}
+
+
 DEFENCES = {
+    "tracing of comments": ("policy.secure_views.compiler.find_origins", _by_name),
     "gate": ("policy.enforce.gate._Gate.check", lambda self, node, *scope: node),
     "barrier": (
         "server.engine.share.catalog_builder.CatalogBuilder.create_barrier",
@@ -89,13 +96,13 @@ DEFENCES_OF_SWITCHES = {
 
 def take_out(defence, monkeypatch):
     """Each server that the test starts from now on lacks the defence."""
-    monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__))
+    monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__), prepend=":")
     monkeypatch.setenv("SABOTAGED_DEFENCE", defence)
 
 
 def edit_sources(edits, monkeypatch):
     """Each edit is a module, a text that it has once, and what later servers have instead. No text means its end."""
-    monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__))
+    monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__), prepend=":")
     monkeypatch.setenv("EDITED_SOURCES", json.dumps(edits))
 
 
