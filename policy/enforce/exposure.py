@@ -71,7 +71,10 @@ def expose(policy: Policy, source: Definitions, search_path: SearchPath, fits: F
 def _left_out(relation: Relation, include: IncludePattern, exclude: IncludePattern) -> Hidden | None:
     if exclude.includes(relation.schema, relation.name):
         return Hidden("pattern", "EXCLUDE_PATTERN matches it")
-    return None if include.includes(relation.schema, relation.name) else Hidden("pattern", "INCLUDE_PATTERN omits it")
+    if not include.includes(relation.schema, relation.name):
+        return Hidden("pattern", "INCLUDE_PATTERN omits it")
+    reason = "it reads a share with your access, which you cannot pass on; share a copy of its rows instead"
+    return Hidden("view_over_share", reason) if relation.shares else None
 
 
 def _renamed(relation: Relation, views: Mapping[Key, SecureView], rules: Rules) -> Hidden | None:

@@ -15,7 +15,16 @@ _TAG_NAME = r"\w+(?:-\w+)*"
 _TAG = re.compile(f"#({_TAG_NAME})")
 _SPACED_TAG = re.compile(f" ?{_TAG.pattern}")
 
-Cause = Literal["rule", "unfit_rule", "conflicting_masks", "generated", "unreached_table", "renamed_table", "pattern"]
+Cause = Literal[
+    "rule",
+    "unfit_rule",
+    "conflicting_masks",
+    "generated",
+    "unreached_table",
+    "renamed_table",
+    "view_over_share",
+    "pattern",
+]
 
 
 @dataclass(frozen=True)

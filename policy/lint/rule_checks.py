@@ -18,7 +18,7 @@ def doubts(survey: Survey) -> Iterator[Finding]:
     """Reports what the share hides though no pattern and no HIDE rule says so."""
     for key, hidden in survey.exposure.hidden.items():
         relation = survey.source.definitions.relations_by_key[key]
-        if hidden.cause == "unfit_rule":
+        if hidden.cause in ("unfit_rule", "view_over_share"):
             yield hidden_finding(label_of(relation), hidden, "warning")
         elif hidden.cause in ("renamed_table", "unreached_table"):  # It has no fix, since opening it may be a leak.
             yield hidden_finding(label_of(relation), hidden, "info")

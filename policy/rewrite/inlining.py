@@ -11,6 +11,7 @@ from catalog.errors import SqlState, StatementError
 from policy.rewrite.macro_bodies import parse_part, read_body
 from policy.rewrite.pushdown import Span
 from policy.rewrite.references import Call, TableName
+from policy.sql.definitions import Column
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import StatementText, TokenKind
 from policy.statements.token_reader import TokenReader
@@ -34,7 +35,7 @@ def with_replaced(sql: str, texts: Mapping[Span, str]) -> str:
 
 
 def too_long() -> StatementError:
-    message = "the statement is too long with its temporary views and macros written out"
+    message = "the statement is too long with its views and macros written out"
     return StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message)
 
 
@@ -43,6 +44,13 @@ def inline_view(text: StatementText, name: TableName, body: str) -> tuple[Span, 
     if before.kind is TokenKind.WORD and before.value.upper() == "TABLE":
         return (before.start + text.offset, name.span[1]), f"SELECT * FROM ({body}\n)"
     return name.span, f"({body}\n)" + f" AS {quote_identifier(name.path[-1])}" * name.takes_alias
+
+
+def renamed_sql(sql: str, columns: Sequence[Column], wanted: Sequence[Column]) -> str:
+    """Columns are renamed by name, since a new policy can move them."""
+    pairs = [(old.name, new.name) for old, new in zip(columns, wanted, strict=False) if old.name != new.name]
+    renames = ", ".join(f"{quote_identifier(old)} AS {quote_identifier(new)}" for old, new in pairs)
+    return f"SELECT * RENAME ({renames}) FROM ({sql}\n) AS given" if renames else sql
 
 
 def inline_macro(text: StatementText, call: Call, parameters: Sequence[str], body: str) -> tuple[Span, str]:

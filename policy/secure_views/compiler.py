@@ -238,6 +238,8 @@ class _Compiler:
     def _inline(self, relation: Relation) -> Node:
         if relation.kind == "table":
             return read_table(self._binder(), self.source.catalog, relation)
+        if relation.shares:
+            raise body_rules.BrokenRuleError(f'the view "{relation.name}"', "it reads a share with your own access")
         self._inlined_views += 1
         if self._inlined_views > MAX_INLINED_VIEWS:
             raise body_rules.BrokenRuleError(f"more than {MAX_INLINED_VIEWS} views", "each use of a view counts")

@@ -73,17 +73,15 @@ class _Tracer:
             return [output for item in query["select_list"] for output in _item(item, scope)]
         if query["type"] != "SET_OPERATION_NODE":
             return _UNKNOWN
-        sides: list[_Outputs] = [
-            tracer._inner(side) for side in query.get("children") or [query["left"], query["right"]]
-        ]
-        first, *others = sides
+        first, *others = [tracer._inner(side) for side in query.get("children") or [query["left"], query["right"]]]
         if not query["setop_type"].startswith("UNION"):
             return first
         # A union passes a column on only if each side has that same column in the same place.
-        return [
+        common = [
             (name, origin if all([(name, origin)] == list(other[at : at + 1]) for other in others) else None)
             for at, (name, origin) in enumerate(first)
-        ] + list(_UNKNOWN) * (query["setop_type"] != "UNION")
+        ]
+        return common if query["setop_type"] == "UNION" else [*common, *_UNKNOWN]
 
     def _inner(self, query: Node) -> _Outputs:
         """DuckDB renames a column whose name an earlier one has, so nothing is known after one that may repeat."""

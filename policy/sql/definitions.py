@@ -67,6 +67,15 @@ class Index:
 
 
 @dataclass(frozen=True)
+class SavedShare:
+    """A share that a builder's view reads. The view's query names it by `alias`."""
+
+    alias: str
+    share_id: str
+    url_proof: str  # It shows that one user had the share's URL, and is of no use to another. It may be empty.
+
+
+@dataclass(frozen=True)
 class Relation:
     """A table or a view. A view's `sql` is its CREATE VIEW statement, with `aliases` before AS and `query` after it."""
 
@@ -81,6 +90,7 @@ class Relation:
     query: str | None = None
     aliases: tuple[str, ...] = ()
     former_names: tuple[str, ...] = ()  # The folded names from which it was renamed. A share does not show them.
+    shares: tuple[SavedShare, ...] = ()  # A view that has any reads them with the access of its database's owner.
 
 
 @dataclass(frozen=True)

@@ -41,13 +41,13 @@ def bind_definition(request: BindDefinition, translated: Translated, context: St
     references = translated.references
     names, types, reads_share = dict[Span, str](), dict[Path, dict[str, str]](), False
     for table in references.tables:
-        if place := _place_of(table.path, context):
+        if place := place_of(table.path, context):
             names[table.span] = quote_identifier(*place)
             types[place] = {column.name: column.type for column in visible_columns(place, context) or ()}
             mount = context.mount(place[0])
             reads_share |= bool(mount.share if mount else context.temporary(place))
     for call in references.calls:
-        if place := _place_of_macro(call, context):
+        if place := place_of_macro(call, context):
             names[call.span], reads_share = quote_identifier(*place), True
     text = tokens_of(with_replaced(references.sql, names))
     is_scalar = [token.value.upper() for token in (text.tokens[0], *text.tokens[-2:])] == ["SELECT", "AS", "VALUE"]
@@ -72,7 +72,7 @@ def _share_used(translated: Translated, context: StatementContext) -> ShareUsed 
     references = translated.references
     if not (share := choose_route(Query(references.sql, is_query=True), references, context).share):
         return None
-    places = filter(None, (_place_of(table.path, context) for table in references.tables))
+    places = filter(None, (place_of(table.path, context) for table in references.tables))
     return ShareUsed(share.name, tuple(sorted({".".join(place[1:]) for place in places if place[0] == share.name})))
 
 
@@ -154,7 +154,7 @@ def _inlined_texts(
     return texts
 
 
-def _place_of(path: Path, context: StatementContext) -> Path | None:
+def place_of(path: Path, context: StatementContext) -> Path | None:
     if context.temporary(path):
         return TEMP, DEFAULT_SCHEMA, path[-1]
     mount = None if is_private(path, context) else context.locate(path)
@@ -165,7 +165,7 @@ def _place_of(path: Path, context: StatementContext) -> Path | None:
     return ("system", DEFAULT_SCHEMA, path[0]) if is_system else None
 
 
-def _place_of_macro(call: Call, context: StatementContext) -> Path | None:
+def place_of_macro(call: Call, context: StatementContext) -> Path | None:
     """Returns None for a built-in function, whose name no temporary macro can take, and for a builder's own macro."""
     if call.is_chained or fold(call.path[-1]) in functions.IDENTITY:
         return None

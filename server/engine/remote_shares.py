@@ -111,7 +111,8 @@ class RemoteShares:
         """Copies the rows to a table, since an Arrow stream can be read only once, and loses enums unless declared."""
         connection, name = self.connection(), _new_name()
         rows = quote_identifier(TEMP, DEFAULT_SCHEMA, rows_name(name))
-        named = sum(self.context.locate(table.path) == mount for table in self.references.tables)
+        mounts = filter(None, (self.context.locate(table.path) for table in self.references.tables))
+        named = sum(each.share == mount.share for each in mounts)  # A view has a mount of its own for the same share.
         is_one_of_several = not self.columns_only and (named > 1 or self._may_call_macro)
         request = NeedRows(mount.name, path, self.columns_only, is_one_of_several=is_one_of_several)
         request, all_columns = self._narrowed(request, demand)

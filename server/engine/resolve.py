@@ -121,7 +121,6 @@ class Resolver:
 
     def _refuse_in_definition(self, mount: Mount) -> None:
         if self._is_definition:
-            message = (
-                f'a view, macro or default cannot refer to "{mount.name}", which is attached to this connection only'
-            )
-            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Copy the rows with CREATE TABLE … AS.")
+            message = f'a macro, a default or this kind of view cannot refer to the share "{mount.name}"'
+            hint = "Use a plain CREATE VIEW, or copy the rows with CREATE TABLE … AS."
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, hint)

@@ -17,7 +17,7 @@ from server.engine.pooled_connection import PooledConnection
 from server.engine.share.share_catalog import ShareCatalog
 from server.ipc.callbacks import ConfirmAccess, NeedListing, NeedPolicy, NeedTemporary
 from server.ipc.requests import ReadDefinitions
-from server.ipc.values import Mount, SessionInfo, TemporaryObject
+from server.ipc.values import SAVED_SHARE_PREFIX, Mount, SessionInfo, TemporaryObject
 
 
 class StatementContext:
@@ -122,6 +122,7 @@ class StatementContext:
         databases = [
             VisibleDatabase(m.name, m.owner_name, m.share is not None, self.read_definitions(m)[0], m.listed)
             for m in self.session.mounts
+            if not m.name.startswith(SAVED_SHARE_PREFIX)
         ]
         if self.connections.has_temporary_objects or self.session.temporary:
             version, _ = self.temporary_definitions()

@@ -2,13 +2,15 @@
 
 import os
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
-from catalog.errors import SqlState, StatementError
+from catalog.errors import Notice, SqlState, StatementError
 from policy.rewrite.analyze import require_few_tokens
 from policy.sql.definitions import Definitions
 from server.base.bug_reports import log_bug
 from server.base.logs import connection_id
 from server.engine.builder import transactions
+from server.engine.builder.saving_views import with_views_over_shares
 from server.engine.builder.statement import BuilderStatement
 from server.engine.connections import Connections
 from server.engine.duck.cursor import Cursor
@@ -164,7 +166,7 @@ class Worker:
     def _statement(self, request: requests.Describe | requests.Open) -> object:
         context, query = self._context(), request.query
         translated = inlined(translated_statement(query, context), context)
-        references = translated.references
+        references, notices = translated.references, tuple[Notice, ...]()
         try:
             route = choose_route(query, references, context)
             if route.is_gated:
@@ -180,6 +182,7 @@ class Worker:
                             outcome.cursor.close()
                         raise StaleError
                 else:
+                    references, notices = with_views_over_shares(references, context)
                     own = BuilderStatement(query, references, context, resources)
                     outcome = own.start(request.transaction) if isinstance(request, requests.Open) else own.describe()
         except StatementError as error:
@@ -190,7 +193,7 @@ class Worker:
         is_read_whole = request.fetch is not None and not request.fetch.max_rows
         if outcome.cursor and route.share and context.session.snapshot_id and not is_read_whole:
             outcome.cursor.spool(self._engine.config)  # The transaction's next statement needs the same connection.
-        self._front.send(outcome.opened)
+        self._front.send(replace(outcome.opened, notices=notices) if notices else outcome.opened)
         if outcome.cursor is None:
             return Fetched(0, is_exhausted=True)
         self._cursors[request.cursor_id] = outcome.cursor

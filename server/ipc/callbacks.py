@@ -7,6 +7,7 @@ from typing import Any
 
 from catalog.records import Policy
 from policy.enforce.identity import Identity
+from policy.sql.definitions import SavedShare
 from server.ipc.replies import Fetched
 from server.ipc.requests import Callback
 from server.ipc.values import Mount
@@ -42,6 +43,20 @@ class NeedRows(Callback[Fetched]):
     condition: str = field(default="", repr=False)
     is_one_of_several: bool = False
     """True if the statement reads more of the share, all of which must come from one snapshot."""
+
+
+@dataclass(frozen=True)
+class NeedSavedShare(Callback[SavedShare]):
+    """Asks how a view can name an attached share in later connections."""
+
+    mount_name: str
+
+
+@dataclass(frozen=True)
+class NeedShares(Callback[None]):
+    """Asks that the shares of a view be mounted from now on. The front refuses if the user may not read one."""
+
+    shares: tuple[SavedShare, ...]
 
 
 @dataclass(frozen=True)

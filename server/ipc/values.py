@@ -12,6 +12,9 @@ from server.base.logs import LogFormat
 from server.ipc.variables import style_of
 from server.pgtypes.codec import Style
 
+SAVED_SHARE_PREFIX = "md:"
+"""The name of a share that is mounted only for a builder's views starts with this. No listing shows such a mount."""
+
 
 @dataclass(frozen=True)
 class DatabaseFile:

@@ -15,6 +15,7 @@ from server.ipc.values import Mount, ShareKey
 from server.query.access.accounts import require_grantee
 from server.query.access.authorize import Attachment, previewed, readable_by_name, readable_share, token_in
 from server.query.access.mounts import NO_DATABASE, Mounts
+from server.query.access.saved_shares import saved_aliases
 from server.replication.redirects import where_to_write
 
 _RESERVED_NAMES = (NO_DATABASE, "main", "system", "temp", "information_schema", "md_information_schema", "pg_catalog")
@@ -56,6 +57,8 @@ class Attachments:
             mounts.forget(alias)
             if self._others_choice and fold(self._others_choice[1] or "") == alias:
                 self._others_choice = None
+        for alias in saved_aliases(mounts):
+            mounts.forget(alias)
         other = self._others_choice
         mounts.current = self._current_at_switch = (
             other[1] if other and _goes_on(other[0], wanted) else self._own_choice
@@ -77,7 +80,7 @@ class Attachments:
                 return
             message = f'a database named "{alias}" already exists'
             raise StatementError(SqlState.DUPLICATE_DATABASE, message, "Choose another name with ATTACH … AS alias.")
-        if not attached and len(self._mounts.attachments) >= self._limit:
+        if not attached and len(self._mounts.attachments) - len(saved_aliases(self._mounts)) >= self._limit:
             message = f"too many shares attached to one connection: the limit is {self._limit}"
             raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "DETACH one first.")
         attachment = Attachment(alias, share.id, share.token, preview)

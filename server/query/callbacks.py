@@ -7,14 +7,25 @@ import psutil
 
 from catalog.store.store import Store
 from policy.enforce.identity import Principal
+from policy.sql.definitions import SavedShare
 from policy.sql.quoting import quote_identifier
 from policy.sql.tokenizer import split_statements
 from server.history.recorder import Recorder
-from server.ipc.callbacks import ConfirmAccess, NeedHistory, NeedListing, NeedPolicy, NeedRows, NeedTemporary
+from server.ipc.callbacks import (
+    ConfirmAccess,
+    NeedHistory,
+    NeedListing,
+    NeedPolicy,
+    NeedRows,
+    NeedSavedShare,
+    NeedShares,
+    NeedTemporary,
+)
 from server.ipc.replies import Fetched, StaleError
 from server.ipc.requests import ArrowRows, Fetch, Open, Query, ReadDefinitions
 from server.ipc.values import Activity
 from server.query.access.mounts import Mounts
+from server.query.access.saved_shares import attach_saved, saved_share
 from server.query.access.share_access import SnapshotHolds
 from server.query.access_log import AccessLog, LoggedStatement
 from server.query.engine_links import EngineLinks
@@ -64,9 +75,22 @@ class Callbacks:
                 held = self.links.temporary.find([name], "macro" if is_macro else "table")
                 assert held
                 return self.links.temporary.require_readable(held).chunks
+            case NeedSavedShare(name):
+                return saved_share(mounts, name)
+            case NeedShares(shares):
+                self._mount(shares)
+                return None
             case NeedRows():
                 return self._send_rows(callback, send)
         raise RuntimeError(f"an engine asked {type(callback).__name__}")
+
+    def _mount(self, shares: Sequence[SavedShare]) -> None:
+        """A refusal goes into the share's history, as that of a statement which names the share does."""
+        attach_saved(self.mounts, shares)
+        for share in shares:
+            logged = LoggedStatement(split_statements(f"SELECT * FROM {quote_identifier(share.alias)}", 1)[0])
+            with self.log.noting(logged, only_failures=True):
+                self.mounts.require(share.alias)
 
     def _send_rows(self, need: NeedRows, send: OnMessage) -> Fetched:
         """Reads a shared table with an ordinary SELECT of the user's, in the engine that has the share."""

@@ -8,6 +8,7 @@ from functools import partial
 
 from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import new_id
+from policy.rewrite.inlining import renamed_sql
 from policy.sql.definitions import Column
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold, quote_identifier
@@ -169,7 +170,7 @@ class TemporaryDispatcher(Dispatcher):
             columns = _columns(statement, self._describe_part(Query("", True), statement.body, text).columns or ())
             # A column with no alias, such as that of `count(*)`, has another name in a subquery.
             inside = self._describe_made(Query(f"SELECT * FROM ({body}\n) AS given", True), text).columns or ()
-            bound = replace(bound, sql=queries.renamed_sql(bound.sql, inside, columns))
+            bound = replace(bound, sql=renamed_sql(bound.sql, inside, columns))
         with self.log.noting(logged):
             held, chunks = self._new(statement, columns), (bound.sql.encode(), bound.input_types)
             self._objects.charge(sum(map(len, chunks)))

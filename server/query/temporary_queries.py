@@ -75,13 +75,6 @@ def inserted_sql(table: TemporaryObject, targets: Sequence[Column], source: str)
     return f"SELECT {items} FROM ({source}\n) AS given ({', '.join(given.values())})"
 
 
-def renamed_sql(sql: str, columns: Sequence[Column], wanted: Sequence[Column]) -> str:
-    """Columns are renamed by name, since a new policy can move them."""
-    pairs = [(old.name, new.name) for old, new in zip(columns, wanted, strict=False) if old.name != new.name]
-    renames = ", ".join(f"{quote_identifier(old)} AS {quote_identifier(new)}" for old, new in pairs)
-    return f"SELECT * RENAME ({renames}) FROM ({sql}\n) AS given" if renames else sql
-
-
 def remaining_sql(statement: Delete) -> str:
     table = f"{quote_identifier(*statement.table)} AS {quote_identifier(statement.alias)}"
     return f"SELECT * FROM {table} WHERE ({statement.condition or 'true'}\n) IS NOT TRUE"

@@ -29,6 +29,7 @@ from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import StatementText, TokenKind, tokens_of, top_level
 from server.engine.duck.connection import Connection
 from server.engine.duck.renames import former_names
+from server.engine.duck.stand_ins import as_saved
 
 
 def read_definitions(connection: Connection, catalog: str) -> Definitions:
@@ -102,7 +103,7 @@ class _Reader:
             yield Relation(schema, name, "table", tuple(columns[oid]), tuple(constraints[oid]), own_indexes, comment)
         for schema, name, oid, comment, sql in self._objects("duckdb_views", "view_name, view_oid, comment, sql", True):
             text = with_keyword_lambdas(sql or "", macro_names)
-            yield _with_query(Relation(schema, name, "view", tuple(columns[oid]), comment=comment, sql=text))
+            yield as_saved(_with_query(Relation(schema, name, "view", tuple(columns[oid]), comment=comment, sql=text)))
 
     def _optional_rows(self, function: str, columns: str) -> list[tuple[Any, ...]]:
         """Returns a listing that only browsing and copies of shares need, or nothing if DuckDB fails to make it.

@@ -17,6 +17,7 @@ from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import quote_identifier, quote_literal
 from server.engine.duck.connection import Connection
 from server.engine.duck.definitions_reader import read_definitions
+from server.engine.duck.stand_ins import MARK
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
 from server.engine.sources.column_tracker import Scratch
 from server.ipc.data_versions import ALL_TABLES, DEFINITIONS, DataVersions
@@ -50,6 +51,7 @@ class Sources:
         self.scratch = Scratch(Connection(connection.raw))
         self.epoch = 0
         self._has_seen_triggers, self._triggers_epoch = False, -1
+        self.has_seen_views_over_shares, self._views_epoch = False, -1
         self.commits = 0
         self.write_counts = Counter[str]()
         """For each database's id, how many commits that may have changed it have ended."""
@@ -194,6 +196,15 @@ class Sources:
                 if "Could not set lock" not in error.message or time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
+
+    def may_have_views_over_shares(self) -> bool:
+        """Without any, a builder's statement need not read the definitions. Once it is true it stays true."""
+        if not self.has_seen_views_over_shares and self._views_epoch != self.epoch:
+            with self.lock, self.connection.undisturbed():
+                found = self.connection.run(f"FROM system.main.duckdb_views() WHERE contains(sql, '{MARK}') LIMIT 1")
+                self.has_seen_views_over_shares |= bool(found)
+                self._views_epoch = self.epoch
+        return self.has_seen_views_over_shares
 
     def _attach_snapshot(self, path: str, catalog: str, name: str) -> None:
         if os.path.exists(f"{path}.wal") and not self._databases:

@@ -1,5 +1,6 @@
 """Decides which databases and shares a login has. Every mount that an engine is told of comes from here."""
 
+import hmac
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,8 @@ class Attachment:
     token: str | None = field(repr=False)
     """The token of the URL by which the share was attached."""
     preview: Grantee | None = None
+    url_proof: str = field(default="", repr=False)
+    """What a builder's view has in the place of the token."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,8 @@ def authorize(
         preview = previewed(catalog, attachment.preview) if owner.id == user.id else None
         mount = Mount(attachment.alias, owner.id, owner.name, share.database_id, key, True, share.name, preview)
         attached.append(mount)
-        is_readable = may_read(principal, share, grants, has_url=attachment.token == share.token)
+        has_url = attachment.token == share.token or attachment.url_proof == url_proof(share.token, user.id)
+        is_readable = may_read(principal, share, grants, has_url=has_url)
         if is_readable and (preview is None) == (attachment.preview is None):
             mounts.append(mount)
     return Authorized(principal, tuple(mounts), tuple(attached))
@@ -104,6 +108,11 @@ def readable_share(catalog: Catalog, principal: Principal, url: str) -> Share:
         message = "the share at this URL does not exist, or you may not read it"
         raise StatementError(SqlState.INVALID_CATALOG_NAME, message)
     return share
+
+
+def url_proof(token: str, user_id: str) -> str:
+    """Returns what shows that this user had a share's URL. Neither the URL nor another user's proof follows from it."""
+    return hmac.new(token.encode(), user_id.encode(), "sha256").hexdigest()
 
 
 def token_in(url: str) -> str:

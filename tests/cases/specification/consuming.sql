@@ -119,7 +119,7 @@ DELETE FROM copied USING eu.customers c WHERE c.id = copied.id;
 SELECT id FROM copied;  --> 10; 11; 12
 CREATE TEMP TABLE masks AS SELECT DISTINCT length(ssn) FROM eu.customers;
 FROM masks;  --> 4
-CREATE VIEW live AS FROM eu.orders;  --! 0A000 attached to this connection only
+CREATE MACRO live() AS TABLE FROM eu.orders;  --! 0A000 cannot refer to the share
 CREATE TABLE hidden AS FROM eu.invoices;  --! 42P01 does not exist
 BEGIN; CREATE TABLE undone AS FROM eu.orders; ROLLBACK;
 USE eu;

@@ -259,7 +259,7 @@ CREATE TEMP VIEW v AS SELECT name, note FROM eu.customers JOIN notes USING (id) 
 CREATE TABLE copied AS FROM v;
 USE eu;
 FROM v UNION ALL FROM mine.copied;  --> Maria Lopez | call; Maria Lopez | call
-CREATE VIEW mine.stored AS FROM v;  --! 0A000 attached to this connection only
+CREATE MACRO mine.stored() AS TABLE FROM v;  --! 0A000 cannot refer to the share
 CREATE TEMP TABLE v (n INT);  --! 42P07 already exists
 CREATE TEMP VIEW own AS FROM customers;  --! 42710 already exists
 USE mine;

@@ -1,0 +1,89 @@
+"""Turns a builder's CREATE VIEW over a share into that of a stand-in, which holds the text and the shares' ids."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+from catalog.errors import Notice, SqlState, StatementError
+from policy.rewrite.inlining import renamed_sql, with_replaced
+from policy.rewrite.pushdown import Span
+from policy.rewrite.references import Path, References, find_references
+from policy.sql.definitions import Column
+from policy.sql.quoting import quote_identifier
+from policy.sql.tokenizer import tokens_of
+from policy.statements.token_reader import TokenReader
+from server.engine.builder.statement import BuilderStatement
+from server.engine.builder.views_over_shares import is_elsewhere, qualifiers, written_out
+from server.engine.duck.stand_ins import stand_in_query
+from server.engine.inlining import place_of, place_of_macro
+from server.engine.statement_context import StatementContext
+from server.ipc.callbacks import NeedSavedShare
+from server.ipc.requests import Query
+
+_SAVED = Notice("this view reads a share with your access, so no share of its database will show it")
+
+
+def with_views_over_shares(references: References, context: StatementContext) -> tuple[References, tuple[Notice, ...]]:
+    """Returns the statement that DuckDB can run in the place of a builder's, and what the builder should be told."""
+    if not references.is_definition:
+        return written_out(references, context), ()
+    has_shares = any(mount.share for mount in context.session.mounts)
+    sql = _create_stand_in(references, context) if has_shares and not references.parameters else None
+    return (find_references(sql), (_SAVED,)) if sql else (references, ())
+
+
+def _create_stand_in(statement: References, context: StatementContext) -> str | None:
+    """Returns None unless the statement makes a lasting view that itself names a share."""
+    reader = TokenReader(tokens_of(statement.sql))
+    target = next((table for table in statement.tables if table.is_written), None)
+    home = target and context.locate(target.path)
+    if not (target and home and reader.accept_any("CREATE VIEW", "CREATE OR REPLACE VIEW")):
+        return None
+    reader.accept("IF", "NOT", "EXISTS")
+    reader.qualified_name("a name", max_parts=3)
+    aliases = reader.bracketed_list(lambda: reader.name("a column name")) if reader.at("(") else ()
+    if not reader.accept("AS"):
+        return None
+    body = find_references(reader.until("a query").text)
+    tables = {table.span: place for table in body.tables if (place := place_of(table.path, context))}
+    places = tables | {call.span: place for call in body.calls if (place := place_of_macro(call, context))}
+    named = [context.locate(t.path) for t in body.tables if not is_elsewhere(t.path, context)]
+    shares = {m.name: m for m in (*named, *(context.mount(p[0]) for p in places.values())) if m and m.share}
+    if not shares or any(context.temporary(table.path) for table in body.tables):
+        return None
+    columns = _columns_of(body.sql, context)
+    if len(aliases) > len(columns):
+        raise StatementError(SqlState.SYNTAX_ERROR, "too many column names were specified")
+    renamed = [*map(Column, aliases, (column.type for column in columns)), *columns[len(aliases) :]]
+    saved = {name: context.front.ask(NeedSavedShare(name)) for name in shares}
+
+    def as_stored(place: Path) -> str:
+        """The view's own database goes unnamed, so that a copy of it reads its own tables."""
+        share = saved.get(place[0])
+        return quote_identifier(*([share.alias] if share else place[:1] * (place[0] != home.name)), *place[1:])
+
+    texts = {span: as_stored(place) for span, place in places.items()}
+    texts |= qualifiers(body, lambda path: place_of(path, context) in tables.values())
+    texts |= dict(_shared_types(body, context))
+    query = renamed_sql(with_replaced(body.sql, texts), columns, renamed)
+    context.sources.has_seen_views_over_shares = True
+    return f"{statement.sql[: target.span[1]]} AS {stand_in_query(renamed, query, [*dict.fromkeys(saved.values())])}"
+
+
+def _columns_of(body: str, context: StatementContext) -> tuple[Column, ...]:
+    query = Query(f"SELECT * FROM ({body}\n) AS given", is_query=True)
+    try:
+        with ExitStack() as resources:
+            references = written_out(find_references(query.sql), context)
+            columns = BuilderStatement(query, references, context, resources).describe().columns or ()
+    except StatementError as error:
+        raise replace(error, position=None) from None
+    return tuple(Column(column.name, column.type.replace('"NULL"', "INTEGER")) for column in columns)
+
+
+def _shared_types(body: References, context: StatementContext) -> Iterator[tuple[Span, str]]:
+    for name in body.types:
+        if (mount := context.locate(name.path)) and mount.share:
+            types = context.read_definitions(mount)[1].types_by_key
+            if found := context.search_path_in(mount).find(types, name.path):
+                yield (name.starts[0], name.end), found.definition
