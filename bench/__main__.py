@@ -14,6 +14,7 @@ from bench import (
     chart,
     crowds,
     dialect,
+    history,
     loading,
     neighbours,
     policies,
@@ -32,6 +33,7 @@ PARTS = (
     *("idle", "tenant", "analytic", "export", "lookup", "floor", "login", "wide", "dashboard", "crowd", "slow"),
     *("tenants", "commit", "trouble", "proportion", "rules", "acting", "tokens", "sources", "loading", "replicas"),
     *("dialect", "api"),
+    "history",
 )
 _SIDES = ("cold", "returning", "cached", "embedded", "postgres")
 
@@ -42,7 +44,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--folder", type=Path, help="keep the generated data here, for the next run")
     parser.add_argument("--chart", type=Path, help="write the analytic queries' times here, as SVG")
-    parser.add_argument("--without-postgres", action="store_true", help="leave it out of `analytic` and `sources`")
+    parser.add_argument("--without-postgres", action="store_true", help="leave it out of the parts that can do without")
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = options.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="duckshare-bench-")))
@@ -99,6 +101,9 @@ def main() -> None:
             "acting": lambda: acting.acting_figures(share),
             "replicas": lambda: replicas.replica_figures(folder.resolve(), postgres(), file),
             "loading": lambda: loading.loading_figures(folder, options.scale),
+            "history": lambda: history.history_figures(
+                folder.resolve(), None if options.without_postgres else postgres()
+            ),
             "tokens": lambda: tokens.token_figures(folder, file),
             "sources": lambda: sources.source_figures(
                 folder.resolve() / "sources", file, None if options.without_postgres else postgres()

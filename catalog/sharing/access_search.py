@@ -2,7 +2,7 @@
 
 There are two ways to the newest rows that pass a filter. One reads back in time through the share's rows, or the
 user's, and is quick if many pass. The other lists the footprints that pass and looks up the newest rows of each, and is
-quick if those are few. A search takes growing steps of the first until the second would cost no more.
+quick if those are few. A search reads back through as many rows as there are such footprints, and only then turns to those.
 
 A page never ends between two rows of the same time, so the next one is the same search with an earlier `end`.
 """
@@ -22,8 +22,9 @@ from catalog.sharing.history import between
 Condition = ColumnElement[bool]
 OUTCOMES = ("ok", "refused", "error", "canceled")
 
-_GROWTH = 4
+_FIRST_STEP, _GROWTH = 2000, 4
 _ROWS, _FOOTPRINTS, _TERMS = access_history.c, access_footprints.c, access_terms.c
+_LISTED_FOOTPRINTS, _LISTED_TERMS, _OWN_TERMS = access_footprints.alias(), access_terms.alias(), access_terms.alias()
 _WHOLE = access_history.join(access_footprints, _ROWS.footprint == _FOOTPRINTS.footprint)
 ACCESS_COLUMNS = {
     **{name: _FOOTPRINTS[name] for name in ("relations", "clear_columns", "masked_columns")},
@@ -70,6 +71,8 @@ class AccessSearch(Repository):
     def page(self, wanted: AccessFilter, limit: int) -> tuple[Sequence[RowMapping], datetime | None]:
         """Returns about `limit` rows, newest first, and the `end` of the next page if there is one."""
         times = self._newest_times(wanted, limit + 1)
+        if not times:
+            return [], None
         found = (*_in_order_of_time(replace(wanted, start=None, end=None)), _ROWS.ts.in_(times[:limit]))
         query = select(*ACCESS_COLUMNS.values()).select_from(_WHOLE).where(*found, *_passes(wanted, access_history))
         rows = self._connection.execute(query.order_by(_ROWS.ts.desc(), _ROWS.id)).mappings().all()
@@ -137,28 +140,34 @@ class AccessSearch(Repository):
         ]
 
     def _newest_times(self, wanted: AccessFilter, count: int) -> list[datetime]:
-        passes, times, step = _passes(wanted, access_history), list[datetime](), count * _GROWTH
+        passes, times, most = _passes(wanted, access_history), list[datetime](), _FIRST_STEP
+        if not passes:
+            return list(self._connection.scalars(_newest(*_in_order_of_time(wanted)).limit(count)))
         while True:
-            edge = self._connection.scalar(_newest(*_in_order_of_time(wanted)).offset(step).limit(1))
-            window = _in_order_of_time(replace(wanted, start=edge or wanted.start))
-            times += self._connection.scalars(_newest(*window, *passes).limit(count - len(times)))
-            if edge is None or len(times) == count:
-                return times
-            wanted, step = replace(wanted, end=edge), step * _GROWTH
-            if (footprints := self._few_footprints(wanted, step)) is not None:
+            footprints, size = self._fewest_footprints(wanted, most)
+            if size > count:
+                edge = self._connection.scalar(_newest(*_in_order_of_time(wanted)).offset(size).limit(1))
+                window = _in_order_of_time(replace(wanted, start=edge or wanted.start))
+                times += self._connection.scalars(_newest(*window, *passes).limit(count - len(times)))
+                if edge is None or len(times) == count:
+                    return times
+                wanted = replace(wanted, end=edge)
+            if size < most:
                 return times + self._newest_among(footprints, wanted, count - len(times))
+            most *= _GROWTH
 
-    def _few_footprints(self, wanted: AccessFilter, most: int) -> Select[Any] | None:
-        """Returns a query of at most `most` footprints that include all the wanted ones, if one filter has so few."""
+    def _fewest_footprints(self, wanted: AccessFilter, most: int) -> tuple[Select[Any], int]:
+        """Returns a query of the footprints that pass the narrowest filter, and their number, counted up to `most`."""
         lists = [_with_term(wanted.share_id, terms) for terms in (*wanted.terms(), wanted.user_terms()) if terms]
         if wanted.outcome or not wanted.catalog_queries:
-            each = access_footprints.alias()
-            outcomes = each.c.outcome.in_([wanted.outcome] if wanted.outcome else OUTCOMES)
-            kinds = _passes(AccessFilter(wanted.share_id, catalog_queries=wanted.catalog_queries), each)
-            lists.append(select(each.c.footprint).where(each.c.share_id == wanted.share_id, outcomes, *kinds))
-        counted = (select(func.count()).select_from(each.limit(most + 1).subquery()) for each in lists)
-        sizes = list(self._connection.execute(select(*(count.scalar_subquery() for count in counted))).one())
-        return lists[sizes.index(min(sizes))] if min(sizes) <= most else None
+            each = _LISTED_FOOTPRINTS.c
+            outcomes = each.outcome.in_([wanted.outcome] if wanted.outcome else OUTCOMES)
+            kinds = each.is_catalog_query.in_([False, wanted.catalog_queries])
+            lists.append(select(each.footprint).where(each.share_id == wanted.share_id, outcomes, kinds))
+        entries = (each.with_only_columns(literal(1), maintain_column_froms=True).limit(most) for each in lists)
+        counts = (select(func.count()).select_from(each.subquery()).scalar_subquery() for each in entries)
+        sizes = list(self._connection.execute(select(*counts)).one())
+        return lists[sizes.index(min(sizes))], min(sizes)
 
     def _newest_among(self, footprints: Select[Any], wanted: AccessFilter, count: int) -> list[datetime]:
         def of(footprint: Condition, start: datetime | None) -> Select[Any]:
@@ -176,7 +185,9 @@ class AccessSearch(Repository):
         start = min(heads.values()) if len(heads) == count else wanted.start
         filling = of(own, start).offset(count - 1).limit(1).scalar_subquery()
         start = self._connection.scalar(select(func.max(filling)).where(_FOOTPRINTS.footprint.in_(heads))) or start
-        return list(self._connection.scalars(of(_ROWS.footprint.in_(heads), start).limit(count)))
+        # If an index could give this order, a planner might take that one, and read all of a user's rows.
+        rows = of(_ROWS.footprint.in_(heads), start).order_by(None).order_by(func.coalesce(_ROWS.ts, _ROWS.ts).desc())
+        return list(self._connection.scalars(rows.limit(count)))
 
 
 def _newest(*conditions: Condition) -> Select[Any]:
@@ -191,18 +202,17 @@ def _in_order_of_time(wanted: AccessFilter) -> list[Condition]:
 
 def _passes(wanted: AccessFilter, table: FromClause) -> list[Condition]:
     """Returns the other conditions. EXISTS would let PostgreSQL plan a join, which reads all the term's footprints."""
-    each = access_terms.alias()
-    own = select(literal(1)).where(each.c.footprint == table.c.footprint) if wanted.terms() else select()
-    conditions: list[Condition] = [
-        own.where(each.c.term.in_(terms)).limit(1).scalar_subquery().is_not(None) for terms in wanted.terms()
-    ]
+    conditions = list[Condition]()
     if wanted.outcome:
         conditions.append(table.c.outcome == wanted.outcome)
     if not wanted.catalog_queries:
         conditions.append(table.c.is_catalog_query == false())
+    for terms in wanted.terms():
+        own = select(literal(1)).where(_OWN_TERMS.c.footprint == table.c.footprint, _OWN_TERMS.c.term.in_(terms))
+        conditions.append(own.limit(1).scalar_subquery().is_not(None))
     return conditions
 
 
 def _with_term(share_id: str, terms: Sequence[bytes]) -> Select[Any]:
-    each = access_terms.alias()
-    return select(each.c.footprint).where(each.c.share_id == share_id, each.c.term.in_(terms))
+    each = _LISTED_TERMS.c
+    return select(each.footprint).where(each.share_id == share_id, each.term.in_(terms))

@@ -85,7 +85,8 @@ def check_searches(catalog, rows, rounds):
     ]
 
 
-def test_search_finds_what_a_plain_filter_does(catalog):
+def test_search_finds_what_a_plain_filter_does(catalog, monkeypatch):
+    monkeypatch.setattr("catalog.sharing.access_search._FIRST_STEP", 8)
     rows = sample()
     catalog.accesses.record(rows[:300])
     catalog.accesses.record(rows[300:])
