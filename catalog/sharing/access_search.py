@@ -2,7 +2,7 @@
 
 There are two ways to the newest rows that pass a filter. One reads back in time through the share's rows, or the
 user's, and is quick if many pass. The other lists the footprints that pass and looks up the newest rows of each, and is
-quick if those are few. A search reads back through as many rows as there are such footprints, and only then turns to those.
+quick if those are few. A search reads back through as many rows as there are such footprints, then turns to those.
 
 A page never ends between two rows of the same time, so the next one is the same search with an earlier `end`.
 """

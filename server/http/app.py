@@ -1,5 +1,6 @@
 """The HTTP application: the API's routes, the console's files, and the headers on every reply."""
 
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from server.http import api_description
 from server.http.errors import reply_to_error, reply_to_invalid
 from server.http.middleware import PREFIX, HttpApp
 from server.http.routes import (
@@ -82,6 +84,8 @@ def build_api(app: HttpApp) -> FastAPI:
     for path in ("/", sso.CALLBACK_PATH):
         api.add_api_route(path, lambda: FileResponse(_STATIC / "index.html"), include_in_schema=False)
     api.add_api_route(f"{PREFIX}/docs", lambda: FileResponse(_STATIC / "api.html"), include_in_schema=False)
+    describe = api.openapi
+    api.openapi = cache(lambda: api_description.completed(describe()))  # type: ignore[method-assign]
     api.mount("/static", StaticFiles(directory=_STATIC))
     return api
 

@@ -42,8 +42,8 @@ class Done(Body):
 
 
 class Account(Body):
-    type: Literal["user", "role"]
-    name: Name
+    type: Literal["user", "role"] = Field(description="Whether it is a user or a role.")
+    name: Name = Field(description="The user's or the role's name.")
 
     @property
     def grantee(self) -> Grantee:
@@ -51,8 +51,8 @@ class Account(Body):
 
 
 class TableName(Body):
-    schema_name: Name
-    table_name: Name
+    schema_name: Name = Field(description="Such as `main`.")
+    table_name: Name = Field(description="A table's or a view's name.")
 
 
 class ColumnInfo(Body):

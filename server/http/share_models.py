@@ -14,8 +14,8 @@ from server.http.models import Body, Name, TableName, Text
 
 
 class ColumnSettings(Body):
-    name: Name
-    setting: Setting = "visible"
+    name: Name = Field(description="The column's name.")
+    setting: Setting = Field(default="visible", description="Whether readers get it as it is, masked, or not at all.")
     mask: Text = Field(default="", description="For `custom`: one SQL expression.")
 
 
@@ -42,8 +42,8 @@ class TableSettings(TableName):
 
 
 class Rule(Body):
-    name: Text
-    action: RuleAction
+    name: Text = Field(description="Its name in the share.")
+    action: RuleAction = Field(description="What it does to the columns or the tables that it matches.")
     patterns: list[Text] = Field(default=[], description="Of columns or, for `OPEN`, of tables. Each may be a list.")
     tag: Text | None = Field(default=None, description="In place of patterns.")
     expression: Text | None = Field(default=None, description="For `FILTER` and `MASK`: what follows `USING`.")
@@ -62,10 +62,16 @@ class Rule(Body):
 
 
 class Options(Body):
-    database: Name
-    access: Access = "RESTRICTED"
-    visibility: Visibility = "DISCOVERABLE"
-    update: Update = "AUTOMATIC"
+    database: Name = Field(description="The owner's database that is shared.")
+    access: Access = Field(
+        default="RESTRICTED",
+        description="Who may read it: grantees alone, also all but guests, or also any user with its URL.",
+    )
+    visibility: Visibility = Field(default="DISCOVERABLE", description="Whether it is listed to those who may read it.")
+    update: Update = Field(
+        default="AUTOMATIC",
+        description="Whether it follows the database, or shows a snapshot until it is published again.",
+    )
     include_pattern: list[Text] | None = Field(description="Null includes everything, and an empty list nothing.")
 
 

@@ -31,7 +31,9 @@ class User(Record):
 
 class _Login(Body):
     email: Text | None = Field(default=None, description="An empty one removes it.")
-    password: Text | None = Field(default=None, repr=False)
+    password: Text | None = Field(
+        default=None, repr=False, description="Without one, a new user cannot log in by password."
+    )
 
     @property
     def options(self) -> str:
@@ -40,9 +42,9 @@ class _Login(Body):
 
 
 class NewUser(_Login):
-    user_name: Name
-    user_type: UserKind = "user"
-    guest: bool = False
+    user_name: Name = Field(description="The name to log in with.")
+    user_type: UserKind = Field(default="user", description="A service account logs in only with tokens.")
+    guest: bool = Field(default=False, description="A guest reads only what is granted to them.")
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -52,7 +54,9 @@ class NewUser(_Login):
 
 
 class UserChange(_Login):
-    disabled: bool | None = None
+    disabled: bool | None = Field(
+        default=None, description="True ends their connections and refuses new ones. Null changes nothing."
+    )
     current_password: Text | None = Field(
         default=None, repr=False, description="The caller's own. If it is given and wrong, nothing is changed."
     )
@@ -70,7 +74,7 @@ class OwnedDatabase(Body):
 
 
 class NewOwner(Body):
-    user_name: Name
+    user_name: Name = Field(description="The new owner, who must be a builder.")
 
 
 class Attribute(Record):
@@ -79,7 +83,7 @@ class Attribute(Record):
 
 
 class AttributeValue(Body):
-    value: Text
+    value: Text = Field(description="What `current_attribute` then gives.")
 
 
 class Role(Record):
@@ -96,7 +100,7 @@ class RoleUse(Body):
 
 
 class NewRole(Body):
-    role_name: Name
+    role_name: Name = Field(description="The name that grants and policies use.")
 
 
 @router.get("/users")

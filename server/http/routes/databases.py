@@ -25,8 +25,8 @@ class Database(Body):
 class Source(Body):
     """One of the caller's databases, or a share as ATTACH gives it."""
 
-    database: Name | None = None
-    url: Name | None = Field(default=None, repr=False)
+    database: Name | None = Field(default=None, description="The name of one of the caller's databases.")
+    url: Name | None = Field(default=None, repr=False, description="A share's URL, in place of `database`.")
     view_as: Account | None = Field(default=None, description="For the share's owner.")
 
     @model_validator(mode="after")
@@ -37,7 +37,7 @@ class Source(Body):
 
 
 class TableInSource(TableName):
-    source: Source
+    source: Source = Field(description="The database or the share that has it.")
 
 
 class TableEntry(Body):
@@ -85,8 +85,8 @@ def drop_database(
     database: PathName,
     session: TheSession,
     app: TheApp,
-    cascade: bool = False,
-    share: Annotated[list[Name] | None, Query()] = None,
+    cascade: Annotated[bool, Query(description="Drops its shares too.")] = False,
+    share: Annotated[list[Name] | None, Query(description="A share that may be dropped with it.")] = None,
 ) -> Done:
     """`DROP DATABASE`. With `cascade`, its shares go too. With each `share` named, it gets 409 if there is another."""
     with app.files.owner_lock(session.mounts.principal.user.id):  # No share is made between the look and the drop.

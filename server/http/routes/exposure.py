@@ -54,10 +54,10 @@ class Grid(Body):
 
 
 class GridOptions(Body):
-    role: list[Name] = Field(default=[], max_length=_MAX_ROLES)
+    role: list[Name] = Field(default=[], max_length=_MAX_ROLES, description="A role that gets a column of the grid.")
     chosen: bool = Field(default=False, description="Takes no role but those given, even if none is.")
-    search: Text = ""
-    offset: int = Field(default=0, ge=0)
+    search: Text = Field(default="", description="Only the tables whose `schema.name` holds this text.")
+    offset: int = Field(default=0, ge=0, description="The number of tables to leave out before the first.")
 
 
 @router.get("/shares/{share}/exposure")

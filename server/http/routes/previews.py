@@ -74,14 +74,14 @@ class TableOutline(TableName):
 
 
 class PreviewRequest(Body):
-    table: TableSettings
-    view_as: Account | None = None
+    table: TableSettings = Field(description="The table, with its filter and masks.")
+    view_as: Account | None = Field(default=None, description="The reader. By default, the caller.")
 
 
 class DraftPreviewRequest(Body):
-    edit: ShareEdit
-    table: TableName
-    view_as: Account | None = None
+    edit: ShareEdit = Field(description="The share as it would be saved.")
+    table: TableName = Field(description="The table or view to read.")
+    view_as: Account | None = Field(default=None, description="The reader. By default, the caller.")
 
 
 class Faults(Body):
@@ -168,7 +168,7 @@ def preview_share(share: PathName, request: DraftPreviewRequest, session: TheSes
 
 
 @router.post("/databases/{database}/preview")
-def preview_table(database: PathName, request: PreviewRequest, session: TheSession) -> Preview:
+def preview_settings(database: PathName, request: PreviewRequest, session: TheSession) -> Preview:
     """What a reader would get of a table, in a share of the whole database that has just these settings."""
     session.mounts.require(database)
     edit = ShareEdit(database=database, version=None, include_pattern=None, tables=[request.table])

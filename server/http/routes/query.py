@@ -28,8 +28,8 @@ router = guarded_router("Queries")
 
 
 class Reader(Body):
-    kind: Literal["user", "role"]
-    name: Name
+    kind: Literal["user", "role"] = Field(description="Whether it is a user or a role.")
+    name: Name = Field(description="The user's or the role's name.")
 
 
 class QueryRequest(Body):

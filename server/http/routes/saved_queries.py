@@ -19,12 +19,12 @@ router = guarded_router("Saved queries")
 
 
 class QueryToSave(Body):
-    name: Name
+    name: Name = Field(description="The name that it is listed by.")
     # This fits an owner's name with a share's, and a share's URL.
     database: Annotated[str, Field(max_length=1000), AfterValidator(check_text)] = Field(
         repr=False, description="As `POST /query` takes it. It is not looked up."
     )
-    sql: Text = Field(repr=False)
+    sql: Text = Field(repr=False, description="It is stored as it is, and not run.")
 
 
 class SavedQuery(QueryToSave):

@@ -33,7 +33,7 @@ router = guarded_router("Session")
 
 
 class Login(Body):
-    user_name: Text
+    user_name: Text = Field(description="The user's name.")
     password: Text = Field(repr=False, description="Or one of the user's tokens.")
 
 

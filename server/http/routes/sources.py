@@ -1,8 +1,9 @@
 """Mirrors: the databases that follow a DuckLake, a folder of Parquet files or a PostgreSQL database."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
+from fastapi import Query
 from pydantic import Field
 
 from catalog.errors import SqlState, StatementError
@@ -31,7 +32,11 @@ class Mirror(Record):
 
 
 class SourcePlace(Body):
-    url: Name = Field(repr=False, examples=["s3://bucket/prefix/"])
+    url: Name = Field(
+        repr=False,
+        examples=["s3://bucket/prefix/"],
+        description="A DuckLake, a folder of Parquet files or a PostgreSQL database.",
+    )
     secrets: list[Name] = Field(default=[], description="The names of at most one secret of each type.")
 
 
@@ -41,7 +46,7 @@ class SourceSettings(Body):
 
 
 class NewMirror(SourcePlace, SourceSettings):
-    database_name: Name
+    database_name: Name = Field(description="The name of the new database.")
 
 
 class SourceChange(SourceSettings):
@@ -90,7 +95,11 @@ def alter_source(database: PathName, change: SourceChange, session: TheSession) 
 
 
 @router.post("/sources/{database}/refresh")
-def refresh_mirror(database: PathName, session: TheSession, force: bool = False) -> Done:
+def refresh_mirror(
+    database: PathName,
+    session: TheSession,
+    force: Annotated[bool, Query(description="Refreshes even if that breaks a share or opens it.")] = False,
+) -> Done:
     """`REFRESH DATABASE`. Without `force`, it gets 409 if it would break a share or open it."""
     # For a database with no source, the statement would do nothing and succeed.
     if fold(database) not in (fold(mirror.database_name) for mirror in list_sources(session) if mirror.data_as_of):

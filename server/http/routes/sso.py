@@ -70,10 +70,10 @@ class Redirect(Body):
 
 
 class Answer(Body):
-    state: Name = Field(repr=False)
-    code: Name | None = Field(None, repr=False)
-    iss: Text | None = None
-    error: Text | None = None
+    state: Name = Field(repr=False, description="As the provider sent it back.")
+    code: Name | None = Field(None, repr=False, description="The provider's authorization code.")
+    iss: Text | None = Field(default=None, description="The provider's issuer, if it named one.")
+    error: Text | None = Field(default=None, description="The provider's code for a refusal.")
 
 
 class Finished(Body):
@@ -82,9 +82,9 @@ class Finished(Body):
 
 
 class TerminalProof(Body):
-    code: Name = Field(repr=False)
-    verifier: str = Field(pattern=_SECRET_PATTERN, repr=False)
-    read_only: bool = False
+    code: Name = Field(repr=False, description="What the browser brought to `duckshare login`.")
+    verifier: str = Field(pattern=_SECRET_PATTERN, repr=False, description="The secret behind `terminal_challenge`.")
+    read_only: bool = Field(default=False, description="Whether the token is `READ ONLY`.")
 
 
 class TerminalToken(Body):

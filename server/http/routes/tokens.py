@@ -25,9 +25,11 @@ class Token(Record):
 
 
 class NewToken(Body):
-    token_name: Name
-    read_only: bool = False
-    expires_in: Name | None = Field(default=None, examples=["30 days"])
+    token_name: Name = Field(description="The name by which it is listed and dropped.")
+    read_only: bool = Field(default=False, description="Whether it is refused every change.")
+    expires_in: Name | None = Field(
+        default=None, examples=["30 days"], description="Such as `30 days`. By default, it never expires."
+    )
     attributes: dict[Name, Text] = Field(
         default={},
         min_length=1,  # A caller whose list came out empty must not get a token with all its own rights.

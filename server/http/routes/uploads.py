@@ -79,9 +79,9 @@ def upload_database(
     request: Request,
     session: TheSession,
     app: TheApp,
-    replace: bool = False,
-    force: bool = False,
-    keep_schema: Annotated[list[Name] | None, Query()] = None,
+    replace: Annotated[bool, Query(description="Swaps the data if the database exists.")] = False,
+    force: Annotated[bool, Query(description="Swaps even if that breaks a share or opens it.")] = False,
+    keep_schema: Annotated[list[Name] | None, Query(description="A schema of the old data to keep.")] = None,
 ) -> Done:
     """`CREATE DATABASE` from the DuckDB file in the body. With `replace` it swaps the data, and keeps the shares."""
     size = declared_bytes(request, app.settings.max_disk_per_builder_mib * MIB)
@@ -104,11 +104,7 @@ def upload_table(
     request: Request,
     session: TheSession,
 ) -> Loaded:
-    """`CREATE TABLE … FROM` the file in the body: CSV, .xlsx, JSON or Parquet. The database is made if need be.
-
-    The token must be a builder's, and not `READ ONLY`. For example:
-    `curl -T orders.csv -H "Authorization: Bearer $TOKEN" "$URL/api/v1/databases/shop/tables/orders?replace=true"`
-    """
+    """`CREATE TABLE … FROM` the file in the body: CSV, .xlsx, JSON or Parquet. The database is made if need be."""
     name, schema = quote_identifier(database), quote_identifier(database, options.schema_name)
     with _in_api_terms(), _received(request, session, options) as file:
         if is_new := session.mounts.find(database) is None:

@@ -17,6 +17,7 @@ import { Sidebar } from "./sidebar.js";
 import { SourceFormPage } from "./sources/form.js";
 import { SourcesPage } from "./sources/page.js";
 import { useSources } from "./sources/watch.js";
+import { copy } from "./ui/clipboard.js";
 import { IconButton } from "./ui/controls.js";
 import { Badge, Empty, Loaded, Note, PageHead } from "./ui/display.js";
 import { sentence } from "./ui/format.js";
@@ -166,12 +167,4 @@ const NotFound = () =>
 function useStored(key, initial) {
   const [value, setValue] = useState(() => JSON.parse(sessionStorage.getItem(key)) ?? initial);
   return [value, (next) => (sessionStorage.setItem(key, JSON.stringify(next)), setValue(next))];
-}
-
-/** Over plain HTTP, on another machine than this one, a page has no navigator.clipboard. */
-async function copy(text) {
-  if (navigator.clipboard) return navigator.clipboard.writeText(text);
-  const fill = (event) => (event.clipboardData.setData("text/plain", text), event.preventDefault());
-  document.addEventListener("copy", fill, { once: true });
-  if (!document.execCommand("copy")) throw new Error();
 }

@@ -2,6 +2,8 @@
 
 import re
 
+from server.http import api_description as needs
+
 TABLE = {"schema_name": "main", "table_name": "customers"}
 SETTINGS = TABLE | {"row_filter": None, "columns": [{"name": "ssn"}]}
 EDIT = {"database": "acme_sales", "version": None, "include_pattern": None, "access": "ORGANIZATION"}
@@ -107,6 +109,29 @@ def test_every_route_is_listed_here(api):
         for method in map(str.upper, methods):
             pattern = re.sub(r"\{\w+\}", "[^/]+", f"{method} {path}")
             assert (method, path) in PUBLIC or any(re.fullmatch(pattern, route) for route in listed), (method, path)
+
+
+def test_api_page_says_what_each_route_needs_of_a_token(api):
+    allowed = {
+        needs.ANY_TOKEN: "(?!.*403)",
+        needs.ANY_WRITING: "((?!403)... ){3}403",
+        needs.READER: "404 404 404 200",
+        needs.BUILDER: "403 403 (200|400) 403",
+        needs.OWNER: "404 404 404 200",
+        needs.OWNER_WRITING: "40[34] 40[34] 404 40[34]",
+        needs.AUDITOR: "404 404 404 (200|404)",
+        needs.ADMIN: "403 403 200 403",
+        needs.ADMIN_WRITING: "403 403 (200|403) 403",
+    }
+    for path, methods in api().get("/openapi.json").json()["paths"].items():
+        for method, operation in methods.items():
+            said, pattern = operation["x-needs"], re.sub(r"\{\w+\}", "[^/]+", f"{method.upper()} {path}")
+            assert said, f"add {method} {path} to server/http/api_description.py"
+            assert (said == needs.NO_TOKEN) == ((method.upper(), path) in PUBLIC), path
+            for route, _, statuses in ROUTES:
+                if re.fullmatch(pattern, route.split("?")[0].replace(" ", " /api/v1")) and "account=" not in route:
+                    assert any(said.startswith(need) and re.match(allowed[need], statuses) for need in allowed), route
+                    assert said.endswith("no attributes.") == (route not in READING), route
 
 
 def test_each_route_gives_each_caller_what_the_wire_would(server, owner, api):

@@ -1,8 +1,9 @@
 // The page for openapi.json. It needs no login.
 
 import { get } from "../api.js";
-import { Badge, Card, Loaded, PageHead, Table } from "../ui/display.js";
-import { useLoad } from "../ui/hooks.js";
+import { copy } from "../ui/clipboard.js";
+import { Badge, Card, Code, Loaded, PageHead, Table } from "../ui/display.js";
+import { AppContext, useLoad } from "../ui/hooks.js";
 import { html, render } from "../ui/preact.js";
 import { restoreTheme } from "../ui/theme.js";
 
@@ -15,27 +16,34 @@ function Type({ schema }) {
   if (name) return html`<a href="#${name}">${name}</a>`;
   if (schema.anyOf)
     return schema.anyOf.map((option, index) => html`${index > 0 && " or "}<${Type} schema=${option} />`);
+  if (schema.additionalProperties?.type) return html`names, each with a <${Type} schema=${schema.additionalProperties} />`;
   if (schema.items) return html`list of <${Type} schema=${schema.items} />`;
-  return (schema.enum ?? (schema.const && [schema.const]))?.join(" | ") ?? schema.format ?? schema.type ?? "bytes";
+  return (schema.enum ?? (schema.const && [schema.const]))?.join(" | ") ?? schema.format ?? schema.type ?? "any";
 }
 
+/** What null or an empty list stands for is in the notes. */
+const usual = (value) => !["null", "[]", "{}", undefined].includes(JSON.stringify(value)) && html`<code>${JSON.stringify(value)}</code>`;
+
 const FIELDS = [
-  ["Name", (field) => html`<code>${field.name}</code> ${field.required && html`<${Badge}>required<//>`}`, "nowrap"],
+  ["Name", (field) => html`<code>${field.name}</code> ${field.in === "header" && html`<${Badge}>header<//>`} ${field.required && field.in !== "path" && html`<${Badge}>required<//>`}`, "nowrap"],
   ["Type", (field) => html`<${Type} schema=${field.schema} />`],
+  ["Default", (field) => usual(field.schema.default)],
   ["Notes", (field) => html`<${Prose} text=${field.description ?? field.schema.description} />`],
 ];
 
-function Operation({ method, route, description, parameters, requestBody, responses, "x-reading-route": isReading }) {
-  const schemaOf = (part) => Object.values(part?.content ?? {})[0]?.schema;
-  const bodies = [
-    ["Takes", schemaOf(requestBody)],
-    ["Gives", schemaOf(responses[200])],
-  ].filter(([, schema]) => schema);
-  const queries = parameters?.filter((parameter) => parameter.in === "query") ?? [];
-  return html`<div class="operation">
-    <h3><${Badge} tone=${TONES[method] ?? "accent"}>${method.toUpperCase()}<//> <code>${route}</code> ${isReading && html`<${Badge}>reading route<//>`}</h3>
-    <p><${Prose} text=${description} /> ${bodies.map(([verb, schema]) => html`${verb} <${Type} schema=${schema} />.${" "}`)}</p>
-    ${queries.length > 0 && html`<${Table} label="Query of ${method} ${route}" columns=${FIELDS} rows=${queries} />`}
+function Operation({ method, route, description, parameters = [], requestBody, responses, ...extras }) {
+  const body = (verb, { content } = {}) => {
+    const { "application/json": json, ...files } = content ?? {};
+    const types = [...(json ? [html`<${Type} schema=${json.schema} />`] : []), ...Object.keys(files).map((name) => html`<code>${name}</code>`)];
+    return types.length > 0 && html`${verb} ${types.map((type, index) => html`${index > 0 && " or "}${type}`)}.${" "}`;
+  };
+  const name = `${method.toUpperCase()} ${route}`;
+  return html`<div class="operation" role="group" aria-label=${name}>
+    <h3><${Badge} tone=${TONES[method] ?? "accent"}>${method.toUpperCase()}<//> <code>${route}</code> ${extras["x-reading-route"] && html`<${Badge}>reading route<//>`}</h3>
+    <p><${Prose} text=${description} /> ${body("Takes", requestBody)}${body("Gives", responses[200])}</p>
+    ${extras["x-needs"] && html`<p><strong>Needs:</strong> <${Prose} text=${extras["x-needs"]} /></p>`}
+    <${Code} label="the example of ${name}" text=${extras["x-codeSamples"][0].source} />
+    ${parameters.length > 0 && html`<${Table} label="Parameters of ${name}" columns=${FIELDS} rows=${parameters} stacks />`}
   </div>`;
 }
 
@@ -47,7 +55,7 @@ function Model({ name, schema }) {
   }));
   return html`<div class="operation" id=${name}>
     <h3>${name}</h3>${schema.description && html`<p><${Prose} text=${schema.description} /></p>`}
-    <${Table} label=${name} columns=${FIELDS} rows=${fields} />
+    <${Table} label=${name} columns=${FIELDS} rows=${fields} stacks />
   </div>`;
 }
 
@@ -56,9 +64,12 @@ function reference({ info, paths, components }) {
     Object.entries(methods).map(([method, rest]) => ({ route, method, ...rest })),
   );
   const groups = Map.groupBy(operations, (operation) => operation.tags[0]);
-  return html`<p><${Prose} text=${info.description} /> Send the token as <code>Authorization: Bearer dks_…</code>. A refusal gives a <a href="#Problem">Problem</a>.</p>
-    ${[...groups].map(([tag, group]) => html`<${Card} title=${tag}>${group.map((operation) => html`<${Operation} ...${operation} />`)}<//>`)}
-    <${Card} title="Models">${Object.entries(components.schemas).map(([name, schema]) => html`<${Model} name=${name} schema=${schema} />`)}<//>`;
+  return html`<p><${Prose} text=${info.description} /> A refusal gives a <a href="#Problem">Problem</a>.</p>
+    <p>Make a token on the console's <a href="/#/tokens">Tokens</a> page, or with <code>CREATE TOKEN</code>. Untick Read-only there if it is to upload or change anything. The examples use these variables:</p>
+    <${Code} label="the variables" text=${`URL=${location.origin}\nTOKEN=dks_…`} />
+    <nav class="row wrap" aria-label="Subjects">${[...groups.keys(), "Models"].map((tag) => html`<a class="button small" href="#subject-${encodeURIComponent(tag)}">${tag}</a>`)}</nav>
+    ${[...groups].map(([tag, group]) => html`<${Card} title=${tag} id="subject-${tag}">${group.map((operation) => html`<${Operation} ...${operation} />`)}<//>`)}
+    <${Card} title="Models" id="subject-Models">${Object.entries(components.schemas).map(([name, schema]) => html`<${Model} name=${name} schema=${schema} />`)}<//>`;
 }
 
 const ApiDocs = () =>
@@ -68,4 +79,4 @@ const ApiDocs = () =>
   </main>`;
 
 restoreTheme();
-render(html`<${ApiDocs} />`, document.body);
+render(html`<${AppContext.Provider} value=${{ copy }}><${ApiDocs} /><//>`, document.body);

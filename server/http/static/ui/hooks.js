@@ -24,7 +24,7 @@ export function useLoad(load, input, delay = 0) {
     return () => (clearTimeout(timer), controller.abort());
   }, [key]);
   const reload = () => setAttempt((count) => count + 1);
-  useEffect(() => void (state.error?.status === 401 && reload()), [useApp()?.me.csrf_token]);
+  useEffect(() => void (state.error?.status === 401 && reload()), [useApp()?.me?.csrf_token]);
   return { ...state, loading: state.key !== key, reload };
 }
 
