@@ -32,8 +32,7 @@ from bench.timing import Figure, ms
 PARTS = (
     *("idle", "tenant", "analytic", "export", "lookup", "floor", "login", "wide", "dashboard", "crowd", "slow"),
     *("tenants", "commit", "trouble", "proportion", "rules", "acting", "tokens", "sources", "loading", "replicas"),
-    *("dialect", "api"),
-    "history",
+    *("dialect", "api", "history"),
 )
 _SIDES = ("cold", "returning", "cached", "embedded", "postgres")
 

@@ -1,12 +1,13 @@
 """Who has read a share, and who has changed it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from fastapi import Depends, HTTPException, Path, Query, status
+from fastapi import Depends, HTTPException, Path, Query, Request, Response, status
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import now
@@ -14,13 +15,23 @@ from catalog.sharing.access_search import AccessFilter
 from catalog.sharing.history_shares import HistoryShare
 from catalog.store.store import Catalog
 from policy.enforce.access import may_audit
+from policy.enforce.acting import reloaded
 from policy.enforce.identity import Principal
+from server.formats.writer import ResultFormat, Sink
+from server.formats.writers import writer_for
 from server.http import history_models as models
 from server.http.api_session import SHOWN_ROWS, PathName, TheSession
 from server.http.chart_periods import Unit, add_up, period_starts, start_of, unit_for
 from server.http.middleware import HttpApp, TheApp, TheRequester, guarded_router
+from server.http.streamed_reply import StreamedReply
+from server.ipc.listings import HISTORIES
+from server.pgtypes.codec import Style
+from server.pgtypes.rows import batch_from_rows
 
 router = guarded_router("History")
+
+# An export holds this many rows at a time, each with at most 16 KiB of text.
+_EXPORT_ROWS = 500
 
 ShareId = Annotated[PathName, Path(description="The share's `id`. A dropped share keeps it while it has history.")]
 
@@ -53,6 +64,39 @@ def list_accesses(share: TheShare, app: TheApp, query: Annotated[models.AccessPa
     with _reading(app) as catalog:
         rows, next_end = catalog.access_search.page(_filter(share, query), query.limit)
     return models.AccessPage(accesses=[models.Access(**row) for row in rows], next_end=next_end)
+
+
+@router.get("/history/{share_id}/accesses.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+def export_accesses(
+    share: TheShare,
+    request: Request,
+    app: TheApp,
+    requester: TheRequester,
+    query: Annotated[models.AccessQuery, Query()],
+) -> Response:
+    """All the statements that pass the filters, newest first, with the columns of `access_history` and times in UTC.
+
+    Text that a spreadsheet would run or change gets an apostrophe before it. After a failure in the middle, the
+    connection is cut.
+    """
+    columns, first = HISTORIES["access_history"], _filter(share, query)
+    reply = StreamedReply(request, ResultFormat("csv", for_spreadsheet=True), f"{share.name} history")
+
+    def produce() -> None:
+        wanted: AccessFilter | None = first
+        with closing(writer_for(columns, reply.format, Style(), Sink(reply.write))) as writer:
+            while wanted:
+                with app.store.read() as catalog:  # A revoke, or a change of owner, stops a long export too.
+                    current = audited_share(catalog, reloaded(catalog, requester.principal), share.id)
+                    rows, end = catalog.access_search.page(wanted, _EXPORT_ROWS)
+                named = [{**row, "share_name": current.name, "owner_name": current.owner_name} for row in rows]
+                values = [[row[column.name] for column in columns] for row in named]
+                writer.write(batch_from_rows([column.type for column in columns], values))
+                wanted = replace(wanted, end=end) if end else None
+            writer.finish()
+
+    app.sessions.recorder.flush()
+    return reply.run(produce)
 
 
 @router.get("/history/{share_id}/counts")

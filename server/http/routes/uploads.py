@@ -104,7 +104,10 @@ def upload_table(
     request: Request,
     session: TheSession,
 ) -> Loaded:
-    """`CREATE TABLE … FROM` the file in the body: CSV, .xlsx, JSON or Parquet. The database is made if need be."""
+    """`CREATE TABLE … FROM` the file in the body: CSV, .xlsx, JSON or Parquet. The database is made if need be.
+
+    An option that is left out is found from the file. If the file leaves one open, the error names it.
+    """
     name, schema = quote_identifier(database), quote_identifier(database, options.schema_name)
     with _in_api_terms(), _received(request, session, options) as file:
         if is_new := session.mounts.find(database) is None:

@@ -57,6 +57,7 @@ ROUTES = [
     ("GET /shares/eu/history", None, "404 404 404 200"),
     # test_history.py has the owner and an auditor, with a share's real id.
     *((f"GET /history/none/{part}", None, "404 404 404 404") for part in ("accesses", "counts", "choices", "changes")),
+    ("GET /history/none/accesses.csv", None, "404 404 404 404"),
     ("GET /history/none/readers?column=c", None, "404 404 404 404"),
     ("GET /audit/shares", None, "200 200 200 200"),
     ("GET /audit/shares/none", None, "404 404 404 404"),

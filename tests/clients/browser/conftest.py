@@ -22,10 +22,10 @@ def log_in(server, browser):
     """Gives a page that is logged in. A script's error, or a request to another host, fails the test."""
     contexts, faults, address = [], [], f"http://127.0.0.1:{server.http_port}/"
 
-    def log_in(user, route=""):
+    def log_in(user, route="", **options):
         contexts.append(
             browser.new_context(
-                viewport={"width": 1440, "height": 900}, permissions=["clipboard-read", "clipboard-write"]
+                viewport={"width": 1440, "height": 900}, permissions=["clipboard-read", "clipboard-write"], **options
             )
         )
         page = contexts[-1].new_page()

@@ -24,7 +24,7 @@ function Reads({ shareId, access }) {
     return html`<li>${href ? html`<a href=${href}>${name}</a>` : name} ${isMasked && html`<${Badge}>masked<//>`}</li>`;
   };
   const summary = `${count(clear.length + masked.length, "column")}${masked.length ? `, ${masked.length} masked` : ""}`;
-  return html`<ul>${access.relations.map((name) => html`<li>${name}</li>`)}</ul>
+  return html`${access.relations.map((name) => html`<p>${name}</p>`)}
     ${access.is_catalog_query && html`<${Badge}>catalog<//>`}
     ${
       clear.length + masked.length > 0 &&
@@ -37,12 +37,12 @@ function Reads({ shareId, access }) {
 
 function columnsFor(shareId, { column }) {
   const isClear = (access) => access.clear_columns?.some((name) => fold(name) === fold(column));
-  const seen = (access) => (isClear(access) ? html`<${Badge} tone="warn">in the clear<//>` : html`<${Badge}>masked<//>`);
+  const seen = (access) => (isClear(access) ? html`<${Badge} tone="warn">clear<//>` : html`<${Badge}>masked<//>`);
   return [
     ["Time", (access) => time(access.ts), "nowrap"],
     ["User", user],
     ["Outcome", outcome],
-    ...(column ? [["Column", seen]] : []),
+    ...(column ? [["Column", seen, "nowrap"]] : []),
     ["Tables", (access) => html`<${Reads} shareId=${shareId} access=${access} />`],
     ["Statement", (access) => folded(access.query_text), "sql"],
     ["Rows", (access) => number(access.row_count), "number"],

@@ -31,10 +31,11 @@ export function History({ share }) {
   const kinds = { ...times, outcome, catalog_queries: Boolean(query.catalog) };
   const filter = { ...kinds, user, table, column, exposure: column && query.exposure };
   const isNamed = Boolean(user || table || column);
-  const actions = html`${Object.keys(query).length > 0 && html`<${Button} onClick=${() => setQuery({})}>Clear filters<//>`}
-    <${Button} onClick=${() => setRefreshes(refreshes + 1)}>Refresh<//>`;
+  const actions = html`<${Button} onClick=${() => setRefreshes(refreshes + 1)}>Refresh<//>`;
   return html`<${Card} title="Access history" actions=${actions}>
-      <${Filters} shareId=${share.id} version=${version} query=${{ ...query, period }} set=${(changes) => setQuery({ ...query, ...changes })} />
+      <${Filters} shareId=${share.id} version=${version} query=${{ ...query, period }} set=${(changes) => setQuery({ ...query, ...changes })}>
+        <${Button} kind="small" aria-disabled=${!Object.keys(query).length} onClick=${() => setQuery({})}>Clear filters<//>
+      <//>
       ${!isNamed && html`<${Chart} shareId=${share.id} filter=${kinds} version=${version} />`}
       <${AccessList} shareId=${share.id} filter=${filter} version=${version}
         whenEmpty=${isNamed || outcome ? undefined : "Nobody has read it in this period"} />
@@ -42,7 +43,7 @@ export function History({ share }) {
     <${Card} title="Changes"><${ChangeList} shareId=${share.id} version=${version} /><//>`;
 }
 
-function Filters({ shareId, version, query, set }) {
+function Filters({ shareId, version, query, set, children }) {
   const choices = useLoad((signal) => get(historyRoute(shareId, "choices"), signal), [shareId, version]);
   const field = (name) => ({ value: query[name] ?? "", onValue: (value) => set({ [name]: value }) });
   // The address may hold a name that the history does not have.
@@ -61,12 +62,15 @@ function Filters({ shareId, version, query, set }) {
       <${Select} label="User" options=${names("user", choices.data?.users)} ...${field("user")} />
       <${Select} label="Outcome" options=${OUTCOMES} ...${field("outcome")} />
       <${Select} label="Table" options=${names("table", choices.data?.tables)} ...${field("table")} />
-      <${Select} label="Column" options=${names("column", choices.data?.columns)} value=${query.column ?? ""} onValue=${setColumn} />
+      <div class="double">
+        <${Select} label="Column" options=${names("column", choices.data?.columns)} value=${query.column ?? ""} onValue=${setColumn} />
+      </div>
       ${query.column && html`<${Select} label="Read" options=${EXPOSURES} ...${field("exposure")} />`}
     </div>
     <div class="row wrap list-foot">
       <${Checkbox} label="Show catalog queries" checked=${Boolean(query.catalog)} onValue=${(isOn) => set({ catalog: isOn && "1" })} />
       ${page && html`<a href=${page}>Who could see this column, and who changed that</a>`}
+      ${children}
     </div>
     <${Failure} error=${choices.error} onRetry=${choices.reload} />`;
 }

@@ -5,8 +5,8 @@ export const PERIODS = [
   ["7", "Last 7 days"],
   ["30", "Last 30 days"],
   ["90", "Last 90 days"],
-  ["all", "All that is kept"],
-  ["days", "Between two days"],
+  ["all", "All time"],
+  ["days", "Chosen days"],
 ];
 const HOUR_MILLISECONDS = 3_600_000;
 

@@ -24,9 +24,12 @@ function Type({ schema }) {
 /** What null or an empty list stands for is in the notes. */
 const usual = (value) => !["null", "[]", "{}", undefined].includes(JSON.stringify(value)) && html`<code>${JSON.stringify(value)}</code>`;
 
+/** A parameter can only be left out, and not be null. */
+const withoutNull = (schema) => (schema.anyOf ? { anyOf: schema.anyOf.filter(({ type }) => type !== "null") } : schema);
+
 const FIELDS = [
   ["Name", (field) => html`<code>${field.name}</code> ${field.in === "header" && html`<${Badge}>header<//>`} ${field.required && field.in !== "path" && html`<${Badge}>required<//>`}`, "nowrap"],
-  ["Type", (field) => html`<${Type} schema=${field.schema} />`],
+  ["Type", (field) => html`<${Type} schema=${field.in ? withoutNull(field.schema) : field.schema} />`],
   ["Default", (field) => usual(field.schema.default)],
   ["Notes", (field) => html`<${Prose} text=${field.description ?? field.schema.description} />`],
 ];

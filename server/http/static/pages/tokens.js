@@ -91,11 +91,11 @@ export function Tokens({ account }) {
   ];
   const list = (rows) => {
     if (!rows.length) return html`<${Empty} icon="key" title="No tokens yet" />`;
-    if (rows.length <= MAX_SHOWN) return html`<${Table} label="Tokens" columns=${columns} rows=${rows} stacks />`;
+    if (rows.length <= MAX_SHOWN) return html`<${Table} label="Tokens" columns=${columns} rows=${rows} />`;
     const found = rows.filter((token) => token.token_name.toLowerCase().includes(search.trim().toLowerCase()));
     const shown = found.sort((a, b) => (a.created_at < b.created_at ? 1 : -1)).slice(0, MAX_SHOWN);
     return html`<${TextField} type="search" label="Search tokens" hideLabel placeholder="Search by name" value=${search} onValue=${setSearch} />
-      <${Table} label="Tokens" columns=${columns} rows=${shown} stacks />
+      <${Table} label="Tokens" columns=${columns} rows=${shown} />
       <p class="help">Showing the newest ${shown.length} of ${count(found.length, "token")}.</p>`;
   };
   return html`<${Card} title=${account ? "Tokens" : "Your tokens"}>

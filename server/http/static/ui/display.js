@@ -53,8 +53,8 @@ export function Loaded({ from, children }) {
   return from.data ? children(from.data) : html`<p class="waiting" role="status">Loading…</p>`;
 }
 
-/** `columns` holds a heading, a function from a row to its cell, and perhaps a class. With `stacks`, it fits a phone. */
-export const Table = ({ label, columns, rows, stacks }) =>
+/** `columns` holds a heading, a function from a row to its cell, and perhaps a class. With `stacks`, no cell is off a phone's screen. */
+export const Table = ({ label, columns, rows, stacks = columns.some(([, , kind]) => kind === "actions") }) =>
   html`<div class="table ${stacks ? "stacks" : ""}" tabindex="0" role="group" aria-label=${label}>
     <table aria-label=${label}>
       <thead>
@@ -66,7 +66,7 @@ export const Table = ({ label, columns, rows, stacks }) =>
         </tr>
       </thead>
       <tbody>
-        ${rows.map((row) => html`<tr>${columns.map(([heading, cell, kind]) => html`<td class=${kind} data-heading=${stacks && heading}>${cell(row)}</td>`)}</tr>`)}
+        ${rows.map((row) => html`<tr>${columns.map(([heading, cell, kind]) => html`<td class=${kind} data-heading=${stacks ? heading : null}>${cell(row)}</td>`)}</tr>`)}
       </tbody>
     </table>
   </div>`;
