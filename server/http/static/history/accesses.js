@@ -2,6 +2,7 @@ import { link } from "../router.js";
 import { AttributeChips, Badge, Empty, Loaded, Table } from "../ui/display.js";
 import { count, fold, number } from "../ui/format.js";
 import { html } from "../ui/preact.js";
+import { Export } from "./export.js";
 import { Pager, folded, login, time, usePages } from "./paging.js";
 
 /** Gives the address of a column's page, unless a dot in one of its names leaves open where they end. */
@@ -60,6 +61,7 @@ export function AccessList({ shareId, filter, version, whenEmpty = "No statement
   const shown = (data) => html`${list(data)}
     <div class="row wrap list-foot">
       <${Pager} label="Pages of statements" pages=${pages} />
+      ${data.accesses.length > 0 && html`<${Export} shareId=${shareId} filter=${filter} />`}
     </div>`;
   return html`<div class="stack tight" aria-busy=${pages.loading}><${Loaded} from=${pages}>${shown}<//></div>`;
 }

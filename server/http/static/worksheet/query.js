@@ -1,6 +1,7 @@
 // Runs SQL through POST /query, whose JSON has its columns, each row and its end on a line of their own.
 
 import { ApiError, send } from "../api.js";
+import { saveReply } from "../ui/download.js";
 
 // A tab that held much more could be killed, with the user's unsaved text in it.
 export const MAX_RESULT_BYTES = 256_000_000;
@@ -83,14 +84,8 @@ export const FORMATS = {
 export async function download(request, { accept, extension, options }, name, signal) {
   const body = { ...inOwnZone(request), ...options, read_only: true };
   const response = await send("POST", "/query", body, { signal, accept });
-  const file = await response.blob().catch(() => {
-    signal.throwIfAborted();
-    const hint = "The statement failed part-way, the format cannot hold the result, or the connection was lost.";
-    throw new ApiError(0, { detail: "The file did not arrive whole, so nothing was saved.", hint });
-  });
-  const anchor = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: `${name}.${extension}` });
-  anchor.click();
-  setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
+  const hint = "The statement failed part-way, the format cannot hold the result, or the connection was lost.";
+  await saveReply(response, `${name}.${extension}`, signal, hint);
 }
 
 const CATALOG = `SELECT table_schema, table_name, table_type, column_name, data_type
