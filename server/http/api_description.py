@@ -57,6 +57,8 @@ _PATH_NAMES = {
     "upload_id": ("nightly", "The `X-Upload-Id` of the upload."),
     "query_id": ("6f1d2c9e-8a47-4c35-b1e0-7d3a5e9f0c24", "A saved query's `id`."),
 }
+_QUERY_VALUES = {"start": "2026-01-01T00:00:00Z", "end": "2026-02-01T00:00:00Z"}
+_QUERY_VALUES |= {"schema_name": "main", "table_name": "customers", "column_name": "ssn"}
 
 _TABLE = {"schema_name": "main", "table_name": "orders"}
 _EU_ROWS = _TABLE | {"row_filter": "region = 'EU'", "columns": [{"name": "id"}, {"name": "region"}]}
@@ -113,7 +115,8 @@ def _curl(method: str, path: str, operation: Json, has_token: bool) -> str:
     """Returns a command with the parameters that are required, and those that have an example."""
     values: dict[str, Json] = {"path": {}, "query": {}, "header": {}}
     for parameter in operation.get("parameters", ()):
-        if examples := parameter["schema"].get("examples", [parameter["name"]] * parameter["required"]):
+        usual = _QUERY_VALUES.get(parameter["name"], parameter["name"])
+        if examples := parameter["schema"].get("examples", [usual] * parameter["required"]):
             values[parameter["in"]][parameter["name"]] = examples[0]
     url = path.format(**values["path"]) + (f"?{urlencode(values['query'])}" if values["query"] else "")
     lines = [f'curl{f" -X {method}" * (method != "GET")} "$URL{url}"']
