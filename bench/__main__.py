@@ -19,6 +19,7 @@ from bench import (
     neighbours,
     policies,
     queries,
+    recording,
     replicas,
     rules,
     scale,
@@ -32,7 +33,7 @@ from bench.timing import Figure, ms
 PARTS = (
     *("idle", "tenant", "analytic", "export", "lookup", "floor", "login", "wide", "dashboard", "crowd", "slow"),
     *("tenants", "commit", "trouble", "proportion", "rules", "acting", "tokens", "sources", "loading", "replicas"),
-    *("dialect", "api", "history"),
+    *("dialect", "api", "history", "recording"),
 )
 _SIDES = ("cold", "returning", "cached", "embedded", "postgres")
 
@@ -103,6 +104,7 @@ def main() -> None:
             "history": lambda: history.history_figures(
                 folder.resolve(), None if options.without_postgres else postgres()
             ),
+            "recording": lambda: recording.recording_figures(folder, file),
             "tokens": lambda: tokens.token_figures(folder, file),
             "sources": lambda: sources.source_figures(
                 folder.resolve() / "sources", file, None if options.without_postgres else postgres()

@@ -39,6 +39,7 @@ class DataFolder:
         self.path = Path(os.path.realpath(os.path.expanduser(path)))
         self._claims = threading.Lock()
         self.catalog_file = self.path / CATALOG_FILE
+        self.unwritten_history = self.path / "unwritten-history"
         try:
             self.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
             self._check_is_ours()

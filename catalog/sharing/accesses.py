@@ -112,6 +112,11 @@ class Accesses(Repository):
         replaced = self._add_rows(rows)
         self._count([[row[column.name] for column in _COUNTED] for row in rows], replaced)
 
+    def has_user(self, share_id: str, user_name: str) -> bool:
+        terms = access_terms.c
+        found = select(terms.term).where(terms.share_id == share_id, terms.term == term_of(share_id, "user", user_name))
+        return self._connection.scalar(found.limit(1)) is not None
+
     def prune(self, share_id: str, before: datetime, limit: int) -> bool:
         """Removes about `limit` of a share's oldest rows. Returns whether more may be left to remove."""
         rows = access_history.c

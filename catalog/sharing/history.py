@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, delete, func, insert, select
+from sqlalchemy import ColumnElement, Connection, RowMapping, delete, func, insert, select
 
 from catalog.records import Actor, ShareSummary, now
 from catalog.repository import Repository
@@ -22,6 +22,11 @@ def between(column: ColumnElement[datetime], start: datetime | None, end: dateti
 
 
 class History(Repository):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self.added: list[dict[str, Any]] = []
+        """The rows that this transaction has added."""
+
     def record_change(self, actor: Actor | None, action: str, detail: str, share: ShareSummary | None = None) -> None:
         """Adds a row to the policy history. A row with no share is shown only to admins and auditors."""
         self.record_changes(actor, action, [(detail, share)])
@@ -39,6 +44,7 @@ class History(Repository):
         ]
         HistoryShares(self._connection).add((share.id, share.name, share.owner_id) for _, share in entries if share)
         self._connection.execute(insert(policy_history), rows)
+        self.added += rows
 
     def record_uncovered(self, actor: Actor, share: ShareSummary, columns: Sequence[str]) -> None:
         """Records that new data has taken these columns out of the reach of the share's rules."""

@@ -22,7 +22,7 @@ from catalog.records import (
     now,
 )
 from catalog.repository import Repository, subjects_of_share
-from catalog.schema import databases, mirrors, share_rules, shares
+from catalog.schema import databases, mirrors, share_rules, shares, users
 from catalog.schema import secure_views as views
 
 _NO_POLICY = Policy()
@@ -47,6 +47,20 @@ class Shares(Repository):
     def named(self, name: str) -> list[ShareSummary]:
         """Returns the shares of that name, whoever owns them."""
         return self._where(shares.c.name_key == name_key(name))
+
+    def qualified(self, name: str) -> list[ShareSummary]:
+        """Returns the shares that `owner.share` can mean. Either name may have dots of its own."""
+        splits = ((name[:index], name[index + 1 :]) for index, char in enumerate(name[:256]) if char == ".")
+        found = []
+        for owner, rest in splits:
+            owner_id = select(users.c.id).where(users.c.name_key == name_key(owner)).scalar_subquery()
+            found += self._where((shares.c.owner_id == owner_id) & (shares.c.name_key == name_key(rest)))
+        return found
+
+    def shared_databases(self, owner_id: str) -> frozenset[str]:
+        """Returns the ids of the owner's databases that have a share."""
+        query = select(shares.c.database_id).where(shares.c.owner_id == owner_id).distinct()
+        return frozenset(self._connection.scalars(query))
 
     def owned_by(self, owner_id: str) -> list[ShareSummary]:
         return self._where(shares.c.owner_id == owner_id)

@@ -122,6 +122,8 @@ class Store:
         self._backend = _backend_for(location)
         self.location, self.is_replica = self._backend.location, is_replica
         self.on_change: Callable[[int], None] = lambda generation: None
+        self.on_history: Callable[[list[dict[str, Any]]], None] = lambda rows: None
+        """It is called with the rows that a transaction added to the policy history, once they are committed."""
         self._write_lock = threading.Lock()
         self._read_lock = threading.Semaphore(self._backend.max_readers)
         self._thread = _ThreadState()
@@ -207,6 +209,8 @@ class Store:
             if generation is not None:
                 self._backend.end_change(generation)
                 self.on_change(generation)
+            if catalog.history.added:
+                self.on_history(catalog.history.added)
 
     def close(self) -> None:
         self._backend.close()

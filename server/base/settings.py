@@ -146,3 +146,6 @@ class Settings(BaseSettings):
     )
 
     history_days: float = Field(default=90, gt=0, le=36500, description="How long access and policy history is kept.")
+    history_log: Path | None = Field(
+        default=None, description="A file to which both histories are added as JSON lines, or - for standard output."
+    )

@@ -1,5 +1,7 @@
 """What all the connections of one engine have in common."""
 
+from collections.abc import Hashable
+
 import duckdb
 
 from server.engine.duck.connection import Connection
@@ -16,6 +18,7 @@ from server.engine.source_watch import SourceWatch
 from server.engine.sources.disk_quota import DiskQuota
 from server.engine.sources.registry import Sources
 from server.ipc.data_versions import DataVersions
+from server.ipc.replies import DatabaseUsed
 from server.ipc.values import EngineConfig, Holdings
 
 
@@ -34,6 +37,8 @@ class Engine:
         self.translations = QueryCache[tuple[str, bool], tuple[object, ...]]()
         """This is kept by `translation.py`."""
         self.compiled_queries = QueryCache[QueryKey, CompiledQuery]()
+        self.own_reads = QueryCache[Hashable, tuple[DatabaseUsed, ...]]()
+        """This is kept by `builder/shared_databases.py`."""
         self.held = HeldSnapshots()
 
     def set_holdings(self, holdings: Holdings) -> None:

@@ -50,7 +50,8 @@ class ApiSession:
 
     def records(self, sql: str) -> list[dict[str, Any]]:
         """Runs one of the server's own listings, and returns each row as Python values by column name."""
-        self.run(sql)
+        with self._session.caller.dispatcher.log.internal():
+            self.run(sql)
         return self.last_records()
 
     def last_records(self) -> list[dict[str, Any]]:

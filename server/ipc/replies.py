@@ -100,6 +100,16 @@ class ShareUsed:
 
 
 @dataclass(frozen=True)
+class DatabaseUsed:
+    """Tells the access history that a builder's statement is about to run on a shared database of their own."""
+
+    database_id: str
+    relations: tuple[str, ...] = ()
+    clear_columns: tuple[str, ...] = ()
+    masked_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class CutShort:
     """Comes before the error that ends a Fetch, and counts the rows that had been sent by then."""
 

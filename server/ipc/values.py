@@ -84,6 +84,8 @@ class Mount:
     share_name: str = ""
     preview: Identity | None = None
     """The identity with which an owner previews their own share."""
+    is_shared: bool = False
+    """True for a database of the user's own that has a share, whose history then shows the user's statements."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """One running server: it makes each part, and hands it to the parts that need it."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Self
 
 from server.backup.control_socket import ControlListener, ControlRequests
 from server.base.metrics import Metrics
 from server.base.settings import Settings
 from server.base.throttle import LoginThrottle
+from server.history.json_lines import JsonLines
 from server.history.source_recorder import SourceRecorder
 from server.http.app import build_api
 from server.http.listener import HttpListener
@@ -38,7 +39,8 @@ class Node:
     def __init__(self, settings: Settings) -> None:
         with ExitStack() as stack:
             self.settings, sso_config = settings, read_config(settings)
-            store, files, supervisor, recorder = stack.enter_context(open_data(settings))
+            lines = stack.enter_context(closing(JsonLines(settings.history_log))) if settings.history_log else None
+            store, files, supervisor, recorder = stack.enter_context(open_data(settings, lines))
             metrics = _metrics(supervisor)
             snapshot_files, publisher = stack.enter_context(replication(settings, store, files, supervisor, metrics))
             throttle = LoginThrottle(settings.max_failed_logins, on_failure=recorder.record_failed_login)

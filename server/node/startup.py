@@ -16,20 +16,24 @@ from server.base.settings import Settings
 from server.base.upload_format import UPLOAD_PREFIX
 from server.commands.accounts.dispatch import create_first_admin
 from server.commands.accounts.effects import make_builders_folders
+from server.history.backlog import Backlog
+from server.history.json_lines import JsonLines
 from server.history.recorder import Recorder
 from server.storage.files import DatabaseFiles
 from server.supervisor.supervisor import Supervisor
 
 
 @contextmanager
-def open_data(settings: Settings) -> Iterator[tuple[Store, DatabaseFiles, Supervisor, Recorder]]:
+def open_data(
+    settings: Settings, lines: JsonLines | None = None
+) -> Iterator[tuple[Store, DatabaseFiles, Supervisor, Recorder]]:
     if settings.replica and not (settings.catalog_url and settings.snapshot_url):
         raise SetupError("--replica needs the primary's --catalog-url and --snapshot-url")
     with (
         open_folder(settings) as folder,
         _open_store(folder, settings) as store,
         closing(Supervisor(settings, folder, store)) as supervisor,
-        closing(Recorder(store, settings.history_days)) as recorder,
+        closing(Recorder(store, settings.history_days, Backlog(folder.unwritten_history), lines)) as recorder,
     ):
         yield store, DatabaseFiles(settings, folder, store, supervisor), supervisor, recorder
 

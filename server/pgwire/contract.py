@@ -108,6 +108,9 @@ class Backend(Protocol):
     def find_token(self, user_id: str, first_fit: FirstFit) -> Credential | None:
         """Returns the credential of the user's token that fits, which may have expired."""
 
+    def note_expired(self, credential: Credential, startup: Mapping[str, str], address: str) -> None:
+        """Tells of a login that is refused because its token has expired."""
+
     def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> Session:
         """`startup` holds the startup packet's parameters, with `options` unpacked into it."""
 

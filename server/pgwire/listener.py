@@ -122,7 +122,7 @@ class WireListener:
         if isinstance(opening, CancelRequest):
             self._registry.cancel(opening)
             return
-        credential = exchange.authenticate(opening.user_name, self._backend)
+        credential = exchange.authenticate(opening, self._backend)
         self._registry.admit(connection, credential.user_id)
         connection.session = self._backend.open_session(credential, opening.parameters, client)
         logger.info("connected", extra=fields(user=opening.user_name, address=client.address))

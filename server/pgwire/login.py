@@ -66,7 +66,8 @@ class LoginExchange:
             self._client.write(replies.negotiate_protocol_version(packet.extensions))
         return packet
 
-    def authenticate(self, user_name: str, backend: Backend) -> Credential:
+    def authenticate(self, startup: Startup, backend: Backend) -> Credential:
+        user_name = startup.user_name
         channel_binding = self._tls.channel_binding if self._tls else None
         self._client.write(replies.sasl_mechanisms(scram.mechanisms(channel_binding)))
         initial = FieldReader(self._receive_sasl())
@@ -78,7 +79,10 @@ class LoginExchange:
         proof = scram.read_proof(challenge, self._receive_sasl())
         refuse_at = time.monotonic() + _REFUSAL_SECONDS
         try:
-            credential = self._judge(user_name, login, self._find_credential(user_name, login, proof, backend))
+            proven = self._find_credential(user_name, login, proof, backend)
+            if proven and proven.is_expired(now()):
+                backend.note_expired(proven, startup.parameters, self._client.address)
+            credential = self._judge(user_name, login, proven)
         except FatalError:
             time.sleep(max(0, refuse_at - time.monotonic()))
             raise

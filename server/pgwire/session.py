@@ -33,6 +33,9 @@ class WireBackend:
     def find_token(self, user_id: str, first_fit: FirstFit) -> Credential | None:
         return self._tokens.find(user_id, first_fit)
 
+    def note_expired(self, credential: Credential, startup: Mapping[str, str], address: str) -> None:
+        self._sessions.refused(Login.of(credential), startup, address, SqlState.INVALID_PASSWORD)
+
     def open_session(self, credential: Credential, startup: Mapping[str, str], client: Client) -> "WireSession":
         return WireSession(self._sessions.open(Login.of(credential), startup, client), client)
 

@@ -5,25 +5,27 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from catalog.errors import FatalError, SqlState, StatementError
-from catalog.records import SHARE_URL_PREFIX, Policy
+from catalog.records import SHARE_URL_PREFIX, Policy, ShareSummary
 from catalog.store.store import Store
 from policy.enforce.identity import Acting
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold
 from policy.statements.accounts import Grantee
+from server.history.refusals import MAX_NAME_CHARS
 from server.ipc.values import Mount, ShareKey
 from server.query.access.accounts import require_grantee
 from server.query.access.authorize import Attachment, previewed, readable_by_name, readable_share, token_in
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.access.saved_shares import saved_aliases
+from server.query.access_log import AccessLog
 from server.replication.redirects import where_to_write
 
 _RESERVED_NAMES = (NO_DATABASE, "main", "system", "temp", "information_schema", "md_information_schema", "pg_catalog")
 
 
 class Attachments:
-    def __init__(self, store: Store, mounts: Mounts, limit: int) -> None:
-        self._store, self._mounts, self._limit = store, mounts, limit
+    def __init__(self, store: Store, mounts: Mounts, log: AccessLog, limit: int) -> None:
+        self._store, self._mounts, self._log, self._limit = store, mounts, log, limit
         self._at_login: tuple[str | None, dict[str, Attachment]] = (None, {})
         self._made_for_another: dict[str, Acting] = {}
         self._own_choice: str | None = None
@@ -65,12 +67,10 @@ class Attachments:
         )
 
     def attach(self, url: str, alias: str | None, if_not_exists: bool, preview: Grantee | None = None) -> None:
-        with self._store.read() as catalog:
-            share = readable_share(catalog, self._mounts.principal, url)
-            if preview and share.owner_id != self._mounts.principal.user.id:
-                message = f'permission denied: only the owner of "{share.name}" can read it as someone else'
-                raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
-            if preview:
+        """`url` may also be a name by which the user could connect to the share."""
+        share = self._to_attach(url, is_preview=preview is not None)
+        if preview:
+            with self._store.read() as catalog:
                 require_grantee(catalog, self._mounts.principal, preview)
         alias = alias or share.name
         check_not_reserved(alias)
@@ -83,7 +83,7 @@ class Attachments:
         if not attached and len(self._mounts.attachments) - len(saved_aliases(self._mounts)) >= self._limit:
             message = f"too many shares attached to one connection: the limit is {self._limit}"
             raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, "DETACH one first.")
-        attachment = Attachment(alias, share.id, share.token, preview)
+        attachment = Attachment(alias, share.id, share.token if url.startswith(SHARE_URL_PREFIX) else None, preview)
         if self._mounts.acting != Acting() and attachment != attached:
             self._made_for_another[fold(alias)] = self._mounts.acting
         self._mounts.attachments[fold(alias)] = attachment
@@ -125,22 +125,46 @@ class Attachments:
         ):
             message = f'your database "{name}" is not on this server, which is a read replica'
             raise FatalError(SqlState.INVALID_CATALOG_NAME, message, where_to_write(self._store))
-        key = ("named", principal.reader, principal.role_ids, name)
-        shares = self._store.cached(key, lambda catalog: readable_by_name(catalog, principal, name))
+        shares = self._readable_by_name(name)
         if len(shares) > 1:
-            with self._store.read() as catalog:
-                owners = [user.name for share in shares for user in catalog.users.among([share.owner_id])]
-            choices = " or ".join(sorted(f'"{owner}.{s.name}"' for owner, s in zip(owners, shares, strict=True)))
-            message = f'more than one share is named "{name}": connect to {choices}, or to the share\'s URL'
-            raise FatalError(SqlState.AMBIGUOUS_ALIAS, message)
+            raise FatalError(SqlState.AMBIGUOUS_ALIAS, self._ambiguity(name, shares, "connect to {}, or to"))
         if shares:
             alias = shares[0].name if not is_reserved(shares[0].name) else f"{shares[0].name}_share"
             token = token_in(name) if name.startswith(SHARE_URL_PREFIX) else None
             self._mounts.attachments[fold(alias)] = Attachment(alias, shares[0].id, token)
             return self._mounts.use(alias)
         if fold(name) not in (NO_DATABASE, "md:", fold(principal.login_name)):
+            self._log.refused("CONNECT", name, SqlState.INVALID_CATALOG_NAME)
             raise FatalError(SqlState.INVALID_CATALOG_NAME, f'database "{name}" does not exist')
         return None
+
+    def _to_attach(self, url: str, is_preview: bool) -> ShareSummary:
+        principal = self._mounts.principal
+        shares = [] if url.startswith(SHARE_URL_PREFIX) or len(url) > MAX_NAME_CHARS else self._readable_by_name(url)
+        if len(shares) > 1:
+            raise StatementError(SqlState.AMBIGUOUS_ALIAS, self._ambiguity(url, shares, "attach {}, or"))
+        try:
+            with self._store.read() as catalog:
+                share = shares[0] if shares else readable_share(catalog, principal, url)
+            if is_preview and share.owner_id != principal.user.id:
+                message = f'permission denied: only the owner of "{share.name}" can read it as someone else'
+                raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message)
+        except StatementError as error:
+            if error.sqlstate in (SqlState.INSUFFICIENT_PRIVILEGE, SqlState.INVALID_CATALOG_NAME):
+                self._log.refused("ATTACH", url, error.sqlstate)
+            raise
+        return share
+
+    def _readable_by_name(self, name: str) -> list[ShareSummary]:
+        principal = self._mounts.principal
+        key = ("named", principal.reader, principal.role_ids, name)
+        return self._store.cached(key, lambda catalog: readable_by_name(catalog, principal, name))
+
+    def _ambiguity(self, name: str, shares: list[ShareSummary], advice: str) -> str:
+        with self._store.read() as catalog:
+            owners = [user.name for share in shares for user in catalog.users.among([share.owner_id])]
+        choices = " or ".join(sorted(f'"{owner}.{s.name}"' for owner, s in zip(owners, shares, strict=True)))
+        return f'more than one share is named "{name}": {advice.format(choices)} the share\'s URL'
 
 
 def _goes_on(earlier: Acting, wanted: Acting) -> bool:

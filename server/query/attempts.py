@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from catalog.errors import DuckshareError, SqlState, StatementError
 from server.ipc import requests
 from server.ipc.callbacks import ConfirmAccess, NeedCopyData, NeedPolicy, NeedTemporary
-from server.ipc.replies import CutShort, Opened, RowsInserted, ShareUsed
+from server.ipc.replies import CutShort, DatabaseUsed, Opened, RowsInserted, ShareUsed
 from server.supervisor.engine_client import EngineClient, OnMessage, ReplyHandler
 from server.supervisor.schedule import Work
 from server.supervisor.statement_queue import StatementQueue
@@ -77,7 +77,7 @@ class Attempts:
     def _on_message(self, message: object) -> None:
         self._held.append(message)
         self._row_bytes += len(message) if isinstance(message, bytearray) else 0
-        may_wait = isinstance(message, ShareUsed | Opened | CutShort | RowsInserted | bytearray)
+        may_wait = isinstance(message, ShareUsed | DatabaseUsed | Opened | CutShort | RowsInserted | bytearray)
         if self._has_begun or not may_wait or self._row_bytes > _MAX_HELD_BYTES:
             self._has_begun = True
             self._away(self._release)

@@ -72,7 +72,7 @@ class Dispatcher:
         copy_data: Callable[[NeedCopyData], bytes] | None = None,
     ) -> tuple[RemoteCursor, Fetched]:
         own, cursor_id, was_open = self.own, next(self._cursor_ids), self.own.may_be_open
-        opened, accesses, logged = list[Opened](), list[ShareAccess](), LoggedStatement(text)
+        opened, accesses, logged = list[Opened](), list[ShareAccess](), LoggedStatement(text, load=query.load)
         key, session = self._result_key(query, fetch), self.links.session_info()
         kept: bytearray | None = bytearray() if key else None
 

@@ -18,8 +18,8 @@ from server.commands.reply import Reply
 from server.ipc.requests import BoundValue
 from server.ipc.values import CursorRow, PreparedRow
 from server.pgtypes.mapping import wire_type
-from server.query.access_log import without_secrets
 from server.query.cursors import RemoteCursor
+from server.query.history_text import without_secrets
 from server.session.set_config import SetConfig, find_set_config
 from server.session.signals import Signal, find_signal
 

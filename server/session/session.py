@@ -22,8 +22,8 @@ from server.ipc.requests import BoundValue
 from server.ipc.values import Activity
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.access.share_access import SnapshotHolds
-from server.query.access_log import without_secrets
 from server.query.engine_links import EngineLinks
+from server.query.history_text import without_secrets
 from server.query.results import Client
 from server.query.timer import StatementTimer
 from server.query.variables import Variables, milliseconds

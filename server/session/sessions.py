@@ -16,6 +16,7 @@ from server.base.settings import MIB, Settings
 from server.commands.caller import Caller
 from server.commands.shares.definition_watch import DefinitionWatch
 from server.history.recorder import Recorder
+from server.history.refusals import Refusal
 from server.history.source_recorder import SourceRecorder
 from server.ipc.values import Activity
 from server.mirrors.refresher import Refresher
@@ -74,11 +75,16 @@ class Sessions:
     def open(self, login: Login, startup: Mapping[str, str], client: Client) -> Session:
         """`startup` names the database, and gives settings their first values."""
         settings, store = self.settings, self.store
-        mounts, variables = self._start(login, startup)
-        attachments = Attachments(store, mounts, settings.max_attached_shares)
+        try:
+            mounts, variables = self._start(login, startup)
+        except FatalError as error:
+            if error.sqlstate in (SqlState.INVALID_AUTHORIZATION_SPECIFICATION, SqlState.INSUFFICIENT_PRIVILEGE):
+                self.refused(login, startup, client.address, error.sqlstate)
+            raise
+        log = AccessLog(self.recorder, store, mounts, client.address)
+        attachments = Attachments(store, mounts, log, settings.max_attached_shares)
         attachments.connect(startup.get("database") or mounts.principal.login_name)
         timer, portals = StatementTimer(client), Portals(settings, lambda: mounts.acting)
-        log = AccessLog(self.recorder, mounts, client.address)
         holds = SnapshotHolds(self.supervisor, mounts, lambda: transaction.needs_one_snapshot)
         own_parts = (mounts, variables, holds, timer, client.process_id, TemporaryObjects(mounts, self._temporary))
         links = EngineLinks(self.supervisor, self.sources, self.snapshot_files, *own_parts)
@@ -99,6 +105,10 @@ class Sessions:
         with self._lock:
             self._open.add(session)
         return session
+
+    def refused(self, login: Login, startup: Mapping[str, str], address: str, sqlstate: SqlState) -> None:
+        """Records that someone who proved a secret of theirs was not let in."""
+        self.recorder.record_refusal(Refusal("CONNECT", startup.get("database", ""), sqlstate, address, login.user_id))
 
     def principal_at_start(self, login: Login, startup: Mapping[str, str]) -> Principal:
         """Returns whom `open` would start a session as, or raises what would refuse it."""

@@ -50,6 +50,9 @@ class ToyBackend:
         place = first_fit([token.verifier.stored_key for token in TOKENS])
         return None if place is None else replace(TOKENS[place], user_id=user_id)
 
+    def note_expired(self, credential, startup, address):
+        pass
+
     def open_session(self, credential, startup, client):
         if startup.get("database") == "missing":
             raise FatalError(SqlState.INVALID_CATALOG_NAME, 'database "missing" does not exist')

@@ -1,11 +1,13 @@
 """The statements that copy a database or a share object by object: COPY FROM, EXPORT and IMPORT DATABASE."""
 
 import posixpath
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce.access import require_builder
-from policy.sql.quoting import quote_literal
+from policy.sql.definitions import label_of
+from policy.sql.quoting import quote_identifier, quote_literal
 from policy.sql.tokenizer import StatementText, TokenKind, split_statements, top_level
 from policy.statements.databases import CopyFromDatabase, ExportDatabase, ImportDatabase
 from policy.statements.parse import parse_statement
@@ -14,7 +16,9 @@ from server.base.file_errors import file_errors
 from server.commands.caller import Caller
 from server.commands.reply import Reply
 from server.ipc.file_requests import CopyToDatabase, CopyToFolder, OwnSource, ShareSource
+from server.ipc.replies import DatabaseUsed
 from server.ipc.requests import Query
+from server.query.access_log import LoggedStatement
 from server.storage.intake import open_file_in, path_in
 
 # The front process reads a script whole. The script for 2,000 wide tables takes some 4 MB.
@@ -34,7 +38,9 @@ def copy_from_database(caller: Caller, statement: CopyFromDatabase) -> Reply:
     if source == OwnSource(target.id):
         raise StatementError(SqlState.INVALID_PARAMETER_VALUE, f'cannot copy "{target.name}" into itself')
     # The tag is not `COPY DATABASE`, since libpq takes what follows COPY for a count.
-    return Reply("COPY", notices=caller.dispatcher.ask_own(CopyToDatabase(source, target.id, statement.only)))
+    text = f"COPY FROM DATABASE {quote_identifier(statement.source)} TO {quote_identifier(target.name)}"
+    with recorded(caller, text, None if statement.only == "SCHEMA" else statement.source, target.name):
+        return Reply("COPY", notices=caller.dispatcher.ask_own(CopyToDatabase(source, target.id, statement.only)))
 
 
 def export_database(caller: Caller, statement: ExportDatabase) -> Reply:
@@ -46,7 +52,9 @@ def export_database(caller: Caller, statement: ExportDatabase) -> Reply:
         (folder if folder == files else folder.parent).mkdir(parents=True, exist_ok=True)
     # The path is relative, since DuckDB writes it into load.sql. With `./`, it is never a URL or a home folder.
     request = CopyToFolder(source, f"./{folder.relative_to(files)}", dict(statement.options))
-    return Reply("EXPORT DATABASE", notices=caller.dispatcher.ask_own(request))
+    name = statement.database or caller.mounts.current or ""
+    with recorded(caller, f"EXPORT DATABASE {quote_identifier(name)}", name):
+        return Reply("EXPORT DATABASE", notices=caller.dispatcher.ask_own(request))
 
 
 def import_database(caller: Caller, statement: ImportDatabase) -> Reply:
@@ -61,6 +69,18 @@ def import_database(caller: Caller, statement: ImportDatabase) -> Reply:
     finally:
         caller.dispatcher.own.end(commit=has_succeeded)
     return Reply("IMPORT DATABASE")
+
+
+def recorded(caller: Caller, text: str, read: str | None, written: str | None = None) -> AbstractContextManager[None]:
+    """Records a copy of a whole database, if that or its target is a shared one of the user's own."""
+    logged = LoggedStatement(split_statements(text, 1)[0])
+    if (mount := caller.mounts.find(written)) and mount.is_shared:
+        logged.databases[mount.database_id] = DatabaseUsed(mount.database_id)
+    if (mount := caller.mounts.find(read)) and mount.is_shared:
+        tables = [each for each in caller.dispatcher.read_definitions(mount).relations if each.kind == "table"]
+        columns = sorted(f"{label_of(table)}.{column.name}" for table in tables for column in table.columns)
+        logged.databases[mount.database_id] = DatabaseUsed(mount.database_id, (*map(label_of, tables),), (*columns,))
+    return caller.dispatcher.log.noting(logged) if logged.databases else nullcontext()
 
 
 def share_source(caller: Caller, alias: str) -> ShareSource:

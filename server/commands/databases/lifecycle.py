@@ -10,11 +10,11 @@ from pathlib import Path
 from catalog.errors import Notice, SqlState, StatementError
 from catalog.records import Policy
 from policy.enforce.access import require_builder
-from policy.sql.quoting import fold
+from policy.sql.quoting import fold, quote_identifier
 from policy.statements.databases import CopyDatabase, CreateDatabase, DropDatabase, FromDatabase, FromFile, FromUrl
 from server.base.file_errors import file_errors
 from server.commands.caller import Caller
-from server.commands.databases.copies import share_source
+from server.commands.databases.copies import recorded, share_source
 from server.commands.databases.install import find_existing, install, policy_of, skipped
 from server.commands.reply import Reply
 from server.ipc.file_requests import CheckpointFile, CopyToFile, ImportFile
@@ -100,7 +100,9 @@ def drop_database(caller: Caller, statement: DropDatabase) -> Reply:
 
 def _clone_own(caller: Caller, original_name: str, file: Path, name: str) -> Sequence[Notice]:
     original = caller.own_database(original_name)
-    caller.files.copy_live(caller.dispatcher.ask_own, original, file)
+    text = f"CREATE DATABASE {quote_identifier(name)} FROM {quote_identifier(original.name)}"
+    with recorded(caller, text, original.name):
+        caller.files.copy_live(caller.dispatcher.ask_own, original, file)
     return caller.dispatcher.ask_own(ImportFile(str(file), name, f'"{original.name}"', original.name))
 
 

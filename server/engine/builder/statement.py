@@ -15,6 +15,7 @@ from policy.sql.quoting import fold, quote_identifier, quote_literal
 from server.engine.builder.allowed_statements import classify
 from server.engine.builder.mirrored_tables import refuse_mirrored_targets
 from server.engine.builder.repeated_insert import insert_each
+from server.engine.builder.shared_databases import SharedDatabases
 from server.engine.builder.transactions import begin, commit, note_write
 from server.engine.duck.connection import Connection, Signature, Stream, no_batches
 from server.engine.duck.cursor import Cursor
@@ -71,6 +72,8 @@ class BuilderStatement:
         changes_no_database = statement.only_reads or statement.command in ("SET", "RESET", "COPY")
         writes = is_run and (signature.writes or not changes_no_database)
         may_write = writes or statement.checkpoints or statement.writes_file or statement.runs_text
+        for used in SharedDatabases(self._query, self._references, statement, context).used(writes) if is_run else ():
+            context.front.send(used)
         if context.session.read_only and is_run and may_write:
             is_copy = self._query.load and not self._query.load.new_table
             command = "COPY FROM" if is_copy else statement.command.removesuffix(" 0")

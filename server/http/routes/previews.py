@@ -195,7 +195,7 @@ def _preview(draft: ShareDraft, table: TableName, reader: Account | None) -> Pre
         shared = quote_identifier(name, table.schema_name, table.table_name)
         try:
             # The hashes need every value, so a mask that fails on any row fails here as it would for the reader.
-            session.run(f"SELECT count(*), max(hash(COLUMNS(*))) FROM {shared}")
+            session.records(f"SELECT count(*), max(hash(COLUMNS(*))) FROM {shared}")
             [[row_count, *_]] = session.client.result.rows
             sample = session.first_rows(shared)
         except StatementError as error:

@@ -57,8 +57,9 @@ def authorize(
     except StatementError as error:
         return Authorized(nobody(own), (), (), replace(error))
     user, aliases = principal.user, {fold(attachment.alias) for attachment in attachments}
+    shared = catalog.shares.shared_databases(user.id) if principal.is_builder else ()
     mounts = [
-        Mount(d.name, user.id, user.name, d.id, None, listed=current is None or fold(current) == fold(d.name))
+        Mount(d.name, user.id, user.name, d.id, None, fold(current or d.name) == fold(d.name), is_shared=d.id in shared)
         for d in (catalog.databases.owned_by(user.id) if principal.is_builder else ())
         if fold(d.name) not in aliases
     ]
@@ -92,15 +93,17 @@ def readable_by_name(catalog: Catalog, principal: Principal, name: str) -> list[
     """Returns the readable shares that a name may mean. The name is a URL, a share's name, or `owner.share`."""
     if name.startswith(SHARE_URL_PREFIX):
         return _readable(catalog, principal, [catalog.shares.by_token(token_in(name))], has_url=True)
-    splits = ((name[:index], name[index + 1 :]) for index, char in enumerate(name[:256]) if char == ".")
-    owned = (catalog.shares.find(user.id, rest) for owner, rest in splits if (user := catalog.users.find(owner)))
-    return _readable(catalog, principal, catalog.shares.named(name)) or _readable(catalog, principal, owned)
+    found = _readable(catalog, principal, catalog.shares.named(name))
+    return found or _readable(catalog, principal, catalog.shares.qualified(name))
 
 
 def readable_share(catalog: Catalog, principal: Principal, url: str) -> Share:
     """A share that the user may not read fails like one that does not exist."""
     if not url.startswith(SHARE_URL_PREFIX):
-        hint = "To use a DuckDB file, put it in your folder and run CREATE DATABASE name FROM 'file'."
+        hint = (
+            "ATTACH also takes 'owner.share' for a share that you may read."
+            " To use a DuckDB file, put it in your folder and run CREATE DATABASE name FROM 'file'."
+        )
         message = f"only a share can be attached, by its URL: {SHARE_URL_PREFIX}<share>/<token>"
         raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, hint)
     share = catalog.shares.by_token(token_in(url))
