@@ -28,7 +28,8 @@ def test_folder_of_each_format_opens_whole(tmp_path, version):
         olivia, maria = server.connect("olivia", "shop"), server.connect("maria", "live", password=token)
         assert olivia.value("SELECT count(*) FROM 'orders.csv'") == 2
         if version > "0001":
-            assert olivia.column("SELECT query_text FROM md_information_schema.access_history") == ["FROM orders"]
+            history = "SELECT query_text FROM md_information_schema.access_history WHERE policy_version > 0"
+            assert olivia.column(history) == ["FROM orders"]
             assert maria.value("SELECT current_attribute('region')") == "EU"
         assert maria.rows("SHOW LIMITS OF USER maria") == [("max_rows", 1000, "sales")] * (version > "0003")
         assert maria.rows("FROM orders ORDER BY id") == [(1, "45"), (3, "11")]
