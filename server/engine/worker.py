@@ -27,7 +27,7 @@ from server.engine.statement_context import StatementContext
 from server.engine.syntax import find_syntax_error
 from server.engine.transfer.dispatch import run_file_request
 from server.engine.translation import translated_statement
-from server.formats.writer import Sink
+from server.formats.writer import CHUNK_BYTES, ResultFormat, Sink
 from server.ipc import audit_requests, mirror_requests, requests
 from server.ipc.channel import Channel, ChannelClosedError
 from server.ipc.replies import CutShort, Description, Done, Dying, Fetched, Redirect, StaleError
@@ -212,6 +212,8 @@ class Worker:
         assert self._session
         is_over, cursor = True, self._cursors[request.cursor_id]
         sink = Sink(self._front.send, self._connections.stoppable.run, self._engine.config.scratch)
+        if isinstance(request.output, ResultFormat):
+            self._channel.make_room(CHUNK_BYTES // 2)  # Linux doubles it.
         try:
             if is_resumed:
                 cursor.fetched_count = 0

@@ -12,7 +12,8 @@ from policy.sql.quoting import fold
 from server.pgtypes.codec import Style
 
 # The front process holds a few chunks of each result, so this bounds its memory, however wide the rows are.
-CHUNK_BYTES = 1024 * 1024
+# Each chunk costs about a millisecond of Python, so ordinary batches stay whole.
+CHUNK_BYTES = 4 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,9 @@ class Writer(ABC):
 
 
 def in_chunks(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Cuts a batch into slices of about a chunk's size. None is empty."""
+    """Cuts a batch into slices of up to about a chunk's size. None is empty."""
     if batch.num_rows:
-        count = max(round(batch.get_total_buffer_size() / CHUNK_BYTES), 1)
+        count = 1 + batch.get_total_buffer_size() // CHUNK_BYTES
         rows = -(-batch.num_rows // count)
         yield from (batch.slice(start, rows) for start in range(0, batch.num_rows, rows))
 

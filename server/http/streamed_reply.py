@@ -128,8 +128,8 @@ class StreamedReply:
 
     async def _send_body(self, *parts: bytes | memoryview) -> None:
         for part in parts:
-            for start in range(0, len(part), 2 * CHUNK_BYTES):
-                body = part[start : start + 2 * CHUNK_BYTES]
+            for start in range(0, len(part), CHUNK_BYTES):
+                body = part[start : start + CHUNK_BYTES]
                 await self._request.state.send({"type": "http.response.body", "body": body, "more_body": True})
                 self._progress_at = time.monotonic()
 

@@ -99,6 +99,10 @@ class Channel:
         except OSError:
             raise ChannelClosedError from None
 
+    def make_room(self, size_bytes: int) -> None:
+        """Lets this much wait in the socket, as far as the kernel allows, so that the sender can work on meanwhile."""
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, size_bytes)
+
     def receive(self) -> Any:
         try:
             while len(self._incoming) < _HEADER.size:

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from catalog.errors import StatementError
 from policy.sql.definitions import Column
 from server.formats import workbook
-from server.formats.writer import ResultFormat, Sink, in_chunks
+from server.formats.writer import CHUNK_BYTES, ResultFormat, Sink, in_chunks
 from server.formats.writers import writer_for
 from server.pgtypes.arrow_buffers import storage
 from server.pgtypes.codec import Style
@@ -160,7 +160,7 @@ def test_names_are_made_distinct_only_where_a_reader_needs_it():
 def test_wide_rows_are_cut_into_small_chunks():
     _, batch = query("SELECT repeat('x', 10000) FROM range(1000)")
     parts = list(in_chunks(batch))
-    assert sum(map(len, parts)) == 1000 and max(part.nbytes for part in parts) < 1.5 * 2**20
+    assert sum(map(len, parts)) == 1000 and max(part.nbytes for part in parts) < CHUNK_BYTES
 
 
 RUN_OR_CHANGED = (
