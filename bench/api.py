@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 
 import duckdb
 import psutil
@@ -36,12 +37,12 @@ def api_figures(share: Endpoint, duck: duckdb.DuckDBPyConnection) -> Iterator[Fi
                 raise RuntimeError(reply.read().decode())
             yield reply
 
-    def over_http() -> pa.Table:
-        with ask(_EXPORTED, _ARROW) as reply:
+    def over_http(sql: str) -> pa.Table:
+        with ask(sql, _ARROW) as reply:
             return pa.ipc.open_stream(reply).read_all()
 
-    def embedded() -> pa.Table:
-        return duck.sql(_EXPORTED).to_arrow_table()
+    def embedded(sql: str) -> pa.Table:
+        return duck.sql(sql).to_arrow_table()
 
     def download(media_type: str, sql: str = _EXPORTED, pause_seconds: float = 0) -> int:
         with ask(sql, media_type) as reply:
@@ -50,18 +51,21 @@ def api_figures(share: Endpoint, duck: duckdb.DuckDBPyConnection) -> Iterator[Fi
 
     with share.connect() as reader:
         until_stored(reader, ["SELECT max(l_comment) FROM lineitem"], ["lineitem"])
-    ours, theirs = over_http(), embedded()
-    if (ours.schema.types, ours.num_rows) != (theirs.schema.types, theirs.num_rows):
-        raise RuntimeError("the two sides made different tables")
-    del ours, theirs
-    yield against("Returning: a million rows as Arrow over HTTP", _least_seconds(over_http, embedded), 2)
+    # Embedded DuckDB reads under a LIMIT on one thread, and under a filter on all of them.
+    [(last_key,)] = duck.sql(f"SELECT max(l_orderkey) FROM ({_EXPORTED})").fetchall()
+    for how, sql in {"a LIMIT": _EXPORTED, "a filter": f"FROM lineitem WHERE l_orderkey <= {last_key}"}.items():
+        sides = [partial(side, sql) for side in (over_http, embedded)]
+        if len({(*table.schema.types, table.num_rows) for table in (side() for side in sides)}) > 1:
+            raise RuntimeError("the two sides made different tables")
+        work = f"Returning: a million rows as Arrow over HTTP, chosen by {how}, against embedded DuckDB"
+        yield against(work, _least_seconds(*sides), 2)
     for name, media_type in _STREAMED.items():
         start = time.perf_counter()
         size = download(media_type)
         basis = f"a million rows take {ms(time.perf_counter() - start)} and {size / 2**20:.0f} MiB"
         with _watching_memory(share) as growth:
-            size = download(media_type, "SELECT * FROM lineitem", _PAUSE_SECONDS)
-        work = f"Memory that the server adds while a slow client takes {size / 2**20:.0f} MiB of {name}"
+            size = download(media_type, f"FROM lineitem LIMIT {3 * _ROWS}", _PAUSE_SECONDS)
+        work = f"Memory that the server adds while a client stalls and then takes {size / 2**20:.0f} MiB of {name}"
         yield Figure(
             work, sum(growth) / 2**20, " MiB", None, f"{growth[0] / 2**20:.0f} MiB of it in the front; {basis}"
         )

@@ -31,6 +31,7 @@ _FIXED_WIDTH = {
     "UTINYINT": pa.uint8(),
     "USMALLINT": pa.uint16(),
     "UINTEGER": pa.uint32(),
+    "OID": pa.uint32(),
     "UBIGINT": pa.uint64(),
     "FLOAT": pa.float32(),
     "DOUBLE": pa.float64(),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from catalog.errors import SqlState, StatementError
 from server.ipc.requests import BoundValue
 from server.pgtypes.mapping import PG_TYPES_BY_NAME
+from server.pgtypes.parameters import ANY_ARRAY_OID
 
 _NUMBER_TYPES = ("int4", "int8", "numeric", "float8")
 
@@ -31,6 +32,8 @@ def read_parameters(body: bytes) -> list[tuple[int, BoundValue]]:
 
 
 def _oid(value: object) -> int:
+    if value == []:
+        return ANY_ARRAY_OID
     name = _type_name(value)
     return PG_TYPES_BY_NAME[name].oid if name else 0
 
@@ -55,7 +58,7 @@ def _array_type_name(items: Sequence[object]) -> str | None:
     """An array is a list if its items are plain values of one kind, and a JSON document otherwise."""
     names = {"text" if isinstance(item, str) else _type_name(item) for item in items}
     if not names:
-        return None
+        return "_text"
     if names <= set(_NUMBER_TYPES):
         return "_" + next(name for name in reversed(_NUMBER_TYPES) if name in names)
     return f"_{names.pop()}" if names in ({"text"}, {"bool"}) else "json"

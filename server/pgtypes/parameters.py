@@ -17,6 +17,8 @@ from server.pgtypes.loaders import LOADERS, loader_for
 from server.pgtypes.long_arrays import LONG_ARRAY_BYTES, integers_as_text, strings_as_text
 from server.pgtypes.mapping import PG_TYPES_BY_NAME, PG_TYPES_BY_OID, TYPNAMES, PgType, is_pg_array, pg_type
 
+ANY_ARRAY_OID = 2277
+"""With the text `{}`, it declares an empty list that suits any type of item."""
 _UNKNOWN = PG_TYPES_BY_NAME["unknown"]
 # `[1, 2]` is how a DuckDB user writes a list. `[1:2]={1,2}` is an array with bounds.
 _JSON_ARRAY = re.compile(rb"\s*\[.*\]\s*\Z", re.DOTALL)
@@ -57,6 +59,8 @@ def has_several_dimensions(array: bytes | None, binary: bool) -> bool:
 
 def decode_parameter(data: bytes | None, binary: bool, oid: int, inferred: str | None) -> Parameter:
     """`inferred` is the type that the statement wants. It counts if `oid` is 0, or is what Describe gives for it."""
+    if (oid, data) == (ANY_ARRAY_OID, b"{}"):
+        return Parameter([], None)
     wanted = None if inferred is None else parse_type(inferred)
     sent = PG_TYPES_BY_OID.get(oid) if oid else _UNKNOWN
     if sent is None or _loader(sent) is None:

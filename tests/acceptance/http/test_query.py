@@ -75,6 +75,9 @@ def test_parameters_of_each_json_type_come_back_as_they_were_sent(api):
 def test_parameter_takes_the_type_of_its_place(api):
     maria, sql = api("maria"), "SELECT DATE '2024-01-02' > $1, 2 = ANY($2), 2 = ANY($3), $4::STRUCT(a INT) LIMIT $5"
     assert rows(maria, sql, "2024-01-01", [1, 2], [], {"a": 1}, 1) == [[True, True, False, {"a": 1}]]
+    for dialect in ("duckdb", "postgres"):
+        sql = f"SET dialect = {dialect}; SELECT $1, 2 = ANY($2), 'a' = ANY($3), $4"
+        assert rows(maria, sql, [], [], [], [None]) == [[[], False, False, [None]]]
     assert refusal(maria, "SELECT $1") == refusal(maria, "SELECT 1", 1) == (400, "42P02")
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import socket
+import ssl
 import struct
 import zipfile
 from contextlib import contextmanager
@@ -158,6 +159,7 @@ def test_failure_after_the_last_row_leaves_no_readable_file(api, name):
         read(name, data)
 
 
+@pytest.mark.slow
 def test_failure_resets_a_connection_of_http_1_0(server):
     with raw_request(server, "FROM range(50_000)", version="1.0") as connection:
         assert connection.makefile("rb").read().endswith(b"\n49999\n")
@@ -196,15 +198,16 @@ def test_limit_on_rows_holds_in_each_format(server, api):
         assert download(few, name, "FROM range(4)").json()["sqlstate"] == "53400"
 
 
-@pytest.mark.parametrize(("name", "sql"), [("csv", ENDLESS), ("csv", f"SELECT max(n) FROM ({ENDLESS})")])
-def test_hanging_up_stops_the_statement(server, name, sql):
+@pytest.mark.parametrize("sql", [ENDLESS, f"SELECT max(n) FROM ({ENDLESS})"])
+def test_hanging_up_stops_the_statement(server, sql):
     maria = server.connect("maria")
-    with raw_request(server, sql, name) as connection:
+    with raw_request(server, sql) as connection:
         wait_until(lambda: http_sessions(maria))
         connection.close()
         wait_until(lambda: not http_sessions(maria))
 
 
+@pytest.mark.slow
 def test_time_limit_ends_a_statement_whose_client_does_not_read(server):
     maria = server.connect("maria")
     with raw_request(server, f"SET statement_timeout = 1000; {ENDLESS}", "json") as connection:
@@ -214,6 +217,7 @@ def test_time_limit_ends_a_statement_whose_client_does_not_read(server):
     assert len(data) < 64 * 2**20 and b'"57014"' in data[-200:] and not data.endswith(b"0\r\n\r\n")
 
 
+@pytest.mark.slow
 def test_time_limit_stops_a_workbook_and_spares_its_engine(server, api):
     maria = api("maria")
     download(maria, "json", "SELECT 1")
@@ -223,9 +227,26 @@ def test_time_limit_stops_a_workbook_and_spares_its_engine(server, api):
     assert not list((server.data_dir / "scratch").glob("*/xlsx-*"))
 
 
+@pytest.mark.slow
 def test_workbook_that_cannot_hold_a_late_row_is_a_plain_error(api):
     reply = download(api("maria"), "xlsx", "SELECT repeat('x', if(range = 16_500, 40_000, 1)) FROM range(17_000)")
     assert (reply.status_code, reply.json()["sqlstate"]) == (400, "54000")
+
+
+def test_write_whose_rows_cannot_be_sent_is_not_committed(owner, api):
+    reply = download(api("olivia"), "xlsx", "DELETE FROM orders RETURNING repeat('x', 40_000)", database="acme_sales")
+    assert reply.json()["sqlstate"] == "54000" and owner.value("SELECT count(*) FROM orders")
+
+
+@pytest.mark.slow
+def test_result_streams_and_is_cut_under_tls(tls_server):
+    server, authority = tls_server
+    headers = {"Authorization": f"Bearer {server.connect('maria').value('CREATE TOKEN t')}"}
+    url, context = f"https://127.0.0.1:{server.http_port}/api/v1", ssl.create_default_context(cafile=authority)
+    with httpx.Client(base_url=url, headers=headers, verify=context, timeout=60) as client:
+        assert download(client, "csv", "FROM range(1_000_000)").text.endswith("\n999999\n")
+        assert sqlstate_at_end(until_cut(client, "json", ENDLESS, lambda: cancel(server))) == "57014"
+    assert "ERROR" not in server.log_file.read_text().upper()
 
 
 @pytest.mark.slow

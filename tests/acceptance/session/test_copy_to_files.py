@@ -23,6 +23,7 @@ def copied(connection, source, options, saved=None):
     return saved
 
 
+@pytest.mark.slow
 def test_parquet_is_one_file(server):
     maria = server.connect("maria")
     for count in (0, 3, 140_000):

@@ -1,4 +1,4 @@
-"""Results as an Arrow stream, and as a Parquet file."""
+"""Results as a Parquet file, which is sent a row group at a time."""
 
 import io
 from contextlib import suppress
@@ -13,17 +13,6 @@ from server.formats.writer import CHUNK_BYTES, Writer, with_distinct_names
 # A row group is gathered in the engine's memory. It has DuckDB's own count of rows, unless they are wide.
 _GROUP_ROWS = 122_880
 _GROUP_BYTES = 32 * 1024 * 1024
-
-
-class ArrowWriter(Writer):
-    """Writes the schema and the batches, but not the mark that ends a stream."""
-
-    def start(self) -> None:
-        self._columns = ArrowColumns(self.columns, self.style)
-        self.sink.send(memoryview(self._columns.schema.serialize()))
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        self.sink.send(memoryview(self._columns.rebuilt(batch).serialize()))
 
 
 class ParquetWriter(Writer):
