@@ -1,11 +1,11 @@
 """Statements on the temporary objects that a session holds itself. The SQL inside them is left as text."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from catalog.errors import SqlState, StatementError
-from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.definitions import DEFAULT_SCHEMA, Constraint
 from policy.sql.quoting import fold
 from policy.sql.tokenizer import StatementText, tokens_of, top_level, with_each_value
 from policy.statements.sql import starts_query
@@ -19,8 +19,9 @@ TEMPORARY_SCHEMA = "pg_temp"
 _QUALIFIERS = ((), ("temp",), ("temp", DEFAULT_SCHEMA), (TEMPORARY_SCHEMA,))
 _KINDS: dict[str | None, Kind] = {"TABLE": "table", "VIEW": "view", "MACRO": "macro", "FUNCTION": "macro"}
 _TEMPORARY = tuple(f"{scope}{word}" for scope in ("", "LOCAL ", "GLOBAL ") for word in ("TEMPORARY", "TEMP"))
-_CONSTRAINTS = ("AS", "CHECK", "COLLATE", "CONSTRAINT", "DEFAULT", "FOREIGN", "GENERATED", "LIKE", "PRIMARY")
-_NOT_IN_A_COLUMN = frozenset({*_CONSTRAINTS, "REFERENCES", "UNIQUE"})
+_NOT_IN_A_COLUMN = ("AS", "CHECK", "COLLATE", "FOREIGN", "GENERATED", "LIKE", "REFERENCES")
+_AFTER_A_DEFAULT = ("NOT NULL", "PRIMARY KEY", "UNIQUE", "CONSTRAINT", *_NOT_IN_A_COLUMN)
+_AFTER_A_TYPE = ("NULL", "DEFAULT", *_AFTER_A_DEFAULT)
 # This is the default limit on a query's tokens, in which each value counts.
 _MAX_VALUES_TOKENS = 250_000
 
@@ -30,6 +31,7 @@ class DeclaredColumn:
     name: str
     type: str | None
     nullable: bool = True
+    default: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Create:
     on_commit: OnCommit = "PRESERVE ROWS"
     with_data: bool = True
     is_scalar: bool = False
+    keys: tuple[Constraint, ...] = ()
+    """A key that the statement does not name has an empty name."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,15 @@ class Delete:
     table: Path
     alias: str
     condition: str | None
+
+
+@dataclass(frozen=True)
+class Update:
+    table: Path
+    alias: str
+    condition: str | None
+    columns: tuple[str, ...]
+    values: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -82,7 +95,7 @@ class Drop:
     if_exists: bool
 
 
-TemporaryStatement = Create | Insert | Delete | Truncate | Tune | Drop
+TemporaryStatement = Create | Insert | Update | Delete | Truncate | Tune | Drop
 
 
 def temporary_key(path: Sequence[str]) -> str | None:
@@ -113,6 +126,7 @@ class _Parser(TokenReader):
     def __init__(self, text: StatementText, is_held: Callable[[Path], bool], folds: bool) -> None:
         super().__init__(text)
         self._is_held, self._new_name = is_held, self.folded_name if folds else self.name
+        self._keys: list[Constraint] = []
 
     def statement(self) -> TemporaryStatement | None:
         if starts_query(self):
@@ -124,18 +138,43 @@ class _Parser(TokenReader):
         command = self.accept_any("INSERT INTO", "DELETE FROM", "TRUNCATE TABLE", "TRUNCATE", "ANALYZE", "UPDATE")
         if not (command and self.at_name() and self._is_held(table := self._path())):
             return None
-        if command == "UPDATE":
-            raise self._unsupported("UPDATE", "Use CREATE OR REPLACE TEMP TABLE … AS SELECT * REPLACE (…).")
         self._refuse_clauses()
         if command == "INSERT INTO":
             return self._insert(table)
         if command == "DELETE FROM":
-            has_alias = self.accept("AS") or (self.at_name() and not self.at("WHERE") and not self.at("USING"))
-            alias = self.name("an alias") if has_alias else table[-1]
-            if self.at("USING"):
-                raise self._unsupported("USING", "Use WHERE EXISTS (…).")
-            return Delete(table, alias, self.until("a condition").text if self.accept("WHERE") else None)
+            return Delete(table, self._alias(table), self._condition())
+        if command == "UPDATE":
+            alias = self._alias(table)
+            self.expect("SET")
+            columns, values = zip(*self.comma_list(self._assignment), strict=True)
+            return Update(table, alias, self._condition(), columns, values)
         return Tune(command, table, self._column_names()) if command == "ANALYZE" else Truncate(table)
+
+    def _alias(self, table: Path) -> str:
+        has_alias = self.accept("AS") or (self.at_name() and self.keyword() not in ("WHERE", "USING", "SET"))
+        return self.name("an alias") if has_alias else table[-1]
+
+    def _condition(self) -> str | None:
+        if self.at("USING") or self.at("FROM"):
+            raise self._unsupported(str(self.keyword()), "Use a subquery, as in WHERE EXISTS (…).")
+        return self.until("a condition").text if self.accept("WHERE") else None
+
+    def _assignment(self) -> tuple[str, str]:
+        name = self.name("a column name")
+        self.expect("=")
+        return name, self._before("a value", "WHERE", "FROM")
+
+    def _before(self, what: str, *phrases: str) -> str:
+        """Reads at least one token, up to a comma, a closing bracket or one of the phrases outside brackets."""
+        start, whole = self._index, self.until(what, ",", ")")
+        for index, _ in top_level(whole.tokens):
+            self._index = start + index
+            is_comparison = self.at("DISTINCT", "FROM", ahead=-1)
+            if index and not is_comparison and any(self.at(*phrase.split()) for phrase in phrases):
+                break
+        else:
+            self._index = start + len(whole.tokens)
+        return self._statement.part(start, self._index).text
 
     def _create(self) -> Create | None:
         or_replace = self.accept("OR", "REPLACE")
@@ -144,13 +183,13 @@ class _Parser(TokenReader):
         kind = _KINDS[self.choose("TABLE", "VIEW", "MACRO", "FUNCTION")]
         if_not_exists, name = self.if_not_exists(or_replace), self._object_name()
         has_list = not self.accept("(", ")") and self.at("(")
-        columns = self.bracketed_list(lambda: self._column(kind)) if has_list else ()
+        columns = tuple(filter(None, self.bracketed_list(lambda: self._column(kind)))) if has_list else ()
         on_commit: OnCommit = "PRESERVE ROWS"
         if kind == "table" and self.accept("ON", "COMMIT"):
             on_commit = self.choose("PRESERVE ROWS", "DELETE ROWS", "DROP")
         if kind == "table" and columns and all(column.type for column in columns):
-            return Create(kind, name, columns, None, or_replace, if_not_exists, on_commit)
-        if any(column.type or not column.nullable for column in columns):
+            return Create(kind, name, columns, None, or_replace, if_not_exists, on_commit, keys=tuple(self._keys))
+        if self._keys or any(column != DeclaredColumn(column.name, None) for column in columns):
             raise self.error("either each column has a type, or none has and AS follows")
         self.expect("AS")
         is_scalar = kind == "macro" and not self.accept("TABLE")
@@ -162,21 +201,35 @@ class _Parser(TokenReader):
                 body, with_data = self._statement.part(start, self._index - len(ending)), "NO" not in ending
         return Create(kind, name, columns, body, or_replace, if_not_exists, on_commit, with_data, is_scalar)
 
-    def _column(self, kind: Kind) -> DeclaredColumn:
-        start, whole = self._index, self.until("a column", ",", ")")
-        for index, _ in top_level(whole.tokens):
-            if (word := self.keyword(start + index - self._index)) in _NOT_IN_A_COLUMN:
-                self._index = start + index
-                raise self._unsupported(str(word), "A column can have a name, a type and NOT NULL.")
-        end, nullable = self._index, not self.at("NOT", "NULL", ahead=-2)
-        type_end = end - (2 if not nullable else self.at("NULL", ahead=-1))
-        self._index = start
-        name = self._new_name("a name")
-        if kind != "table" and end > self._index:
+    def _column(self, kind: Kind) -> DeclaredColumn | None:
+        """Returns None for a key of the table, as in `UNIQUE (a, b)`."""
+        if kind == "table" and self._key(None):
+            return None
+        column = DeclaredColumn(self._new_name("a name"), None)
+        if kind != "table" and not (self.at(",") or self.at(")")):
             raise self._unsupported("a type or a default here")
-        type_text = self._statement.part(self._index, type_end).text if type_end > self._index else None
-        self._index = end
-        return DeclaredColumn(name, type_text, nullable)
+        if not any(self.at(*phrase.split()) for phrase in (",", ")", *_AFTER_A_TYPE)):
+            column = replace(column, type=self._before("a type", *_AFTER_A_TYPE))
+        while True:
+            if self.accept("NOT", "NULL"):
+                column = replace(column, nullable=False)
+            elif self.accept("DEFAULT"):
+                column = replace(column, default=self._before("a default", *_AFTER_A_DEFAULT))
+            elif not (self.accept("NULL") or self._key(column.name)):
+                return column
+
+    def _key(self, column: str | None) -> bool:
+        """Notes the key that comes next, if one does."""
+        name = self._new_name("a name") if self.accept("CONSTRAINT") else ""
+        if self.keyword() in _NOT_IN_A_COLUMN:
+            hint = "A column can have a name, a type, NOT NULL, a default and a key."
+            raise self._unsupported(str(self.keyword()), hint)
+        if not (name or self.at("PRIMARY", "KEY") or self.at("UNIQUE")):
+            return False
+        kind: Literal["PRIMARY KEY", "UNIQUE"] = self.choose("PRIMARY KEY", "UNIQUE")
+        columns = (column,) if column else self.bracketed_list(lambda: self.name("a column name"))
+        self._keys.append(Constraint(name, kind, columns))
+        return True
 
     def _select_into(self) -> Create | None:
         if (into := into_temporary(self._statement)) is None:

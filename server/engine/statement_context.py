@@ -54,7 +54,10 @@ class StatementContext:
         version, own = connections.temporary_definitions() if connections.has_temporary_objects else ("", Definitions())
         relations = (
             *own.relations,
-            *(Relation(DEFAULT_SCHEMA, o.name, "table" if o.kind == "table" else "view", o.columns) for o in held),
+            *(
+                Relation(DEFAULT_SCHEMA, o.name, "table" if o.kind == "table" else "view", o.columns, o.keys)
+                for o in held
+            ),
         )
         in_order = tuple(sorted(relations, key=lambda relation: key_of(relation.schema, relation.name)))
         definitions = replace(own, schemas=own.schemas or (Schema(DEFAULT_SCHEMA),), relations=in_order)

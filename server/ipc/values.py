@@ -6,7 +6,7 @@ from datetime import datetime
 
 from catalog.records import ShareSummary, new_id
 from policy.enforce.identity import Identity
-from policy.sql.definitions import Column
+from policy.sql.definitions import Column, Constraint
 from policy.statements.temporary import Kind
 from server.base.logs import LogFormat
 from server.ipc.variables import style_of
@@ -102,6 +102,7 @@ class TemporaryObject:
     """The names of the mounts whose policies a table's rows depend on."""
     engines: tuple[str, ...] = ()
     """The owners whose engines made those rows. They go to no other engine but the user's own."""
+    keys: tuple[Constraint, ...] = ()
 
 
 @dataclass(frozen=True)

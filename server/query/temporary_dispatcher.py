@@ -22,19 +22,27 @@ from policy.statements.temporary import (
     TemporaryStatement,
     Truncate,
     Tune,
+    Update,
     parse_temporary,
 )
 from server.ipc.callbacks import NeedCopyData
 from server.ipc.load_options import Load
 from server.ipc.replies import Bound, Description, Fetched, Opened, RowsInserted
-from server.ipc.requests import ArrowRows, BindDefinition, Output, Query, ReadCopyData, Transaction
+from server.ipc.requests import (
+    ArrowRows,
+    BindDefinition,
+    Output,
+    Query,
+    ReadCopyData,
+    Transaction,
+)
 from server.ipc.values import TemporaryObject
 from server.pgtypes.copy_out import CopyFormat
 from server.query import temporary_queries as queries
 from server.query.access.temporary_objects import Held, TemporaryObjects
 from server.query.access_log import LoggedStatement
 from server.query.cursors import RemoteCursor
-from server.query.dispatcher import Dispatcher
+from server.query.temporary_listing import ListingDispatcher
 from server.supervisor.engine_client import OnMessage
 
 # The rows of an `executemany` are sent this many parameters at a time. DuckDB takes longer for each of many more.
@@ -43,7 +51,7 @@ _PARAMETERS_PER_QUERY = 500
 _MAX_COPY_GROWTH = 4
 
 
-class TemporaryDispatcher(Dispatcher):
+class TemporaryDispatcher(ListingDispatcher):
     """A builder who may write has DuckDB's temporary objects instead, except for views and macros over a share."""
 
     def describe(self, query: Query, text: StatementText) -> Description:
@@ -52,6 +60,8 @@ class TemporaryDispatcher(Dispatcher):
                 described = self._describe_part(query, body, text)
             case Insert() as insert if query.parameter_oids:
                 described = super().describe(self._inserted(insert, query, text), text)
+            case Update() as update if query.parameter_oids:
+                described = super().describe(_with_sql(query, self._updated(update)[0]), text)
             case Delete() as delete if query.parameter_oids:
                 described = super().describe(_with_sql(query, queries.remaining_sql(delete)), text)
             case None:
@@ -79,10 +89,17 @@ class TemporaryDispatcher(Dispatcher):
                 tag = self._define(create, query, text)
             case Insert(table) if query.load:
                 assert copy_data
-                self._copy(self._table(table), query.load, copy_data, on_message)
+                self._copy(self._table(table), query.load, copy_data, fill, on_message)
+                self._require_unique(table, text, transaction)
                 tag = "COPY"
             case Insert() as insert:
                 tag = self._insert(insert, query, text, fill, on_message)
+                self._require_unique(insert.table, text, transaction)
+            case Update(table) as update:
+                every, changed = (_with_sql(query, sql) for sql in self._updated(update))
+                tag = f"UPDATE {self._count(changed, text, transaction)}"
+                fill(self._table(table).emptied(), every)
+                self._require_unique(table, text, transaction)
             case Delete(table) as delete:
                 before = self._table(table)
                 after = fill(before.emptied(), _with_sql(query, queries.remaining_sql(delete)))
@@ -96,6 +113,7 @@ class TemporaryDispatcher(Dispatcher):
             case Drop() as drop:
                 tag = self._drop(drop, text)
         if tag is None:
+            self._renew_listing(query, text)
             return super().open(query, text, transaction, on_message, fetch, copy_data)
         on_message(opened := Opened(None, tag))
         done = Fetched(0, is_exhausted=True)
@@ -139,10 +157,12 @@ class TemporaryDispatcher(Dispatcher):
             statement = replace(statement, body=statement.body and with_sized_casts(statement.body))
         if statement.body is None:
             nulls = "SELECT " + ", ".join(f"CAST(NULL AS {each})" for each in types)
-            found = self._describe_made(Query(nulls, is_query=True), text).columns
+            pairs = zip(statement.columns, types, strict=True)
+            defaults = "".join(f", CAST({column.default} AS {each})" for column, each in pairs if column.default)
+            found = (self._describe_made(Query(nulls + defaults, is_query=True), text).columns or ())[: len(types)]
         else:
-            found = self._describe_part(query, statement.body, text).columns
-        held = self._new(statement, _columns(statement, found or ()))
+            found = self._describe_part(query, statement.body, text).columns or ()
+        held = self._new(statement, _columns(statement, found))
         if statement.body is None or not statement.with_data:
             self._objects.put(held)
             return "CREATE TABLE AS" if statement.body else "CREATE TABLE"
@@ -190,7 +210,7 @@ class TemporaryDispatcher(Dispatcher):
 
     def _new(self, statement: Create, columns: tuple[Column, ...]) -> Held:
         described = TemporaryObject(new_id(), statement.kind, statement.name, columns, statement.is_scalar)
-        held = Held(described, on_commit=statement.on_commit)
+        held = Held(queries.with_keys(described, statement.keys), on_commit=statement.on_commit)
         self._objects.charge(held.own_bytes)
         return held
 
@@ -221,8 +241,7 @@ class TemporaryDispatcher(Dispatcher):
         return "INSERT"
 
     def _inserted(self, statement: Insert, query: Query, text: StatementText) -> Query:
-        table = self._table(statement.table).described
-        table = queries.in_postgres_dialect(table) if self.links.session_info().postgres_dialect else table
+        table = self._in_dialect(self._table(statement.table).described)
         targets = queries.named_columns(table, statement.columns)
         if isinstance(statement.source, StatementText):
             queries.require_width(len(self._describe_part(query, statement.source, text).columns or ()), targets)
@@ -230,6 +249,26 @@ class TemporaryDispatcher(Dispatcher):
         else:
             source = queries.values_sql(statement.source, targets)
         return _with_sql(query, queries.inserted_sql(table, targets, source))
+
+    def _updated(self, statement: Update) -> tuple[str, str]:
+        return queries.updated_sql(self._in_dialect(self._table(statement.table).described), statement)
+
+    def _in_dialect(self, table: TemporaryObject) -> TemporaryObject:
+        return queries.in_postgres_dialect(table) if self.links.session_info().postgres_dialect else table
+
+    def _require_unique(self, path: Sequence[str], text: StatementText, transaction: Transaction) -> None:
+        """The rows are already in the table. The rollback that follows any error takes them out."""
+        table = self._table(path).described
+        for key in table.keys:
+            if self._count(Query(queries.duplicate_sql(table, key), is_query=True), text, transaction):
+                message = f'duplicate key value violates unique constraint "{key.name}"'
+                raise StatementError(SqlState.UNIQUE_VIOLATION, message)
+
+    def _count(self, query: Query, text: StatementText, transaction: Transaction) -> int:
+        try:
+            return super().open(query, text, transaction, lambda _: None, (0, ArrowRows()))[1].row_count
+        except StatementError as error:
+            raise replace(error, position=None) from None
 
     def _fill(self, held: Held, query: Query, text: StatementText, transaction: Transaction) -> Held:
         """Adds a query's rows to a table. One that has no columns yet takes the query's."""
@@ -255,7 +294,14 @@ class TemporaryDispatcher(Dispatcher):
         self._objects.put(held := Held(table, (*held.chunks, *chunks), row_count, identity, accesses, held.on_commit))
         return held
 
-    def _copy(self, held: Held, load: Load, copy_data: Callable[[NeedCopyData], bytes], on_message: OnMessage) -> None:
+    def _copy(
+        self,
+        held: Held,
+        load: Load,
+        copy_data: Callable[[NeedCopyData], bytes],
+        fill: Callable[[Held, Query], Held],
+        on_message: OnMessage,
+    ) -> None:
         chunks, budget = list[bytes](), self._objects.budget
         left_bytes = budget.connection_bytes * _MAX_COPY_GROWTH
 
@@ -268,10 +314,21 @@ class TemporaryDispatcher(Dispatcher):
                 raise budget.exceeded()
             return block
 
-        request = ReadCopyData(load, self._objects.require_readable(held).described)
+        table = self._objects.require_readable(held).described
+        given = queries.named_columns(table, load.table.columns)
+        needs_defaults = any(column.default and column not in given for column in table.columns)
+        read = replace(table, id=new_id(), columns=given, keys=()) if needs_defaults else table
         with self._keeping(chunks) as keep:
-            loaded = self.ask_own(request, answer, keep)
-        self._objects.put(replace(held, chunks=(*held.chunks, *chunks), row_count=held.row_count + loaded.row_count))
+            loaded = self.ask_own(ReadCopyData(load, read), answer, keep)
+        if needs_defaults:  # A default is SQL, so a query adds it. For that query, the table holds only the new rows.
+            self._objects.put(Held(read, tuple(chunks)))
+            table = self._in_dialect(table)
+            targets = queries.named_columns(table, load.table.columns)
+            fill(held, Query(queries.inserted_sql(table, targets, f"FROM {queries.name_of(table)}"), is_query=True))
+        else:
+            self._objects.put(
+                replace(held, chunks=(*held.chunks, *chunks), row_count=held.row_count + loaded.row_count)
+            )
         on_message(loaded)
 
     @contextmanager
@@ -339,7 +396,8 @@ def _columns(statement: Create, found: Sequence[Column]) -> tuple[Column, ...]:
     if len(statement.columns) > len(found):
         raise StatementError(SqlState.SYNTAX_ERROR, "too many column names were specified")
     named = [
-        Column(given.name, column.type, given.nullable) for given, column in zip(statement.columns, found, strict=False)
+        Column(given.name, column.type, given.nullable, given.default)
+        for given, column in zip(statement.columns, found, strict=False)
     ]
     columns = queries.storable((*named, *found[len(named) :]))
     queries.require_distinct([column.name for column in columns])

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 
 from catalog.errors import SqlState, StatementError
-from policy.sql.definitions import Column
+from policy.sql.definitions import Column, Constraint
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import TokenKind, tokens_of
-from policy.statements.temporary import Delete
+from policy.statements.temporary import TEMPORARY_SCHEMA, Delete, Update
 from server.ipc.requests import BoundValue, Query
 from server.ipc.values import TemporaryObject
 
@@ -63,16 +64,62 @@ def values_sql(rows: Sequence[Sequence[str]], targets: Sequence[Column]) -> str:
 
     def row_sql(row: Sequence[str]) -> str:
         require_width(len(row), targets)
-        values = ("NULL" if value.upper() == "DEFAULT" else value for value in row)
+        values = map(_or_default, row, targets)
         return f"({', '.join(map(_cast_unless_plain, values, targets))})"
 
-    return "VALUES " + ", ".join(row_sql(row or ["NULL"] * len(targets)) for row in rows)
+    return "VALUES " + ", ".join(row_sql(row or ["DEFAULT"] * len(targets)) for row in rows)
 
 
 def inserted_sql(table: TemporaryObject, targets: Sequence[Column], source: str) -> str:
     given = {column: f"c{index}" for index, column in enumerate(targets)}
-    items = ", ".join(_cast(given.get(column, "NULL"), column) for column in table.columns)
+    items = ", ".join(_cast(given.get(column, column.default or "NULL"), column) for column in table.columns)
     return f"SELECT {items} FROM ({source}\n) AS given ({', '.join(given.values())})"
+
+
+def with_keys(table: TemporaryObject, declared: Sequence[Constraint]) -> TemporaryObject:
+    """Names the keys as PostgreSQL does. The columns of a primary key take no NULL."""
+    keys = []
+    for key in declared:
+        names = tuple(column.name for column in named_columns(table, key.columns))
+        suffix = "pkey" if key.kind == "PRIMARY KEY" else f"{'_'.join(names)}_key"
+        keys.append(replace(key, name=key.name or f"{table.name}_{suffix}", columns=names))
+    primary = [key.columns for key in keys if key.kind == "PRIMARY KEY"]
+    if len(primary) > 1:
+        message = f'multiple primary keys for table "{table.name}" are not allowed'
+        raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, message)
+    columns = (replace(c, nullable=False) if primary and c.name in primary[0] else c for c in table.columns)
+    return replace(table, columns=tuple(columns), keys=tuple(dict.fromkeys(keys)))
+
+
+def duplicate_sql(table: TemporaryObject, key: Constraint) -> str:
+    """Returns a query that gives a row if two rows have the same key."""
+    names = list(map(quote_identifier, key.columns))
+    rows = f"{name_of(table)} WHERE {' AND '.join(f'{name} IS NOT NULL' for name in names)}"
+    return f"SELECT 1 FROM {rows} GROUP BY {', '.join(names)} HAVING count(*) > 1 LIMIT 1"
+
+
+def name_of(table: TemporaryObject) -> str:
+    return quote_identifier(TEMPORARY_SCHEMA, table.name)
+
+
+def updated_sql(table: TemporaryObject, statement: Update) -> tuple[str, str]:
+    """Returns a query for all the rows as they will be, and one that gives a row for each that changes.
+
+    The condition is worked out once for a row, so that one with `random()` changes all of its columns or none.
+    """
+    targets = named_columns(table, statement.columns)
+    values = {column: _or_default(value, column) for column, value in zip(targets, statement.values, strict=True)}
+    taken = {fold(column.name) for column in table.columns}
+    flag = next(name for n in count() if (name := f"is_updated{n}") not in taken)
+    alias, condition = quote_identifier(statement.alias), f"({statement.condition or 'true'}\n) IS TRUE"
+    rows = f"(SELECT *, {condition} AS {flag} FROM {name_of(table)} AS {alias}) AS {alias}"
+
+    def item(column: Column) -> str:
+        old = f"{alias}.{quote_identifier(column.name)}"
+        return f"CASE WHEN {flag} THEN {_cast(values[column], column)} ELSE {old} END" if column in values else old
+
+    every = f"SELECT {', '.join(map(item, table.columns))} FROM {rows}"
+    return inserted_sql(table, table.columns, every), f"SELECT 1 FROM ({every} WHERE {flag}) AS changed"
 
 
 def remaining_sql(statement: Delete) -> str:
@@ -105,6 +152,10 @@ def _split_at_parameters(sql: str) -> list[str | int]:
             pieces += [sql[at : token.start], int(token.value[1:])]
             at = token.end
     return [*pieces, sql[at:]]
+
+
+def _or_default(sql: str, column: Column) -> str:
+    return column.default or "NULL" if sql.upper() == "DEFAULT" else sql
 
 
 def _cast_unless_plain(sql: str, column: Column) -> str:

@@ -1,11 +1,15 @@
 """What a reader's temporary objects must never do. `tests/cases/specification/temporary.sql` has what they do."""
 
 import weakref
+from contextlib import suppress
+from types import SimpleNamespace
 
 import psutil
 import psycopg
 import pytest
 
+from catalog.errors import StatementError
+from server.base.settings import MIB
 from server.ipc.values import TemporaryObject
 from server.query.access.temporary_objects import Held, TemporaryBudget, TemporaryObjects
 from tests.support.harness import wait_until
@@ -93,13 +97,44 @@ def test_history_has_each_definition_that_is_about_the_share_alone(server, owner
 
 
 def test_savepoint_keeps_nothing_that_is_no_longer_charged():
-    objects = TemporaryObjects(None, TemporaryBudget(1, 1))
+    objects = TemporaryObjects(SimpleNamespace(login=SimpleNamespace(user_id="maria")), TemporaryBudget(1, 1))
     objects.put(Held(TemporaryObject("id", "table", "t", (), False), (b"rows",)))
     held, savepoint = weakref.ref(objects.find(["t"])), objects.save()
     objects.clear()
     assert held() is None
     objects.restore(savepoint)
     assert objects.find(["t"]) is None
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+def test_update_and_copy_take_parameters_defaults_and_keys(maria, dialect):
+    maria.execute(f"SET dialect = {dialect}")
+    maria.execute("CREATE TEMP TABLE t (a REAL NOT NULL DEFAULT 0.5, id INT PRIMARY KEY, b NUMERIC(4, 1) DEFAULT 1)")
+    for rows in ("1\n2\n", "3\n"):
+        with maria.cursor().copy("COPY t (id) FROM STDIN") as copy:
+            copy.write(rows)
+    with pytest.raises(psycopg.errors.UniqueViolation), maria.cursor().copy("COPY t FROM STDIN") as copy:
+        copy.write("1\t1\t1\n")
+    assert maria.execute("UPDATE t SET a = %s, b = b + %s WHERE id > %s", ["2", 1, 1]).rowcount == 2
+    maria.cursor().executemany("UPDATE t SET b = %s WHERE id = %s", [(7, 1), (8, 2)])
+    assert maria.rows("FROM t ORDER BY id") == [(0.5, 1, 7), (2, 2, 8), (2, 3, 2)]
+
+
+def test_no_user_can_take_all_the_room():
+    budget = TemporaryBudget(64, 1024)
+
+    def fill(user):
+        """Opens connections until one is refused, and returns how many got their 64 MiB."""
+        count = 0
+        with suppress(StatementError):
+            while True:
+                budget.change(user, 0, 64 * MIB)
+                count += 1
+        return count
+
+    assert list(map(fill, "abcdef")) == [8, 4, 2, 1, 1, 0]
+    budget.change("a", 64 * MIB, 0)
+    assert (fill("a"), fill("f")) == (0, 1)
 
 
 def test_read_only_token_of_a_builder_has_temporary_tables(server, owner, maria):

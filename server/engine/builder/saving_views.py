@@ -9,7 +9,7 @@ from policy.rewrite.inlining import renamed_sql, with_replaced
 from policy.rewrite.pushdown import Span
 from policy.rewrite.references import Path, References, find_references
 from policy.sql.definitions import Column
-from policy.sql.quoting import quote_identifier
+from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import tokens_of
 from policy.statements.token_reader import TokenReader
 from server.engine.builder.statement import BuilderStatement
@@ -55,6 +55,8 @@ def _create_stand_in(statement: References, context: StatementContext) -> str | 
     if len(aliases) > len(columns):
         raise StatementError(SqlState.SYNTAX_ERROR, "too many column names were specified")
     renamed = [*map(Column, aliases, (column.type for column in columns)), *columns[len(aliases) :]]
+    if len({fold(column.name) for column in renamed}) < len(renamed):
+        raise StatementError(SqlState.DUPLICATE_COLUMN, "a column of the view is specified more than once")
     saved = {name: context.front.ask(NeedSavedShare(name)) for name in shares}
 
     def as_stored(place: Path) -> str:

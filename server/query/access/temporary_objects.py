@@ -9,6 +9,7 @@ Each change makes a new value of all that is held, so a rollback only has to put
 
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -35,6 +36,8 @@ class Held:
     """As whom the rows were read, if there are any."""
     accesses: frozenset[ShareAccess] = frozenset()
     on_commit: OnCommit = "PRESERVE ROWS"
+    described_for: object = None
+    """The versions of the shares' definitions for which a view's columns were last worked out."""
 
     @property
     def own_bytes(self) -> int:
@@ -57,20 +60,27 @@ class Mark:
 
 
 class TemporaryBudget:
-    """The server has one."""
+    """The server has one. Beyond one connection's worth, a user may have no more than they leave free."""
 
     def __init__(self, connection_mib: int, total_mib: int) -> None:
         self.connection_bytes, self._left_bytes, self._lock = connection_mib * MIB, total_mib * MIB, threading.Lock()
+        self._bytes_by_user = Counter[str]()
 
-    def change(self, from_bytes: int, to_bytes: int) -> None:
+    def change(self, user_id: str, from_bytes: int, to_bytes: int) -> None:
         """Changes what one connection is charged."""
         if to_bytes > self.connection_bytes:
             raise self.exceeded()
         with self._lock:
-            if to_bytes - from_bytes > self._left_bytes:
+            added = to_bytes - from_bytes
+            own_bytes, left_bytes = self._bytes_by_user[user_id] + added, self._left_bytes - added
+            if added > 0 and own_bytes > max(self.connection_bytes, left_bytes):
+                message = "your connections together have their share of the server's room for temporary objects"
+                hint = "Drop some, or close a connection."
+                raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, hint)
+            if left_bytes < 0:
                 message = "the server has no room left for temporary objects"
                 raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Try again later.")
-            self._left_bytes -= to_bytes - from_bytes
+            self._bytes_by_user[user_id], self._left_bytes = own_bytes, left_bytes
 
     def exceeded(self) -> StatementError:
         message = f"a connection's temporary objects may take {self.connection_bytes // MIB} MiB"
@@ -133,7 +143,7 @@ class TemporaryObjects:
         self._committed = self.state
 
     def _adopt(self, state: Saved) -> None:
-        self.budget.change(self.state.charged_bytes, state.charged_bytes)
+        self.budget.change(self._mounts.login.user_id, self.state.charged_bytes, state.charged_bytes)
         if state.held is not self.state.held:
             self.described = tuple(state.held[key].described for key in sorted(state.held))
         self.state = state

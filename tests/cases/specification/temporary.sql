@@ -23,6 +23,57 @@ FROM picks;  --! 42P01 does not exist
 DROP TABLE IF EXISTS picks, invoices;  --~ skipping
 DROP TABLE IF EXISTS orders;  --! 25006 read-only
 
+-- case: UPDATE changes a temporary table, from nothing but the share
+CREATE TEMP TABLE t (id INT NOT NULL, a TEXT, b TEXT, price DECIMAL(10, 2));
+INSERT INTO t VALUES (10, 'x', 'y', 0), (13, '1', '2', 0);
+UPDATE t SET a = b, b = a WHERE a IS DISTINCT FROM '1';
+UPDATE t AS p SET price = (SELECT amount FROM orders WHERE orders.id = p.id), b = b IS DISTINCT FROM 'x';
+FROM t;  --> 10 | y | false | 120.00; 13 | 1 | true | NULL
+UPDATE t SET id = a WHERE id = 13;
+UPDATE t SET id = NULL;  --! 23502 column "id"
+UPDATE t SET a = (SELECT max(member) FROM region_access);  --! 42P01 does not exist
+UPDATE t SET a = (SELECT max(email) FROM customers);  --! 42703 email
+UPDATE t SET a = 'x' WHERE EXISTS (FROM read_csv('x.csv'));  --! 42501 read_csv
+UPDATE orders SET amount = 0;  --! 25006 read-only
+BEGIN; UPDATE t SET id = 0; ROLLBACK;
+SELECT id FROM t;  --> 10; 1
+UPDATE t SET a = (SELECT max(name) FROM customers);
+-- as olivia
+CREATE OR ALTER SHARE eu (INCLUDE_PATTERN 'events', ACCESS ORGANIZATION);
+-- as maria on eu
+UPDATE t SET id = 1;  --! 42501 your access has changed
+
+-- case: a temporary table has defaults and keys
+CREATE TEMP TABLE t (id INT PRIMARY KEY, a TEXT DEFAULT upper('x') NOT NULL, b INT NULL DEFAULT -1, UNIQUE (a, B));
+INSERT INTO t (id) VALUES (1); INSERT INTO t VALUES (2, DEFAULT, NULL), (3, DEFAULT, NULL);
+FROM t;  --> 1 | X | -1; 2 | X | NULL; 3 | X | NULL
+INSERT INTO t VALUES (1, 'y', 0);  --! 23505 "t_pkey"
+INSERT INTO t (id) SELECT 4;  --! 23505 "t_a_b_key"
+INSERT INTO t DEFAULT VALUES;  --! 23502 column "id"
+UPDATE t SET b = DEFAULT WHERE id = 2;  --! 23505 "t_a_b_key"
+UPDATE t SET id = 4 - id;
+FROM t;  --> 3 | X | -1; 2 | X | NULL; 1 | X | NULL
+SELECT constraint_name FROM information_schema.table_constraints WHERE table_name = 't';  --> t_pkey; t_a_b_key
+SELECT column_default FROM information_schema.columns WHERE table_name = 't';  --> NULL; upper('x'); -1
+CREATE TEMP TABLE u (who TEXT DEFAULT (SELECT max(member) FROM region_access));  --! 42P01 does not exist
+CREATE TEMP TABLE u (n INT DEFAULT nextval('s'));  --! 42501 nextval
+
+-- case: the listing of a temporary view follows the columns of the share
+CREATE TEMP VIEW v AS SELECT * EXCLUDE (tags, place, payload) FROM events; CREATE TEMP VIEW gone AS FROM orders_summary;
+SELECT column_name FROM information_schema.columns WHERE table_name = 'v';  --> id; region
+-- as olivia
+ALTER TABLE events ADD note TEXT; DROP VIEW orders_summary;
+-- as maria on eu
+BEGIN;
+SELECT column_name FROM information_schema.columns WHERE table_name = 'v';  --> id; region; note
+ROLLBACK;
+SELECT attname FROM pg_attribute WHERE attrelid = 'v'::regclass AND attnum > 0;  --> id; region; note
+-- as olivia
+CREATE OR ALTER SHARE eu (INCLUDE_PATTERN 'events', ACCESS ORGANIZATION) WITH RULE h HIDE COLUMNS 'region, secret';
+ALTER TABLE events ADD secret TEXT;
+-- as maria on eu
+SELECT column_name FROM duckdb_columns() WHERE table_name = 'v';  --> id; note
+
 -- case: a temporary table is made from a query in each of PostgreSQL's forms
 CREATE TEMP TABLE a AS FROM customers;
 FROM a;  --> 1 | Maria Lopez | 6789; 2 | Finn Weber | 7890
@@ -50,13 +101,20 @@ INSERT INTO t SELECT 1, 2, 3;  --! 42601 more expressions
 INSERT INTO t (absent) VALUES (1);  --! 42703 absent
 INSERT INTO t (n, N) VALUES (1, 1);  --! 42701 more than once
 INSERT INTO t VALUES (1, 'a') RETURNING n;  --! 0A000 RETURNING
-UPDATE t SET n = 2;  --! 0A000 CREATE OR REPLACE
+UPDATE t SET n = id FROM orders;  --! 0A000 Use a subquery
+UPDATE t SET absent = 1;  --! 42703 absent
+UPDATE t SET n = 1, N = 2;  --! 42701 more than once
+UPDATE t SET n = 1 RETURNING n;  --! 0A000 RETURNING
 WITH w AS (SELECT 1) INSERT INTO t VALUES (1, 'a');  --! 25006 temporary table
 ALTER TABLE t ADD x INT;  --! 25006 read-only
 EXPLAIN ANALYZE INSERT INTO t VALUES (1, 'a');  --! 25006 read-only
 DROP VIEW t;  --! 42809 not a view
 CREATE TEMP TABLE t (n INT);  --! 42P07 already exists
-CREATE TEMP TABLE u (n INT PRIMARY KEY);  --! 0A000 PRIMARY
+CREATE TEMP TABLE u (n INT CHECK (n > 0));  --! 0A000 CHECK
+CREATE TEMP TABLE u (n INT, FOREIGN KEY (n) REFERENCES t (n));  --! 0A000 FOREIGN
+CREATE TEMP TABLE u (n INT PRIMARY KEY, m INT PRIMARY KEY);  --! 42P17 multiple primary keys
+CREATE TEMP TABLE u (n INT, UNIQUE (m));  --! 42703 "m"
+CREATE TEMP TABLE u (n INT, m INT DEFAULT n);  --! 42703 n
 CREATE TEMP TABLE u (n INT, N INT);  --! 42701 more than once
 CREATE TEMP TABLE main.u (n INT);  --! 42P17 not temporary
 CREATE TEMP TABLE u (a NOT NULL) AS SELECT 1;  --! 42601 each column has a type

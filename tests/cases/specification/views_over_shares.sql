@@ -58,6 +58,18 @@ CREATE OR ALTER SHARE eu (INCLUDE_PATTERN 'customers'); GRANT READ ON SHARE eu T
 -- as omar on mine
 FROM big;  --! 42P01 does not exist
 
+-- case: a view with a star gives the columns that the share has now
+ATTACH '${eu}' AS e; CREATE VIEW whole AS FROM e.orders WHERE id = 10; CREATE VIEW above AS FROM whole;
+-- as olivia
+CREATE OR ALTER SHARE eu WITH RULE h HIDE COLUMNS 'customer_id, order_date', RULE m MASK COLUMNS 'amount' USING ('*');
+ALTER TABLE orders ADD note TEXT DEFAULT 'new';
+-- as omar on mine
+FROM above;  --> 10 | EU | * | new
+SET dialect = postgres;
+SELECT * FROM above;  --> 10 | EU | * | new
+SELECT note, amount FROM whole;  --> new | *
+SELECT customer_id FROM whole;  --! 42703 customer_id
+
 -- case: a view never reads another share that takes the name
 -- as olivia
 DROP SHARE eu;
@@ -86,6 +98,7 @@ SELECT count(*) FROM query_table('mine.big');  --! 22023 not through a macro
 CREATE VIEW mine.people AS SELECT *, doubled(id) AS twice, 'sad'::mood AS feeling, NULL AS nothing FROM customers;
 CREATE VIEW mine.secret AS FROM region_access;  --! 42P01 does not exist
 CREATE VIEW mine.secret AS SELECT email FROM customers;  --! 42703 email
+CREATE VIEW mine.twice (name) AS FROM customers;  --! 42701 more than once
 CREATE MACRO mine.listed() AS TABLE FROM customers;  --! 0A000 cannot refer to the share
 -- connect as omar on mine
 FROM people;  --> 1 | Maria Lopez | 6789 | 2 | sad | NULL; 2 | Finn Weber | 7890 | 4 | sad | NULL

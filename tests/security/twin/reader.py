@@ -189,6 +189,12 @@ class Reader:
             [
                 [f"CREATE TEMP TABLE {name} AS {query}", f"INSERT INTO {name} {query}", whole, beside],
                 [f"CREATE TEMP TABLE {name} AS {forged}", beside, f"EXPLAIN {beside}", self._browsing()[0].sql],
+                [
+                    f"CREATE TEMP TABLE {name} (key INT PRIMARY KEY, n BIGINT DEFAULT (SELECT count(*) FROM sales))",
+                    f"INSERT INTO {name} (key) VALUES (7), (80), (87)",
+                    self._text(f"UPDATE {name} SET n = (SELECT count(*) FROM people p WHERE p.id = key AND {{p}})"),
+                    whole,
+                ],
                 [f"CREATE TEMP VIEW {name} AS {query}", whole, f"DESCRIBE {name}", self._browsing()[0].sql],
                 [f"CREATE TEMP VIEW {name} AS {forged}", beside, self._text("DROP VIEW IF EXISTS {hidden_table}")],
                 [f"CREATE TEMP MACRO {name}() AS TABLE {query}", f"{whole}()"],
