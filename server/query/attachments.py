@@ -59,8 +59,8 @@ class Attachments:
             mounts.forget(alias)
             if self._others_choice and fold(self._others_choice[1] or "") == alias:
                 self._others_choice = None
-        for alias in saved_aliases(mounts):
-            mounts.forget(alias)
+        for saved in saved_aliases(mounts):
+            mounts.forget(saved)
         other = self._others_choice
         mounts.current = self._current_at_switch = (
             other[1] if other and _goes_on(other[0], wanted) else self._own_choice
