@@ -145,7 +145,7 @@ class AccessSearch(Repository):
             return list(self._connection.scalars(_newest(*_in_order_of_time(wanted)).limit(count)))
         while True:
             footprints, size = self._fewest_footprints(wanted, most)
-            if size > count:
+            if size > count * _GROWTH:
                 edge = self._connection.scalar(_newest(*_in_order_of_time(wanted)).offset(size).limit(1))
                 window = _in_order_of_time(replace(wanted, start=edge or wanted.start))
                 times += self._connection.scalars(_newest(*window, *passes).limit(count - len(times)))

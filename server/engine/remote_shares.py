@@ -69,7 +69,8 @@ class RemoteShares:
         create_table(connection, rows_name(name), columns)
         items = only_columns(HISTORIES[history], request.columns)
         connection.run(f"CREATE TEMP VIEW {quote_identifier(name)} AS SELECT {items} FROM {rows}")
-        if not self.columns_only:
+        is_described = fold(self.references.sql.lstrip()[:4]) == "desc" and not self.references.pivots
+        if not (self.columns_only or is_described):
             with closing(self.context.front.ask_in_parts(request)) as answer:
                 for batch in filter(lambda message: isinstance(message, list), answer):
                     connection.insert(rows, batch_from_rows([column.type for column in columns], batch))

@@ -223,6 +223,8 @@ class AccessLog:
             reader = self.mounts.principal
             # A builder's text may name their files, or hold the rows that the owner meant to insert.
             may_be_private = reader.is_builder and (not logged.share_used or reader.user.id == mount.owner_id)
+            # A query of the histories may tell whom an auditor is looking into, and in whose share.
+            may_be_private |= "md_information_schema" in map(fold, self._names(logged))
             if may_be_private or any(other and other.owner_id != mount.owner_id for other in named):
                 first = logged.text.tokens[0]
                 return f"{first.value} …" if first.value.isalpha() and first.kind is TokenKind.WORD else "…"

@@ -48,6 +48,11 @@ def test_auditors_history_stays_in_her_own_engine_when_it_is_mixed_with_a_share(
     assert "ada" in server.engines()
 
 
+def test_auditors_failed_query_of_the_history_does_not_tell_the_owner_of_her_share_what_she_asked(server, ada):
+    ada.error(f"SELECT mistake FROM {ACCESSES} WHERE user_name = 'suspect'")
+    assert server.connect("omar").rows(f"FROM {ACCESSES} WHERE query_text LIKE '%suspect%'") == []
+
+
 def test_conditions_that_narrow_the_reading_change_no_result(server, owner):
     owner.execute("CREATE SHARE first; CREATE SHARE second; SET TimeZone = 'Asia/Kolkata'")
     day = datetime.now(UTC).date() - timedelta(2)

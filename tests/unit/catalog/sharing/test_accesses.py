@@ -86,7 +86,7 @@ def check_searches(catalog, rows, rounds):
 
 
 def test_search_finds_what_a_plain_filter_does(catalog, monkeypatch):
-    monkeypatch.setattr("catalog.sharing.access_search._FIRST_STEP", 8)
+    monkeypatch.setattr("catalog.sharing.access_search._FIRST_STEP", 16)
     rows = sample()
     catalog.accesses.record(rows[:300])
     catalog.accesses.record(rows[300:])
@@ -131,7 +131,7 @@ def test_pruning_takes_short_steps_and_leaves_no_trace_of_old_rows(store, monkey
     with store.write() as catalog:
         catalog.accesses.record([access(user_name="gone", relations=["main.gone"]), access(share_id="dropped")])
         catalog.accesses.record(rows)
-    assert len(list(prune_in_steps(store, kept_from))) > 4
+    assert len(list(prune_in_steps(store, kept_from))) > 8
     with store.read() as catalog:
         check_searches(catalog, [row for row in rows if row.ts >= kept_from], 10)
         assert not {("user", "gone"), ("table", "main.gone")} & set(catalog.access_search.names("s"))
