@@ -54,6 +54,8 @@ class StreamedReply:
         """The latest send. It is None until the reply has begun."""
         self.check_running: Callable[[], None] = lambda: None
         """Is called while a write waits for the client, and raises if the wait must end."""
+        self.reads_last_line = False
+        """Whether the client looks for an error in JSON's last line, so that the connection need not be cut."""
         self.tag: str | None = None
         self.notices: Sequence[str] = ()
 
@@ -64,13 +66,19 @@ class StreamedReply:
         except Exception as error:
             if self._sending is None:
                 raise
-            self._cut(_failure(self.format, presentable(error)))
+            failure = _failure(self.format, presentable(error))
+            if self.reads_last_line and self.format.name == "json":
+                return self._end(bytes(self._held) + failure)
+            self._cut(failure)
             return _AlreadySent()
         if not self._held:  # The statement has no rows to give, and only JSON has a way to say so.
             return Response(status_code=status.HTTP_204_NO_CONTENT)
         rest = bytes(self._held) + _ending(self.format, self.tag, self.notices)
         if self._sending is None:
             return Response(rest, headers=self._headers)
+        return self._end(rest)
+
+    def _end(self, rest: bytes) -> Response:
         self.check_running = lambda: None
         try:
             self._submit(self._send_last(rest))

@@ -39,6 +39,7 @@ class QueryRequest(Body):
     as_text: bool = Field(False, description="In JSON, give each value as the text that psql prints.")
     read_as: Reader | None = Field(None, description="For a share's owner: read it as this user or role.")
     read_only: bool = Field(False, description="Run it with a read-only token's rights, which no statement can lift.")
+    reads_last_line: bool = Field(False, description="In JSON, a late error ends the reply, and cuts no connection.")
     for_spreadsheet: bool = Field(False, description="In CSV, mark the text that a spreadsheet would run or change.")
     time_zone: Name | None = Field(None, description="The session's time zone, such as `Europe/Paris`.")
 
@@ -62,6 +63,7 @@ def run_query(query: QueryRequest, request: Request) -> Response:
     result_format = replace(accepted_format(request), as_text=query.as_text, for_spreadsheet=query.for_spreadsheet)
     parameters = read_parameters(from_thread.run(request.body)) if query.params else []
     reply = StreamedReply(request, result_format)
+    reply.reads_last_line = query.reads_last_line
     client = QueryClient(reply, request.state.peer, address_of(request))
     startup = {"database": query.database or "md:", "application_name": "http"}
     startup |= {"TimeZone": query.time_zone} if query.time_zone else {}

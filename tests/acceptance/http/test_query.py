@@ -3,6 +3,7 @@
 import json
 from decimal import Decimal
 
+import httpx
 import pytest
 
 SHARE = """CREATE SHARE eu (INCLUDE_PATTERN '') WITH SECURE VIEW REPLACES customers AS
@@ -172,3 +173,14 @@ def test_share_with_its_databases_name_is_read_as_someone_else(owner, api):
     url = owner.value(SHARE.partition(";")[0].replace("SHARE eu", "SHARE acme_sales"))
     asked = {"database": url, "read_as": {"kind": "user", "name": "maria"}}
     assert rows(api("olivia"), "FROM acme_sales.customers ORDER BY id", **asked) == [[1, "maria"], [2, "maria"]]
+
+
+def test_client_that_reads_the_last_line_gets_a_late_error_with_no_cut_but_only_in_json(api):
+    maria, sql = api("maria"), "SELECT CASE WHEN range < 900000 THEN range ELSE error('late') END FROM range(1000000)"
+    reply = ask(maria, sql, reads_last_line=True)
+    assert json.loads(reply.text.splitlines()[-1])["error"]["detail"] == "late"
+    with pytest.raises(json.JSONDecodeError):
+        reply.json()
+    maria.headers["Accept"] = "text/csv"
+    with pytest.raises(httpx.TransportError):
+        ask(maria, sql, reads_last_line=True)

@@ -123,7 +123,7 @@ def test_grid_pages_through_a_million_rows_and_takes_no_part_for_the_whole(serve
     expect(cells(page)).to_have_text([text for n in range(500_000, 500_100) for text in (str(n), "é🦆")])
 
     run(page, "SELECT CASE WHEN range < 900000 THEN range ELSE error('late') END FROM range(1000000)")
-    expect(status(page)).to_contain_text("Failed")
+    expect(page.get_by_role("alert")).to_contain_text("Late")
     expect(cells(page).or_(button(page, "Download"))).to_have_count(0)
     # A proxy can turn a cut connection into an orderly end.
     for ending in ("", ',["2"]', "]"):

@@ -34,7 +34,7 @@ const inOwnZone = (request) => ({ ...request, time_zone: Intl.DateTimeFormat().r
  * memory. Any other ending throws. `onProgress` is given the columns and the rows so far.
  */
 export async function runQuery(request, signal, onProgress) {
-  const response = await send("POST", "/query", { ...inOwnZone(request), as_text: true }, { signal });
+  const response = await send("POST", "/query", { ...inOwnZone(request), as_text: true, reads_last_line: true }, { signal });
   const [reader, decoder, rows] = [response.body.getReader(), new TextDecoder(), new Rows()];
   let [columns, pending, size] = [null, "", 0];
   while (size <= MAX_RESULT_BYTES) {
