@@ -175,8 +175,11 @@ def test_share_with_its_databases_name_is_read_as_someone_else(owner, api):
     assert rows(api("olivia"), "FROM acme_sales.customers ORDER BY id", **asked) == [[1, "maria"], [2, "maria"]]
 
 
+@pytest.mark.slow
 def test_client_that_reads_the_last_line_gets_a_late_error_with_no_cut_but_only_in_json(api):
-    maria, sql = api("maria"), "SELECT CASE WHEN range < 900000 THEN range ELSE error('late') END FROM range(1000000)"
+    # DuckDB computes ahead, so an error in a shorter result can come before its first row.
+    maria = api("maria")
+    sql = "SELECT CASE WHEN range < 2900000 THEN range ELSE error('late') END FROM range(3000000)"
     reply = ask(maria, sql, reads_last_line=True)
     assert json.loads(reply.text.splitlines()[-1])["error"]["detail"] == "late"
     with pytest.raises(json.JSONDecodeError):

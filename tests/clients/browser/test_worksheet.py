@@ -110,7 +110,7 @@ def test_grid_pages_through_a_million_rows_and_takes_no_part_for_the_whole(serve
     page = log_in("maria")
 
     def lower_the_bound(route):
-        route.fulfill(body=route.fetch().text().replace("256_000_000", "25_000_000"), content_type="text/javascript")
+        route.fulfill(body=route.fetch().text().replace("256_000_000", "50_000_000"), content_type="text/javascript")
 
     page.route("**/worksheet/query.js", lower_the_bound)
     page.get_by_role("link", name="Worksheet").click()
@@ -122,7 +122,7 @@ def test_grid_pages_through_a_million_rows_and_takes_no_part_for_the_whole(serve
     page.keyboard.press("Enter")
     expect(cells(page)).to_have_text([text for n in range(500_000, 500_100) for text in (str(n), "é🦆")])
 
-    run(page, "SELECT CASE WHEN range < 900000 THEN range ELSE error('late') END FROM range(1000000)")
+    run(page, "SELECT CASE WHEN range < 2900000 THEN range ELSE error('late') END FROM range(3000000)")
     expect(page.get_by_role("alert")).to_contain_text("Late")
     expect(cells(page).or_(button(page, "Download"))).to_have_count(0)
     # A proxy can turn a cut connection into an orderly end.
@@ -136,7 +136,7 @@ def test_grid_pages_through_a_million_rows_and_takes_no_part_for_the_whole(serve
         expect(cells(page)).to_have_count(0)
     run(page, "SELECT repeat('x', 10000) FROM range(100000)")
     expect(page.get_by_role("alert")).to_contain_text("This is not the whole result")
-    expect(status(page)).to_contain_text(re.compile(r"Only the first 2,\d\d\d rows"))
+    expect(status(page)).to_contain_text(re.compile(r"Only the first [45],\d\d\d rows"))
 
     maria = server.connect("maria")
     running = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'SELECT sum(hash%'"
@@ -190,12 +190,10 @@ def test_downloads_keep_text_as_text_and_none_is_saved_in_part(owner, log_in):
     assert list(csv.reader(exact.splitlines())) == [["note", "n"], ["=1+1", "1.50"], ["007", ""]]
     assert list(csv.reader(marked.splitlines()))[1] == ["'=1+1", "1.50"]
 
-    run(
-        page,
-        "SELECT CASE WHEN range < 900000 THEN range ELSE error('late') END FROM range((SELECT max(n) FROM notes)::INT)",
-    )
+    failing = "CASE WHEN range < 2900000 THEN range ELSE error('late') END"
+    run(page, f"SELECT {failing} FROM range((SELECT max(n) FROM notes)::INT)")
     expect(status(page)).to_contain_text("2 rows")
-    owner.execute("DROP TABLE notes; CREATE TABLE notes AS SELECT 1000000 AS n")
+    owner.execute("DROP TABLE notes; CREATE TABLE notes AS SELECT 3000000 AS n")
     saved = []
     page.on("download", lambda file: saved.append(file))
     choose(page, "Download", "CSV, exact")
