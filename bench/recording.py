@@ -32,19 +32,23 @@ def recording_figures(folder: Path, file: Path) -> Iterator[Figure]:
             until_stored(connection, [_LOOKUP.format(33)], ["orders"])
         for work, sql, target in (
             ("one row by key", _LOOKUP, 1.05),
-            ("the same, in a statement of a new shape each time", _LOOKUP + " AND o_custkey > -{}.5", None),
+            ("one row by key, in a statement of a new shape each time", _LOOKUP + " AND o_custkey > -{}.5", None),
         ):
             keys, rounds = itertools.count(100_000), []
+            waits: list[list[float]] = [[], []]
             for _ in range(_ROUNDS):
                 before, count = [_cpu_seconds(server) for server in servers], 0
                 ends_at = time.monotonic() + _ROUND_SECONDS
                 while time.monotonic() < ends_at:  # They take turns, so that other load affects them alike.
                     key, count = next(keys), count + 1
-                    for connection in connections[:: 1 if count % 2 else -1]:
-                        send(connection, sql.format(key, key))
+                    for side in (count % 2, 1 - count % 2):
+                        start = time.perf_counter()
+                        send(connections[side], sql.format(key, key))
+                        waits[side].append(time.perf_counter() - start)
                 rounds.append([(_cpu_seconds(s) - used) / count for s, used in zip(servers, before, strict=True)])
             means = [statistics.mean(side) for side in zip(*rounds[1:], strict=True)]
-            yield against(f"The server's CPU time with the history and without: {work}", means, target)
+            yield against(f"With the history and without: {work}", list(map(statistics.median, waits)), target)
+            yield against("The server's CPU time for that, with the writing of the rows", means, target)
 
 
 def _cpu_seconds(server: sides.Endpoint) -> float:

@@ -18,12 +18,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from random import getrandbits
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Table, delete, insert, select, tuple_, update
 
 from catalog.names import name_key
-from catalog.records import new_id
 from catalog.repository import Repository
 from catalog.schema import access_counts, access_footprints, access_history, access_terms
 from catalog.sharing.history_shares import HistoryShares
@@ -43,7 +43,7 @@ _STORED = tuple(column.name for column in access_history.c if column.name not in
 class Access:
     """The record of one statement on one share. For a cursor, the counts grow as it is read."""
 
-    id: str = field(default_factory=new_id)
+    id: str = field(default_factory=lambda: f"{getrandbits(128):032x}")  # It is no secret, and a UUID takes far longer.
     ts: datetime
     owner_id: str
     share_id: str
