@@ -5,6 +5,7 @@ down to the columns of tables and secure views, and is the same for every reader
 policy, for one identity. What cannot be followed counts as clear in full.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -235,7 +236,7 @@ class ColumnReads:
         for key, name in columns:
             names.setdefault(key, set()).add(name)
         return {
-            f"{relation.schema}.{relation.name}.{column.name}"
+            sys.intern(f"{relation.schema}.{relation.name}.{column.name}")
             for key, wanted in names.items()
             for relation in [self._source.definitions.relations_by_key[key]]
             for column in relation.columns

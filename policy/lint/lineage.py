@@ -1,13 +1,17 @@
 """Follows each column of an expanded query back to the source's columns. In doubt, it finds too many."""
 
+import math
 import re
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
 from policy.lint.role_folding import truth_of
 from policy.lint.scopes import (
+    MAX_SEARCHES,
     Level,
     Output,
     Scope,
@@ -60,6 +64,8 @@ _KEYWORDS = (
 _PLAIN_PATTERN = re.compile(r"[\w|^$ ]*(\.[*+]?[\w|^$ ]*){0,2}", re.ASCII)
 # A few nested `SELECT *, *` would make millions. Past this many, a query's columns are no longer told apart.
 _MAX_OUTPUTS = 10_000
+# A statement takes well under a millisecond. One that is written to take long must not hold up other readers.
+_MAX_STATEMENT_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,8 @@ class Lineage:
 UNKNOWN = Lineage((loose(()),))
 """Rows that come from no source table, and whose columns can have any names."""
 
+_ANY_NAME = Level((Table("", UNKNOWN.outputs),))
+
 Tables = Callable[[Node], Lineage]
 """Gives the lineage of the table or view that a node names."""
 
@@ -99,13 +107,15 @@ def tables_of(source: Definitions) -> Tables:
 
 
 def trace(query: Node, tables: Tables, purpose: Purpose = "lint") -> Lineage:
-    return _Tracer(tables, purpose).query(query, ())
+    seconds = _MAX_STATEMENT_SECONDS if purpose == "statement" else math.inf
+    return _Tracer(tables, purpose, time.thread_time() + seconds).query(query, ())
 
 
 @dataclass(frozen=True)
 class _Tracer:
     tables: Tables
     purpose: Purpose
+    gives_up_at: float
     ctes: Mapping[tuple[str, ...], Lineage] = field(default_factory=dict)
     parameters: frozenset[str] = frozenset()
     """The names that the enclosing lambdas define."""
@@ -115,7 +125,9 @@ class _Tracer:
         tracer = self
         for entry in query["cte_map"]["map"]:
             found = tracer.query(entry["value"]["query_node"], outer)
-            found = replace(found, outputs=renamed(found.outputs, entry["value"]["aliases"]))
+            keys = [*entry["value"]["key_targets"], *entry["value"].get("payload_aggregates", ())]
+            tested = found.tested | tracer._reads(keys, (_ANY_NAME, *outer))
+            found = replace(found, outputs=renamed(found.outputs, entry["value"]["aliases"]), tested=tested)
             tracer = replace(tracer, ctes={**tracer.ctes, (fold(entry["key"]),): found})
         if query["type"] == "SELECT_NODE":
             found = tracer._select(query, outer)
@@ -130,7 +142,7 @@ class _Tracer:
         is_union = query["setop_type"].startswith("UNION")
         found = _union(operands, query["setop_type"] == "UNION_BY_NAME") if is_union else operands[0]
         compares_rows = not (is_union and query["setop_all"]) or any(each.get("orders") for each in query["modifiers"])
-        tested = self._reads(query["modifiers"], (Level((Table("", (loose(()),)),)), *outer))
+        tested = self._reads(query["modifiers"], (_ANY_NAME, *outer))
         tested = tested.union(found.tested, *(operand.reads for operand in operands if compares_rows))
         return replace(found, is_filtered=found.is_filtered or not is_union, tested=tested)
 
@@ -177,6 +189,7 @@ class _Tracer:
         return [replace(value, name=name, presence="loose" if is_loose else "certain")]
 
     def _from(self, table: Node, outer: Scope) -> tuple[list[Table], Lineage]:
+        self._check_time()
         match kind(table):
             case "JOIN":
                 return self._join(table, outer)
@@ -219,11 +232,12 @@ class _Tracer:
         parts = merged("", (self._value(part, scope) for part in children(pivot) if part is not pivot["source"]))
         taken = everything_in(scope[:1])
         if pivot["groups"] and self.purpose != "lint":
-            taken = [output for name in pivot["groups"] for output in look_up([name], scope)]
+            taken = [self._column([name], scope) for name in pivot["groups"]]
         outputs = (*(replace(output, presence="loose") for output in taken), loose([parts]))
         return replace(found, outputs=outputs, tested=found.tested.union(*(output.reads for output in outputs)))
 
     def _star(self, star: Node, scope: Scope) -> list[Output]:
+        self._check_time()
         tables, wanted = scope[0].tables if scope else (), fold(star["relation_name"])
         names = [table.name for table in tables]
         excluded = {("", fold(name)) for name in star["exclude_list"]}
@@ -267,6 +281,7 @@ class _Tracer:
             case "STAR":
                 return merged("", self._star(node, scope))
             case "POSITIONAL_REFERENCE":
+                self._check_time()
                 return merged("", everything_in(scope))
             case "SUBQUERY":
                 return self._subquery(node, scope)
@@ -278,6 +293,7 @@ class _Tracer:
         conditions = self._conditions(node)
         parts = [tracer._value(part, scope) for part in children(node) if id(part) not in conditions]
         if called_name(node) and (receiver := path_of(node)[:-1]):  # `a.f()` means `f(a)`.
+            self._check_time()
             parts += look_up(receiver, scope, self.is_argument)
         value = merged("", parts)
         if conditions:
@@ -285,6 +301,7 @@ class _Tracer:
         return value if self._passes_on(node) else Output("", derived=value.sources, tested=value.tested)
 
     def _column(self, names: Sequence[str], scope: Scope) -> Output:
+        self._check_time()
         found, first = look_up(names, scope, self.is_argument), fold(names[0])
         is_known = found or first in self.parameters or first in _KEYWORDS
         return merged("", found if is_known else everything_in(scope))
@@ -307,6 +324,10 @@ class _Tracer:
             found = [node["filter"], node["order_bys"], *(node["arguments"][:1] if called_name(node) == "if" else ())]
         return {id(part): part for part in found if part}
 
+    def _check_time(self) -> None:
+        if time.thread_time() > self.gives_up_at:
+            raise StatementError(SqlState.STATEMENT_TOO_COMPLEX, "it has too many columns to follow")
+
     def _passes_on(self, node: Node) -> bool:
         if "class" not in node or is_a(node, "CAST", "COLLATE") or called_name(node) in _PASSING_ON:
             return True
@@ -325,10 +346,10 @@ def _union(operands: Sequence[Lineage], by_name: bool) -> Lineage:
 
 def _joined_on(left: Sequence[Table], right: Sequence[Table], names: Sequence[str]) -> list[Output]:
     """Returns the columns that a USING compares. With no `names`, it is a NATURAL join."""
+    if not 0 < len(names) <= MAX_SEARCHES and any(table.by_name is None for table in (*left, *right)):
+        return everything_in([Level([*left, *right])])
     if names:
         return [output for table in (*left, *right) for name in names for output in table.find(name)[0]]
-    if any(table.by_name is None for table in (*left, *right)):
-        return everything_in([Level([*left, *right])])
     on_left, on_right = ({name for table in side for name in table.by_name or ()} for side in (left, right))
     return _joined_on(left, right, list(on_left & on_right)) if on_left & on_right else []
 

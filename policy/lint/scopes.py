@@ -12,6 +12,9 @@ from policy.sql.quoting import fold
 SourceColumn = tuple[Key, str]
 """A table, and a folded column name."""
 
+MAX_SEARCHES = 100
+"""A table whose columns are not all certain is searched from end to end. One step does so at most this often."""
+
 # DuckDB tells a subquery's columns of one name apart by adding these.
 _NUMBERS = re.compile(r"([_:]\d+)+")
 
@@ -92,7 +95,7 @@ def look_up(written: Sequence[str], scope: Scope, is_anywhere: bool = False) -> 
                 columns, has_it = table.find(names[position + 1])
                 is_sure |= has_it and len(names) == 2
                 found += columns
-        if level.prefers_aliases or not is_sure:
+        if level.prefers_aliases or not is_sure or names[0] == "alias":
             wanted = names[1] if names[0] == "alias" and len(names) > 1 else names[0]
             found += (alias for alias in level.aliases if fold(alias.name) == wanted)
         if not is_sure:  # The name may be that of a whole row.
@@ -126,7 +129,8 @@ def renamed(outputs: Sequence[Output], names: Sequence[str]) -> tuple[Output, ..
     if known == len(names):
         return (*first, *rest)
     unknown = (replace(each, presence="loose" if each.presence == "loose" else "optional") for each in rest)
-    return (*first, *(merged(name, rest) for name in names[known:]), *unknown)
+    any_of_them = merged("", rest)
+    return (*first, *(replace(any_of_them, name=name) for name in names[known:]), *unknown)
 
 
 def stacked(operands: Sequence[Sequence[Output]], by_name: bool) -> tuple[Output, ...]:
@@ -135,14 +139,17 @@ def stacked(operands: Sequence[Sequence[Output]], by_name: bool) -> tuple[Output
         tables = [Table("", outputs) for outputs in operands]
         vague = [output for outputs in operands for output in outputs if output.presence == "loose"]
         named = {fold(o.name): o.name for outputs in operands for o in outputs if o.presence != "loose"}
+        is_plain = all(table.by_name is not None for table in tables)
+        if not is_plain and len(named) > MAX_SEARCHES:
+            return (loose(output for outputs in operands for output in outputs),)
         columns = [merged(name, (o for table in tables for o in table.find(key)[0])) for key, name in named.items()]
-        if all(table.by_name is not None for table in tables):
+        if is_plain:
             return tuple(columns)
         return (*(replace(column, presence="optional") for column in columns), *vague)
     known = min(map(_known_positions, operands))
     columns = [merged(operands[0][at].name, (outputs[at] for outputs in operands)) for at in range(known)]
-    others = [output for outputs in operands[1:] for output in outputs[known:]]
-    return (*columns, *(replace(merged(o.name, (o, *others)), presence=o.presence) for o in operands[0][known:]))
+    others = merged("", (output for outputs in operands[1:] for output in outputs[known:]))
+    return (*columns, *(replace(merged(o.name, (o, others)), presence=o.presence) for o in operands[0][known:]))
 
 
 def _known_positions(outputs: Sequence[Output]) -> int:

@@ -65,6 +65,8 @@ def test_a_row_lists_the_columns_that_were_clear_and_masked_for_its_reader(serve
         "FROM invoices": "invoices.due_date invoices.id | invoices.amount",
         "SELECT day FROM invoices": "invoices.due_date",
         "PIVOT customers ON ssn USING count(*) GROUP BY region": "customers.region | customers.ssn",
+        "SELECT COLUMNS('holder') FROM cards": "cards.holder",
+        "SELECT COLUMNS('number') FROM cards": "cards.number",
         "EXPLAIN SELECT email FROM customers": "",
         "EXPLAIN ANALYZE SELECT email FROM customers": "customers.email",
         "BEGIN; DECLARE c CURSOR FOR SELECT ssn FROM customers; FETCH 1 c; COMMIT": "| customers.ssn",

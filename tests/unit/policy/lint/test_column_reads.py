@@ -6,6 +6,7 @@ import pytest
 
 from catalog.errors import StatementError
 from policy.enforce.identity import Identity
+from policy.lint import lineage
 from policy.lint.column_reads import ColumnReads
 from policy.sql.duckdb_trees import path_of
 from tests.security.twin.grammar import expand
@@ -119,6 +120,7 @@ def read_by(database):
         ("SELECT made FROM g", "g.b g.made"),
         ("PIVOT c ON name IN ('a') USING count(*) GROUP BY id", "c.id c.name"),
         ("PIVOT c ON name IN ('a') USING count(*)", "c.id c.name c.ssn"),
+        ("SELECT x FROM (SELECT ssn AS name, alias.name AS x FROM c alias)", "c.name c.ssn"),
         ("SUMMARIZE c", "c.id c.name c.ssn"),
         ("DESCRIBE c", ""),
     ],
@@ -150,3 +152,11 @@ def test_a_column_whose_values_change_the_result_is_always_found(database, read_
 def test_a_query_with_millions_of_columns_is_followed_in_few_steps(read_by):
     doubling = ", ".join(f"w{n + 1} AS (SELECT *, * FROM w{n})" for n in range(40))
     assert read_by(f"WITH w0 AS (SELECT name FROM c), {doubling} SELECT 1 FROM c WHERE id = '1'") == ["c.id"]
+
+
+def test_a_statement_that_takes_long_to_follow_is_given_up(database, monkeypatch):
+    monkeypatch.setattr(lineage, "_MAX_STATEMENT_SECONDS", -1)
+    reads = ColumnReads(database.builder, database.source)
+    assert reads.named(database.connection.parse("SELECT who FROM loud"), lambda node: None, None) is None
+    shown = reads.shown(reads.mentioned("SELECT who FROM loud"), Identity("", None, ()))
+    assert shown.clear == ("main.c.id", "main.c.name", "main.c.ssn")
