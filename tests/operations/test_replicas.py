@@ -122,6 +122,14 @@ def test_shares_of_two_owners_join_and_each_read_is_in_the_history(cluster, owne
     assert wait_until(lambda: owner.rows(history)) == [("maria", 1)]
 
 
+def test_a_replica_that_stops_has_recorded_its_last_read_with_its_columns(cluster, owner):
+    replica = cluster.add_replica()
+    replica.connect("maria", "s").execute("SELECT amount AS before_a_stop FROM orders")
+    replica.stop()
+    history = "SELECT clear_columns FROM md_information_schema.access_history WHERE query_text LIKE '%before_a_stop%'"
+    assert owner.rows(history) == [(["main.orders.amount"],)]
+
+
 def test_owner_is_told_where_to_write_and_reads_only_through_shares(cluster, owner):
     replica, address = cluster.replicas[0], f"at 127.0.0.1:{cluster.primary.port}"
     with pytest.raises(psycopg.OperationalError, match=address):

@@ -101,10 +101,10 @@ def readable_share(catalog: Catalog, principal: Principal, url: str) -> Share:
     """A share that the user may not read fails like one that does not exist."""
     if not url.startswith(SHARE_URL_PREFIX):
         hint = (
-            "ATTACH also takes 'owner.share' for a share that you may read."
+            f"Give 'owner.share', or its URL: {SHARE_URL_PREFIX}<share>/<token>."
             " To use a DuckDB file, put it in your folder and run CREATE DATABASE name FROM 'file'."
         )
-        message = f"only a share can be attached, by its URL: {SHARE_URL_PREFIX}<share>/<token>"
+        message = "only a share can be attached, and none that you may read has this name"
         raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, message, hint)
     share = catalog.shares.by_token(token_in(url))
     if share is None or not _readable(catalog, principal, [share], has_url=True):
