@@ -34,6 +34,16 @@ class PastState:
         return self.valid_from <= moment and (self.valid_to is None or moment < self.valid_to)
 
 
+@dataclass(frozen=True)
+class Cause:
+    """One change of a state. None is the state of what does not exist."""
+
+    kind: str
+    old: Any
+    new: Any
+    actor: Actor | None
+
+
 class PastStates(Repository):
     def begin(self) -> None:
         """Records the present state of everything, unless records have begun."""

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from catalog.records import Policy, SecureView
+from policy.authoring.macro_scripts import used_by
 from policy.lint.expansion import Expansion
 from policy.lint.lineage import tables_of, trace
 from policy.secure_views.compiler import Source
-from policy.sql.definitions import DEFAULT_SCHEMA, Key, key_of, label_of
+from policy.sql.definitions import DEFAULT_SCHEMA, Key, Relation, key_of, label_of
 from policy.sql.duckdb_trees import Parser, kind, path_of, walk
 
 
@@ -17,7 +18,7 @@ class Used:
     macros: frozenset[Key] = frozenset()
     views: frozenset[Key] = frozenset()
     deciding_tables: frozenset[Key] = frozenset()
-    """The tables that it reads, less those that it reads just once, as the rows that it shows."""
+    """The tables that it reads, less the one that it replaces or that alone it shows, if it reads that just once."""
 
 
 def bodies_of(policy: Policy) -> Iterator[SecureView]:
@@ -35,14 +36,23 @@ def used_in(body: SecureView, source: Source, parser: Parser) -> Used:
     """Raises if a name in the body leads nowhere."""
     expansion = Expansion(parser, source)
     tree = expansion.body(body)
-    lineage = trace(tree, tables_of(source.definitions))
-    shown = {table for output in lineage.outputs for table, _ in output.sources} if body.columns else set()
+    outputs = trace(tree, tables_of(source.definitions)).outputs if body.columns else ()
+    shown = {table for each in outputs for table, _ in each.raw} or {t for each in outputs for t, _ in each.sources}
+    shown = shown & {key_of(body.schema, body.name)} or shown
     paths = (path_of(node) for node in walk(tree) if kind(node) == "BASE_TABLE")
     counts = Counter(key_of(*path[1:]) for path in paths if len(path) == 3)
-    plain = {table for table in (shown & lineage.main_tables) or shown if counts[table] == 1}
+    plain = {table for table in shown if len(shown) == counts[table] == 1}
     kinds = {key_of(relation.schema, relation.name): relation.kind for relation in expansion.relations}
     return Used(
         frozenset(key_of(macro.schema, macro.name) for macro, *_ in expansion.macros),
         frozenset(key for key in kinds if kinds[key] == "view"),
         frozenset(key for key in kinds if kinds[key] == "table") - plain,
     )
+
+
+def named_in(body: SecureView, source: Source) -> Used:
+    """Goes by names alone, for a body that is broken. Its macros and views will count again once it is mended."""
+    used = used_by([Policy(secure_views=(body,))], source.definitions)
+    macros = (each[0] for each in used if not isinstance(each, Relation))
+    views = (each for each in used if isinstance(each, Relation) and each.kind == "view")
+    return Used(*(frozenset(key_of(each.schema, each.name) for each in found) for found in (macros, views)))

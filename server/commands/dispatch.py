@@ -92,7 +92,7 @@ def run_command(caller: Caller, statement: object) -> Reply:
         return _COMMANDS[type(statement)](caller, statement)
     finally:
         if isinstance(statement, _CHANGES_SOURCES) and caller.principal.is_builder:
-            caller.sources.record(caller.principal.user.id, caller.principal.actor)
+            caller.sources.record(caller.principal.user.id)
 
 
 def columns_of(caller: Caller, statement: object) -> Sequence[Column] | None:

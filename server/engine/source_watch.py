@@ -2,6 +2,7 @@
 
 import os
 import threading
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -13,10 +14,11 @@ from catalog.errors import StatementError
 from catalog.records import Policy, SecureView, new_id
 from policy.lint.mentions import Mentions, names_changed
 from policy.lint.objects import Defined, ObjectKey, objects_of, use_key
-from policy.lint.uses import Used, bodies_of, label_of_body, used_in
+from policy.lint.uses import Used, bodies_of, label_of_body, named_in, used_in
 from policy.secure_views.compiler import Source
 from policy.sql.definitions import Definitions, Key
 from policy.sql.quoting import quote_identifier
+from server.base.settings import MIB
 from server.engine.duck.connection import PASSING_ERRORS, Connection
 from server.engine.front_client import FrontClient
 from server.engine.sources.registry import Sources
@@ -25,8 +27,9 @@ from server.ipc.data_versions import ALL_TABLES, Stamp, slot_of
 
 T = TypeVar("T")
 
-# A commit waits while the rows of a deciding table that it names are hashed. This many take some tens of milliseconds.
-_MAX_HASHED_ROWS = 100_000
+# A commit waits while the rows of a deciding table that it names are hashed. These take some tens of milliseconds.
+_MAX_HASHED_ROWS, _MAX_HASHED_BYTES = 100_000, 8 * MIB
+_SAMPLED_ROWS = 100
 
 
 @dataclass
@@ -34,7 +37,8 @@ class _Seen:
     """A live database at the last look."""
 
     token: str = ""
-    state: object = None
+    database: object = None
+    write_count: int = 0
     definitions: Definitions = field(default_factory=Definitions)
     policies: dict[tuple[str, int], Policy] = field(default_factory=dict)
     used: dict[SecureView, tuple[frozenset[str], Used]] = field(default_factory=dict)
@@ -55,17 +59,22 @@ class SourceWatch:
     def _answer(self, question: SourceQuestion, front: FrontClient) -> SourceAnswer | None:
         if file := question.snapshot_file:
             definitions = self._sources.snapshot(file, lambda: question.database_name).source.definitions
-            return SourceAnswer("", file, objects_of(definitions), True, {}, {})
+            return SourceAnswer("", file, objects_of(definitions), True, {}, {}, {}, {})
         return self._look(question, front)
 
     def _look(self, question: SourceQuestion, front: FrontClient) -> SourceAnswer | None:
         database, before = self._sources.database(question.database_id), self._seen[question.database_id]
-        state = (database, self._sources.write_counts[database.id], question.policies)
-        if question.known == before.token and state == before.state:
+        write_count, authors = self._sources.write_counts[database.id], self._sources.authors
+        is_same = (database, write_count, question.policies) == (
+            before.database,
+            before.write_count,
+            frozenset(before.policies),
+        )
+        if question.known == before.token and is_same:
             return None
         source = self._sources.live(database.id).source
         policies = {key: before.policies.get(key) or front.ask(NeedSharePolicy(*key)) for key in question.policies}
-        now = _Seen(new_id(), state, source.definitions, policies)
+        now = _Seen(new_id(), database, write_count, source.definitions, policies)
         uses = defaultdict[str, defaultdict[str, list[str]]](lambda: defaultdict(list))
         with closing(self._connect()) as connection:
             for share_id, body, used in self._used(source, before, now, connection):
@@ -75,13 +84,19 @@ class SourceWatch:
                 for table in used.deciding_tables - now.fingerprints.keys():
                     now.fingerprints[table] = self._fingerprint(source, table, before, connection)
         self._seen[database.id], is_whole = now, question.known != before.token
+        objects = _changes(Definitions() if is_whole else before.definitions, source.definitions)
         return SourceAnswer(
             now.token,
             os.path.basename(database.path),
-            _changes(Definitions() if is_whole else before.definitions, source.definitions),
+            objects,
             is_whole,
             {key: dict(by_share) for key, by_share in uses.items()},
             {use_key("relation", *table): text for table, (_, text) in now.fingerprints.items()},
+            {key: authors.of(database.id, key[2] or key[1], True, before.write_count) for key in objects},
+            {
+                use_key("relation", *table): authors.of(database.id, table[1], False, before.write_count)
+                for table in (*before.fingerprints, *now.fingerprints)
+            },
         )
 
     def _used(
@@ -96,8 +111,7 @@ class SourceWatch:
                     now.used[body] = before.used[body]
                 elif body not in now.used:
                     mentions = mentions or Mentions(source.definitions)
-                    # A broken body shows nothing, and so depends on nothing.
-                    used = _unless_broken(partial(used_in, body, source, connection)) or Used()
+                    used = _unless_broken(partial(used_in, body, source, connection)) or named_in(body, source)
                     now.used[body] = mentions.reached_from(body.sql), used
                 yield share_id, body, now.used[body][1]
 
@@ -109,13 +123,18 @@ class SourceWatch:
             return old_stamp, old
         stamp = versions.stamp((ALL_TABLES, slot_of(table.name)))
         path = quote_identifier(source.catalog, table.schema, table.name)
-        [(count,)] = connection.run(f"SELECT count(*) FROM {path}")
-        if count > _MAX_HASHED_ROWS:
-            is_named = stamp[1][1] != (old_stamp[1][1] if old_stamp else 0)
-            return stamp, f"{count} {new_id() if is_named else old.partition(' ')[2]}"
         row = ", ".join(quote_identifier(column.name) for column in table.columns if not column.is_generated)
-        digest = f"system.main.md5_number_lower(CAST(system.main.row({row}) AS VARCHAR))"
-        return stamp, f"{count} {connection.run(f'SELECT system.main.sum({digest}) FROM {path}')[0][0]}."
+        text = f"CAST(system.main.row({row}) AS VARCHAR)"
+        width = (
+            f"SELECT system.main.avg(system.main.strlen({text})) FROM (SELECT {row} FROM {path} LIMIT {_SAMPLED_ROWS})"
+        )
+        [(count, row_bytes)] = connection.run(f"SELECT system.main.count_star(), ({width}) FROM {path}")
+        shape = f"{count}:{zlib.crc32(repr([(c.name, c.type, c.default) for c in table.columns]).encode())}"
+        if count > _MAX_HASHED_ROWS or count * (row_bytes or 0) > _MAX_HASHED_BYTES:
+            is_named = stamp[1][1] != (old_stamp[1][1] if old_stamp else 0)
+            return stamp, f"{shape} {new_id() if is_named else old.partition(' ')[2]}"
+        [(digest,)] = connection.run(f"SELECT system.main.sum(system.main.md5_number_lower({text})) FROM {path}")
+        return stamp, f"{shape} {digest}."
 
 
 def _unless_broken(work: Callable[[], T]) -> T | None:

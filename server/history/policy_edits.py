@@ -3,43 +3,50 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from catalog.past.states import Cause
+from catalog.records import Actor
 from policy.authoring.macro_scripts import write_overloads
 from policy.lint.objects import Defined, label_of_object, use_key
 from policy.sql.definitions import Relation
 from server.history.past_definitions import loaded
 
+Row = tuple[Actor | None, str, str, str]
+"""The author, the action, the share's id and the detail."""
+
 
 def edits(
-    changes: Sequence[tuple[str, Any, Any]], old: Mapping[str, Any], new: Mapping[str, Any], has_new_policy: bool
-) -> Iterator[tuple[str, str, str]]:
-    """Yields each row's action, its share's id and its detail.
+    changes: Sequence[Cause],
+    writers: Mapping[str, Actor | None],
+    old: Mapping[str, Any],
+    new: Mapping[str, Any],
+    has_new_policy: bool,
+) -> Iterator[Row]:
+    """`old` and `new` have the `uses` and the `fingerprints` of two answers of the engine.
 
-    `changes` has the kind, the old state and the new state of each macro and relation that changed. `old` and `new`
-    have the `uses` and the `fingerprints` of two answers of the engine. What comes with a new policy is no edit.
+    What a share first uses with a new policy has not been edited under it.
     """
 
-    def rows(action: str, key: str, label: str, verb: str, texts: str = "") -> Iterator[tuple[str, str, str]]:
-        for share_id, users in (old["uses"].get(key, {}) | new["uses"].get(key, {})).items():
-            yield action, share_id, f"{label}, which {', '.join(users)} {verb}{'s' * (len(users) == 1)}{texts}"
+    def rows(author: Actor | None, action: str, key: str, label: str, verb: str, texts: str = "") -> Iterator[Row]:
+        for share_id, users in (
+            old["uses"].get(key, {}) | ({} if has_new_policy else new["uses"].get(key, {}))
+        ).items():
+            yield author, action, share_id, f"{label}, which {', '.join(users)} {verb}{'s' * (len(users) == 1)}{texts}"
 
     dropped = set()
-    for kind, old_state, new_state in changes:
-        key, defined = loaded(kind, new_state or old_state)
-        before, after = (text_of(state and loaded(kind, state)[1]) for state in (old_state, new_state))
-        if not new_state:
+    for change in (change for change in changes if change.kind in ("macro", "relation")):
+        key, defined = loaded(change.kind, change.new or change.old)
+        before, after = (text_of(state and loaded(change.kind, state)[1]) for state in (change.old, change.new))
+        if not change.new:
             dropped.add(use_key(*key))
-        if before != after and (old_state or not has_new_policy):
-            action, verb = ("EDIT MACRO", "call") if kind == "macro" else ("EDIT VIEW", "read")
+        if before != after:
+            action, verb = ("EDIT MACRO", "call") if change.kind == "macro" else ("EDIT VIEW", "read")
             texts = f"\nold: {before or '(none)'}\nnew: {after or '(none)'}"
-            yield from rows(action, use_key(*key), label_of_object(defined), verb, texts)
+            yield from rows(change.actor, action, use_key(*key), label_of_object(defined), verb, texts)
     for table in sorted(old["fingerprints"].keys() | new["fingerprints"].keys()):
-        was, is_now = old["fingerprints"].get(table), new["fingerprints"].get(table)
-        if is_now is None:  # A table that merely is no longer read has not changed.
-            has_changed = table in dropped
-        else:
-            has_changed = not (has_new_policy if was is None else was.startswith(is_now))
-        if has_changed:
-            yield from rows("EDIT TABLE", table, table.split(" ", 2)[2], "read")
+        was, is_now = old["fingerprints"].get(table, ""), new["fingerprints"].get(table)
+        # A table that merely is no longer read has not changed.
+        if table in dropped if is_now is None else not was.startswith(is_now):
+            yield from rows(writers.get(table), "EDIT TABLE", table, table.split(" ", 2)[2], "read")
 
 
 def text_of(defined: Defined | None) -> str | None:

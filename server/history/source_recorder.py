@@ -12,9 +12,9 @@ from datetime import datetime
 from typing import Any
 
 from catalog.errors import StatementError
-from catalog.past.states import PastState
+from catalog.past.states import Cause, PastState
 from catalog.past.subjects import Subject
-from catalog.records import Actor, Policy, now
+from catalog.records import Policy, now
 from catalog.store.store import Catalog, Store
 from server.base.logs import fields
 from server.history.past_definitions import FILE, OBJECT_KINDS, dumped, subject_of
@@ -52,12 +52,12 @@ class SourceRecorder:
         self._tokens: dict[str, str] = {}
         """For each scope, the token of the engine's last recorded answer, or the name of its recorded snapshot file."""
 
-    def record(self, owner_id: str, actor: Actor | None) -> None:
+    def record(self, owner_id: str) -> None:
         """It never fails, since the change has committed."""
         with self._locks[owner_id]:
             for _ in range(_MAX_ATTEMPTS):
                 try:
-                    self._attempt(owner_id, actor)
+                    self._attempt(owner_id)
                 except StaleError:  # The command that changed the share also runs this, so no attempt need succeed.
                     continue
                 except StatementError as error:
@@ -70,7 +70,7 @@ class SourceRecorder:
             owners = {share.owner_id for share in catalog.shares.all()}
             return {o for o in owners if not all(_has_file(catalog, scope) for scope in _scopes(catalog, o))}
 
-    def _attempt(self, owner_id: str, actor: Actor | None) -> None:
+    def _attempt(self, owner_id: str) -> None:
         scopes = self._store.cached(("scopes", owner_id), lambda catalog: _scopes(catalog, owner_id))
         scopes = [scope for scope in scopes if scope.policies is not None or not self._has_snapshot(scope)]
         if not scopes:
@@ -81,8 +81,9 @@ class SourceRecorder:
             if answer and answer.file_name != scope.file_name:
                 raise StaleError
             if answer:
+                self._tokens.pop(scope.name, None)  # Unless the answer is recorded, the next must be whole.
                 with self._store.write(keeps_generation=True) as catalog:
-                    _write(catalog, scope, answer, moment, actor)
+                    _write(catalog, scope, answer, moment)
                 self._tokens[scope.name] = answer.token or answer.file_name
 
     def _has_snapshot(self, scope: _Scope) -> bool:
@@ -123,22 +124,31 @@ def _has_file(catalog: Catalog, scope: _Scope) -> bool:
     return [each.state for each in catalog.past.current(scope.name, [FILE])] == [scope.file_name]
 
 
-def _write(catalog: Catalog, scope: _Scope, answer: SourceAnswer, moment: datetime, actor: Actor | None) -> None:
+def _write(catalog: Catalog, scope: _Scope, answer: SourceAnswer, moment: datetime) -> None:
     old = next((each.state for each in catalog.past.current(scope.name, [_WATCH])), None)
-    new = {"since": scope.newest.valid_from.isoformat(), "uses": answer.uses, "fingerprints": answer.fingerprints}
-    # What came with a new policy or a new file holds from the same moment, or an audit would find a mix of the two.
-    has_new_policy = old is None or old["since"] != new["since"]
-    if has_new_policy:
-        moment, actor = scope.newest.valid_from, scope.newest.made_by
-    states: dict[Subject, Any] = {subject_of(scope.name, key): dumped(key[0], o) for key, o in answer.objects.items()}
+    if old is None and not answer.is_whole:  # The record was pruned while the database had no share.
+        raise StaleError
+    since = max([scope.newest.valid_from, *([datetime.fromisoformat(old["since"])] if old else ())]).isoformat()
+    new = {"since": since, "uses": answer.uses, "fingerprints": answer.fingerprints}
+    keys = {subject_of(scope.name, key): key for key in answer.objects}
+    states: dict[Subject, Any] = {subject: dumped(key[0], answer.objects[key]) for subject, key in keys.items()}
     if answer.is_whole:
         stored = {each.subject: each.state for each in catalog.past.current(scope.name, OBJECT_KINDS)}
         states = {s: states.get(s) for s in stored.keys() | states.keys() if stored.get(s) != states.get(s)}
-    earlier = catalog.past.put(states, moment, actor)
-    catalog.past.put({Subject(scope.name, FILE): answer.file_name}, moment, actor)
+    # What came with a new policy or a new file holds from the same moment, or an audit would find a mix of the two.
+    has_new_policy = old is None or old["since"] != since
+    moment, maker = (scope.newest.valid_from, scope.newest.made_by) if has_new_policy else (moment, None)
+    authors = {subject: maker or answer.definers[key] for subject, key in keys.items()}
+    changes = list[Cause]()
+    for author in {authors.get(subject, maker) for subject in states}:
+        theirs = {subject: state for subject, state in states.items() if authors.get(subject, maker) == author}
+        changes += (
+            Cause(s.kind, state, theirs[s], author) for s, state in catalog.past.put(theirs, moment, author).items()
+        )
+    catalog.past.put({Subject(scope.name, FILE): answer.file_name}, moment, maker)
     if old != new:
         catalog.past.overwrite(Subject(scope.name, _WATCH), new)
-    changes = [(s.kind, state, states[s]) for s, state in earlier.items() if s.kind in ("macro", "relation")]
-    for action, share_id, detail in edits(changes, old, new, has_new_policy) if old else ():
+    writers = {table: maker or writer for table, writer in answer.writers.items()}
+    for author, action, share_id, detail in edits(changes, writers, old, new, has_new_policy) if old else ():
         if share := catalog.shares.summary(share_id):
-            catalog.history.record_change(actor, action, detail, share)
+            catalog.history.record_change(author, action, detail, share)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from catalog.records import Policy
+from catalog.records import Actor, Policy
 from policy.enforce.identity import Identity
 from policy.lint.exposure_rows import ExposedColumn
 from policy.lint.objects import Defined, ObjectKey
@@ -38,6 +38,9 @@ class SourceAnswer:
     uses: Uses
     fingerprints: Mapping[str, str]
     """For each deciding table, a text that changes with its rows. A prefix of an earlier one means no change."""
+    definers: Mapping[ObjectKey, Actor | None]
+    writers: Mapping[str, Actor | None]
+    """These say who changed each of the objects and each of the deciding tables, if a commit since then did."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from catalog.errors import FatalError, Notice, SqlState, StatementError
-from catalog.records import Policy, Rule, SecureView
+from catalog.records import Actor, Policy, Rule, SecureView
 from policy.authoring.outlines import Outline, RuleMatch
 from policy.authoring.policy_files import Definition
 from policy.authoring.reports import Reader, ReportRow
@@ -43,7 +43,7 @@ _MESSAGE_MODULES = (
     *(audit_requests, replies, requests, values, definitions),
 )
 _CARRIED = (
-    *(CopyFormat, CopyTable, ExposedColumn, FatalError, Finding, Identity, Notice, ResultFormat),
+    *(Actor, CopyFormat, CopyTable, ExposedColumn, FatalError, Finding, Identity, Notice, ResultFormat),
     *(Definition, Outline, Policy, Reader, ReportRow, Rule, RuleMatch, SecureView, SqlState, StatementError),
 )
 _CLASSES = {

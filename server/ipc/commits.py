@@ -10,12 +10,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
+from catalog.records import Actor
+from server.ipc.requests import Callback
 
 FileStates = Mapping[str, tuple[int, int, bool] | None]
 """For each file's name: its size, its time, and whether it is a WAL that ends with the marker. None if it is absent."""
 
 # This is the last entry of each commit: its length, its checksum, and the kind WAL_FLUSH.
 _MARKER = bytes.fromhex("0500000000000000e7fe7d722fed3d5e640064ffff")
+
+
+@dataclass(frozen=True)
+class NeedAuthor(Callback[Actor | None]):
+    """Asks on whose behalf a commit is about to be made."""
 
 
 @dataclass(frozen=True)

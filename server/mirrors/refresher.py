@@ -51,9 +51,9 @@ class Refresher:
         files: DatabaseFiles,
         supervisor: Supervisor,
         metrics: Metrics,
-        after_commit: Callable[[str, Actor], None],
+        after_commit: Callable[[str], None],
     ) -> None:
-        """`after_commit` is given the owner's id, and who refreshed."""
+        """`after_commit` is given the owner's id."""
         self._after_commit = after_commit
         self.fetchers, self._store, self._files, self._supervisor = fetchers, store, files, supervisor
         self._lock, self._runs = threading.Lock(), list[Run]()
@@ -121,7 +121,7 @@ class Refresher:
             ExitStack() as held,
         ):
             author = actor or Actor(owner.name, "schedule")
-            engine.after_commit = lambda: self._after_commit(owner.id, author)
+            engine.author, engine.after_commit = lambda: author, lambda: self._after_commit(owner.id)
             request = UpdateMirror(database.id, database.file_name, fetched.relations, force)
             updated = engine.call(request, None, ReplyHandler(note, hold_shares, stop))
             if shares:

@@ -21,7 +21,7 @@ class CatchUp(threading.Thread):
         with suppress(StatementError):  # The catalog is down. Each owner's next write or audit catches up instead.
             for owner_id in self._interrupted_owners | self._sources.unrecorded_owners():
                 if not self._is_stopping:
-                    self._sources.record(owner_id, None)
+                    self._sources.record(owner_id)
 
     def stop(self) -> None:
         self._is_stopping = True

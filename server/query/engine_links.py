@@ -60,7 +60,7 @@ class EngineLinks:
             if link:
                 link.close()
             link = self.by_owner[owner_id] = self.supervisor.connect(owner_id)
-            link.after_commit = lambda: self.sources.record(owner_id, self.mounts.principal.actor)
+            link.author, link.after_commit = lambda: self.mounts.principal.actor, lambda: self.sources.record(owner_id)
         return link
 
     def call(
@@ -206,6 +206,8 @@ class EngineLinks:
         accesses: list[ShareAccess],
     ) -> T:
         passed_bytes = 0
+        # Histories and listings are read only in the user's own engine.
+        may_audit = self.mounts.principal.is_auditor and link.engine.config.owner_id == self.mounts.engine_owner_id
 
         def watch(message: object) -> None:
             nonlocal passed_bytes
@@ -213,6 +215,7 @@ class EngineLinks:
                 self.holds.note_read(session, message.mount_name)
             elif isinstance(message, Opened) and not message.wrote:
                 accesses.extend(ShareAccess.each(session, message.shares))
+                accesses.extend([ShareAccess.to_audit(session)] * may_audit)
             elif isinstance(message, bytearray) and accesses:
                 if passed_bytes > _STREAMING_BYTES:
                     self.mounts.refresh()

@@ -285,7 +285,7 @@ class TemporaryDispatcher(ListingDispatcher):
         table = replace(
             table,
             columns=table.columns or queries.storable(cursor.opened.columns or ()),
-            shares=tuple(sorted({access.mount_name for access in accesses})),
+            shares=tuple(sorted({access.mount_name for access in accesses if access.mount_name})),
             engines=tuple(sorted({*table.engines, cursor.link.engine.config.owner_id})),
         )
         row_count, identity = held.row_count + fetched.row_count, cursor.link.session.identity

@@ -96,7 +96,7 @@ class Sessions:
         transaction: Transaction = Transaction(dispatcher, variables, portals)
         shared = (settings, store, self.files, self.supervisor, self.publisher, self.refresher, self.sources)
         caller = Caller(*shared, mounts, attachments, dispatcher, client, self.end_invalid_logins)
-        unwrapper = Unwrapper(mounts, variables, portals, settings)
+        unwrapper = Unwrapper(mounts, variables, portals, settings, dispatcher.read_definitions)
         statements = SessionCommands(mounts, variables, portals, dispatcher, transaction, attachments)
         executor = Executor(client, caller, dispatcher, variables, portals, transaction, unwrapper, statements, self)
         switches = Switches(mounts, variables, portals, attachments, own, transaction)

@@ -1,13 +1,13 @@
 """Finds the SQL that a statement hands to an engine. However it is wrapped, it takes the same path from there."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from catalog.errors import SqlState, StatementError
 from catalog.records import new_id
-from policy.sql.definitions import DEFAULT_SCHEMA
+from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, key_of
 from policy.sql.quoting import quote_identifier
 from policy.sql.tokenizer import StatementText, TokenKind, split_statements
 from policy.statements.copying import CopyTable, CopyToStdout
@@ -20,6 +20,7 @@ from policy.statements.sql import Sql
 from server.base.settings import Settings
 from server.commands.dispatch import commits_by_itself, is_command
 from server.ipc.requests import Explanation
+from server.ipc.values import Mount
 from server.query.access.mounts import NO_DATABASE, Mounts
 from server.query.variable_values import schemas_in
 from server.query.variables import Variables
@@ -51,6 +52,7 @@ class Unwrapper:
     variables: Variables
     portals: Portals
     settings: Settings
+    read_definitions: Callable[[Mount], Definitions]
 
     def meant_by(self, prepared: Prepared) -> Statement | SetConfig | Signal | None:
         """`SHOW a.b` describes a table, unless the session has a setting of that name."""
@@ -122,13 +124,20 @@ class Unwrapper:
                 statement = parse_statement(text.part(opening + 1, closing)) if is_listing else None
             except StatementError as error:
                 raise with_offset(error, text.offset + first.start) from None
-            listing = self._listing(statement) or _from_table(statement, listings)
+            is_of_table = closing == opening + 3 and is_command(statement) and self._has_relation(words[-1])
+            listing = self._listing(statement) or (None if is_of_table else _from_table(statement, listings))
             if listing:
                 parts += [text.text[at : first.start], listing]
                 at, growth = tokens[closing].start, growth + len(listing)
             if growth > self.settings.max_statement_bytes or len(listings) > _MAX_LISTINGS:
                 raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "the statement has too many SHOW subqueries")
         return replace(self._made("".join([*parts, text.text[at:]])), listings=listings) if parts else None
+
+    def _has_relation(self, name: str) -> bool:
+        """As a subquery, DuckDB's `SHOW users` describes the table of that name, if the chosen database has one."""
+        mount, schemas = self.mounts.find(self.mounts.current), schemas_in(self.variables["search_path"])
+        relations = self.read_definitions(mount).relations_by_key if mount else {}
+        return any(key_of(schema, name) in relations for schema in (*schemas, DEFAULT_SCHEMA))
 
     def _inner(self, text: StatementText, holder: str, state: SqlState = SqlState.FEATURE_NOT_SUPPORTED) -> EngineSql:
         statement, listings = parse_statement(text), dict[str, object]()

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from catalog.errors import DuckshareError, FatalError, SqlState, StatementError
+from catalog.records import Actor
 from server.ipc import requests
 from server.ipc.channel import ChannelClosedError
-from server.ipc.commits import CommitSettled, Committing, has_committed, outcome_unknown
+from server.ipc.commits import CommitSettled, Committing, NeedAuthor, has_committed, outcome_unknown
 from server.ipc.control import Interrupt
 from server.ipc.replies import CutShort, Done, Dying, Fetched, StaleError
 from server.ipc.requests import Callback, Request
@@ -64,6 +65,7 @@ class EngineClient:
         self._request_number = 0
         self._commit: Committing | None = None
         self._may_have_committed = False
+        self.author: Callable[[], Actor | None] = lambda: None
         self.after_commit: Callable[[], object] = lambda: None
         """Is called at the end of a request in which the engine began to commit, whatever came of that."""
         self.is_closed = False
@@ -129,6 +131,8 @@ class EngineClient:
                 self._may_have_committed = True
             elif isinstance(message, Dying):
                 self._give_up("DuckDB met an internal error")
+            elif isinstance(message, NeedAuthor):
+                self._channel.send(Done(self.author()))
             elif isinstance(message, Callback):
                 self._answer(message, handler)
             elif isinstance(message, CutShort) and handler_error:  # The history counts the rows that may have left.

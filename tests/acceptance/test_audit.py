@@ -2,6 +2,7 @@
 
 import signal
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -212,6 +213,66 @@ def test_any_listing_can_be_queried_and_stays_out_of_the_shares_history(server, 
         assert ada.column("FETCH 1 c") + ada.column("FETCH 1 c") == ["maria", "olivia"]
 
 
+def test_dropping_another_share_does_not_move_the_next_edit_into_the_past(owner, ada, name):
+    before = ada.value("SELECT now()")
+    owner.execute("CREATE SHARE passing; DROP SHARE passing; CREATE OR REPLACE MACRO may_see() AS true")
+    assert [seeing(ada, name, moment=each) for each in (before, None)] == [{"maria": "masked"}, {"maria": "visible"}]
+    owner.execute(f"DROP SHARE {name}; CREATE OR REPLACE MACRO may_see() AS false")
+    owner.execute(SHARE.format(f"{name}_2", f"{name}_2").replace("CREATE MACRO", "CREATE MACRO IF NOT EXISTS"))
+    assert edits(ada, f"{name}_2") == []
+
+
+def test_edit_is_put_down_to_its_author_whoever_looks_first(owner, ada, name):
+    def look():
+        while not edited.done():
+            ada.execute(f"SHOW MACROS ON SHARE {name}")
+
+    with ThreadPoolExecutor() as pool:
+        edited = pool.submit(lambda: [owner.execute(f"CREATE OR REPLACE MACRO may_see() AS {n} > 0") for n in range(8)])
+        look()
+    authors = (
+        "SELECT user_name FROM md_information_schema.policy_history WHERE action = 'EDIT MACRO' AND share_name = %s"
+    )
+    assert ada.column(authors, [name]) == ["olivia"] * len(edited.result())
+
+
+@pytest.mark.parametrize(
+    ("statements", "actions"),
+    [
+        (["ALTER TABLE region_access RENAME member TO old; ALTER TABLE region_access ADD member TEXT"], ["TABLE"]),
+        (["ALTER TABLE region_access RENAME member TO old"], ["TABLE"]),
+        (["DROP TABLE region_access", "CREATE OR REPLACE MACRO allows(x) AS true"], ["TABLE", "MACRO"]),
+    ],
+)
+def test_edit_is_recorded_though_no_row_changes_or_the_policy_is_broken(owner, ada, name, statements, actions):
+    owner.execute(f"""
+        CREATE MACRO allows(x) AS x = current_email();
+        CREATE SHARE {name}_v (INCLUDE_PATTERN '') WITH SECURE VIEW v AS (
+            SELECT a.region, c.ssn FROM region_access a JOIN customers c USING (region) WHERE allows(member))""")
+    for sql in statements:
+        owner.execute(sql)
+    assert [action for action, _ in edits(ada, f"{name}_v")] == [f"EDIT {action}" for action in actions]
+
+
+def test_types_that_cannot_be_declared_do_not_stop_an_audit(owner, ada, name):
+    owner.execute("CREATE TYPE e AS ENUM (); CREATE TABLE odd AS SELECT sum(1) EXPORT_STATE AS s, NULL::e AS e")
+    assert seeing(ada, name) == {"maria": "masked"}
+
+
+def test_revoke_of_audit_ends_cursors_and_temporary_tables(admin, ada, name):
+    ada.execute("CREATE TEMP TABLE kept AS FROM md_information_schema.policy_history")
+    ada.execute(f"BEGIN; DECLARE c CURSOR WITH HOLD FOR SHOW READERS ON SHARE {name}; FETCH 1 c; COMMIT")
+    assert ada.rows("FROM kept") and ada.rows("FETCH 1 c")
+    admin.execute("REVOKE AUDIT FROM ada")
+    assert [ada.error(sql).sqlstate for sql in ("FROM kept", "FETCH 1 c")] == ["42501"] * 2
+
+
+def test_subquery_still_describes_a_table_with_the_name_of_a_listing(owner):
+    assert "maria" in owner.column("SELECT #1 FROM (SHOW users)")
+    owner.execute("CREATE TABLE users (id INTEGER)")
+    assert owner.column("SELECT #1 FROM (SHOW users)") == ["id"]
+
+
 @pytest.mark.slow
 def test_records_catch_up_after_a_crash_and_end_with_the_retention(start_server):
     server = start_server()
@@ -231,4 +292,8 @@ def test_records_catch_up_after_a_crash_and_end_with_the_retention(start_server)
     owner = server.restart().connect("olivia")
     wait_until(lambda: owner.value("SELECT records_begin FROM (SHOW ALL SHARES)") > began)
     assert "records of share" in str(owner.error(f"SHOW READERS ON SHARE s AS OF '{began}'"))
+    assert seeing(owner, "s") == {"maria": "visible"}
+    owner.execute("DROP SHARE s")
+    wait_until(lambda: not owner.rows("SHOW ALL SHARES"))
+    owner.execute("CREATE SHARE s FROM acme_sales; GRANT READ ON SHARE s TO maria")
     assert seeing(owner, "s") == {"maria": "visible"}

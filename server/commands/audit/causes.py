@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from catalog.past.states import Cause
 from catalog.past.subjects import POLICIES
 from policy.authoring.share_scripts import policy_clauses
 from policy.lint.objects import label_of_object
-from server.commands.audit.replay import Cause
 from server.history.past_definitions import OBJECT_KINDS, loaded
 from server.history.policy_edits import text_of
 

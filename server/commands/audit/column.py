@@ -65,7 +65,7 @@ def column_past(
 ) -> ColumnPast:
     if end <= share.records_begin:
         raise before_records(share)
-    caller.sources.record(share.owner_id, None)
+    caller.sources.record(share.owner_id)
     start, end = max(start, share.records_begin), min(end, now())
     if start >= end:
         return ColumnPast(start, start, [], [])

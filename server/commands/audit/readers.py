@@ -34,7 +34,7 @@ def show_readers(caller: Caller, statement: ShowReaders) -> Reply:
         shares = named_shares(catalog, caller.principal, statement.owner, statement.share)
     if statement.as_of is None and all(share.dropped_at for share in shares):
         raise StatementError(SqlState.UNDEFINED_OBJECT, f'share "{statement.share}" has been dropped', "Add AS OF.")
-    caller.sources.record(shares[-1].owner_id, None)
+    caller.sources.record(shares[-1].owner_id)
     moment = now() if statement.as_of is None else _past_moment(caller, statement.as_of, shares[0])
     existing = [s for s in shares if s.records_begin <= moment and (s.dropped_at is None or moment < s.dropped_at)]
     table = key_of(*statement.table) if statement.table else None
@@ -45,7 +45,7 @@ def show_readers(caller: Caller, statement: ShowReaders) -> Reply:
 def show_macros(caller: Caller, statement: ShowMacros) -> Reply:
     with caller.store.read() as catalog:
         share = audited_share(catalog, caller, statement.owner, statement.share)
-    caller.sources.record(share.owner_id, None)
+    caller.sources.record(share.owner_id)
     showing = step_at(caller, share.id, now(), None).showing
     used = used_by([showing.policy], showing.definitions) if showing else []
     rows = [(each[0].schema, each[0].name, create_macro(each)) for each in used if isinstance(each, tuple)]

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from catalog.errors import SqlState, StatementError
-from catalog.past.states import PastState
+from catalog.past.states import Cause, PastState
 from catalog.past.subjects import POLICIES, Subject
-from catalog.records import Actor, Policy
+from catalog.records import Policy
 from catalog.repository import ACCOUNTS, SHARES
 from catalog.store.store import Catalog
 from policy.enforce.access import reason_without_grant
@@ -27,14 +27,6 @@ class Showing:
     policy: Policy
     database_name: str
     definitions: Definitions
-
-
-@dataclass(frozen=True)
-class Cause:
-    kind: str
-    old: Any
-    new: Any
-    actor: Actor | None
 
 
 @dataclass(frozen=True)

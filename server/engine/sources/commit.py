@@ -9,7 +9,7 @@ from server.base.upload_format import PART_SUFFIXES
 from server.engine.duck.connection import Connection
 from server.engine.front_client import FrontClient
 from server.engine.sources.registry import Sources
-from server.ipc.commits import CommitSettled, Committing, file_states, has_committed
+from server.ipc.commits import CommitSettled, Committing, NeedAuthor, file_states, has_committed
 from server.ipc.data_versions import ALL_TABLES
 
 # DuckDB's error starts so when it has rolled the transaction back, as for a conflict or a full disk.
@@ -36,7 +36,8 @@ def commit_writes(
     check_interrupt: Callable[[], None],
 ) -> None:
     """No interrupt may reach the connection meanwhile. `reply` is what the front will be sent if this returns."""
-    with sources.committing(writes.redefined_names, writes.database_ids, check_interrupt, writes.table_slots):
+    author = front.ask(NeedAuthor())
+    with sources.committing(writes.redefined_names, writes.database_ids, check_interrupt, writes.table_slots, author):
         # Otherwise the commit might go to a file that nobody reads any more.
         if sources.were_detached(writes.database_ids, since=writes.detachments_at_begin):
             message = "a database was replaced or dropped while this transaction was open"

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
+from catalog.records import Actor
 from policy.enforce.redact import unreadable_definitions
 from policy.lint.mentions import ANYTHING
 from policy.secure_views.compiler import Source
@@ -19,6 +20,7 @@ from server.engine.duck.connection import Connection
 from server.engine.duck.definitions_reader import read_definitions
 from server.engine.duck.stand_ins import MARK
 from server.engine.sandbox.duckdb_config import EMPTY_CATALOG
+from server.engine.sources.authors import Authors
 from server.engine.sources.column_tracker import Scratch
 from server.ipc.data_versions import ALL_TABLES, DEFINITIONS, DataVersions
 from server.ipc.replies import StaleError
@@ -55,6 +57,7 @@ class Sources:
         self.commits = 0
         self.write_counts = Counter[str]()
         """For each database's id, how many commits that may have changed it have ended."""
+        self.authors = Authors()
         self.detachments = 0
         self.committing_since: float | None = None
         self._commit_lock = threading.RLock()
@@ -158,6 +161,7 @@ class Sources:
         database_ids: Iterable[str] | None = None,
         check_interrupt: Callable[[], None] = lambda: None,
         table_slots: Collection[int] = (ALL_TABLES,),
+        author: Actor | None = None,
     ) -> Iterator[None]:
         """Wrap every write to the databases' files in this. It pauses all other commits, but no reader.
 
@@ -165,6 +169,9 @@ class Sources:
         """
         database_ids = list(self._databases if database_ids is None else database_ids)
         with self.holding_files(database_ids, check_interrupt), self._commit_lock, ExitStack() as changing:
+            if author:
+                for each in database_ids:
+                    self.authors.note(each, self.write_counts[each], author, redefined_names, table_slots)
             changing.callback(self.write_counts.update, database_ids if table_slots or redefined_names else ())
             changing.enter_context(self.versions.changing([*table_slots, *[DEFINITIONS] * bool(redefined_names)]))
             if table_slots and self._may_have_triggers():

@@ -18,6 +18,7 @@ from server.engine.transfer.apply_ddl import opened_apart, private_catalog, work
 from server.engine.transfer.kept_schemas import keep_schemas
 from server.engine.transfer.macros import Definer, define_in_file
 from server.engine.transfer.reviews import Reviewer
+from server.ipc.commits import NeedAuthor
 from server.ipc.policy_requests import ChangeDatabases, NewFile, ReadyToCommit, Reviewed
 
 
@@ -46,7 +47,7 @@ def change_databases(request: ChangeDatabases, engine: Engine, connections: Conn
             return
         connections.check_interrupt()
         connections.deactivate()
-        with sources.committing({ANYTHING} if file or definers else (), definers):
+        with sources.committing({ANYTHING} if file or definers else (), definers, author=front.ask(NeedAuthor())):
             engine.set_holdings(front.ask(ReadyToCommit()))
             for definer in definers.values():
                 definer.connection.commit()

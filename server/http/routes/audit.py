@@ -100,7 +100,7 @@ def get_audited_policy(
     """Returns a share's policy and its database's columns as they are, or as they were when it was dropped."""
     with session.as_statement() as caller:
         share = _share(caller, share_id)
-        caller.sources.record(share.owner_id, None)
+        caller.sources.record(share.owner_id)
         moment = share.dropped_at - datetime.resolution if share.dropped_at else now()
         showing = step_at(caller, share.id, moment, None).showing
     if showing is None:

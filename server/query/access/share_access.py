@@ -22,6 +22,12 @@ class ShareAccess:
     mount_name: str
     identity: Identity
     policy: tuple[str, int, Identity | None] | None
+    needs_audit: bool = False
+
+    @classmethod
+    def to_audit(cls, session: SessionInfo) -> "ShareAccess":
+        """Returns an auditor's access to the records of all shares, which is of no mount."""
+        return cls("", session.identity, None, needs_audit=True)
 
     @classmethod
     def each(cls, session: SessionInfo, mount_names: Iterable[str]) -> list["ShareAccess"]:
@@ -30,6 +36,8 @@ class ShareAccess:
         return [cls(m.name, session.identity, _policy(m)) for m in session.mounts if m.share and fold(m.name) in names]
 
     def is_unchanged(self, mounts: Mounts) -> bool:
+        if self.needs_audit:
+            return mounts.principal.is_auditor
         return (self.identity, self.policy) == (mounts.principal.identity, _policy(mounts.find(self.mount_name)))
 
 
