@@ -57,6 +57,8 @@ SELECT constraint_name FROM information_schema.table_constraints WHERE table_nam
 SELECT column_default FROM information_schema.columns WHERE table_name = 't';  --> NULL; upper('x'); -1
 CREATE TEMP TABLE u (who TEXT DEFAULT (SELECT max(member) FROM region_access));  --! 42P01 does not exist
 CREATE TEMP TABLE u (n INT DEFAULT nextval('s'));  --! 42501 nextval
+CREATE TEMP TABLE u (key INT PRIMARY KEY, n BIGINT DEFAULT (SELECT count(*) FROM orders)); INSERT INTO u (key) VALUES (7);
+FROM u;  --> 7 | 3
 
 -- case: the listing of a temporary view follows the columns of the share
 CREATE TEMP VIEW v AS SELECT * EXCLUDE (tags, place, payload) FROM events; CREATE TEMP VIEW gone AS FROM orders_summary;
