@@ -133,8 +133,10 @@ class _Tracer:
             found = tracer._select(query, outer)
         elif query["type"] == "RECURSIVE_CTE_NODE":
             found = tracer._recursion(query, outer)
-        else:
+        elif query["type"] == "SET_OPERATION_NODE":
             found = tracer._set_operation(query, outer)
+        else:
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "only a query can be followed")
         return found if len(found.outputs) <= _MAX_OUTPUTS else replace(found, outputs=(loose(found.outputs),))
 
     def _set_operation(self, query: Node, outer: Scope) -> Lineage:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from policy.sql.duckdb_trees import Node, Parser, children, kind, map_children, subquery, table
 from policy.sql.tokenizer import StatementText, TokenKind, top_level
 
+_WRITES = ("INSERT_QUERY_NODE", "UPDATE_QUERY_NODE", "DELETE_QUERY_NODE")
 _TABLE_KINDS = ("BASE_TABLE", "EXPRESSION_LIST", "JOIN", "PIVOT", "SUBQUERY", "TABLE_FUNCTION")
 
 
@@ -13,7 +14,7 @@ def query_reading(text: StatementText, parser: Parser) -> Node:
 
     def without_writes(node: Node) -> Node:
         map_children(node, without_writes)
-        return _as_select(node, parser) if (kind(node) or "").endswith("_QUERY_NODE") else node
+        return _as_select(node, parser) if kind(node) in _WRITES else node
 
     query = without_writes(parser.parse(f"WITH statement AS ({_query_in(text)}\n) FROM statement"))
     inner: Node = query["cte_map"]["map"][0]["value"]["query_node"]
@@ -62,7 +63,7 @@ def _as_select(write: Node, parser: Parser) -> Node:
 def _parts(node: Node) -> Iterator[Node]:
     """Yields the outermost expressions, tables and queries."""
     for child in children(node):
-        if "class" in child or kind(child) in _TABLE_KINDS or "select_list" in child or "modifiers" in child:
+        if "class" in child or kind(child) in _TABLE_KINDS or "cte_map" in child:
             yield child
         elif child is not node.get("cte_map"):
             yield from _parts(child)

@@ -226,6 +226,7 @@ def test_an_owners_reads_list_their_columns(owner, history):
         "MERGE INTO cards USING (SELECT 1) ON holder = '' WHEN MATCHED THEN DELETE": cards,
         "COPY (SELECT ssn FROM customers) TO 'out.csv'": "customers.ssn",
         "COPY cards TO 'out.csv'": cards,
+        "WITH copied AS (COPY cards TO 'out.csv') FROM copied": cards,
         "SET VARIABLE v = (SELECT max(ssn) FROM customers)": "customers.ssn",
         "FROM private.v": cards,
         "FROM brief": cards,
