@@ -5,7 +5,12 @@ import trustme
 
 from tests.support.harness import Server, create_acme_sales
 
-pytest_plugins = ["tests.support.postgres_server", "tests.support.cluster", "tests.support.shop"]
+pytest_plugins = [
+    "tests.support.histories",
+    "tests.support.postgres_server",
+    "tests.support.cluster",
+    "tests.support.shop",
+]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -6,8 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.histories import add_accesses
-
 ACCESSES, CHANGES = "md_information_schema.access_history", "md_information_schema.policy_history"
 
 
@@ -53,13 +51,13 @@ def test_auditors_failed_query_of_the_history_does_not_tell_the_owner_of_her_sha
     assert server.connect("omar").rows(f"FROM {ACCESSES} WHERE query_text LIKE '%suspect%'") == []
 
 
-def test_conditions_that_narrow_the_reading_change_no_result(server, owner):
+def test_conditions_that_narrow_the_reading_change_no_result(server, owner, add_accesses):
     owner.execute("CREATE SHARE first; CREATE SHARE second; SET TimeZone = 'Asia/Kolkata'")
     day = datetime.now(UTC).date() - timedelta(2)
     midnight = datetime.fromisoformat(f"{day}T00:00+05:30")
     for share, offset in (("first", 0), ("second", 1)):
         times = [midnight + timedelta(seconds=2 * n + offset) for n in range(-600, 600)]
-        add_accesses(server, share, [{"ts": ts, "user_name": "ab"[n % 2]} for n, ts in enumerate(times)])
+        add_accesses(share, [{"ts": ts, "user_name": "ab"[n % 2]} for n, ts in enumerate(times)])
     own = "share_name IN ('first', 'second')"
     every = owner.rows(f"SELECT ts, user_name, share_name FROM {ACCESSES} WHERE {own}")
     assert (len(every), every) == (2400, sorted(every))
@@ -81,9 +79,9 @@ def test_conditions_that_narrow_the_reading_change_no_result(server, owner):
 
 
 @pytest.mark.slow
-def test_oldest_of_more_than_a_quarter_million_rows_can_be_queried(server, owner):
+def test_oldest_of_more_than_a_quarter_million_rows_can_be_queried(server, owner, add_accesses):
     owner.execute("CREATE SHARE long")
-    share_id = add_accesses(server, "long", [{"ts": datetime.now(UTC) - timedelta(9)}])
+    share_id = add_accesses("long", [{"ts": datetime.now(UTC) - timedelta(9)}])
     with closing(sqlite3.connect(server.data_dir / "catalog.sqlite", isolation_level=None, timeout=30)) as catalog:
         others = ", ".join([row[1] for row in catalog.execute("PRAGMA table_info(access_history)")][2:])
         catalog.execute(f"""

@@ -42,6 +42,7 @@ def test_every_route_and_every_option_is_described(described):
     assert lacking == []
 
 
+@pytest.mark.slow
 def test_every_example_is_a_valid_request(server, api, described):
     guest = api(token=(gus := server.connect("gus")).value("CREATE TOKEN examples READ ONLY"))
     for route, operation in operations(described).items():

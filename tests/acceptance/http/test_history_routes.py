@@ -6,8 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.histories import add_accesses
-
 SSN = "main.customers.ssn"
 PARTS = ("accesses", "accesses.csv", "counts", "choices", "changes", f"readers?column={SSN}")
 SHARE = """CREATE SHARE s (ACCESS ORGANIZATION)
@@ -95,10 +93,10 @@ def test_new_share_does_not_show_the_history_of_a_dropped_one_of_its_name(server
         ("Asia/Katmandu", "2090-01-01T00:00+05:45", [24, 24, 24]),
     ],
 )
-def test_chart_counts_by_the_days_and_hours_of_a_time_zone(server, history, zone, first, hours):
+def test_chart_counts_by_the_days_and_hours_of_a_time_zone(server, history, zone, first, hours, add_accesses):
     start = datetime.fromisoformat(first)
     days = [start + timedelta(hours=sum(hours[:n])) for n in range(4)]
-    add_accesses(server, "s", [{"ts": start + timedelta(minutes=15 * n)} for n in range(-4, 300)])
+    add_accesses("s", [{"ts": start + timedelta(minutes=15 * n)} for n in range(-4, 300)])
 
     def counts(start, end):
         periods = history("counts", start=start.isoformat(), end=end.isoformat(), time_zone=zone).json()["periods"]
@@ -109,12 +107,12 @@ def test_chart_counts_by_the_days_and_hours_of_a_time_zone(server, history, zone
     assert (by_hour[0][0], len(by_hour), sum(ok for _, ok in by_hour)) == (days[1], -(-hours[1] // 1), 4 * hours[1])
 
 
-def test_export_has_all_that_matches_and_its_text_stays_text(server, history):
+def test_export_has_all_that_matches_and_its_text_stays_text(server, history, add_accesses):
     start, text = datetime.now(UTC) - timedelta(1), '=HYPERLINK("http://x", "a,\nb")'
     rows = [
         {"ts": start + timedelta(seconds=n), "row_count": n, "outcome": ["ok", "error"][n % 2]} for n in range(2400)
     ]
-    add_accesses(server, "s", [row | {"query_text": text, "user_name": "@maria"} for row in rows])
+    add_accesses("s", [row | {"query_text": text, "user_name": "@maria"} for row in rows])
     reply = history("accesses.csv", outcome="ok")
     found = list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"))))
     assert [int(row["row_count"]) for row in found] == list(range(2398, -1, -2))

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from playwright.sync_api import expect
 
 from tests.clients.browser.steps import button, expect_column, region, tick
-from tests.support.histories import add_accesses
 
 SSN = "main.customers.ssn"
 PHONE = {"width": 360, "height": 740}
@@ -23,13 +22,13 @@ def is_on_screen(locator):
     return box["x"] >= 0 and box["x"] + box["width"] <= PHONE["width"]
 
 
-def test_history_is_filtered_paged_and_exported_by_keyboard(server, owner, log_in):
+def test_history_is_filtered_paged_and_exported_by_keyboard(server, owner, log_in, add_accesses):
     owner.execute("CREATE SHARE s (ACCESS ORGANIZATION)")
     start, reads = datetime.now(UTC) - timedelta(hours=2), {"relations": ["main.customers"]}
     rows = [{"user_name": "finn", "clear_columns": [SSN], "query_text": "=1+1"} | reads]
     rows += [{"masked_columns": [SSN], "query_text": f"SELECT {n}"} | reads for n in range(60)]
     rows += [{"is_catalog_query": True, "query_text": "FROM pg_class"}] * 200
-    share_id = add_accesses(server, "s", [row | {"ts": start + timedelta(seconds=n)} for n, row in enumerate(rows)])
+    share_id = add_accesses("s", [row | {"ts": start + timedelta(seconds=n)} for n, row in enumerate(rows)])
     page = log_in("olivia", "shares/s/history")
     first = statements(page).locator("td.sql").first
     expect(first).to_have_text("SELECT 59")
@@ -64,11 +63,11 @@ def test_history_is_filtered_paged_and_exported_by_keyboard(server, owner, log_i
     expect(first).to_have_text("SELECT 59")
 
 
-def test_chart_and_rows_agree_at_night_and_all_fits_a_phone_in_dark_mode(server, owner, log_in):
+def test_chart_and_rows_agree_at_night_and_all_fits_a_phone_in_dark_mode(server, owner, log_in, add_accesses):
     owner.execute("CREATE SHARE s; CREATE TOKEN a_token_with_a_rather_long_name")
     zone = ZoneInfo("America/Los_Angeles")
     night = datetime.combine(datetime.now(zone).date() - timedelta(2), time(23, 30), zone)
-    add_accesses(server, "s", [{"ts": night, "outcome": "refused", "query_text": "SELECT " + "long_name, " * 9}])
+    add_accesses("s", [{"ts": night, "outcome": "refused", "query_text": "SELECT " + "long_name, " * 9}])
     page = log_in("olivia", "shares/s/history", timezone_id=zone.key, color_scheme="dark")
     page.set_viewport_size(PHONE)
     day = f"{night:%b} {night.day}"
