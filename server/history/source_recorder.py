@@ -138,7 +138,7 @@ def _write(catalog: Catalog, scope: _Scope, answer: SourceAnswer, moment: dateti
     # What came with a new policy or a new file holds from the same moment, or an audit would find a mix of the two.
     has_new_policy = old is None or old["since"] != since
     moment, maker = (scope.newest.valid_from, scope.newest.made_by) if has_new_policy else (moment, None)
-    authors = {subject: maker or answer.definers[key] for subject, key in keys.items()}
+    authors = {subject: maker or answer.definers.get(key) for subject, key in keys.items()}
     changes = list[Cause]()
     for author in {authors.get(subject, maker) for subject in states}:
         theirs = {subject: state for subject, state in states.items() if authors.get(subject, maker) == author}

@@ -10,6 +10,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import httpx
+
 from tests.support.harness import Server
 
 # The server is killed after the last insert, so that row is in a WAL.
@@ -35,6 +37,11 @@ SOURCE_SQL = """
     CREATE SECRET keys (TYPE s3, KEY_ID 'sample', SECRET 'sample');
     COPY orders TO 'export' (FORMAT parquet, PARTITION_BY region);
     CREATE DATABASE lake FROM SOURCE 'export' (SECRET keys)"""
+
+AUDIT_SQL = """
+    CREATE MACRO mask(x) AS x; CREATE TYPE mood AS ENUM ('sad');
+    CREATE SHARE gone (INCLUDE_PATTERN 'orders') WITH RULE ids MASK COLUMNS 'ssn' USING (mask(value));
+    GRANT READ ON SHARE gone TO gus; CREATE OR REPLACE MACRO mask(x) AS '***'; DROP SHARE gone"""
 
 
 def main():
@@ -63,6 +70,17 @@ def main():
             )
         if version > "0007":
             olivia.execute(SOURCE_SQL)
+        if version > "0008":
+            server.connect("admin").execute("GRANT AUDIT TO USER finn")
+            olivia.execute(AUDIT_SQL)
+            server.connect("omar").execute(
+                "CREATE DATABASE mine; ATTACH 'olivia.ruled'; CREATE VIEW mine.saved AS FROM ruled.orders"
+            )
+            query = {"name": "mine", "database": "live", "sql": "FROM orders"}
+            headers = {"Authorization": f"Bearer {token}"}
+            httpx.post(
+                f"http://127.0.0.1:{server.http_port}/api/v1/saved-queries", json=query, headers=headers
+            ).raise_for_status()
         server.stop(signal.SIGKILL)
         (Path(folder) / "secrets").write_text(f"{url}\n{token}\n")
         with tarfile.open(Path(__file__).with_name(f"{version}.tar.xz"), "x:xz") as archive:

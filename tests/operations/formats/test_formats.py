@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import httpx
 import pytest
 
 from catalog.store import migrations
@@ -23,7 +24,7 @@ def unpack(version, folder):
 @pytest.mark.slow
 def test_folder_of_each_format_opens_whole(tmp_path, version):
     url, token = unpack(version, tmp_path)
-    server = Server(tmp_path).start()
+    server = Server(tmp_path, history_days=36_500).start()
     try:
         olivia, maria = server.connect("olivia", "shop"), server.connect("maria", "live", password=token)
         assert olivia.value("SELECT count(*) FROM 'orders.csv'") == 2
@@ -32,6 +33,20 @@ def test_folder_of_each_format_opens_whole(tmp_path, version):
             assert olivia.column(history) == ["FROM orders"]
             assert maria.value("SELECT current_attribute('region')") == "EU"
         assert maria.rows("SHOW LIMITS OF USER maria") == [("max_rows", 1000, "sales")] * (version > "0003")
+        readers = "SELECT exposure FROM (SHOW READERS ON SHARE {}) WHERE user_name = %s AND column_name = 'ssn'"
+        assert olivia.value(readers.format("live"), ["maria"]) == "masked"
+        if version > "0008":
+            finn, changes = server.connect("finn"), "md_information_schema.policy_history WHERE share_name = 'gone'"
+            times = finn.column(f"SELECT ts FROM {changes} AND action IN ('GRANT', 'EDIT MACRO') ORDER BY ts")
+            assert [finn.value(readers.format(f"gone AS OF '{ts}'"), ["gus"]) for ts in times] == ["visible", "masked"]
+            reads = "md_information_schema.access_history WHERE user_name = 'maria'"
+            assert finn.value(f"SELECT arg_min(masked_columns, ts) FROM {reads}") == ["main.orders.ssn"]
+            assert server.connect("omar", "mine").rows("FROM saved") == [(2, "US")]
+            saved = httpx.get(
+                f"http://127.0.0.1:{server.http_port}/api/v1/saved-queries",
+                headers={"Authorization": f"Bearer {token}"},
+            )
+            assert "FROM orders" in saved.text
         assert maria.rows("FROM orders ORDER BY id") == [(1, "45"), (3, "11")]
         assert maria.error("FROM payroll").sqlstate == "42P01"
         assert server.connect("gus", url).column("SELECT id FROM orders ORDER BY id") == [1, 2]
