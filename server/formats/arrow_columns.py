@@ -2,7 +2,7 @@
 
 Arrow's formats carry whole buffers. DuckDB leaves old values in them: under a NULL there can be the value that a mask
 replaced, or one of a filtered row. So each array is made anew, with zeros under its NULLs, with buffers that end at its
-last value, and with a type that comes from the column's SQL type, not from what DuckDB exported.
+last value. For a client, its type comes from the column's SQL type. For another engine, it keeps DuckDB's type.
 """
 
 from collections.abc import Callable, Sequence
@@ -68,9 +68,12 @@ class _Builder:
             own = buffers.flags(array.is_valid())
             present = own if within is None else own & within
         data, children = self.parts(array, present)
-        parts = [None if present is None else buffers.bitmap(present), *map(pa.py_buffer, data)]
         is_extension = isinstance(self.type, pa.BaseExtensionType)
         plain_type = self.type.storage_type if is_extension else self.type
+        bitmap = None if present is None or pa.types.is_union(plain_type) else buffers.bitmap(present)
+        parts = [bitmap, *map(pa.py_buffer, data)]
+        if pa.types.is_dictionary(plain_type):  # An enum's labels are part of its SQL type.
+            return pa.DictionaryArray.from_buffers(plain_type, len(array), parts, array.dictionary)
         built = pa.Array.from_buffers(plain_type, len(array), parts, children=children or None)
         return pa.ExtensionArray.from_storage(self.type, built) if is_extension else built
 
@@ -83,6 +86,12 @@ class ArrowColumns:
     def rebuilt(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         arrays = [builder.build(array) for builder, array in zip(self._builders, batch.columns, strict=True)]
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema) if arrays else batch.replace_schema_metadata()
+
+
+def without_leftovers(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Returns the same rows with the same types, for an engine that belongs to someone else."""
+    arrays = [_builder_of_same(array.type).build(array) for array in batch.columns]
+    return pa.RecordBatch.from_arrays(arrays, schema=batch.schema) if arrays else batch
 
 
 def _builder(kind: DuckType, style: Style, for_parquet: bool) -> _Builder:
@@ -117,6 +126,25 @@ def _builder(kind: DuckType, style: Style, for_parquet: bool) -> _Builder:
             return _Builder(map_type, partial(_lists, pairs))
     is_json = kind.is_nested or kind.name == "JSON"
     return _Builder(pa.json_() if is_json else pa.string(), partial(_texts, item_codec(kind, style)))
+
+
+def _builder_of_same(arrow_type: pa.DataType) -> _Builder:
+    """A layout that is not known here has no `byte_width`, and so fails as a fixed one."""
+    plain = arrow_type.storage_type if isinstance(arrow_type, pa.BaseExtensionType) else arrow_type
+    children = [_builder_of_same(plain.field(index).type) for index in range(plain.num_fields)]
+    if pa.types.is_boolean(plain):
+        return _Builder(arrow_type, _booleans)
+    if pa.types.is_string(plain) or pa.types.is_binary(plain):
+        return _Builder(arrow_type, _bytes)
+    if pa.types.is_list(plain) or pa.types.is_map(plain):
+        return _Builder(arrow_type, partial(_lists, children[0]))
+    if pa.types.is_fixed_size_list(plain):
+        return _Builder(arrow_type, partial(_fixed_size_lists, children[0]))
+    if pa.types.is_struct(plain):
+        return _Builder(arrow_type, partial(_structs, children))
+    if isinstance(plain, pa.SparseUnionType):
+        return _Builder(arrow_type, partial(_unions, children))
+    return _Builder(arrow_type, _fixed_width)
 
 
 def _zeroed(values: Numbers, present: Flags | None) -> Numbers:
@@ -187,6 +215,17 @@ def _without_null_rows(bounds: Numbers, present: Flags | None) -> tuple[Numbers,
 
 def _structs(members: Sequence[_Builder], array: pa.Array, present: Flags | None) -> _Parts:
     return (), [member.build(array.field(index), present) for index, member in enumerate(members)]
+
+
+def _fixed_size_lists(item: _Builder, array: pa.Array, present: Flags | None) -> _Parts:
+    return (), [item.build(list_parts(array)[0], None if present is None else present.repeat(array.type.list_size))]
+
+
+def _unions(members: Sequence[_Builder], array: pa.Array, present: Flags | None) -> _Parts:
+    """Each member has a slot in every row. A union is NULL where the member that its tag names is."""
+    assert present is not None
+    tags = _zeroed(np.frombuffer(array.buffers()[1], np.int8, len(array), array.offset), present)
+    return [tags], [member.build(array.field(tag), present & (tags == tag)) for tag, member in enumerate(members)]
 
 
 def _out_of_range(fault: str) -> StatementError:

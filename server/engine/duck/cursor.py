@@ -13,6 +13,7 @@ import pyarrow as pa
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
 from server.base.settings import MIB
+from server.formats.arrow_columns import without_leftovers
 from server.formats.writer import ResultFormat, Sink, Writer, in_chunks
 from server.formats.writers import copy_writer_for, writer_for
 from server.ipc.replies import Fetched, ValueRows
@@ -140,7 +141,7 @@ def _serialize_checked(output: ArrowRows, batch: pa.RecordBatch) -> memoryview:
         if batch.column(index).null_count:
             message = f'null value in column "{name}" violates not-null constraint'
             raise StatementError(SqlState.NOT_NULL_VIOLATION, message)
-    return serialize(batch)
+    return serialize(without_leftovers(batch))
 
 
 def serialize(batch: pa.RecordBatch) -> memoryview:

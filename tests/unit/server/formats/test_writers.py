@@ -5,8 +5,9 @@ import io
 import json
 import re
 import zipfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import datetime, time
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import openpyxl
@@ -18,9 +19,12 @@ from hypothesis import strategies as st
 
 from catalog.errors import StatementError
 from policy.sql.definitions import Column
+from server.engine.duck.cursor import Cursor, deserialize, serialize
 from server.formats import workbook
+from server.formats.arrow_columns import without_leftovers
 from server.formats.writer import CHUNK_BYTES, ResultFormat, Sink, in_chunks
 from server.formats.writers import writer_for
+from server.ipc.requests import ArrowRows, Fetch
 from server.pgtypes.arrow_buffers import storage
 from server.pgtypes.codec import Style
 from server.pgtypes.codecs import item_codec
@@ -70,6 +74,7 @@ def test_each_type_is_exact_in_each_format(sample, data):
     assert json.loads(written("json", types, batch, as_text=True) + b"]}")["rows"] == texts
     copy = CopyEncoder(batch.schema.names, types, CopyFormat.from_options({"format": "csv", "header": True}), STYLE)
     assert written("csv", types, batch) == b"".join(messages(copy.header() + bytes(copy.encode(batch)), b"d"))
+    assert written("json", types, without_leftovers(batch)) == written("json", types, batch)
     for name in ("arrow", "parquet"):
         try:
             column = storage(table_of(name, types, batch).column(0).combine_chunks())
@@ -114,6 +119,16 @@ def test_nested_values_keep_their_shape(name):
         assert table_of(name, types, batch.slice(0, 0)).schema == table.schema
 
 
+def test_nested_values_for_another_engine_keep_their_types():
+    others = ("union_value(s := 'a')::UNION(n INT, s TEXT)", "[{'a': [1]::INT[1]}, NULL]", "'1'::BIT", "1::BIGNUM")
+    for sql in (*NESTED, *others):
+        types, batch = query(f"SELECT unnest([{sql}, NULL, {sql}, NULL, {sql}]) AS v")
+        for part in (batch, batch.slice(1, 3), batch.slice(0, 0)):
+            sent = deserialize(serialize(without_leftovers(part)))
+            assert sent.schema.equals(batch.schema, check_metadata=True)
+            assert written("json", types, sent) == written("json", types, part), sql
+
+
 def test_arrow_has_no_bytes_but_those_of_the_values():
     """The two batches differ under their NULLs, outside their slices, and in their dictionaries and metadata."""
 
@@ -147,6 +162,24 @@ def test_arrow_has_no_bytes_but_those_of_the_values():
         for start, count in ((1, 2), (1, 1)):
             one, other = (written(name, t, batch.slice(start, count)) for t, batch in map(batch_with, (7, 987654)))
             assert one == other
+
+    def for_an_engine(secret):
+        """A secure view has no enum, and DuckDB puts no value in the metadata."""
+        batch = batch_with(secret)[1].drop_columns("ENUM('a')").replace_schema_metadata()
+        members = [pa.array([secret] * 4), pa.array([secret, 1, None, secret])]
+        unions = pa.UnionArray.from_sparse(pa.array([0, 1, 1, 0], pa.int8()), members)
+        return bytes(serialize(without_leftovers(batch.append_column("u", unions).slice(1, 2))))
+
+    assert for_an_engine(7) == for_an_engine(987654)
+
+
+def test_rows_for_another_engine_lack_the_value_that_a_mask_made_null():
+    values = pa.array([0, 987654321, 2, 987654321]).buffers()[1]
+    batch = pa.record_batch({"v": pa.Array.from_buffers(pa.int64(), 4, [pa.py_buffer(b"\x05"), values])})
+    secret, sent = (987654321).to_bytes(4, "little"), io.BytesIO()
+    cursor = Cursor([Column("v", "BIGINT")], iter([batch]), ExitStack())
+    cursor.fetch(Fetch(0, 0, ArrowRows()), SimpleNamespace(style=STYLE, max_rows=4), Sink(sent.write))
+    assert secret not in sent.getvalue() and deserialize(sent.getvalue())["v"].to_pylist() == [0, None, 2, None]
 
 
 def test_names_are_made_distinct_only_where_a_reader_needs_it():
