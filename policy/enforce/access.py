@@ -25,7 +25,9 @@ def may_read(principal: Principal, share: ShareSummary, grants: Iterable[Grant],
 
     A grant opens a share of any access mode: it is how a guest gets to read one of the organization's.
     """
-    reader = principal.reader
+    reader, preview = principal.reader, principal.login.preview
+    if preview and preview.share_id != share.id:
+        return Decision(False, "the session only previews another share")
     if reason := reason_without_grant(share.access, share.owner_id == reader.id, reader.guest, has_url=has_url):
         return Decision(True, reason)
     if grant := next((g for g in grants if g.share_id == share.id and _is_grantee(principal, g)), None):
@@ -60,6 +62,7 @@ def may_audit(principal: Principal, owner_id: str) -> bool:
 def require_more_than_reading(principal: Principal, action: str) -> None:
     if principal.only_reads:
         how = f'while acting for "{principal.user.name}"' if principal.acting.name else "with a token with attributes"
+        how = "in a session that reads as someone else" if principal.login.preview else how
         message = f"cannot execute {action} {how}, which only reads shares"
         raise StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
 

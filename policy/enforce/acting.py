@@ -29,6 +29,13 @@ _READERS_LIMITS = ("max_rows", "max_statement_seconds")
 
 def act(catalog: "Catalog", own: Principal, acting: Acting) -> Principal:
     """Returns the principal of a login that is acting so. `own` is what `load_principal` gave."""
+    principal = _as_asked(catalog, own, acting)
+    if own.login.preview is None:
+        return principal
+    return principal.reading_as(principal.reader, principal.identity, principal.role_ids)
+
+
+def _as_asked(catalog: "Catalog", own: Principal, acting: Acting) -> Principal:
     if acting == Acting():
         return own
     if own.only_reads:

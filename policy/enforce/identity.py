@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from catalog.credentials import Credential
 from catalog.errors import FatalError, SqlState
@@ -11,6 +11,15 @@ from catalog.records import ADMIN, BUILDER, PRESET_ROLES, Actor, Limit, LimitNam
 
 if TYPE_CHECKING:
     from catalog.store.store import Catalog
+
+
+@dataclass(frozen=True)
+class Preview:
+    """One of the login's own shares, and the user or the role as whom it is read."""
+
+    share_id: str
+    kind: Literal["USER", "ROLE"]
+    name: str
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Login:
     link_id: str | None = None  # This is set after a sign-in at the identity provider.
     expires_at: datetime | None = None  # This is set for a login by one of the provider's access tokens.
     read_only: bool = False  # The caller has asked for no more rights than a read-only token has.
+    preview: Preview | None = None  # The caller has given up every right but to read this.
 
     @classmethod
     def of(cls, credential: Credential) -> "Login":

@@ -7,7 +7,7 @@ from dataclasses import replace
 from catalog.errors import FatalError, SqlState, StatementError
 from catalog.records import SHARE_URL_PREFIX, Policy, ShareSummary
 from catalog.store.store import Store
-from policy.enforce.identity import Acting
+from policy.enforce.identity import Acting, Preview
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold
 from policy.statements.accounts import Grantee
@@ -88,6 +88,21 @@ class Attachments:
             self._made_for_another[fold(alias)] = self._mounts.acting
         self._mounts.attachments[fold(alias)] = attachment
         self._mounts.refresh(force=True)
+
+    def only_preview(self, reader: Grantee) -> None:
+        """From now on the session reads its chosen share as this reader, and has nothing else of its user's."""
+        mounts = self._mounts
+        chosen = mounts.attachments.get(fold(mounts.current or ""))
+        with self._store.read() as catalog:
+            share = chosen and catalog.shares.get(chosen.share_id)
+        if not share:
+            hint = "Give the share's name, owner.share, or its URL."
+            raise StatementError(SqlState.WRONG_OBJECT_TYPE, "with read_as, database must name a share", hint)
+        self._to_attach(share.url, is_preview=True)
+        with self._store.read() as catalog:
+            require_grantee(catalog, mounts.principal, reader)
+        mounts.login = replace(mounts.login, preview=Preview(share.id, reader.kind, reader.name))
+        mounts.switch(mounts.acting)
 
     def detach(self, alias: str, if_exists: bool) -> None:
         if not self._mounts.is_attached(alias) and self._mounts.find(alias):

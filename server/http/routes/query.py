@@ -11,7 +11,6 @@ from pydantic import Field
 
 from catalog.errors import DuckshareError, SqlState, StatementError
 from policy.enforce.identity import Acting
-from policy.sql.quoting import fold
 from policy.statements.accounts import Grantee
 from server.formats.writer import Sink
 from server.formats.writers import write_rows
@@ -37,7 +36,7 @@ class QueryRequest(Body):
     sql: Text = Field(description="One statement, or a script whose last statement gives the result.")
     params: list[Any] | None = Field(None, description="The values of `$1`, `$2` and so on.")
     as_text: bool = Field(False, description="In JSON, give each value as the text that psql prints.")
-    read_as: Reader | None = Field(None, description="For a share's owner: read it as this user or role.")
+    read_as: Reader | None = Field(None, description="For a share's owner: read it, and nothing else, as this reader.")
     read_only: bool = Field(False, description="Run it with a read-only token's rights, which no statement can lift.")
     reads_last_line: bool = Field(False, description="In JSON, a late error ends the reply, and cuts no connection.")
     for_spreadsheet: bool = Field(False, description="In CSV, mark the text that a spreadsheet would run or change.")
@@ -108,18 +107,5 @@ def _require_acting(session: Session, acting: Acting) -> None:
 
 
 def _read_as(session: Session, reader: Reader) -> None:
-    """Attaches the chosen share again under the same name, as `ATTACH … (AS USER …)` does."""
     with session.as_statement() as caller:
-        chosen = caller.mounts.attachments.get(fold(caller.mounts.current or ""))
-        with caller.store.read() as catalog:
-            share = chosen and catalog.shares.get(chosen.share_id)
-        if not (chosen and share):
-            hint = "Give the share's name, owner.share, or its URL."
-            raise StatementError(SqlState.WRONG_OBJECT_TYPE, "with read_as, database must name a share", hint)
-        grantee = Grantee("USER" if reader.kind == "user" else "ROLE", reader.name)
-        # A share often has its database's name. A connection may take that as an alias, but ATTACH may not.
-        spare = f"preview_{share.id}"
-        caller.attachments.attach(share.url, spare, False, grantee)
-        caller.mounts.attachments[fold(chosen.alias)] = replace(caller.mounts.attachments[spare], alias=chosen.alias)
-        caller.attachments.detach(spare, if_exists=False)
-        caller.attachments.connect(chosen.alias)
+        caller.attachments.only_preview(Grantee("USER" if reader.kind == "user" else "ROLE", reader.name))

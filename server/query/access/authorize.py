@@ -71,12 +71,14 @@ def authorize(
             continue
         database, file = catalog.databases.get(share.database_id), snapshot_files.choose(catalog, share)
         key = replace(ShareKey.of(share), snapshot_file=file, database_name=database.name if database else "")
-        preview = previewed(catalog, attachment.preview) if owner.id == user.id else None
+        asked = Grantee(login.preview.kind, login.preview.name) if login.preview else attachment.preview
+        previewer = principal.reader if login.preview else user
+        preview = previewed(catalog, asked) if owner.id == previewer.id else None
         mount = Mount(attachment.alias, owner.id, owner.name, share.database_id, key, True, share.name, preview)
         attached.append(mount)
         has_url = attachment.token == share.token or attachment.url_proof == url_proof(share.token, user.id)
         is_readable = may_read(principal, share, grants, has_url=has_url)
-        if is_readable and (preview is None) == (attachment.preview is None):
+        if is_readable and (preview is None) == (asked is None):
             mounts.append(mount)
     return Authorized(principal, tuple(mounts), tuple(attached))
 

@@ -42,12 +42,6 @@ export const completing = (schemas) =>
     return { from: from + 1, options: names.map((name) => ({ ...name, apply: replacing(name.apply) })) };
   });
 
-/** Returns the name of one of the databases, if it stands before a dot. */
-export function databaseNamedIn(sql, databases) {
-  const parents = new Set([...sql.matchAll(new RegExp(`(${NAME})(\\.)?`, "gu"))].map(([, name, dot]) => dot && keyOf(name)));
-  return databases.find(({ name }) => parents.has(fold(name)))?.name;
-}
-
 function statementAround(state, pos) {
   const top = syntaxTree(state).topNode;
   const found = top.childBefore(pos) ?? top;

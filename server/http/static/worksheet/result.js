@@ -72,7 +72,7 @@ export function Result({ run, fileName, view, onView }) {
     </header>
     ${
       run.error &&
-      html`<${Failure} error=${run.request.read_only ? explained(run.error, "A reader's run") : run.error}>
+      html`<${Failure} error=${run.request.read_as ? explained(run.error, "A reader's run") : run.error}>
         ${run.place && html`<p class="help">${run.place}</p>`}
         ${run.dropped > 0 && html`<p class="help">The rows that came before the failure are not the whole result, so they are not shown.</p>`}
       <//>`

@@ -3,11 +3,9 @@
 import { call, path } from "../api.js";
 import { AccountPicker } from "../ui/account_picker.js";
 import { Button, Select } from "../ui/controls.js";
-import { Card, Empty, Failure, Note } from "../ui/display.js";
-import { fold } from "../ui/format.js";
+import { Card, Empty, Failure } from "../ui/display.js";
 import { useAction, useApp, useLoad } from "../ui/hooks.js";
-import { html, useEffect, useMemo, useRef, useState } from "../ui/preact.js";
-import { databaseNamedIn } from "./completion.js";
+import { html, useEffect, useRef, useState } from "../ui/preact.js";
 import { shareName } from "./entry.js";
 import { loadSchemas } from "./query.js";
 import { Result, useRun } from "./result.js";
@@ -62,8 +60,7 @@ export function Sheet({ sheet, title, savedAs, isShown, change, saved, onOpen })
     };
     if (!reader) theirs.clear();
     else {
-      // This is still the owner's session. Were it not read-only, a write to their own database would run twice.
-      const request = { database: share.url, sql: ran.sql, read_as: { kind: reader.type, name: reader.name }, read_only: true };
+      const request = { database: share.url, sql: ran.sql, read_as: { kind: reader.type, name: reader.name } };
       theirs.start(request, `As ${reader.type === "role" ? "role " : ""}${reader.name}, on ${share.name}`, explaining(`As ${reader.name}: `));
     }
     await own.start({ database, sql: ran.sql }, reader ? `As you, on ${target.words}` : "Result", explaining(""));
@@ -91,9 +88,6 @@ export function Sheet({ sheet, title, savedAs, isShown, change, saved, onOpen })
     ...(target ? [] : [[sheet.database, sheet.database ? `${sheet.database} (not listed)` : "None"]]),
     ...[...Map.groupBy(targets, ({ group }) => group)].map(([group, found]) => [group, found.map(({ name, words }) => [name, words])]),
   ];
-  // In the reader's run, a share that has its database's name stands in for that database.
-  const unshared = app.databases.filter(({ name }) => fold(name) !== fold(share?.name ?? ""));
-  const ownName = useMemo(() => theirs.run && databaseNamedIn(theirs.run.request.sql, unshared), [theirs.run?.request]);
   const result = ({ run }, fileName) =>
     run && html`<${Result} key=${run.startedAt} run=${run} fileName=${fileName} view=${view} onView=${setView} />`;
   return html`<div class="sheet stack" role="tabpanel" aria-label=${title} hidden=${!isShown} onKeyDown=${onKeyDown}>
@@ -119,12 +113,6 @@ export function Sheet({ sheet, title, savedAs, isShown, change, saved, onOpen })
         <${Side} schemas=${schemas} saved=${saved} onOpen=${onOpen} onInsert=${(text) => editor.current.insert(text)} />
       </div>
     <//>
-    ${
-      ownName &&
-      html`<${Note} tone="warn" role="alert">
-        <p>The SQL names your database ${ownName}, which both runs read unfiltered. To see what a reader gets, leave that name out.</p>
-      <//>`
-    }
     ${
       own.run
         ? html`<div class="results" ref=${results}>${result(own, title)}${result(theirs, `${title} as ${theirs.run?.request.read_as.name}`)}</div>`
