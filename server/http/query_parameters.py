@@ -1,7 +1,8 @@
 """Turns the `params` of a request into the typed values that a Bind message would carry."""
 
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from catalog.errors import SqlState, StatementError
@@ -10,6 +11,8 @@ from server.pgtypes.mapping import PG_TYPES_BY_NAME
 from server.pgtypes.parameters import ANY_ARRAY_OID
 
 _NUMBER_TYPES = ("int4", "int8", "numeric", "float8")
+# The front process, which serves everyone, spends microseconds and over a hundred bytes on each value.
+_MAX_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -21,14 +24,35 @@ class _Number:
 
 def read_parameters(body: bytes) -> list[tuple[int, BoundValue]]:
     """Returns the type and the value of each parameter. A string or a null has no type, and takes that of its place."""
+    counter = itertools.count(1)
+
+    def number(text: str) -> _Number:
+        _require_few(next(counter))
+        return _Number(text)
+
     try:
-        given = json.loads(body, parse_int=_Number, parse_float=_Number, parse_constant=_Number).get("params")
-        return [(_oid(value), BoundValue(_bytes(value), binary=False)) for value in given or ()]
+        given = json.loads(body, parse_int=number, parse_float=number, parse_constant=number).get("params") or ()
+        _require_few_inside(given)
+        return [(_oid(value), BoundValue(_bytes(value), binary=False)) for value in given]
     except UnicodeError:
         message = "a parameter holds half of a surrogate pair"
         raise StatementError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message) from None
     except RecursionError:
         raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "a parameter is nested too deeply") from None
+
+
+def _require_few_inside(params: Collection[object]) -> None:
+    waiting, count = [params], 0
+    while waiting:
+        values = waiting.pop()
+        _require_few(count := count + len(values))
+        waiting += (v.values() if isinstance(v, dict) else v for v in values if isinstance(v, list | dict))
+
+
+def _require_few(count: int) -> None:
+    if count > _MAX_VALUES:
+        message, hint = f"params has more than {_MAX_VALUES:,} values", "Send a long list as one string, and cast it."
+        raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, hint)
 
 
 def _oid(value: object) -> int:

@@ -187,3 +187,33 @@ def test_client_that_reads_the_last_line_gets_a_late_error_with_no_cut_but_only_
     maria.headers["Accept"] = "text/csv"
     with pytest.raises(httpx.TransportError):
         ask(maria, sql, reads_last_line=True)
+
+
+def test_read_as_gives_nothing_of_the_owners(owner, api):
+    owner.execute(f"{SHARE}; CREATE SHARE other FROM acme_sales")
+    olivia, maria, as_maria = api("olivia"), api("maria"), {"read_as": {"kind": "user", "name": "maria"}}
+    for sql in (
+        "FROM acme_sales.orders",
+        "FROM customers JOIN acme_sales.main.orders USING (id)",
+        "USE acme_sales; FROM orders",
+        "FROM glob('*')",
+        "ATTACH 'olivia.other'; FROM other.orders",
+        "ATTACH 'olivia.eu' AS again; FROM again.customers ORDER BY id",
+        "SET ROLE NONE; DISCARD ALL; SHOW DATABASES",
+        "CREATE TEMP TABLE kept AS FROM customers; FROM kept ORDER BY id",
+        "SELECT count(*) FROM md_information_schema.access_history",
+    ):
+        assert ask(olivia, sql, database="eu", **as_maria).json() == ask(maria, sql, database="eu").json(), sql
+    assert "as someone else" in ask(olivia, "CREATE TOKEN more", database="eu", **as_maria).json()["detail"]
+    history = "SELECT DISTINCT user_name, preview_as FROM md_information_schema.access_history"
+    assert owner.rows(f"{history} WHERE query_text LIKE 'FROM again.%' ORDER BY 1") == [
+        ("maria", None),
+        ("olivia", "maria"),
+    ]
+
+
+def test_params_hold_a_bounded_number_of_values(api):
+    maria, many = api("maria"), [1] * 100_000
+    for params in ([many], [{"a": [[""] * 100_000]}], [many[:60_000], many[:60_000]]):
+        assert refusal(maria, "SELECT 1", *params) == (400, "54000")
+    assert rows(maria, "SELECT len($1::INT[])", json.dumps(many)) == [[100_000]]
