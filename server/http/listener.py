@@ -14,6 +14,7 @@ from catalog.errors import SetupError
 from server.base.settings import Settings
 from server.base.tls import Certificates, resolve
 from server.http.connections import limited_protocol
+from server.http.middleware import MAX_REQUESTS_PER_USER
 
 # A shutdown waits this long. Then a request's connection is closed, which stops its statement.
 _DRAIN_SECONDS = 2
@@ -59,7 +60,10 @@ class HttpListener:
 
     async def _serve(self, settings: Settings) -> None:
         # Each request's statements run on a thread. With the default of 40, two users' long ones would hold up all.
-        to_thread.current_default_thread_limiter().total_tokens = settings.max_connections
+        # However few connections the wire may have, one user's unread results must not take all the threads.
+        to_thread.current_default_thread_limiter().total_tokens = max(
+            settings.max_connections, 4 * MAX_REQUESTS_PER_USER
+        )
         await self._server.serve([self._socket])
         for connection in list(self._server.server_state.connections):
             connection.transport.abort()

@@ -39,7 +39,7 @@ _SAFE_METHODS = ("GET", "HEAD")
 # This fits a name, and a password of the greatest length in JSON's longest escapes.
 _MAX_LOGIN_BYTES = 10_000
 # A browser sends six at once. With no limit, one user could take every HTTP connection.
-_MAX_REQUESTS_PER_USER = 32
+MAX_REQUESTS_PER_USER = 32
 
 
 @dataclass
@@ -143,8 +143,8 @@ class GuardedRoute(APIRoute):
             if not is_reading:
                 require_more_than_reading(requester.principal, f"{request.method} {self.path}")
             user_id, settings = requester.own.user.id, app.settings
-            if app.running[user_id] >= _MAX_REQUESTS_PER_USER:
-                message = f"too many requests at once: one user may have {_MAX_REQUESTS_PER_USER}"
+            if app.running[user_id] >= MAX_REQUESTS_PER_USER:
+                message = f"too many requests at once: one user may have {MAX_REQUESTS_PER_USER}"
                 raise HTTPException(status.HTTP_429_TOO_MANY_REQUESTS, message)
             app.running[user_id] += 1
             try:

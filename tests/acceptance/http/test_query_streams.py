@@ -7,7 +7,7 @@ import socket
 import ssl
 import struct
 import zipfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import openpyxl
@@ -262,3 +262,14 @@ def test_stalled_client_is_cut_off_and_a_killed_server_leaves_no_whole_stream(st
     pauses = f"FROM range(20_000) UNION ALL SELECT max(n) // 2 FROM ({ENDLESS})"
     with httpx.Client(base_url=f"http://127.0.0.1:{server.http_port}/api/v1", headers=headers, timeout=60) as client:
         assert_refused_by_readers("arrow", until_cut(client, "arrow", pauses, server.process.kill))
+
+
+@pytest.mark.slow
+def test_one_users_unread_results_hold_up_nobody_on_a_small_server(start_server):
+    server = start_server(max_connections=3)
+    maria = server.connect("maria")
+    token, url = maria.value("CREATE TOKEN t"), f"http://127.0.0.1:{server.http_port}"
+    with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}) as client, ExitStack() as unread:
+        for _ in range(3):
+            unread.enter_context(client.stream("POST", "/api/v1/query", json={"sql": ENDLESS}, timeout=60))
+        assert client.get("/metrics", timeout=10).status_code == 200
