@@ -105,9 +105,9 @@ export async function send(method, route, body, { signal, accept = "application/
   if (response.ok) return response;
   const text = await response.text().catch(lost(signal));
   const isLogin = method === "POST" && route === "/session";
-  if (!isLogin && (await metOldLogin(response.status, session)) && !isResent)
-    return send(method, route, body, { signal, accept }, true);
-  throw new ApiError(response.status, bodyOf(text));
+  const error = new ApiError(response.status, bodyOf(text));
+  if (!isLogin && (await metOldLogin(error, session)) && !isResent) return send(method, route, body, { signal, accept }, true);
+  throw error;
 }
 
 export async function call(method, route, body, signal) {
@@ -132,10 +132,10 @@ export async function upload(method, route, file, { onProgress, signal, headers 
     if (signal) signal.onabort = () => request.abort();
     request.send(file);
   });
-  if ((await metOldLogin(request.status, session)) && !isResent)
-    return upload(method, route, file, { onProgress, signal, headers }, true);
-  if (request.status >= 400) throw new ApiError(request.status, bodyOf(request.responseText));
-  return bodyOf(request.responseText);
+  if (request.status < 400) return bodyOf(request.responseText);
+  const error = new ApiError(request.status, bodyOf(request.responseText));
+  if ((await metOldLogin(error, session)) && !isResent) return upload(method, route, file, { onProgress, signal, headers }, true);
+  throw error;
 }
 
 /** To hang up would leave it unknown whether the file was stored. So the signal asks the server to stop, and its answer tells. */
@@ -148,11 +148,14 @@ export async function uploadUnlessCanceled(route, file, { onProgress, signal }) 
   return upload("PUT", route, file, { onProgress, headers: { "X-Upload-Id": id } }).finally(() => (isOver = true));
 }
 
-/** True if a request was refused under a login that the same user has since replaced. It did nothing, so it can be resent. */
-async function metOldLogin(status, sent) {
+/**
+ * True if a request was refused under a login that the same user has since replaced. It did nothing, so it can be resent.
+ * A refusal with an SQLSTATE is not one of those: it is a statement's, and an earlier statement may have committed.
+ */
+async function metOldLogin({ status, sqlstate }, sent) {
   if (status !== 401 && status !== 403) return false;
   const now = await followLogin();
-  return Boolean(now && sent && whoIs(now) === whoIs(sent) && (status === 401 || now.csrf_token !== sent.csrf_token));
+  return Boolean(!sqlstate && now && sent && whoIs(now) === whoIs(sent) && (status === 401 || now.csrf_token !== sent.csrf_token));
 }
 
 const bodyOf = (text) => (text.startsWith("{") || text.startsWith("[") ? JSON.parse(text) : {});

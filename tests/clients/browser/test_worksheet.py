@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.clients.browser.steps import button, choose, confirm, region
-from tests.support.harness import wait_until
+from tests.support.harness import password_of, wait_until
 
 pytestmark = pytest.mark.system
 
@@ -163,15 +163,42 @@ def test_owner_sees_a_readers_result_beside_their_own_and_no_write_runs_twice(ow
     expect(own.locator("path.line")).to_have_attribute("d", "M0.00 100.00L25.00 75.00L100.00 0.00")
     expect(own).to_contain_text("It leaves out 1 row")
 
+    run(page, "FROM acme_sales.orders")
+    expect(theirs.get_by_role("alert")).to_contain_text("does not exist")
+    expect(status(page, "As you, on acme_sales")).to_contain_text("5 rows")
     run(page, "INSERT INTO acme_sales.invoices (id) VALUES (99) RETURNING id")
     expect(theirs.get_by_role("alert")).to_contain_text("can only read")
-    expect(page.get_by_text("The SQL names your database acme_sales")).to_be_visible()
     button(own, "Download").click()
     page.get_by_role("menuitem", name="Parquet").click()
     expect(own.get_by_role("alert")).to_contain_text("A download can only read")
     assert owner.value("SELECT count(*) FROM invoices WHERE id = 99") == 1
     run(page, "CREATE TABLE fresh (n INT)")
     expect(button(page, "Insert fresh")).to_be_visible()
+
+
+def test_script_is_not_sent_again_after_a_refusal_under_a_new_login(server, owner, log_in):
+    page = log_in("olivia", "worksheet/acme_sales")
+    expect(button(page, "Insert invoices")).to_be_visible()
+
+    def log_in_elsewhere_meanwhile(route):
+        reply, login = route.fetch(), {"user_name": "olivia", "password": password_of("olivia")}
+        assert page.request.post(f"http://127.0.0.1:{server.http_port}/api/v1/session", data=login).ok
+        route.fulfill(response=reply)
+
+    page.route("**/query", log_in_elsewhere_meanwhile, times=1)
+    run(page, "INSERT INTO invoices (id) VALUES (99); COMMIT; DROP USER finn")
+    expect(page.get_by_role("alert")).to_contain_text("ermission denied")
+    assert owner.value("SELECT count(*) FROM invoices WHERE id = 99") == 1
+
+
+def test_browser_whose_time_zone_has_no_name_gets_its_offset(log_in):
+    page = log_in("maria", "worksheet", timezone_id="Asia/Kolkata")
+    for zone in ("Etc/Unknown", "+05:30"):
+        page.evaluate(
+            "(timeZone) => void (Intl.DateTimeFormat = () => ({ resolvedOptions: () => ({ timeZone }) }))", zone
+        )
+        run(page, f"SELECT TIMESTAMPTZ '2026-01-01 00:00:00Z', '{zone}'")
+        expect(cells(page)).to_have_text(["2026-01-01 05:30:00+05:30", zone], timeout=10_000)
 
 
 def test_downloads_keep_text_as_text_and_none_is_saved_in_part(owner, log_in):

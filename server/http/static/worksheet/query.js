@@ -25,16 +25,23 @@ class Rows {
   }
 }
 
-const cutShort = () => new ApiError(0, { detail: "The connection was lost before the end of the result.", hint: "Run it again." });
+const MAY_HAVE_RUN = "If the SQL changes something, check whether it did before you run it again.";
+const cutShort = () => new ApiError(0, { detail: "The connection was lost before the end of the result.", hint: MAY_HAVE_RUN });
 
-const inOwnZone = (request) => ({ ...request, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone });
+/** A browser may have no name for its zone, or only one like `+05:30`, which SQL takes as west of Greenwich. */
+function inOwnZone(request) {
+  const name = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "";
+  return { ...request, time_zone: /^(?!Etc\/Unknown)[A-Z]/.test(name) ? name : String(-new Date().getTimezoneOffset() / 60) };
+}
 
 /**
  * Gives `{columns, rows, tag, notices}` once the whole result has come, or `{columns, rows, isCut}` at the bound on
  * memory. Any other ending throws. `onProgress` is given the columns and the rows so far.
  */
 export async function runQuery(request, signal, onProgress) {
-  const response = await send("POST", "/query", { ...inOwnZone(request), as_text: true, reads_last_line: true }, { signal });
+  const response = await send("POST", "/query", { ...inOwnZone(request), as_text: true, reads_last_line: true }, { signal }).catch((error) => {
+    throw error.status === 0 ? Object.assign(error, { hint: MAY_HAVE_RUN }) : error;
+  });
   const [reader, decoder, rows] = [response.body.getReader(), new TextDecoder(), new Rows()];
   let [columns, pending, size] = [null, "", 0];
   while (size <= MAX_RESULT_BYTES) {
