@@ -96,11 +96,13 @@ class TemporaryDispatcher(ListingDispatcher):
                 tag = self._insert(insert, query, text, fill, on_message)
                 self._require_unique(insert.table, text, transaction)
             case Update(table) as update:
+                self._require_row_by_row(update, query, text)
                 every, changed = (_with_sql(query, sql) for sql in self._updated(update))
                 tag = f"UPDATE {self._count(changed, text, transaction)}"
                 fill(self._table(table).emptied(), every)
                 self._require_unique(table, text, transaction)
             case Delete(table) as delete:
+                self._require_row_by_row(delete, query, text)
                 before = self._table(table)
                 after = fill(before.emptied(), _with_sql(query, queries.remaining_sql(delete)))
                 tag = f"DELETE {before.row_count - after.row_count}"
@@ -158,8 +160,12 @@ class TemporaryDispatcher(ListingDispatcher):
         if statement.body is None:
             nulls = "SELECT " + ", ".join(f"CAST(NULL AS {each})" for each in types)
             pairs = zip(statement.columns, types, strict=True)
-            defaults = "".join(f", CAST({column.default} AS {each})" for column, each in pairs if column.default)
-            found = (self._describe_made(Query(nulls + defaults, is_query=True), text).columns or ())[: len(types)]
+            # In a WHERE, DuckDB refuses an `unnest` or an aggregate, which would change the number of rows.
+            tests = "".join(
+                f" AND CAST({column.default} AS {each}) IS NULL" for column, each in pairs if column.default
+            )
+            with _calling_where("DEFAULT"):
+                found = self._describe_made(Query(f"{nulls} WHERE true{tests}", is_query=True), text).columns or ()
         else:
             found = self._describe_part(query, statement.body, text).columns or ()
         held = self._new(statement, _columns(statement, found))
@@ -252,6 +258,11 @@ class TemporaryDispatcher(ListingDispatcher):
 
     def _updated(self, statement: Update) -> tuple[str, str]:
         return queries.updated_sql(self._in_dialect(self._table(statement.table).described), statement)
+
+    def _require_row_by_row(self, statement: Update | Delete, query: Query, text: StatementText) -> None:
+        table = self._in_dialect(self._table(statement.table).described)
+        with _calling_where(type(statement).__name__.upper()):
+            self._describe_made(_with_sql(query, queries.row_by_row_sql(table, statement)), text)
 
     def _in_dialect(self, table: TemporaryObject) -> TemporaryObject:
         return queries.in_postgres_dialect(table) if self.links.session_info().postgres_dialect else table
@@ -386,6 +397,15 @@ class TemporaryDispatcher(ListingDispatcher):
             return super().describe(query, text)
         except StatementError as error:
             raise replace(error, position=None) from None
+
+
+@contextmanager
+def _calling_where(clause: str) -> Iterator[None]:
+    """Names what the user wrote, in an error about a condition that the server made of it."""
+    try:
+        yield
+    except StatementError as error:
+        raise replace(error, message=error.message.replace("WHERE clause cannot", f"{clause} cannot")) from None
 
 
 def _with_sql(query: Query, sql: str) -> Query:

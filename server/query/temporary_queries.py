@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column, Constraint
@@ -105,26 +104,52 @@ def name_of(table: TemporaryObject) -> str:
 def updated_sql(table: TemporaryObject, statement: Update) -> tuple[str, str]:
     """Returns a query for all the rows as they will be, and one that gives a row for each that changes.
 
-    The condition is worked out once for a row, so that one with `random()` changes all of its columns or none.
+    The condition is worked out once for a row, so that one with `random()` changes all of its columns or none. The
+    values are worked out only for the rows that pass it, which a CASE would not ensure for a subquery.
     """
-    targets = named_columns(table, statement.columns)
-    values = {column: _or_default(value, column) for column, value in zip(targets, statement.values, strict=True)}
-    taken = {fold(column.name) for column in table.columns}
-    flag = next(name for n in count() if (name := f"is_updated{n}") not in taken)
-    alias, condition = quote_identifier(statement.alias), f"({statement.condition or 'true'}\n) IS TRUE"
-    rows = f"(SELECT *, {condition} AS {flag} FROM {name_of(table)} AS {alias}) AS {alias}"
-
-    def item(column: Column) -> str:
-        old = f"{alias}.{quote_identifier(column.name)}"
-        return f"CASE WHEN {flag} THEN {_cast(values[column], column)} ELSE {old} END" if column in values else old
-
-    every = f"SELECT {', '.join(map(item, table.columns))} FROM {rows}"
-    return inserted_sql(table, table.columns, every), f"SELECT 1 FROM ({every} WHERE {flag}) AS changed"
+    values, alias = _new_values(table, statement), quote_identifier(statement.alias)
+    name = _unused_name(alias, *values.values(), statement.condition or "", *(c.name for c in table.columns))
+    flag, place = f"{name}_flag", f"{name}_place"
+    items = f"*, {_is_met(statement)} AS {flag}, row_number() OVER () AS {place}"
+    marked = f"WITH {name} AS MATERIALIZED (SELECT {items} FROM {name_of(table)} AS {alias})"
+    old = {column: f"{alias}.{quote_identifier(column.name)}" for column in table.columns}
+    kept = f"SELECT {', '.join(old.values())}, {place} FROM {name} AS {alias} WHERE NOT {flag}"
+    changed = f"SELECT {', '.join((old | values).values())}, {place} FROM {name} AS {alias} WHERE {flag}"
+    every = inserted_sql(table, table.columns, f"{marked} {kept} UNION ALL {changed}")
+    return f"{every} ORDER BY {place}", f"SELECT 1 FROM ({marked} {changed}) AS changed"
 
 
 def remaining_sql(statement: Delete) -> str:
     table = f"{quote_identifier(*statement.table)} AS {quote_identifier(statement.alias)}"
-    return f"SELECT * FROM {table} WHERE ({statement.condition or 'true'}\n) IS NOT TRUE"
+    return f"SELECT * FROM {table} WHERE NOT ({_is_met(statement)})"
+
+
+def row_by_row_sql(table: TemporaryObject, statement: Update | Delete) -> str:
+    """Returns a query that binds only if each of the statement's expressions gives one value for one row.
+
+    DuckDB allows no `unnest`, aggregate, window or `COLUMNS` in the condition of a join.
+    """
+    values = _new_values(table, statement).values() if isinstance(statement, Update) else ()
+    tests = " AND ".join([_is_met(statement), *(f"{value} IS NULL" for value in values)])
+    alias, name = quote_identifier(statement.alias), _unused_name(statement.alias, tests)
+    return f"SELECT 1 FROM {name_of(table)} AS {alias} JOIN (SELECT 1 AS {name}) AS {name} ON {tests}"
+
+
+def _new_values(table: TemporaryObject, statement: Update) -> dict[Column, str]:
+    pairs = zip(named_columns(table, statement.columns), statement.values, strict=True)
+    return {column: _cast(_or_default(value, column), column) for column, value in pairs}
+
+
+def _is_met(statement: Update | Delete) -> str:
+    return f"({statement.condition or 'true'}\n) IS TRUE"
+
+
+def _unused_name(*texts: str) -> str:
+    """Returns a name with which none of the texts' own names starts."""
+    taken, name = fold(" ".join(texts)), "updated0"
+    while name in taken:
+        name += name
+    return name
 
 
 def repeated(

@@ -43,6 +43,25 @@ CREATE OR ALTER SHARE eu (INCLUDE_PATTERN 'events', ACCESS ORGANIZATION);
 -- as maria on eu
 UPDATE t SET id = 1;  --! 42501 your access has changed
 
+-- case: UPDATE works out its values only for the rows that it changes
+CREATE TEMP TABLE t (id INT, n INT, s TEXT); INSERT INTO t VALUES (1, 0, 'x'), (2, 0, '5'), (3, 0, 'y');
+UPDATE t SET n = (SELECT id FROM orders WHERE customer_id = t.id) WHERE id = 2;
+UPDATE t SET id = (SELECT s::INT) WHERE n = 12;
+CREATE TEMP TABLE updated0 AS SELECT 7 AS n; UPDATE t SET n = (FROM updated0) WHERE id = 1;
+FROM t;  --> 1 | 7 | x; 5 | 12 | 5; 3 | 0 | y
+
+-- case: a value, a condition or a default cannot add or lose rows
+CREATE TEMP TABLE t (a INT, b INT); INSERT INTO t VALUES (1, 0), (3, 4);
+UPDATE t SET a = unnest([7, 8]);  --! 42000 UNNEST
+UPDATE t SET a = 5 WHERE unnest([]::BOOL[]);  --! 42000 UNNEST
+UPDATE t SET a = row_number() OVER ();  --! 42000 window
+UPDATE t SET a = max(a), b = max(b);  --! 42000 UPDATE cannot contain aggregates
+UPDATE t SET a = 5 WHERE COLUMNS(*) > 0;  --! 42000 STAR
+DELETE FROM t WHERE COLUMNS(*) > 0;  --! 42000 STAR
+CREATE TEMP TABLE u (a INT, b INT DEFAULT unnest([1, 2]));  --! 42000 UNNEST
+CREATE TEMP TABLE u (a INT, b INT DEFAULT count(*));  --! 42000 DEFAULT cannot contain aggregates
+FROM t;  --> 1 | 0; 3 | 4
+
 -- case: a temporary table has defaults and keys
 CREATE TEMP TABLE t (id INT PRIMARY KEY, a TEXT DEFAULT upper('x') NOT NULL, b INT NULL DEFAULT -1, UNIQUE (a, B));
 INSERT INTO t (id) VALUES (1); INSERT INTO t VALUES (2, DEFAULT, NULL), (3, DEFAULT, NULL);
