@@ -32,7 +32,10 @@ def as_saved(view: Relation) -> Relation:
     try:
         saved = json.loads(next(texts, ""))
         query, shares = str(saved["query"]), tuple(SavedShare(*map(str, share)) for share in saved["shares"])
-    except (ValueError, TypeError, KeyError):
+        # JSON can hold a NUL and half of a surrogate pair, which no SQL text can.
+        if b"\0" in "".join([query, *(part for share in shares for part in astuple(share))]).encode():
+            return view
+    except (ValueError, TypeError, KeyError, RecursionError):
         return view
     head = view.sql.removesuffix(view.query)
     return replace(view, sql=f"{head}{query};", query=query, shares=shares) if shares else view

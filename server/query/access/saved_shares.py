@@ -5,6 +5,7 @@ What is saved grants nothing. It only asks for a mount, which `authorize` decide
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import astuple
 
 from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import SavedShare
@@ -15,6 +16,8 @@ from server.query.access.mounts import Mounts
 
 # Each one costs a lookup whenever access is worked out. One statement can read no more than this through views.
 _MAX_MOUNTED = 100
+# The front keeps what a view says of a share, so a made-up view must not be able to fill its memory.
+_MAX_CHARS = 1024
 
 
 def saved_share(mounts: Mounts, mount_name: str) -> SavedShare:
@@ -30,7 +33,8 @@ def saved_share(mounts: Mounts, mount_name: str) -> SavedShare:
 def attach_saved(mounts: Mounts, shares: Sequence[SavedShare]) -> None:
     """The shares come from a database's file, so they may take only names that a user cannot give."""
     for share in shares:
-        if not (share.alias.startswith(SAVED_SHARE_PREFIX) and mounts.principal.is_builder):
+        is_short = sum(map(len, astuple(share))) <= _MAX_CHARS
+        if not (share.alias.startswith(SAVED_SHARE_PREFIX) and is_short and mounts.principal.is_builder):
             raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, "the view names no share")
         mounts.attachments.pop(fold(share.alias), None)
         mounts.attachments[fold(share.alias)] = Attachment(share.alias, share.share_id, None, url_proof=share.url_proof)

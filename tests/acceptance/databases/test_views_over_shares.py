@@ -41,12 +41,25 @@ def test_exported_view_works_only_for_the_user_who_had_the_url(server, owner):
         ('{"query": " ", "shares": [["md:x", "x", ""]]}', "42P17"),
         ('{"query": "FROM t", "shares": [["acme_sales", "x", ""]]}', "42P17"),
         ('{"query": "FROM t", "shares": [["md:x", "x", ""]]}', "42501"),
+        pytest.param(f'{{"query": "FROM t", "shares": [["md:x", "{"x" * 5000}", ""]]}}', "42P17", id="long"),
     ],
 )
 def test_made_up_stand_in_is_refused(owner, saved, sqlstate):
     owner.execute(f"CREATE TABLE t AS SELECT 1 AS n; CREATE VIEW v AS SELECT '{saved}' AS view_over_shares")
     assert owner.error("FROM v").sqlstate == sqlstate
     assert owner.value("FROM t") == 1
+
+
+def test_view_that_only_looks_like_a_stand_in_is_a_plain_view(owner):
+    for text in (
+        "[" * 100_000,
+        r'{"query": "SELECT \ud800", "shares": [["md:x", "x", ""]]}',
+        r'{"query": "SELECT 1", "shares": [["md:x", "\ud800", ""]]}',
+        r'{"query": "SELECT 1", "shares": [["md:x", "\u0000", ""]]}',
+    ):
+        owner.execute(f"CREATE OR REPLACE VIEW v AS SELECT '{text}' AS view_over_shares")
+        assert owner.value("FROM v") == text
+        assert owner.value("SELECT count(sql) FROM duckdb_views() WHERE view_name = 'v'") == 1
 
 
 @pytest.mark.slow
