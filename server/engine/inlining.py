@@ -1,7 +1,7 @@
 """Binds the text of a session's temporary view or macro, and writes it into each statement that names it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -81,6 +81,7 @@ def inlined(translated: Translated, context: StatementContext) -> Translated:
     if not context.session.temporary:
         return translated
     found, references, asked = translated.references, translated.references, list(translated.asked)
+    gone, texts_of = set[str](), dict[TemporaryObject, str]()
 
     @cache
     def body(of: TemporaryObject) -> str:
@@ -94,10 +95,14 @@ def inlined(translated: Translated, context: StatementContext) -> Translated:
             ]:
                 message = f'the type of "{place[-1]}"."{changed[0]}" has changed since "{of.name}" was made'
                 raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, f"Make the temporary {of.kind} again.")
-        return text.decode()
+            if columns is not None:
+                gone.update({*map(fold, types)} - {fold(column.name) for column in columns})
+        texts_of[of] = text.decode()
+        return texts_of[of]
 
     for _ in range(_MAX_DEPTH):
         if not (texts := _inlined_texts(found, context, body)):
+            _refuse_gone_columns(texts_of, gone)
             return Translated(found, tuple(asked))
         sql = with_replaced(found.sql, texts)
         require_few_tokens(sql, context.config.max_tokens)
@@ -109,6 +114,15 @@ def inlined(translated: Translated, context: StatementContext) -> Translated:
         )
     message = f"a temporary view or macro refers to itself, or they are nested {_MAX_DEPTH} deep"
     raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, message)
+
+
+def _refuse_gone_columns(texts: Mapping[TemporaryObject, str], gone: Set[str]) -> None:
+    """Once a text is a subquery, DuckDB would look for such a column in the statement around it."""
+    for of, text in texts.items() if gone else ():
+        names = (token.value for token in tokens_of(text).tokens if token.kind is not TokenKind.STRING)
+        if name := next((name for name in names if fold(name) in gone), None):
+            message = f'column "{name}" has gone since "{of.name}" was made'
+            raise StatementError(SqlState.UNDEFINED_COLUMN, message, f"Make the temporary {of.kind} again.")
 
 
 def _inlined_texts(

@@ -4,7 +4,8 @@ Such a statement then mixes shares with the builder's own data like any other, s
 that the builder could have sent at that moment.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
@@ -13,17 +14,19 @@ from policy.enforce.not_found import missing_catalog
 from policy.rewrite.analyze import require_few_tokens
 from policy.rewrite.inlining import inline_view, with_replaced
 from policy.rewrite.pushdown import Span
-from policy.rewrite.references import Path, References, find_references
-from policy.sql.definitions import Definitions, Relation, SavedShare
+from policy.rewrite.references import Call, Path, References, find_references
+from policy.sql.definitions import Column, Definitions, Relation, SavedShare
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.search_path import SearchPath
-from policy.sql.tokenizer import tokens_of
+from policy.sql.tokenizer import StatementText, TokenKind, tokens_of, top_level
+from server.engine.builder.statement import BuilderStatement
 from server.engine.duck.connection import TEMP
 from server.engine.inlining import place_of
 from server.engine.routing import is_private, system_name
 from server.engine.statement_context import StatementContext
 from server.ipc.callbacks import NeedShares
 from server.ipc.replies import StaleError
+from server.ipc.requests import Query
 from server.ipc.values import Mount
 
 # Each statement on a view looks through all the views under it, and sqlglot takes milliseconds for each.
@@ -39,6 +42,21 @@ def written_out(references: References, context: StatementContext) -> References
     found = context.connections.stoppable.run(partial(find_references, sql))
     kept = {name: getattr(references, name) for name in ("column_names", "is_system_query", "prelude")}
     return replace(found, **kept)
+
+
+def as_subquery(body: str) -> References:
+    return _references_of(f"SELECT * FROM ({body}\n) AS given")
+
+
+def columns_of(references: References, context: StatementContext) -> tuple[Column, ...]:
+    """Binds a query whose views are written out."""
+    try:
+        with ExitStack() as resources:
+            statement = BuilderStatement(Query(references.sql, is_query=True), references, context, resources)
+            columns = statement.describe().columns or ()
+    except StatementError as error:
+        raise replace(error, position=None) from None
+    return tuple(Column(column.name, column.type.replace('"NULL"', "INTEGER")) for column in columns)
 
 
 def is_elsewhere(path: Path, context: StatementContext) -> bool:
@@ -60,6 +78,7 @@ class _Writer:
     context: StatementContext
     _bodies: dict[tuple[Mount | None, Relation], str | None] = field(default_factory=dict)
     _under_way: set[tuple[Mount | None, Relation]] = field(default_factory=set)
+    _bound: set[str] = field(default_factory=set)
 
     def written_out(self, references: References) -> str | None:
         """Returns None if the text names no view that reaches a share."""
@@ -67,6 +86,11 @@ class _Writer:
         if not bodies:
             return None
         text = tokens_of(references.sql)
+        alone = _outermost_sources(text)
+        for body in (body for table, body in bodies.items() if table.span[0] not in alone and body not in self._bound):
+            # DuckDB would look for a column that has gone in the text around the view, so it must bind by itself.
+            columns_of(as_subquery(body), self.context)
+            self._bound.add(body)
         texts = dict(inline_view(text, table, body) for table, body in bodies.items())
         return with_replaced(references.sql, texts | qualifiers(references, lambda path: bool(self._body_at(path))))
 
@@ -102,6 +126,7 @@ class _Writer:
             find = SearchPath({fold(home.name)}, (view.schema,)).find
             own = [(c.span, each[0]) for c in written.calls if not c.is_chained and (each := find(macros, c.path))]
             places |= {span: (home.name, found.schema, found.name) for span, found in own}
+            self._refuse_dotted_calls(home, view, [call for call in written.calls if call.span not in places])
             kinds = [((t.starts[0], t.end), kind) for t in written.types if (kind := find(types, t.path))]
             places |= {span: (home.name, found.schema, found.name) for span, found in kinds}
         qualified = _references_of(with_replaced(written.sql, _quoted(places)))
@@ -126,6 +151,20 @@ class _Writer:
             raise missing_catalog(path[0])
         return home.name, *(view.schema, *path)[-2:]
 
+    def _refuse_dotted_calls(self, home: Mount, view: Relation, calls: Sequence[Call]) -> None:
+        """In `x.f()` a macro cannot get its full name, so it must be the one that the session finds."""
+        context, macros = self.context, self._definitions(home).macros_by_key
+        for call in calls:
+            name, first = call.path[-1:], fold(call.path[0])
+            if len(call.path) > 1 and (context.mount(first) or first in ("system", TEMP, "pg_catalog")):
+                continue
+            meant = SearchPath({fold(home.name)}, (view.schema,)).find(macros, name)
+            if meant and not (context.current == home and context.search_path_in(home).find(macros, name) == meant):
+                message = (
+                    f'"{view.name}" calls the macro "{name[0]}" with a dot, so it can be read only from its schema'
+                )
+                raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, f"Write {name[0]}(x) for x.{name[0]}().")
+
     def _require_one_query(self, view: Relation, written: References) -> None:
         """The text may come from a file that someone else has made."""
         if written.problem or written.parameters or any(table.is_written for table in written.tables):
@@ -139,6 +178,14 @@ class _Writer:
 
     def _definitions(self, mount: Mount) -> Definitions:
         return self.context.read_definitions(mount)[1]
+
+
+def _outermost_sources(text: StatementText) -> set[int]:
+    """Returns where the first relation of each outermost FROM starts. No other relation's columns are in its scope."""
+    words = [(index, token.value.upper()) for index, token in top_level(text.tokens) if token.kind is TokenKind.WORD]
+    if any(word == "UPDATE" for _, word in words):
+        return set()
+    return {token.start + text.offset for at, word in words if word == "FROM" for token in text.tokens[at + 1 : at + 2]}
 
 
 def _quoted(places: Mapping[Span, Path]) -> dict[Span, str]:

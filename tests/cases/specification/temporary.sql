@@ -62,6 +62,18 @@ CREATE TEMP TABLE u (a INT, b INT DEFAULT unnest([1, 2]));  --! 42000 UNNEST
 CREATE TEMP TABLE u (a INT, b INT DEFAULT count(*));  --! 42000 DEFAULT cannot contain aggregates
 FROM t;  --> 1 | 0; 3 | 4
 
+-- case: the statement around a temporary view cannot stand in for a column that is gone
+CREATE TEMP VIEW v AS SELECT id FROM events WHERE region = 'EU'; CREATE TEMP VIEW whole AS FROM events;
+CREATE TEMP VIEW above AS SELECT id FROM whole w WHERE w.region = 'EU';
+CREATE TEMP MACRO n() AS (SELECT count(*) FROM events WHERE region = 'EU');
+-- as olivia
+CREATE OR ALTER SHARE eu (INCLUDE_PATTERN 'events', ACCESS ORGANIZATION) WITH RULE h HIDE COLUMNS 'region';
+-- as maria on eu
+FROM (SELECT 'EU' AS region), v;  --! 42703 region
+FROM (SELECT 'EU' AS region) w, above;  --! 42703 region
+SELECT n() FROM (SELECT 'EU' AS region);  --! 42703 region
+SELECT id FROM (SELECT 'EU' AS region), whole WHERE region = 'EU';  --> 40; 41
+
 -- case: a temporary table has defaults and keys
 CREATE TEMP TABLE t (id INT PRIMARY KEY, a TEXT DEFAULT upper('x') NOT NULL, b INT NULL DEFAULT -1, UNIQUE (a, B));
 INSERT INTO t (id) VALUES (1); INSERT INTO t VALUES (2, DEFAULT, NULL), (3, DEFAULT, NULL);

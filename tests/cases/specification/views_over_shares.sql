@@ -70,6 +70,44 @@ SELECT * FROM above;  --> 10 | EU | * | new
 SELECT note, amount FROM whole;  --> new | *
 SELECT customer_id FROM whole;  --! 42703 customer_id
 
+-- case: the statement around a view cannot stand in for a column that is gone
+CREATE TABLE prices AS SELECT 500 AS amount, 'own' AS note; CREATE VIEW beside AS SELECT n FROM prices, big;
+CREATE VIEW noted AS SELECT note FROM notes WHERE id IN (SELECT n FROM big);
+SELECT n FROM prices, big;  --> 10; 12
+-- as olivia
+CREATE OR ALTER SHARE eu WITH RULE h HIDE COLUMNS 'amount';
+-- as omar on mine
+ATTACH '${eu}' AS e; CREATE OR REPLACE VIEW big AS SELECT id AS n FROM e.orders WHERE customer_id = 1;
+SELECT count(*) FROM prices, noted;  --> 1
+ALTER TABLE notes DROP note;
+SELECT count(*) FROM prices, noted;  --! 42703 note
+ALTER TABLE prices ADD customer_id INT DEFAULT 1;
+-- as olivia
+CREATE OR ALTER SHARE eu WITH RULE h HIDE COLUMNS 'customer_id';
+-- as omar on mine
+FROM prices, big;  --! 42703 customer_id
+FROM beside;  --! 42703 customer_id
+SELECT (SELECT count(*) FROM big) FROM prices;  --! 42703 customer_id
+UPDATE prices SET amount = n FROM big;  --! 42703 customer_id
+
+-- case: a view's macros are those of its own database
+CREATE MACRO next(x) AS x + 1; ATTACH '${eu}' AS e; CREATE VIEW plain AS SELECT next(max(id)) FROM e.orders;
+CREATE VIEW dotted AS SELECT max(id.next()) FROM e.orders; CREATE VIEW chained AS SELECT max(id).next() FROM e.orders;
+FROM plain, dotted, chained;  --> 13 | 13 | 13
+CREATE DATABASE other; USE other; CREATE MACRO next(x) AS x + 100;
+FROM mine.plain;  --> 13
+FROM mine.dotted;  --! 0A000 with a dot
+FROM mine.chained;  --! 0A000 with a dot
+
+-- case: a view can be a PIVOT, and one that could not be read is not saved
+ATTACH '${eu}' AS e; CREATE VIEW 'quoted' AS SELECT 1;
+CREATE VIEW wide AS PIVOT e.orders ON customer_id IN (1, 2) USING sum(amount) GROUP BY region;
+CREATE VIEW long AS UNPIVOT (SELECT name, ssn FROM e.customers WHERE id = 1) ON name, ssn INTO NAME k VALUE v;
+CREATE VIEW listed AS SELECT table_name FROM e.information_schema.tables, e.orders;  --! 0A000 system tables
+-- connect as omar on mine
+FROM wide;  --> EU | 200.50 | 300.00
+FROM long;  --> name | Maria Lopez; ssn | 6789
+
 -- case: a view never reads another share that takes the name
 -- as olivia
 DROP SHARE eu;
