@@ -23,6 +23,7 @@ from policy.lint.scopes import (
     merged,
     renamed,
     stacked,
+    with_doubts,
 )
 from policy.sql.definitions import Column, Definitions, Key, key_of
 from policy.sql.duckdb_trees import Node, called_name, children, is_a, kind, path_of, texts_in, walk
@@ -119,7 +120,8 @@ class _Tracer:
     ctes: Mapping[tuple[str, ...], Lineage] = field(default_factory=dict)
     parameters: frozenset[str] = frozenset()
     """The names that the enclosing lambdas define."""
-    is_argument: bool = False
+    is_anywhere: bool = False
+    """Whether a name may mean an outer query's column even where a nearer one has that name."""
 
     def query(self, query: Node, outer: Scope) -> Lineage:
         tracer = self
@@ -176,8 +178,11 @@ class _Tracer:
             tested.update(*(output.reads for output in outputs))
         filters = [select[clause] for clause in ("where_clause", "having", "qualify") if select[clause]]
         limits = [each for each in select["modifiers"] if not _keys_of(each)]
-        clauses = [*filters, *limits, *(key for key in keys if not _is_all(key))]
-        tested |= self._reads(clauses, (Level(tables, outputs, prefers_aliases=True), *outer))
+        all_keys = {id(each["orders"][0]["expression"]) for each in select["modifiers"] if _is_order_by_all(each)}
+        scope = (Level(tables, outputs, prefers_aliases=True), *outer)
+        tested |= self._reads([*filters, *limits, *(key for key in keys if id(key) not in all_keys)], scope)
+        if select["having"] and outer:  # There, a column that is not grouped by means an outer query's of that name.
+            tested |= replace(self, is_anywhere=True)._reads([select["having"]], scope)
         if self.purpose == "audit" and _gives_no_values(select):
             outputs = [replace(output, raw=frozenset(), derived=output.sources) for output in outputs]
         return Lineage(tuple(outputs), rows.main_tables, rows.is_filtered or bool(filters), frozenset(tested))
@@ -243,17 +248,21 @@ class _Tracer:
         tables, wanted = scope[0].tables if scope else (), fold(star["relation_name"])
         names = [table.name for table in tables]
         excluded = {("", fold(name)) for name in star["exclude_list"]}
-        excluded |= {key for key in map(_qualified, star["qualified_exclude_list"]) if names.count(key[0]) == 1}
+        excluded.update(map(_qualified, star["qualified_exclude_list"]))
         replaced = {fold(entry["key"]): self._value(entry["value"], scope) for entry in star["replace_list"]}
         new_names = {_qualified(entry["key"]): entry["value"] for entry in star["rename_list"]}
+        if any(table and names.count(table) != 1 for table, _ in (*excluded, *new_names)):
+            return [loose((*everything_in(scope if wanted else scope[:1]), *replaced.values()))]
         is_picked = _picker(star["expr"]) if star["expr"] else None
         found, seen = [], set()
-        for table, output in ((t.name, o) for t in tables if wanted in ("", t.name) for o in t.outputs):
+        columns = ((t.name, *each) for t in tables if wanted in ("", t.name) for each in with_doubts(t))
+        for table, output, is_doubtful in columns:
             name = fold(output.name)
+            is_taken = name in seen or (is_doubtful and self.purpose == "statement")
             if output.presence == "loose":
                 found.append(loose((output, *replaced.values()), output.name))
-            elif is_picked or name in seen:  # DuckDB may have added a number to the name, or may drop the column.
-                is_renamed = name in seen and (replaced or new_names or excluded or is_picked)
+            elif is_picked or is_taken:  # DuckDB may have added a number to the name, or may drop the column.
+                is_renamed = is_taken and (replaced or new_names or excluded or is_picked)
                 if is_renamed or not is_picked or is_picked(output.name):
                     parts = (output, *replaced.values())
                     found.append(loose(parts, output.name) if is_renamed or replaced or new_names else output)
@@ -273,8 +282,8 @@ class _Tracer:
         return frozenset().union(*(self._value(node, scope).reads for node in nodes))
 
     def _value(self, node: Node, scope: Scope) -> Output:
-        if node.get(ARGUMENT) and not self.is_argument:
-            return replace(self, is_argument=True)._value(node, scope)
+        if node.get(ARGUMENT) and not self.is_anywhere:
+            return replace(self, is_anywhere=True)._value(node, scope)
         match node.get("class"):
             case "CONSTANT":
                 return Output("")
@@ -296,7 +305,7 @@ class _Tracer:
         parts = [tracer._value(part, scope) for part in children(node) if id(part) not in conditions]
         if called_name(node) and (receiver := path_of(node)[:-1]):  # `a.f()` means `f(a)`.
             self._check_time()
-            parts += look_up(receiver, scope, self.is_argument)
+            parts += look_up(receiver, scope, self.is_anywhere)
         value = merged("", parts)
         if conditions:
             value = replace(value, tested=value.tested | tracer._reads(conditions.values(), scope))
@@ -304,7 +313,7 @@ class _Tracer:
 
     def _column(self, names: Sequence[str], scope: Scope) -> Output:
         self._check_time()
-        found, first = look_up(names, scope, self.is_argument), fold(names[0])
+        found, first = look_up(names, scope, self.is_anywhere), fold(names[0])
         is_known = found or first in self.parameters or first in _KEYWORDS
         return merged("", found if is_known else everything_in(scope))
 
@@ -364,8 +373,11 @@ def _keys_of(modifier: Node) -> list[Node]:
     return [*(order["expression"] for order in modifier.get("orders", ())), *modifier.get("distinct_on_targets", ())]
 
 
-def _is_all(key: Node) -> bool:
-    """Whether it is the `ALL` of ORDER BY ALL, which means the select list and not the tables' columns."""
+def _is_order_by_all(modifier: Node) -> bool:
+    """A star that is the only key means the select list. Any other means the tables' columns."""
+    if len(modifier.get("orders", ())) != 1:
+        return False
+    key = modifier["orders"][0]["expression"]
     parts = ("expr", "relation_name", "exclude_list", "qualified_exclude_list", "replace_list", "rename_list")
     return is_a(key, "STAR") and not any(key[part] for part in parts)
 

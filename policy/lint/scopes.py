@@ -1,7 +1,7 @@
 """Finds which columns of a FROM clause a name or a position can mean. In doubt, it finds too many."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -17,6 +17,8 @@ MAX_SEARCHES = 100
 
 # DuckDB tells a subquery's columns of one name apart by adding these.
 _NUMBERS = re.compile(r"([_:]\d+)+")
+# DuckDB gives such a name to a subquery that has no alias.
+_UNNAMED = re.compile(r"unnamed_subquery\d*")
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,8 @@ Scope = Sequence[Level]
 def look_up(written: Sequence[str], scope: Scope, is_anywhere: bool = False) -> list[Output]:
     """Returns all that a dotted name can mean. With `is_anywhere`, a nearer column does not hide a farther one."""
     names, found = list(map(fold, written)), list[Output]()
+    if any(map(_UNNAMED.fullmatch, names)):
+        found += (output for level in scope for table in level.tables if not table.name for output in table.outputs)
     for level in scope:
         is_sure = False
         for table in level.tables:
@@ -103,6 +107,16 @@ def look_up(written: Sequence[str], scope: Scope, is_anywhere: bool = False) -> 
         elif not is_anywhere:
             break
     return found
+
+
+def with_doubts(table: Table) -> Iterator[tuple[Output, bool]]:
+    """Yields each column, and whether an earlier one may have taken its name, so that DuckDB has added a number."""
+    seen, has_twins, has_unknown = set(), False, False
+    for output in table.outputs:
+        name = fold(output.name)
+        yield output, has_unknown or name in seen or (has_twins and name[-1:].isdigit())
+        has_twins, has_unknown = has_twins or name in seen, has_unknown or output.presence == "loose"
+        seen.add(name)
 
 
 def everything_in(scope: Scope) -> list[Output]:
