@@ -54,3 +54,12 @@ def test_column_page_says_who_could_see_it_who_did_and_who_changed_that(server, 
     assert page.evaluate(overflow) == 0
     page.get_by_label("Day").fill("2020-01-01")
     expect(could.get_by_role("alert")).to_contain_text('records of share "people" begin')
+
+
+def test_history_links_to_the_page_of_a_column_with_a_dot_in_its_name(server, owner, log_in):
+    owner.execute('ALTER TABLE customers RENAME ssn TO "id.no"; CREATE SHARE people (ACCESS ORGANIZATION)')
+    server.connect("maria", "people").execute("FROM customers")
+    share_id = owner.value("SELECT share_id FROM (SHOW ALL SHARES) WHERE dropped_ts IS NULL")
+    page = log_in("olivia", f"audit/{share_id}/history?column=main.customers.id.no")
+    enter(page, "Who could see this column, and who changed that")
+    expect(region(page, "Who could see it").get_by_role("row", name="maria")).to_contain_text("in the clear")

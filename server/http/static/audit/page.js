@@ -15,16 +15,28 @@ const TYPING_MILLISECONDS = 250;
 
 const dropped = (share) => share.dropped_at && html`<${Badge} title=${moment(share.dropped_at)}>Dropped<//>`;
 
-/** The route has a share's id, and then either a tab or the three names of a column. */
+/** The route has a share's id, and then a tab, the three names of a column, or `columns` and a column's dotted name. */
 export function AuditPage({ route: [id, ...rest] }) {
   const shares = useLoad((signal) => get("/audit/shares", signal));
   const page = (data) => {
     if (!id) return html`<${Shares} shares=${data} />`;
     const share = data.find((each) => each.id === id);
     if (!share) return html`<${PageHead} title="Not found" /><${Empty} icon="alert" title="There is no such share" text="Its records may have ended, or may not be yours to see." />`;
+    if (rest.length === 2) return html`<${DottedColumn} key=${rest[1]} share=${share} label=${rest[1]} />`;
     return rest.length === 3 ? html`<${ColumnPage} share=${share} names=${rest} />` : html`<${Share} share=${share} tab=${rest[0]} />`;
   };
   return html`<div class="page"><${Loaded} from=${shares}>${page}<//></div>`;
+}
+
+/** If no column has that name any more, or several have, the user chooses from the share's. */
+function DottedColumn({ share, label }) {
+  const found = useLoad((signal) => get(path`/audit/shares/${share.id}?search=${label}`, signal));
+  const page = ({ tables }) => {
+    const columns = tables.flatMap((table) => table.column_names.map((name) => [table.schema_name, table.table_name, name]));
+    const same = columns.filter((names) => fold(names.join(".")) === fold(label));
+    return same.length === 1 ? html`<${ColumnPage} share=${share} names=${same[0]} />` : html`<${Share} share=${share} />`;
+  };
+  return html`<${Loaded} from=${found}>${page}<//>`;
 }
 
 function Shares({ shares }) {

@@ -5,10 +5,10 @@ import { html } from "../ui/preact.js";
 import { Export } from "./export.js";
 import { Pager, folded, login, time, usePages } from "./paging.js";
 
-/** Gives the address of a column's page, unless a dot in one of its names leaves open where they end. */
+/** Gives the address of a column's page. If a dot in one of its names leaves open where they end, the page finds out. */
 export function columnLink(shareId, column) {
   const names = column.split(".");
-  return names.length === 3 && link("audit", shareId, ...names);
+  return link("audit", shareId, ...(names.length === 3 && names.every(Boolean) ? names : ["columns", column]));
 }
 
 const user = (access) =>
@@ -20,10 +20,7 @@ const outcome = ({ outcome: word, sqlstate }) =>
 
 function Reads({ shareId, access }) {
   const [clear, masked] = [access.clear_columns ?? [], access.masked_columns ?? []];
-  const item = (name, isMasked) => {
-    const href = columnLink(shareId, name);
-    return html`<li>${href ? html`<a href=${href}>${name}</a>` : name} ${isMasked && html`<${Badge}>masked<//>`}</li>`;
-  };
+  const item = (name, isMasked) => html`<li><a href=${columnLink(shareId, name)}>${name}</a> ${isMasked && html`<${Badge}>masked<//>`}</li>`;
   const summary = `${count(clear.length + masked.length, "column")}${masked.length ? `, ${masked.length} masked` : ""}`;
   return html`${access.relations.map((name) => html`<p>${name}</p>`)}
     ${access.is_catalog_query && html`<${Badge}>catalog<//>`}
