@@ -2,6 +2,7 @@
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
+from policy.enforce.not_found import missing_table
 from policy.rewrite.references import Path, TableName
 from policy.rewrite.rewriter import Substitute
 from policy.sql.definitions import DEFAULT_SCHEMA, Definitions, Macro
@@ -12,7 +13,7 @@ from server.engine.duck.copied_tables import rows_name
 from server.engine.pg_catalog.installer import find_function, find_relation, is_history
 from server.engine.pg_catalog.refused_functions import KEPT_FOR_BUILDERS, find_refusal
 from server.engine.remote_shares import RemoteShares
-from server.engine.routing import is_private, split_system_path, system_name
+from server.engine.routing import is_listing, is_private, split_system_path, system_name
 from server.engine.statement_context import StatementContext
 from server.ipc.values import Mount, TemporaryObject
 
@@ -95,6 +96,8 @@ class Resolver:
         return self._shared_table(mount, name) if mount and mount.share else None
 
     def _shared_table(self, mount: Mount, name: TableName) -> Substitute:
+        if is_listing(name.path, self._context):  # No share's engine takes a query of such a name.
+            raise missing_table(name.path)
         self._refuse_in_definition(mount)
         self.shares.add(mount.name)
         path, generated = name.path, self.remote.table(mount, name.path, name.demand)

@@ -66,7 +66,7 @@ def choose_route(query: Query, references: References, context: StatementContext
     has_others_rows = not engines <= {share.owner_id for share in shares}
     if session.is_builder and (needs_own or has_others_rows or not shares):
         return Route(session.user_id, is_gated=False)
-    has_listing = any(_is_listing(table.path, context) for table in references.tables)
+    has_listing = any(is_listing(table.path, context) for table in references.tables)
     if len(shares) == 1 and not (has_others_rows or has_listing):
         (share,) = shares
         return Route(share.owner_id, is_gated=True, share=share)
@@ -103,7 +103,7 @@ def read_only_share(mount: Mount) -> StatementError:
     return StatementError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
 
 
-def _is_listing(path: Path, context: StatementContext) -> bool:
+def is_listing(path: Path, context: StatementContext) -> bool:
     """Whether a table lists other shares' URLs or other statements, which must stay out of a share's engine."""
     schema, name = split_system_path(path, context)
     return schema == "md_information_schema" or (name == "pg_stat_activity" and schema in (None, "pg_catalog"))

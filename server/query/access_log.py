@@ -22,6 +22,7 @@ from server.ipc.load_options import Load
 from server.ipc.replies import CutShort, DatabaseUsed, Loaded, Opened, RowsInserted, ShareUsed, StaleError
 from server.ipc.values import Mount
 from server.query.access.mounts import Mounts
+from server.query.access.temporary_objects import TemporaryObjects
 from server.query.history_text import load_text, without_secrets, without_values
 
 NO_POLICY = 0
@@ -118,6 +119,7 @@ class AccessLog:
     recorder: Recorder
     store: Store
     mounts: Mounts
+    temporary: TemporaryObjects
     client_address: str
     _is_internal: bool = False
     _shares: dict[str, list[ShareSummary]] = field(default_factory=dict)
@@ -131,6 +133,10 @@ class AccessLog:
         """Records a Describe if it fails, or if it reads rows, as it does to name the columns of a PIVOT."""
         with self.noting(logged, only_failures=True):
             yield
+        self.note_description(logged)
+
+    def note_description(self, logged: LoggedStatement) -> None:
+        """Records a Describe that has succeeded, if it read rows."""
         if (used := logged.share_used) and (used.clear_columns or used.masked_columns):
             with self.noting(logged):
                 pass
@@ -216,19 +222,28 @@ class AccessLog:
         return next((s for s in shares if not may_be_private or f'"{fold(s.name)}"' in fold(failure.message)), None)
 
     def _shown_text(self, logged: LoggedStatement, mount: Mount, failure: DuckshareError | None) -> str:
-        """Returns the text for the share's owner: only the verb, if it failed early and may tell of others' data."""
+        """Returns the text for the share's owner: only the verb, if it read nothing and may tell of others' data."""
         is_malformed = failure is not None and failure.sqlstate == SqlState.SYNTAX_ERROR
-        if is_malformed or not logged.share_used:
+        has_failed_early, may_be_private = is_malformed or not logged.share_used, False
+        if has_failed_early:
             named = (self.mounts.last_seen(name) or self.mounts.find(name) for name in self._names(logged))
             reader = self.mounts.principal
             # A builder's text may name their files, or hold the rows that the owner meant to insert.
             may_be_private = reader.is_builder and (not logged.share_used or reader.user.id == mount.owner_id)
             # A query of the histories may tell whom an auditor is looking into, and in whose share.
             may_be_private |= "md_information_schema" in map(fold, self._names(logged))
-            if may_be_private or any(other and other.owner_id != mount.owner_id for other in named):
-                first = logged.text.tokens[0]
-                return f"{first.value} …" if first.value.isalpha() and first.kind is TokenKind.WORD else "…"
+            may_be_private |= any(other and other.owner_id != mount.owner_id for other in named)
+        if has_failed_early or (logged.share_used or _NOTHING_USED).is_catalog_query:
+            may_be_private |= self._names_others_temporary(logged, mount.owner_id)
+        if may_be_private:
+            first = logged.text.tokens[0]
+            return f"{first.value} …" if first.value.isalpha() and first.kind is TokenKind.WORD else "…"
         return without_secrets(logged.text, is_malformed)
+
+    def _names_others_temporary(self, logged: LoggedStatement, owner_id: str) -> bool:
+        """Whether it names a table that another engine filled, a listing, or a view or a macro, which can read any."""
+        others = {fold(t.name) for t in self.temporary.described if t.kind != "table" or set(t.engines) - {owner_id}}
+        return bool(others) and not others.isdisjoint(map(fold, self._names(logged)))
 
     def _names(self, logged: LoggedStatement) -> list[str]:
         """Returns each word of the statement that may name a database, and the chosen database's name."""

@@ -115,7 +115,7 @@ class TemporaryDispatcher(ListingDispatcher):
             case Drop() as drop:
                 tag = self._drop(drop, text)
         if tag is None:
-            self._renew_listing(query, text)
+            self._renew_listing(query)
             return super().open(query, text, transaction, on_message, fetch, copy_data)
         on_message(opened := Opened(None, tag))
         done = Fetched(0, is_exhausted=True)

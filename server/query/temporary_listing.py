@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from catalog.errors import StatementError
 from catalog.records import new_id
-from policy.sql.tokenizer import StatementText
+from policy.sql.tokenizer import split_statements
 from server.ipc.requests import Describe, Query, ReadDefinitions
 from server.ipc.values import Mount
 from server.query import temporary_queries as queries
@@ -21,7 +21,7 @@ class ListingDispatcher(Dispatcher):
     _versions: dict[str, str] = field(default_factory=dict)
     """The last version that each share's definitions had. An engine that is told it need not send them."""
 
-    def _renew_listing(self, query: Query, text: StatementText) -> None:
+    def _renew_listing(self, query: Query) -> None:
         """Call it before a query runs. A view that no longer binds keeps the columns that it last had."""
         if not (self.links.temporary.described and _MAY_LIST_COLUMNS.search(query.sql)):
             return
@@ -30,9 +30,11 @@ class ListingDispatcher(Dispatcher):
             return
         versions = tuple(self._version_of(mount) for mount in self.mounts.all if mount.share)
         for held in (view for view in views if view.described_for != versions):
-            described, request = held.described, Describe(Query(f"FROM {queries.name_of(held.described)}", True))
+            described, sql = held.described, f"FROM {queries.name_of(held.described)}"
+            logged = LoggedStatement(split_statements(sql, 1)[0])
             with suppress(StatementError):
-                found = self._route(request, LoggedStatement(text), lambda _: None, self.answer, [], False)[1]
+                found = self._route(Describe(Query(sql, True)), logged, lambda _: None, self.answer, [], False)[1]
+                self.log.note_description(logged)
                 if (columns := queries.storable(found.columns or ())) != described.columns:
                     described = replace(described, id=new_id(), columns=columns)
             self.timer.check()

@@ -81,12 +81,13 @@ class Sessions:
             if error.sqlstate in (SqlState.INVALID_AUTHORIZATION_SPECIFICATION, SqlState.INSUFFICIENT_PRIVILEGE):
                 self.refused(login, startup, client.address, error.sqlstate)
             raise
-        log = AccessLog(self.recorder, store, mounts, client.address)
+        temporary = TemporaryObjects(mounts, self._temporary)
+        log = AccessLog(self.recorder, store, mounts, temporary, client.address)
         attachments = Attachments(store, mounts, log, settings.max_attached_shares)
         attachments.connect(startup.get("database") or mounts.principal.login_name)
         timer, portals = StatementTimer(client), Portals(settings, lambda: mounts.acting)
         holds = SnapshotHolds(self.supervisor, mounts, lambda: transaction.needs_one_snapshot)
-        own_parts = (mounts, variables, holds, timer, client.process_id, TemporaryObjects(mounts, self._temporary))
+        own_parts = (mounts, variables, holds, timer, client.process_id, temporary)
         links = EngineLinks(self.supervisor, self.sources, self.snapshot_files, *own_parts)
         answer = Callbacks(store, self.recorder, mounts, holds, links, log, self.activity, portals.listing).answer
         own = OwnTransaction(mounts, links)

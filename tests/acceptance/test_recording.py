@@ -130,6 +130,36 @@ def test_only_a_statement_that_reads_no_rows_is_a_catalog_query(server, history)
     assert history.new("outcome, is_catalog_query") == [("refused", False)] * 2
 
 
+def test_listing_a_temporary_view_whose_columns_are_values_is_a_read(server, owner, history):
+    finn = server.connect("finn", "s")
+    finn.execute("CREATE TEMP VIEW turned AS PIVOT customers ON ssn USING count(*) GROUP BY id")
+    owner.execute("UPDATE customers SET ssn = 'new' WHERE id = 1")
+    history.new("1")
+    assert "new" in finn.column("SELECT column_name FROM information_schema.columns WHERE table_name = 'turned'")
+    assert history.columns() == ["customers.id customers.ssn", ""]
+
+
+def test_text_about_a_listing_or_another_owners_rows_stays_from_the_chosen_share(server, history):
+    omar, maria = server.connect("omar"), server.connect("maria", "s")
+    omar.execute("CREATE DATABASE own; USE own; CREATE TABLE deals (x TEXT); CREATE SHARE theirs (ACCESS ORGANIZATION)")
+    maria.execute("ATTACH 'omar.theirs'; CREATE TEMP TABLE t AS FROM theirs.deals")
+    maria.execute("CREATE TEMP VIEW v AS FROM md_information_schema.access_history; CREATE TEMP TABLE mine (x TEXT)")
+    history.new("1")
+    maria.execute("INSERT INTO t VALUES ('secret')")
+    for source in ("t", "v", "(SHOW TOKENS)"):
+        maria.error(f"FROM {source} WHERE nmae = 'secret'")
+        maria.error(f"FROM {source} WHERE 'secret' AND")
+    maria.execute("SELECT name AS t FROM customers")
+    maria.error("FROM mine WHERE AND")
+    shown = ["INSERT …", *["FROM …"] * 6, "SELECT name AS t FROM customers", "FROM mine WHERE AND"]
+    assert [text for (text,) in history.new("query_text")] == shown
+
+
+def test_a_mistyped_history_is_a_missing_table(server, history):
+    for user in ("maria", "omar"):
+        assert server.connect(user, "s").error("FROM md_information_schema.acces_history").sqlstate == "42P01"
+
+
 def refused_connection(server, user, database, **options):
     with pytest.raises(psycopg.OperationalError) as refusal:
         server.connect(user, database, **options)
@@ -232,6 +262,12 @@ def test_an_owners_reads_list_their_columns(owner, history):
         "FROM brief": cards,
         "FROM query_table('cards')": cards,
         "PIVOT cards ON holder": cards,
+        "FROM histogram(cards, number)": cards,
+        "FROM histogram_values('cards', number)": cards,
+        "FROM pragma_storage_info('cards')": cards,
+        "PRAGMA storage_info('cards')": cards,
+        "SELECT histogram(holder) AS query FROM cards": "cards.holder",
+        "CREATE TYPE holders AS ENUM (SELECT holder FROM cards)": cards,
     }
     history.new("1")
     for sql in expected:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from catalog.caching import cached_property
 from catalog.errors import StatementError
@@ -26,8 +27,10 @@ from server.ipc.requests import Query
 from server.ipc.values import Mount
 
 _ON_RELATIONS = ("INSERT", "UPDATE", "DELETE", "MERGE", "COPY", "TABLE", "VIEW")
-# These read tables that are named in strings.
-_READING_TEXT = frozenset({"query", "query_table"})
+# These read tables that are named in their arguments.
+_READING_TEXT = frozenset(
+    {"histogram", "histogram_values", "pragma_storage_info", "query", "query_table", "storage_info"}
+)
 
 
 @dataclass
@@ -56,17 +59,26 @@ class SharedDatabases:
     def _words(self) -> frozenset[str]:
         return frozenset(fold(t.value) for t in self._text.tokens if t.kind in (TokenKind.WORD, TokenKind.QUOTED_NAME))
 
+    @cached_property
+    def _has_text(self) -> bool:
+        """The references do not have the function of a CALL or a PRAGMA. `histogram` is also an aggregate."""
+        called = [fold(token.value) for token, following in pairwise(self._text.tokens) if following.value == "("]
+        scalars = [fold(call.path[-1]) for call in self.references.calls if not call.is_table]
+        return any(called.count(name) > scalars.count(name) for name in _READING_TEXT.intersection(called))
+
     @property
     def _may_read(self) -> bool:
         references, command = self.references, self.statement.command
         if self.query.load or references.is_definition:
             return False
+        if command == "CREATE TYPE":  # An enum can take its labels from a query.
+            return not self._words.isdisjoint(("select", "from"))
         if self.statement.changes_definitions and (command != "CREATE TABLE" or "as" not in self._words):
             return False
         calls_macro = any(fold(call.path[-1]) not in functions.ALLOWED for call in references.calls)
         sees_own_rows = command in ("UPDATE", "DELETE", "MERGE") or not self._words.isdisjoint(("returning", "do"))
         names_table = any(not t.is_written and not system_name(t.path, self.context) for t in references.tables)
-        return bool(references.problem) or calls_macro or sees_own_rows or names_table
+        return bool(references.problem) or calls_macro or sees_own_rows or names_table or self._has_text
 
     def _written(self) -> dict[Mount, set[str]]:
         context, found = self.context, dict[Mount, set[str]]()
@@ -96,8 +108,7 @@ class SharedDatabases:
         return f"{next(existing, DEFAULT_SCHEMA)}.{path[-1]}"
 
     def _read(self, shared: list[Mount]) -> tuple[DatabaseUsed, ...]:
-        context, sql = self.context, self.references.sql
-        has_text = not self._words.isdisjoint(_READING_TEXT)
+        context, sql, has_text = self.context, self.references.sql, self._has_text
         own = (mount for mount in context.session.mounts if not mount.share)
         mounts = [m for m in own if m is context.current or fold(m.name) in self._words or has_text]
         places: dict[Mount | None, tuple[Hashable, Definitions]] = {m: context.read_definitions(m) for m in mounts}
