@@ -22,6 +22,10 @@ _RULES = f"""
 _BY_HAND = f"""SECURE VIEW REPLACES t0 AS (
     SELECT id, tenant_id, {_MASK.format("email")} AS email, amount, made FROM t0 WHERE {_FILTER.format("tenant_id")})"""
 _LATER = {"one row by key": "FROM t0 WHERE id = 51", "a sum": "SELECT email, sum(amount) FROM t0 GROUP BY 1"}
+_COMMITS = {
+    "`CREATE TABLE`": "CREATE OR REPLACE TABLE {}.again (n INTEGER)",
+    "`INSERT`": "INSERT INTO {}.plans VALUES ('')",
+}
 
 
 def rule_figures(folder: Path) -> Iterator[Figure]:
@@ -74,3 +78,12 @@ def rule_figures(folder: Path) -> Iterator[Figure]:
             start = time.perf_counter()
             send(readers["ruled"], sql)
             yield Figure(f"{work}, after a new table", time.perf_counter() - start, " s", None, "")
+        for which, clause in (("all tables", ""), ("one table", "FOR TABLE t0")):
+            seconds = medians([partial(send, owner, f"SHOW READERS ON SHARE ruled {clause}")], rounds=1)[0]
+            yield Figure(f"`SHOW READERS` for {which}", seconds, " s", None, "")
+        send(owner, "DROP SHARE ruled; DROP SHARE few; CREATE OR REPLACE SHARE by_hand FROM by_hand")
+        for work, sql in _COMMITS.items():
+            commits = [partial(send, owner, sql.format(name)) for name in ("by_hand", "ruled")]
+            yield against(
+                f"The owner's {work} with a share that has no policy, against no share", medians(commits, 9), None
+            )

@@ -10,7 +10,8 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")  # Playwright keeps an event loop running, beside which asyncio.run fails.
-def browser():
+def browser(request):
+    assert request.node.get_closest_marker("system"), "make test needs no browser, so mark this module system"
     program = os.environ.get("CHROMIUM") or shutil.which("chromium")
     assert program, "these tests need chromium on the PATH, or its path in CHROMIUM"
     with sync_playwright() as playwright:

@@ -3,6 +3,8 @@ from playwright.sync_api import expect
 
 from tests.clients.browser.steps import expect_column, region
 
+pytestmark = pytest.mark.system
+
 COMMENTS = """COMMENT ON TABLE orders IS 'What <b>was</b> bought';
     COMMENT ON COLUMN orders.amount IS 'The price that the customer paid, in euros and with tax';
     COMMENT ON COLUMN customers.ssn IS 'For the tax office'"""

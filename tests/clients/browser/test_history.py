@@ -5,9 +5,12 @@ from datetime import UTC, datetime, time, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.clients.browser.steps import button, expect_column, region, tick
+
+pytestmark = pytest.mark.system
 
 SSN = "main.customers.ssn"
 PHONE = {"width": 360, "height": 740}
