@@ -5,7 +5,7 @@ import codecs
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from server.formats.spreadsheet_values import NOT_TAKEN_AS_TEXT, TOO_MANY_DIGITS, family_of, matching
+from server.formats.spreadsheet_values import FORMULA_INSIDE, NOT_TAKEN_AS_TEXT, TOO_MANY_DIGITS, family_of, matching
 from server.formats.writer import Writer
 from server.pgtypes import arrow_buffers as buffers
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
@@ -40,4 +40,10 @@ class CsvWriter(Writer):
 
 
 def _marked(cells: pa.Array, pattern: str) -> pa.Array:
+    if pattern == NOT_TAKEN_AS_TEXT:
+        cells = buffers.patched(cells, matching(cells, FORMULA_INSIDE), cells, _marked_inside)
     return buffers.patched(cells, matching(cells, pattern), cells, lambda found: buffers.joined(b"'", found))
+
+
+def _marked_inside(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells.view(pa.string()), FORMULA_INSIDE, r"\1'\2").view(pa.binary())

@@ -26,9 +26,12 @@ TOO_MANY_DIGITS = r"^-?\d{16}|[1-9](\.?\d){14,}\.?[1-9]"
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _BETWEEN_DIGITS = rf"([\s.,:/%$€£¥()+\-etz]|[ap]m?|{_MONTH})"
+_FORMULA_START = r"=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}"
+FORMULA_INSIDE = rf'([;\t\r\n])([ "\xa0]*[{_FORMULA_START}])'
+"""A spreadsheet that splits lines at semicolons or tabs starts a cell there, and a row at a line break in a value."""
 NOT_TAKEN_AS_TEXT = "(?i)" + "|".join(
     (
-        r"^[\x00-\x20\xa0]*[=+\-@'#\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]",  # A formula, an error, or the mark itself.
+        rf"^[\x00-\x20\xa0]*[{_FORMULA_START}'#]",  # A formula, an error, or the mark itself.
         r"^[\t\r\n]",
         r"^\s*(true|false)\s*$",
         rf"^([\s.,$€£¥(]|{_MONTH}[/\-]?)*\d(\d|{_BETWEEN_DIGITS})*$",  # A number, a date or a time.

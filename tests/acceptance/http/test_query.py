@@ -201,6 +201,7 @@ def test_read_as_gives_nothing_of_the_owners(owner, api):
         "ATTACH 'olivia.eu' AS again; FROM again.customers ORDER BY id",
         "SET ROLE NONE; DISCARD ALL; SHOW DATABASES",
         "CREATE TEMP TABLE kept AS FROM customers; FROM kept ORDER BY id",
+        "FROM md_information_schema.owned_shares",
         "SELECT count(*) FROM md_information_schema.access_history",
     ):
         assert ask(olivia, sql, database="eu", **as_maria).json() == ask(maria, sql, database="eu").json(), sql

@@ -197,7 +197,7 @@ def test_wide_rows_are_cut_into_small_chunks():
 
 
 RUN_OR_CHANGED = (
-    *("=1+1", "+1", "-a", "@a", " =a", "\t=a", "\ra", "\uff1da", "'a", "#N/A", "007", "1E5", "1234567890123456789"),
+    *("=1+1", "+1", "-a", "@a", " =a", "\ta", "\ra", "\uff1da", "'a", "#N/A", "007", "1E5", "1234567890123456789"),
     *("1/2", "2024-01-02", "12:30 PM", "MARCH1", "2-Sep", "50%", "$5", "(5)", "1,000", "TRUE"),
 )
 LEFT_ALONE = ("a=b", "Maria", "May", "12 Main St", "a@example.com", "A1", "é", "")
@@ -212,6 +212,17 @@ def test_csv_for_a_spreadsheet_marks_what_would_be_run_or_changed():
     sql = "SELECT -5, 1.500000000000000000, 9007199254740993, 0.1234567890123456, '-inf'::FLOAT, DATE '2024-01-02'"
     expected = ["-5", "1.500000000000000000", "'9007199254740993", "'0.1234567890123456", "'-Infinity", "2024-01-02"]
     assert csv_rows(sql, for_spreadsheet=True)[1] == expected
+
+
+def test_csv_for_a_spreadsheet_has_no_formula_wherever_lines_are_split():
+    """Where the decimal mark is a comma, a spreadsheet splits at semicolons, and so heeds no quote after a comma."""
+    texts = ["a;=1+1", "a;; +1;@b", "a\t-1", "a\r\n=1", 'a;"=1"', "\t=1", "a; b=1"]
+    types, batch = query('SELECT 1 AS "n;=1", unnest($1::TEXT[]) AS t', [texts])
+    text = written("csv", types, batch, for_spreadsheet=True).decode()
+    for delimiter in ",;\t":
+        cells = [cell for line in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) for cell in line]
+        assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    assert "1,a;'=1+1\n" in text and "1,a; b=1\n" in text
 
 
 def test_workbook_has_types_where_they_are_exact_and_text_elsewhere(tmp_path):
