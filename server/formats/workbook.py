@@ -31,6 +31,8 @@ _MAX_CELL_CHARS = 2**15 - 1
 _MAX_DECIMAL_PLACES = 30
 # The sheet waits on disk, as XML. This is about twenty million cells.
 _MAX_SHEET_BYTES = 2**30
+# No disk quota counts those files, so all the workbooks that one engine is making have a limit too.
+_MAX_TOTAL_BYTES = 2 * _MAX_SHEET_BYTES
 
 # Excel takes 1900 for a leap year, so spreadsheets agree on a day's number only from March of that year.
 _DAY_ZERO, _FIRST_DAY = datetime(1899, 12, 30), datetime(1900, 3, 1)
@@ -79,8 +81,11 @@ class WorkbookWriter(Writer):
         columns = list(map(self._with_writers, self._cells.columns(batch), self._families))
         with _disk_errors():
             self.sink.stoppable(partial(self._write_rows, columns))
-            if self._folder and sum(file.stat().st_size for file in self._folder.iterdir()) > _MAX_SHEET_BYTES:
+            if self._folder and _bytes_in(self._folder) > _MAX_SHEET_BYTES:
                 raise _too_large("more than 1 GiB of cells")
+            if self._folder and sum(map(_bytes_in, self._folder.parent.glob("xlsx-*"))) > _MAX_TOTAL_BYTES:
+                message, hint = "too many large workbooks are being made", "Try again later, or ask for CSV or Parquet."
+                raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, hint)
         self._row_count += batch.num_rows
 
     def finish(self) -> None:
@@ -146,6 +151,13 @@ class WorkbookWriter(Writer):
         days = _AllDigits((moment - _DAY_ZERO) / timedelta(days=1))
         self._sheet.write_number(row, column, days, self._style(f'{code}"{offset}"' if offset else code))
         return None
+
+
+def _bytes_in(folder: Path) -> int:
+    try:
+        return sum(file.stat().st_size for file in folder.iterdir())
+    except FileNotFoundError:  # Another statement has just finished its workbook.
+        return 0
 
 
 @contextmanager
