@@ -5,9 +5,9 @@ import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 from catalog.errors import StatementError
@@ -76,7 +76,8 @@ class SourceWatch:
         policies = {key: before.policies.get(key) or front.ask(NeedSharePolicy(*key)) for key in question.policies}
         now = _Seen(new_id(), database, write_count, source.definitions, policies)
         uses = defaultdict[str, defaultdict[str, list[str]]](lambda: defaultdict(list))
-        with closing(self._connect()) as connection:
+        with ExitStack() as stack:
+            connection = cache(lambda: stack.enter_context(closing(self._connect())))  # Most commits need none.
             for share_id, body, used in self._used(source, before, now, connection):
                 relations = (("relation", *key) for key in used.views | used.deciding_tables)
                 for key in (*relations, *(("macro", *key) for key in used.macros)):
@@ -100,7 +101,7 @@ class SourceWatch:
         )
 
     def _used(
-        self, source: Source, before: _Seen, now: _Seen, connection: Connection
+        self, source: Source, before: _Seen, now: _Seen, connection: Callable[[], Connection]
     ) -> Iterator[tuple[str, SecureView, Used]]:
         is_same = before.definitions is source.definitions
         changed = frozenset() if is_same or not before.used else names_changed(before.definitions, source.definitions)
@@ -111,11 +112,13 @@ class SourceWatch:
                     now.used[body] = before.used[body]
                 elif body not in now.used:
                     mentions = mentions or Mentions(source.definitions)
-                    used = _unless_broken(partial(used_in, body, source, connection)) or named_in(body, source)
+                    used = _unless_broken(partial(used_in, body, source, connection())) or named_in(body, source)
                     now.used[body] = mentions.reached_from(body.sql), used
                 yield share_id, body, now.used[body][1]
 
-    def _fingerprint(self, source: Source, key: Key, before: _Seen, connection: Connection) -> tuple[Stamp, str]:
+    def _fingerprint(
+        self, source: Source, key: Key, before: _Seen, connection: Callable[[], Connection]
+    ) -> tuple[Stamp, str]:
         """A table that is too large to hash counts as changed if its count has, or if a write has named it."""
         table, versions = source.definitions.relations_by_key[key], self._sources.versions
         old_stamp, old = before.fingerprints.get(key, (None, ""))
@@ -128,12 +131,12 @@ class SourceWatch:
         width = (
             f"SELECT system.main.avg(system.main.strlen({text})) FROM (SELECT {row} FROM {path} LIMIT {_SAMPLED_ROWS})"
         )
-        [(count, row_bytes)] = connection.run(f"SELECT system.main.count_star(), ({width}) FROM {path}")
+        [(count, row_bytes)] = connection().run(f"SELECT system.main.count_star(), ({width}) FROM {path}")
         shape = f"{count}:{zlib.crc32(repr([(c.name, c.type, c.default) for c in table.columns]).encode())}"
         if count > _MAX_HASHED_ROWS or count * (row_bytes or 0) > _MAX_HASHED_BYTES:
             is_named = stamp[1][1] != (old_stamp[1][1] if old_stamp else 0)
             return stamp, f"{shape} {new_id() if is_named else old.partition(' ')[2]}"
-        [(digest,)] = connection.run(f"SELECT system.main.sum(system.main.md5_number_lower({text})) FROM {path}")
+        [(digest,)] = connection().run(f"SELECT system.main.sum(system.main.md5_number_lower({text})) FROM {path}")
         return stamp, f"{shape} {digest}."
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from catalog.errors import StatementError
+from catalog.errors import SqlState, StatementError
 from catalog.past.states import Cause, PastState
 from catalog.past.subjects import Subject
 from catalog.records import Policy, now
@@ -55,12 +55,14 @@ class SourceRecorder:
     def record(self, owner_id: str) -> None:
         """It never fails, since the change has committed."""
         with self._locks[owner_id]:
-            for _ in range(_MAX_ATTEMPTS):
+            for number in range(_MAX_ATTEMPTS):
                 try:
                     self._attempt(owner_id)
                 except StaleError:  # The command that changed the share also runs this, so no attempt need succeed.
                     continue
                 except StatementError as error:
+                    if error.sqlstate == SqlState.SYSTEM_ERROR and number == 0:  # The engine died. Another can answer.
+                        continue
                     log.error("a change is not yet in the history: %s", error.message, extra=fields(owner=owner_id))
                 return
 

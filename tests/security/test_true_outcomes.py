@@ -134,6 +134,8 @@ def test_commit_that_the_files_cannot_confirm_is_reported_as_unknown(server):
     update, commit = (partial(owner.execute, sql) for sql in ("BEGIN; UPDATE large SET text = reverse(text)", "COMMIT"))
     # The order matters: after a commit that succeeded, the same engine may write the next one to the WAL.
     for moment, state in (("after", "08007"), ("before", "58000")):
-        *earlier, at_commit, untouched = with_fault_at_each_call(server, f"1 death {moment}", commit, prepare=update)
+        outcomes = list(with_fault_at_each_call(server, f"1 death {moment}", commit, prepare=update))
+        *earlier, at_commit = itertools.takewhile(lambda outcome: isinstance(outcome, psycopg.Error), outcomes)
+        later = outcomes[len(earlier) + 1 :]  # A death while the commit is being recorded does not fail it.
         assert {error.sqlstate for error in earlier} == {"58000"}
-        assert (at_commit.sqlstate, untouched.statusmessage) == (state, "COMMIT")
+        assert (at_commit.sqlstate, {each.statusmessage for each in later}) == (state, {"COMMIT"})
