@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import duckdb
 import pyarrow as pa
@@ -40,6 +40,8 @@ PASSING_ERRORS = (
 )
 # An interrupt that was meant for the statement before can stop the first attempt.
 _ROLLBACK_ATTEMPTS = 3
+# These bound the kept parses at 8 million characters.
+_MAX_PARSED, _MAX_PARSED_CHARS = 256, 16 * 1024
 _INCOMING = f"{GENERATED_PREFIX}incoming"
 
 # A batch is large enough to hide the encoder's fixed cost, and small enough that wide rows take only a few MB.
@@ -81,6 +83,9 @@ class _Rows:
 
 
 class Connection:
+    _parsed: ClassVar[dict[str, str]] = {}
+    """DuckDB's JSON for recent texts. It depends on the text alone, and a policy parses the same ones many times."""
+
     def __init__(self, instance: duckdb.DuckDBPyConnection) -> None:
         self.raw = instance.cursor()
         self.in_transaction = self.is_read_only = False
@@ -137,7 +142,14 @@ class Connection:
         return Stream(columns, batches)
 
     def parse(self, sql: str) -> Node:
-        tree = self._serialized("json_serialize_sql", sql)
+        """The tree is the caller's to change."""
+        if (text := self._parsed.get(sql)) is None:
+            text = self._serialized("json_serialize_sql", sql)
+            if len(self._parsed) >= _MAX_PARSED:
+                self._parsed.clear()
+            if max(len(text), len(sql)) <= _MAX_PARSED_CHARS and not text.startswith('{"error":true'):
+                self._parsed[sql] = text
+        tree = _tree_of(text, sql)
         if len(tree["statements"]) != 1:
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, "exactly one query is expected here")
         query: Node = tree["statements"][0]["node"]
@@ -148,7 +160,7 @@ class Connection:
         return str(self.run("SELECT system.main.json_deserialize_sql($tree)", {"tree": tree})[0][0])
 
     def plan(self, sql: str) -> Node:
-        return self._serialized("json_serialize_plan", sql)
+        return _tree_of(self._serialized("json_serialize_plan", sql), sql)
 
     def profile(self, sql: str, values: Values | None) -> Node | None:
         """Runs a query, drops its rows, and returns the top operator with the rows and the time of each.
@@ -325,13 +337,17 @@ class Connection:
             yield None
             yield from reader
 
-    def _serialized(self, function: str, sql: str) -> Node:
-        tree: Node = json.loads(self.run(f"SELECT system.main.{function}(CAST($sql AS VARCHAR))", {"sql": sql})[0][0])
-        if tree["error"]:
-            error_type = {"not implemented": "Not implemented"}.get(tree["error_type"], tree["error_type"].title())
-            message = tree["error_message"].replace("can be serialized to json!", "can be run here")
-            raise errors.from_fields(error_type, message, tree.get("position"), sql)
-        return tree
+    def _serialized(self, function: str, sql: str) -> str:
+        return str(self.run(f"SELECT system.main.{function}(CAST($sql AS VARCHAR))", {"sql": sql})[0][0])
+
+
+def _tree_of(text: str, sql: str) -> Node:
+    tree: Node = json.loads(text)
+    if tree["error"]:
+        error_type = {"not implemented": "Not implemented"}.get(tree["error_type"], tree["error_type"].title())
+        message = tree["error_message"].replace("can be serialized to json!", "can be run here")
+        raise errors.from_fields(error_type, message, tree.get("position"), sql)
+    return tree
 
 
 def no_batches() -> Generator[pa.RecordBatch, None, None]:

@@ -259,7 +259,7 @@ def test_stalled_client_is_cut_off_and_a_killed_server_leaves_no_whole_stream(st
         assert not connection.makefile("rb").read().endswith(b"0\r\n\r\n")
     assert "ERROR" not in server.log_file.read_text().upper()
     headers = {"Authorization": f"Bearer {maria.value('CREATE TOKEN t')}"}
-    pauses = f"FROM range(20_000) UNION ALL SELECT max(n) // 2 FROM ({ENDLESS})"
+    pauses = f"{ENDLESS} WHERE range % 99_000_000_000 < 400_000"  # One scan gives its first rows first, unlike a UNION.
     with httpx.Client(base_url=f"http://127.0.0.1:{server.http_port}/api/v1", headers=headers, timeout=60) as client:
         assert_refused_by_readers("arrow", until_cut(client, "arrow", pauses, server.process.kill))
 
