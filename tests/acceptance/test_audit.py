@@ -76,6 +76,7 @@ def test_readers_at_each_past_time_are_those_of_that_time(server, admin, owner, 
     assert "has been dropped" in str(ada.error(f"SHOW READERS ON SHARE {name}"))
 
 
+@pytest.mark.slow
 def test_readers_agree_with_the_exposure_and_with_what_each_reads(server, admin, owner, ada, name):
     owner.execute(f"""
         CREATE VIEW contacts AS SELECT id, lower(email) AS email, ssn FROM acme_sales.customers;
@@ -91,6 +92,7 @@ def test_readers_agree_with_the_exposure_and_with_what_each_reads(server, admin,
     assert (seeing(ada, name), maria.value("SELECT min(ssn) FROM contacts")) == ({"maria": "visible"}, "123-45-6789")
 
 
+@pytest.mark.slow
 def test_manual_share_and_swap_count_from_when_readers_get_them(admin, owner, ada, name):
     owner.execute(f"""
         CREATE SHARE {name}_m (UPDATE MANUAL) WITH RULE r HIDE TAG 'secret'; GRANT READ ON SHARE {name}_m TO maria;
@@ -109,6 +111,7 @@ def test_manual_share_and_swap_count_from_when_readers_get_them(admin, owner, ad
     assert [action for action, _ in edits(ada, name)] == ["EDIT MACRO"]
 
 
+@pytest.mark.slow
 def test_time_must_be_on_record_and_is_read_in_the_sessions_zone(ada, name):
     listing = f"SHOW READERS ON SHARE {name} AS OF "
     assert "records of share" in str(ada.error(f"{listing} '2020-01-01'"))
@@ -145,6 +148,7 @@ def test_audit_shows_policies_and_readers_but_no_data(server, admin, owner, ada,
             assert str(other.error(listing)) == absent
 
 
+@pytest.mark.slow
 def test_edits_under_a_policy_are_recorded_with_their_texts(owner, ada, name):
     table = ("EDIT TABLE", "main.region_access, which rule own reads")
     owner.execute("""
@@ -168,6 +172,7 @@ def test_edits_under_a_policy_are_recorded_with_their_texts(owner, ada, name):
     assert "true" in first[2] and second[1] == first[2].replace("new", "old") and "false" in second[2]
 
 
+@pytest.mark.slow
 def test_a_secure_views_own_table_decides_only_if_it_is_read_again(owner, ada, name):
     owner.execute(f"""
         CREATE VIEW allowed AS SELECT region FROM region_access;
@@ -192,6 +197,7 @@ def test_write_to_a_deciding_table_that_is_too_large_to_hash_is_recorded(owner, 
     assert [action for action, _ in edits(ada, name)] == ["EDIT TABLE"] * 2
 
 
+@pytest.mark.slow
 def test_any_listing_can_be_queried_and_stays_out_of_the_shares_history(server, admin, owner, ada, name):
     maria = server.connect("maria", name)
     maria.execute("CREATE TOKEN private_name")
@@ -213,6 +219,7 @@ def test_any_listing_can_be_queried_and_stays_out_of_the_shares_history(server, 
         assert ada.column("FETCH 1 c") + ada.column("FETCH 1 c") == ["maria", "olivia"]
 
 
+@pytest.mark.slow
 def test_dropping_another_share_does_not_move_the_next_edit_into_the_past(owner, ada, name):
     before = ada.value("SELECT now()")
     owner.execute("CREATE SHARE passing; DROP SHARE passing; CREATE OR REPLACE MACRO may_see() AS true")
@@ -222,6 +229,7 @@ def test_dropping_another_share_does_not_move_the_next_edit_into_the_past(owner,
     assert edits(ada, f"{name}_2") == []
 
 
+@pytest.mark.slow
 def test_edit_is_put_down_to_its_author_whoever_looks_first(owner, ada, name):
     def look():
         while not edited.done():
@@ -244,6 +252,7 @@ def test_edit_is_put_down_to_its_author_whoever_looks_first(owner, ada, name):
         (["DROP TABLE region_access", "CREATE OR REPLACE MACRO allows(x) AS true"], ["TABLE", "MACRO"]),
     ],
 )
+@pytest.mark.slow
 def test_edit_is_recorded_though_no_row_changes_or_the_policy_is_broken(owner, ada, name, statements, actions):
     owner.execute(f"""
         CREATE MACRO allows(x) AS x = current_email();
@@ -259,6 +268,7 @@ def test_types_that_cannot_be_declared_do_not_stop_an_audit(owner, ada, name):
     assert seeing(ada, name) == {"maria": "masked"}
 
 
+@pytest.mark.slow
 def test_revoke_of_audit_ends_cursors_and_temporary_tables(admin, ada, name):
     ada.execute("CREATE TEMP TABLE kept AS FROM md_information_schema.policy_history")
     ada.execute(f"BEGIN; DECLARE c CURSOR WITH HOLD FOR SHOW READERS ON SHARE {name}; FETCH 1 c; COMMIT")

@@ -21,6 +21,7 @@ def ada(server, owner):
     return server.connect("ada", "omars")
 
 
+@pytest.mark.slow
 def test_auditor_sees_every_share_and_the_accounts_until_the_grant_is_revoked(server, owner, ada):
     share_id = ada.value(f"SELECT share_id FROM {CHANGES} WHERE share_name = 'audited' ORDER BY ts DESC LIMIT 1")
     reads = f"SELECT user_name, owner_name, clear_columns FROM {ACCESSES} WHERE share_id = '{share_id}'"
@@ -37,6 +38,7 @@ def test_auditor_sees_every_share_and_the_accounts_until_the_grant_is_revoked(se
     assert (ada.rows(reads), ada.value(accounts)) == ([], False)
 
 
+@pytest.mark.slow
 def test_auditors_history_stays_in_her_own_engine_when_it_is_mixed_with_a_share(server, owner, ada):
     """The front would refuse it to the share's engine, so each of these would fail there."""
     recent = f"(FROM {ACCESSES} WHERE share_name = 'audited' ORDER BY ts DESC LIMIT 1)"
@@ -51,6 +53,7 @@ def test_auditors_failed_query_of_the_history_does_not_tell_the_owner_of_her_sha
     assert server.connect("omar").rows(f"FROM {ACCESSES} WHERE query_text LIKE '%suspect%'") == []
 
 
+@pytest.mark.slow
 def test_conditions_that_narrow_the_reading_change_no_result(server, owner, add_accesses):
     owner.execute("CREATE SHARE first; CREATE SHARE second; SET TimeZone = 'Asia/Kolkata'")
     day = datetime.now(UTC).date() - timedelta(2)

@@ -89,6 +89,7 @@ def test_a_kept_result_or_shape_is_judged_for_each_reader(server, owner, history
     assert history.columns() == [*[masked] * 3, *[clear] * 3, masked, clear]
 
 
+@pytest.mark.slow
 def test_every_way_of_reading_lists_its_columns(server, history):
     finn, omar = server.connect("finn", "s"), server.connect("omar", "s")
     with finn.cursor().copy("COPY customers (ssn) TO STDOUT") as copy:
@@ -105,6 +106,7 @@ def test_every_way_of_reading_lists_its_columns(server, history):
     assert f"{CUSTOMER} | {ssn}" in history.columns()
 
 
+@pytest.mark.slow
 def test_only_a_statement_that_reads_no_rows_is_a_catalog_query(server, history):
     maria = server.connect("maria", "s")
     maria.execute("CREATE TEMP TABLE kept AS SELECT ssn FROM customers")
@@ -130,6 +132,7 @@ def test_only_a_statement_that_reads_no_rows_is_a_catalog_query(server, history)
     assert history.new("outcome, is_catalog_query") == [("refused", False)] * 2
 
 
+@pytest.mark.slow
 def test_listing_a_temporary_view_whose_columns_are_values_is_a_read(server, owner, history):
     finn = server.connect("finn", "s")
     finn.execute("CREATE TEMP VIEW turned AS PIVOT customers ON ssn USING count(*) GROUP BY id")
@@ -139,6 +142,7 @@ def test_listing_a_temporary_view_whose_columns_are_values_is_a_read(server, own
     assert history.columns() == ["customers.id customers.ssn", ""]
 
 
+@pytest.mark.slow
 def test_text_about_a_listing_or_another_owners_rows_stays_from_the_chosen_share(server, history):
     omar, maria = server.connect("omar"), server.connect("maria", "s")
     omar.execute("CREATE DATABASE own; USE own; CREATE TABLE deals (x TEXT); CREATE SHARE theirs (ACCESS ORGANIZATION)")
@@ -219,6 +223,7 @@ def test_a_share_attached_by_name_does_not_count_as_opened_by_its_url(server, ow
     assert gus.error("FROM s.orders").sqlstate == "42501"
 
 
+@pytest.mark.slow
 def test_an_owners_statements_show_in_each_share_without_their_values(owner, history):
     owner.execute("CREATE SHARE t; CREATE DATABASE private; CREATE TABLE private.t AS SELECT 'unshared' AS note")
     owner.execute("INSERT INTO cards VALUES ('4111', $$Ann$$), (-5500, E'Bo') /* 4111 */")
@@ -241,6 +246,7 @@ def test_an_owners_statements_show_in_each_share_without_their_values(owner, his
     ]
 
 
+@pytest.mark.slow
 def test_an_owners_reads_list_their_columns(owner, history):
     owner.execute("CREATE DATABASE private; CREATE VIEW private.v AS SELECT number FROM acme_sales.cards")
     owner.execute("CREATE TEMP VIEW brief AS SELECT number FROM cards")
@@ -280,6 +286,7 @@ def test_an_owners_reads_list_their_columns(owner, history):
     assert ["customers.ssn" in columns for columns in history.columns()] == [True] * 3
 
 
+@pytest.mark.slow
 def test_the_console_records_the_rows_that_an_owner_sees_and_not_its_own_queries(server, history):
     table = {"schema_name": "main", "table_name": "customers"}
     assert post(server, "olivia", "/explorer/rows", source={"database": "acme_sales"}, **table).is_success

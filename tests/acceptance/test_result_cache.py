@@ -122,6 +122,7 @@ def test_what_can_differ_between_runs_or_is_large_is_not_kept(server, owner, is_
     assert [is_hit(maria, sql) for _ in range(2)] == [0, 0]
 
 
+@pytest.mark.slow
 def test_snapshot_and_temporary_table_come_before_the_cache(server, owner):
     omar = server.connect("omar", "s")
     count = omar.value("SELECT count(*) FROM accounts")

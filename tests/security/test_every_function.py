@@ -5,6 +5,7 @@ import psycopg
 import pytest
 
 from policy.enforce import functions
+from tests.support.sampling import FUZZ_SEED, FUZZ_STATEMENTS
 
 # Each type has a permitted value and then hidden ones that are out of some function's domain.
 VALUES = {
@@ -146,9 +147,10 @@ def test_no_function_fails_on_a_hidden_value(sides):
 def test_no_overload_fails_on_a_hidden_value_in_any_argument(sides):
     positions = lambda types: [None, *range(len(types))] if len(types) > 1 else [None]  # noqa: E731
     calls = sorted({call(name, types, only) for name, types in overloads() for only in positions(types)})
-    dangerous = check(sides, calls)
+    step = 1 if len(calls) <= FUZZ_STATEMENTS else 4  # A short run tries a quarter, which FUZZ_SEED chooses.
+    dangerous = check(sides, calls := calls[FUZZ_SEED % step :: step])
     print(f"\n{len(calls)} calls, {dangerous} of which fail on the hidden values without the share")
-    assert dangerous > 500
+    assert dangerous > 500 / step
 
 
 def escapes_try(connection, expression, types):

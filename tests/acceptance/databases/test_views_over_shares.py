@@ -15,6 +15,7 @@ def save_view(server, olivia):
     return omar, url.rpartition("/")[2]
 
 
+@pytest.mark.slow
 def test_exported_view_works_only_for_the_user_who_had_the_url(server, owner):
     omar, token = save_view(server, owner)
     omar.execute("EXPORT DATABASE mine TO 'out'; CREATE DATABASE again; USE again; IMPORT DATABASE 'out'")
@@ -44,6 +45,7 @@ def test_exported_view_works_only_for_the_user_who_had_the_url(server, owner):
         pytest.param(f'{{"query": "FROM t", "shares": [["md:x", "{"x" * 5000}", ""]]}}', "42P17", id="long"),
     ],
 )
+@pytest.mark.slow
 def test_made_up_stand_in_is_refused(owner, saved, sqlstate):
     owner.execute(f"CREATE TABLE t AS SELECT 1 AS n; CREATE VIEW v AS SELECT '{saved}' AS view_over_shares")
     assert owner.error("FROM v").sqlstate == sqlstate

@@ -70,6 +70,7 @@ def test_policy_and_macro_that_are_applied_together_show_no_state_between(owner,
     assert [seen(span["sight"]) for span in past["spans"]] == ["masked"]
 
 
+@pytest.mark.slow
 def test_only_the_owner_and_auditors_get_an_answer(api, route):
     for user, status in (("olivia", 200), ("ada", 200), ("omar", 404), ("admin", 404), ("maria", 404)):
         caller = api(user)

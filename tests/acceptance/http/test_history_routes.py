@@ -93,6 +93,7 @@ def test_new_share_does_not_show_the_history_of_a_dropped_one_of_its_name(server
         ("Asia/Katmandu", "2090-01-01T00:00+05:45", [24, 24, 24]),
     ],
 )
+@pytest.mark.slow
 def test_chart_counts_by_the_days_and_hours_of_a_time_zone(server, history, zone, first, hours, add_accesses):
     start = datetime.fromisoformat(first)
     days = [start + timedelta(hours=sum(hours[:n])) for n in range(4)]

@@ -189,6 +189,7 @@ def test_client_that_reads_the_last_line_gets_a_late_error_with_no_cut_but_only_
         ask(maria, sql, reads_last_line=True)
 
 
+@pytest.mark.slow
 def test_read_as_gives_nothing_of_the_owners(owner, api):
     owner.execute(f"{SHARE}; CREATE SHARE other FROM acme_sales")
     olivia, maria, as_maria = api("olivia"), api("maria"), {"read_as": {"kind": "user", "name": "maria"}}

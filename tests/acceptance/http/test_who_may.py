@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from server.http import api_description as needs
 
 TABLE = {"schema_name": "main", "table_name": "customers"}
@@ -148,6 +150,7 @@ def test_each_route_gives_each_caller_what_the_wire_would(server, owner, api):
     assert (owner.rows("LIST SHARES"), owner.rows("SHOW CREATE SHARE eu"), owner.rows("FROM customers")) == before
 
 
+@pytest.mark.slow
 def test_caller_who_only_reads_is_refused_by_all_but_the_reading_routes(server, owner, api):
     owner.execute(SHARE)
     server.connect("admin").execute("""
@@ -163,6 +166,7 @@ def test_caller_who_only_reads_is_refused_by_all_but_the_reading_routes(server, 
             assert "md:_share" not in reply.text, route
 
 
+@pytest.mark.slow
 def test_member_of_a_team_gets_from_each_route_what_the_service_account_would(server, owner, api):
     owner.execute(f"{SHARE}; GRANT READ ON SHARE eu TO maria")
     server.connect("admin").execute(

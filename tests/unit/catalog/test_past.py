@@ -3,6 +3,8 @@
 import random
 from contextlib import suppress
 
+import pytest
+
 from catalog.errors import StatementError
 from catalog.past.subjects import every_subject, present_state
 from catalog.records import Policy, Rule, new_id, now
@@ -43,6 +45,7 @@ def change(catalog, pick):
     pick(changes)()
 
 
+@pytest.mark.slow
 def test_current_records_equal_the_catalog_after_each_change(store):
     pick = random.Random(0).choice
     with store.write() as catalog:

@@ -146,6 +146,7 @@ def test_a_statement_reads_just_these_columns(read_by, sql, expected):
     assert " ".join(read_by(sql)) == expected
 
 
+@pytest.mark.slow
 def test_a_column_whose_values_change_the_result_is_always_found(database, read_by):
     def rows(sql):
         try:

@@ -62,6 +62,7 @@ def sheet_of(sql, scratch):
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.duckdb_type)
 @examples(12)
 @given(data=st.data())
+@pytest.mark.slow
 def test_each_type_is_exact_in_each_format(sample, data):
     types, batch = column_of(sample.duckdb_type, data.draw(sample.lists()))
     codec = item_codec(parse_type(types[0]), STYLE)
