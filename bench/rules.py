@@ -81,7 +81,7 @@ def rule_figures(folder: Path) -> Iterator[Figure]:
         for which, clause in (("all tables", ""), ("one table", "FOR TABLE t0")):
             seconds = medians([partial(send, owner, f"SHOW READERS ON SHARE ruled {clause}")], rounds=1)[0]
             yield Figure(f"`SHOW READERS` for {which}", seconds, " s", None, "")
-        send(owner, "DROP SHARE ruled; DROP SHARE few; CREATE OR REPLACE SHARE by_hand FROM by_hand")
+        send(owner, "USE few; DROP SHARE ruled; DROP SHARE few; CREATE OR REPLACE SHARE by_hand FROM by_hand")
         for work, sql in _COMMITS.items():
             commits = [partial(send, owner, sql.format(name)) for name in ("by_hand", "ruled")]
             yield against(
