@@ -30,6 +30,8 @@ class HttpListener:
         self._socket = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
         try:
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+            # Each connection inherits this. Without it, a reply's body can wait 40 ms for the headers' acknowledgement.
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             self._socket.bind((address, settings.http_port))
             self._socket.listen()
         except OSError as error:
