@@ -137,7 +137,7 @@ class SourceWatch:
             is_named = stamp[1][1] != (old_stamp[1][1] if old_stamp else 0)
             return stamp, f"{shape} {new_id() if is_named else old.partition(' ')[2]}"
         [(digest,)] = connection().run(f"SELECT system.main.sum(system.main.md5_number_lower({text})) FROM {path}")
-        return stamp, f"{shape} {digest}."
+        return stamp, f"{shape} {digest}."  # With the full stop, no digest is a prefix of another.
 
 
 def _unless_broken(work: Callable[[], T]) -> T | None:

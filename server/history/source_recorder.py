@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 # Each change of a share that races with a run costs it an attempt.
 _MAX_ATTEMPTS = 5
+# The state of this kind has what the next answer is compared with: its uses, its fingerprints and its policy's time.
 _WATCH = "watch"
 
 

@@ -16,6 +16,7 @@ from server.ipc.values import TemporaryObject
 from server.pgtypes.rows import batch_from_rows
 from server.query.access.temporary_objects import Held
 
+# No owner has this id, so routing keeps the rows out of every share's engine.
 _NO_ENGINE = ""
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from catalog.errors import SqlState, StatementError
 from catalog.names import name_key
 from catalog.records import now
-from policy.authoring.macro_scripts import create_macro, used_by
+from policy.authoring.macro_scripts import create_macro
 from policy.enforce.identity import Identity
 from policy.lint.exposure_rows import ExposedColumn
 from policy.postgres.time_input import time_literal
@@ -24,7 +24,7 @@ READER_COLUMNS = (
 )
 MACRO_COLUMNS = tuple(Column(name, "VARCHAR") for name in ("schema_name", "macro_name", "sql"))
 
-# The rows are made in the front process, which serves everyone. This many take about 200 MB for a few seconds.
+# The rows are made in the front process, which serves everyone. This bounds the memory that they take.
 _MAX_ROWS = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -47,8 +47,7 @@ def show_macros(caller: Caller, statement: ShowMacros) -> Reply:
         share = audited_share(catalog, caller, statement.owner, statement.share)
     caller.sources.record(share.owner_id)
     showing = step_at(caller, share.id, now(), None).showing
-    used = used_by([showing.policy], showing.definitions) if showing else []
-    rows = [(each[0].schema, each[0].name, create_macro(each)) for each in used if isinstance(each, tuple)]
+    rows = [(each[0].schema, each[0].name, create_macro(each)) for each in showing.macros()] if showing else []
     return Reply(f"SELECT {len(rows)}", MACRO_COLUMNS, rows)
 
 

@@ -12,11 +12,12 @@ from catalog.past.subjects import POLICIES, Subject
 from catalog.records import Policy
 from catalog.repository import ACCOUNTS, SHARES
 from catalog.store.store import Catalog
+from policy.authoring.macro_scripts import used_by
 from policy.enforce.access import reason_without_grant
 from policy.enforce.identity import Identity, counts_for
 from policy.lint.mentions import bearing_on
 from policy.lint.objects import definitions_of
-from policy.sql.definitions import Definitions, Key
+from policy.sql.definitions import Definitions, Key, Macro
 from server.history.past_definitions import FILE, OBJECT_KINDS, loaded
 
 
@@ -27,6 +28,10 @@ class Showing:
     policy: Policy
     database_name: str
     definitions: Definitions
+
+    def macros(self) -> list[tuple[Macro, ...]]:
+        """Returns the overloads of each macro that the policy calls."""
+        return [each for each in used_by([self.policy], self.definitions) if isinstance(each, tuple)]
 
 
 @dataclass(frozen=True)

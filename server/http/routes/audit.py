@@ -8,7 +8,7 @@ from fastapi import Query
 from pydantic import AwareDatetime, Field
 
 from catalog.records import now
-from policy.authoring.macro_scripts import create_macro, used_by
+from policy.authoring.macro_scripts import create_macro
 from policy.authoring.share_scripts import policy_clauses
 from policy.sql.definitions import key_of
 from policy.sql.quoting import fold
@@ -111,10 +111,9 @@ def get_audited_policy(
         if table.kind == "table"
         and (names := [c.name for c in table.columns if fold(search) in fold(f"{table.schema}.{table.name}.{c.name}")])
     ]
-    used = used_by([showing.policy], showing.definitions)
     return AuditPolicy(
         clauses=policy_clauses(showing.policy),
-        macros=[create_macro(each) for each in used if isinstance(each, tuple)],
+        macros=[create_macro(each) for each in showing.macros()],
         tables=tables[:_MAX_TABLES],
         table_count=len(tables),
     )
