@@ -1,4 +1,5 @@
 import gc
+import time
 
 import pytest
 import trustme
@@ -63,6 +64,13 @@ def tls_server(start_server, tmp_path):
     certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
     certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
     return start_server(tls_cert=tmp_path / "cert.pem", tls_key=tmp_path / "key.pem"), tmp_path / "ca.pem"
+
+
+@pytest.fixture
+def one_quarter_hour():
+    """Cached results end at each quarter of an hour, so a test that counts hits waits if one is about to begin."""
+    if (seconds_left := -time.time() % 900) < 10:
+        time.sleep(seconds_left)
 
 
 @pytest.fixture

@@ -42,6 +42,12 @@ def without_engine_details(error: StatementError) -> StatementError:
     return StatementError(error.sqlstate, message) if message and error.code != "not downloaded" else error
 
 
+def raise_if_stopped(error: StatementError) -> None:
+    """Raises a cancel or an internal error, without DuckDB's text. After those, nothing can run on slices either."""
+    if error.sqlstate in (SqlState.QUERY_CANCELED, SqlState.INTERNAL_ERROR):
+        raise without_engine_details(error) from None
+
+
 def explain_rowid(error: StatementError, is_row_for_row: bool) -> StatementError:
     if error.sqlstate != SqlState.UNDEFINED_COLUMN or '"rowid"' not in error.message.lower():
         return error

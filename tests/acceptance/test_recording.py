@@ -76,7 +76,7 @@ def test_a_row_lists_the_columns_that_were_clear_and_masked_for_its_reader(serve
     assert dict(zip(expected, history.columns(), strict=True)) == expected
 
 
-def test_a_kept_result_or_shape_is_judged_for_each_reader(server, owner, history):
+def test_a_kept_result_or_shape_is_judged_for_each_reader(server, owner, history, one_quarter_hour):
     url = owner.value("SELECT url FROM md_information_schema.owned_shares")
     owner.execute(f"ATTACH '{url}' AS as_finn (AS USER finn); ATTACH '{url}' AS as_maria (AS USER maria)")
     hits = server.metric("result_cache_lookups_total", outcome="hit")

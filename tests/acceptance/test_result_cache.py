@@ -14,7 +14,7 @@ def share(owner):
 
 
 @pytest.fixture
-def is_hit(server):
+def is_hit(server, one_quarter_hour):
     def run(connection, sql, parameters=None, **options):
         before = server.metric("result_cache_lookups_total", outcome="hit")
         connection.execute(sql, parameters, **options).fetchall()

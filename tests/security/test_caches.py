@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.security.caches import edits
-from tests.security.caches.comparison import Difference, start_comparison
+from tests.security.caches.comparison import Clock, Difference, start_comparison
 from tests.security.caches.races import StaleAnswer, race
 from tests.security.caches.world import MARIA
 from tests.security.twin.sabotage.sitecustomize import edit_sources, edited_code
@@ -72,7 +72,7 @@ def test_no_statement_sees_what_came_before_a_change_that_has_returned(start_ser
 @pytest.mark.slow
 @pytest.mark.parametrize("has_check", [True, False])
 def test_result_of_a_statement_that_gained_a_role_on_its_way_is_not_kept(start_server, monkeypatch, has_check):
-    edit_sources([] if has_check else [edits.NO_CHECK_OF_THE_SESSION], monkeypatch)
+    edit_sources([] if has_check else [edits.NO_CHECK_OF_THE_SESSION, edits.ONE_PERIOD], monkeypatch)
     server, sql = start_server(), "SELECT count(*) FROM customers"
     admin, olivia, omar = server.connect("admin"), share_sales(server), server.connect("omar", "eu_share")
     admin.execute("CREATE ROLE support")
@@ -90,6 +90,30 @@ def test_result_of_a_statement_that_gained_a_role_on_its_way_is_not_kept(start_s
     assert reading.result() > 0
     admin.execute("REVOKE ROLE support FROM USER omar")
     assert omar.value(sql) == (0 if has_check else reading.result())
+
+
+@pytest.mark.slow
+def test_statement_runs_on_slices_if_its_stored_slice_goes_as_it_is_planned(start_server, monkeypatch):
+    edit_sources([*edits.EAGER, edits.EVICTION], monkeypatch)
+    server = start_server(result_cache_mib=0)
+    share_sales(server)
+    omar = server.connect("omar", "eu_share")
+    for _ in range(3):
+        wait_until(lambda: omar.value("SELECT count(*) FROM customers") and server.metric("stored_slices"))
+        assert omar.value("SELECT count(*) FROM customers") == 2
+
+
+@pytest.mark.slow
+def test_cached_result_ends_with_its_quarter_of_an_hour(start_server, monkeypatch, tmp_path):
+    clock = Clock(tmp_path / "clock")
+    edit_sources(edits.clock_in(clock.path), monkeypatch)
+    share_sales(server := start_server())
+    omar, hit_counts = server.connect("omar", "eu_share"), []
+    for minutes in (0, 14, 1, 0):
+        clock.move(server, minutes=minutes)
+        omar.execute("FROM customers")
+        hit_counts.append(hits(server)[1])
+    assert hit_counts == [0, 1, 1, 2]
 
 
 def test_execute_with_a_row_limit_is_not_answered_with_a_whole_result(server):

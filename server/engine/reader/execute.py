@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce.explain import Analysis, Outliner, Step, rows_of
-from policy.enforce.redact import broken_view_error, without_engine_details
+from policy.enforce.redact import broken_view_error, raise_if_stopped, without_engine_details
 from policy.lint.column_reads import Shown
 from policy.rewrite.references import References
 from policy.sql.definitions import DEFAULT_SCHEMA, Column
@@ -142,7 +142,7 @@ class ShareStatement:
             if columns != found or self._query.with_collations:
                 columns = plan.describe_for_reader()
         except StatementError as error:
-            _raise_if_stopped(error)
+            raise_if_stopped(error)
             plan.confirm_catalog(has_failed=True)
             return None
         plan.confirm_catalog()
@@ -161,7 +161,7 @@ class ShareStatement:
                 yield batch
             return
         except StatementError as error:
-            _raise_if_stopped(error)
+            raise_if_stopped(error)
             if has_given_rows and error.sqlstate == SqlState.OUT_OF_MEMORY:  # It may be another statement's doing.
                 raise without_engine_details(error) from None
         with suppress(StaleError):
@@ -203,7 +203,7 @@ class ShareStatement:
             try:
                 return _profiled(plan, plan.on_direct_path(), started)
             except StatementError as error:
-                _raise_if_stopped(error)
+                raise_if_stopped(error)
             plan = self._plan(will_run=True)
         connection = plan.on_slices()
         with plan.reporting(has_position=False):
@@ -253,12 +253,6 @@ def _profiled(plan: Plan, connection: Connection, started: float) -> Analysis:
     row_count = rows_of(profile) if profile else sum(each.num_rows for each in plan.start(connection).batches)
     operators = Step.of_profile(profile) if profile else None
     return Analysis(row_count, time.monotonic() - started, slices, ready - started, operators)
-
-
-def _raise_if_stopped(error: StatementError) -> None:
-    """Raises a cancel or an internal error, without DuckDB's text. After those, nothing can run on slices either."""
-    if error.sqlstate in (SqlState.QUERY_CANCELED, SqlState.INTERNAL_ERROR):
-        raise without_engine_details(error) from None
 
 
 def _refuse_generated_names(sql: str) -> None:

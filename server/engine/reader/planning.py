@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from catalog.errors import SqlState, StatementError
-from policy.enforce.redact import explain_rowid, without_engine_details
+from policy.enforce.redact import explain_rowid, raise_if_stopped, without_engine_details
 from policy.lint.column_reads import Shown
 from policy.rewrite.references import References
 from policy.rewrite.rewriter import rewrite
@@ -97,11 +97,9 @@ class Plan:
         if allows_direct and not self._session.snapshot_id:
             self._look_for_kept_rows()
         if allows_direct and self._snapshot.has_direct_path:
-            self.direct_views = frozenset((*self.stored, *filter(self._may_read_in_place, self.query.read_views)))
+            self._choose_direct_views()
         with self.reporting():
-            if self.direct_views:
-                self._on_direct_path(lambda slices, view: None)
-            else:
+            if not self.direct_views:
                 self._on_empty_slices()
             self._is_pinned = must_pin or not self._reads_only_stored
             if self._is_pinned:
@@ -221,6 +219,16 @@ class Plan:
                 self.wanted[view] = wanted
                 if store.is_current(wanted) and (table := store.find(wanted)):
                     self.stored[view] = table
+
+    def _choose_direct_views(self) -> None:
+        """It chooses none if the direct path cannot be readied, for example because a stored slice has just gone."""
+        self.direct_views = frozenset((*self.stored, *filter(self._may_read_in_place, self.query.read_views)))
+        try:
+            if self.direct_views:
+                self._on_direct_path(lambda slices, view: None)
+        except StatementError as error:
+            raise_if_stopped(error)
+            self.direct_views, self.stored = frozenset(), {}
 
     def _may_read_in_place(self, view: BuiltSecureView) -> bool:
         if self.query.pivots or self.query.uses.describes or not self._context.config.direct_path:

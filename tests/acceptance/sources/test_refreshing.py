@@ -56,7 +56,7 @@ def test_mirrored_tables_are_read_only_and_the_owners_own_are_not(server, export
     assert [row[0] for row in olivia.rows("SHOW SOURCES")] == ["m"]
 
 
-def test_nothing_changed_means_no_commit_and_cached_results_stay(server, export, olivia):
+def test_nothing_changed_means_no_commit_and_cached_results_stay(server, export, olivia, one_quarter_hour):
     olivia.execute("CREATE SHARE s (ACCESS ORGANIZATION)")
     maria, files = (
         server.connect("maria", "s"),

@@ -22,6 +22,9 @@ PAUSES = [
 ]
 """These widen the gaps between a stamp and its pin, and between a commit and its new versions."""
 
+EVICTION = (_PLANNING, "self.stored[view] = table", "self.stored[view] = table; store._remove(store._stored()[0])")
+"""A stored slice is evicted just after a statement has found it."""
+
 # Temporary macros come before DuckDB's own functions.
 _SET_CLOCK = """now = f"TIMESTAMPTZ '{_clock()}'"; day = f"CAST({now} AS DATE)"
         self.apply("clock", now, define_macros({"now()": now, "today()": day, '"current_date"()': day}))
@@ -34,12 +37,13 @@ def _reader_of(path, function, module):
 
 
 def clock_in(path):
-    """Queries take their time from this file, which holds a timestamp in UTC."""
+    """Queries and the result cache take their time from this file, which holds a timestamp in UTC."""
     text = 'if not self.has_applied("attributes", identity.attributes):'
     return [
-        *(_reader_of(path, "_clock", module) for module in (_CONNECTION, _SLICES)),
+        *(_reader_of(path, "_clock", module) for module in (_CONNECTION, _SLICES, _RESULTS)),
         (_CONNECTION, text, _SET_CLOCK + text),
         (_SLICES, "datetime.now(UTC)", "datetime.fromisoformat(_clock())"),
+        (_RESULTS, "time.time()", "__import__('datetime').datetime.fromisoformat(_clock()).timestamp()"),
     ]
 
 
@@ -134,6 +138,9 @@ DEFENCES_IN_RACES = {
     "check after the pin": (_PLANNING, "for view in self.stored):", "for view in ()):"),
     "mark before a commit": (_VERSIONS, "self._slots[slot] = _CHANGING", "pass"),
 }
+
+ONE_PERIOD = (_RESULTS, "time.time()", "0")
+"""No cached result ends because a quarter of an hour has."""
 
 NO_CHECK_OF_THE_SESSION = (_DISPATCHER, " and link.session is session", "")
 

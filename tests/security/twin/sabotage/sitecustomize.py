@@ -48,7 +48,7 @@ DEFENCES = {
     "guards": ("policy.secure_views.try_guards.Guard.body", lambda self, query: query),
     "time zone rule": ("policy.secure_views.direct_path.DirectPath.ignores_time_zone", lambda self, body: True),
     "neutral error": ("server.engine.share.slices.slice_error", lambda error, *about: error),
-    "fallback to slices": ("server.engine.reader.execute._raise_if_stopped", _raise),
+    "fallback to slices": ("server.engine.reader.execute.raise_if_stopped", _raise),
 }
 
 DEFENCES_OF_RULES = {
