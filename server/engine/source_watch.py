@@ -1,5 +1,6 @@
 """Tells the front what has changed in an owner's shared databases, for the record that audits read."""
 
+import logging
 import os
 import threading
 import zlib
@@ -16,7 +17,7 @@ from policy.lint.mentions import Mentions, names_changed
 from policy.lint.objects import Defined, ObjectKey, objects_of, use_key
 from policy.lint.uses import Used, bodies_of, label_of_body, named_in, used_in
 from policy.secure_views.compiler import Source
-from policy.sql.definitions import Definitions, Key
+from policy.sql.definitions import Definitions, Key, Relation
 from policy.sql.quoting import quote_identifier
 from server.base.settings import MIB
 from server.engine.duck.connection import PASSING_ERRORS, Connection
@@ -24,6 +25,8 @@ from server.engine.front_client import FrontClient
 from server.engine.sources.registry import Sources
 from server.ipc.audit_requests import NeedSharePolicy, ReadSources, SourceAnswer, SourceQuestion
 from server.ipc.data_versions import ALL_TABLES, Stamp, slot_of
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -37,13 +40,18 @@ class _Seen:
     """A live database at the last look."""
 
     token: str = ""
-    database: object = None
+    basis: object = None
+    """While this and `write_count` stay the same, nothing can have changed."""
     write_count: int = 0
     definitions: Definitions = field(default_factory=Definitions)
     policies: dict[tuple[str, int], Policy] = field(default_factory=dict)
     used: dict[SecureView, tuple[frozenset[str], Used]] = field(default_factory=dict)
     """For each body, the names that it may reach, and what it uses."""
     fingerprints: dict[Key, tuple[Stamp, str]] = field(default_factory=dict)
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {use_key("relation", *table): text for table, (_, text) in self.fingerprints.items()}
 
 
 class SourceWatch:
@@ -54,27 +62,31 @@ class SourceWatch:
     def read(self, request: ReadSources, front: FrontClient) -> list[SourceAnswer | None]:
         with self._lock:
             self._seen = {each.database_id: self._seen.get(each.database_id, _Seen()) for each in request.questions}
-            return [_unless_broken(partial(self._answer, question, front)) for question in request.questions]
+            return [self._answer(question, front) for question in request.questions]
 
     def _answer(self, question: SourceQuestion, front: FrontClient) -> SourceAnswer | None:
-        if file := question.snapshot_file:
-            definitions = self._sources.snapshot(file, lambda: question.database_name).source.definitions
-            return SourceAnswer("", file, objects_of(definitions), True, {}, {}, {}, {})
-        return self._look(question, front)
+        try:
+            if file := question.snapshot_file:
+                definitions = self._sources.snapshot(file, lambda: question.database_name).source.definitions
+                return SourceAnswer("", file, objects_of(definitions), True, {}, {}, {}, {})
+            return self._look(question, front)
+        except StatementError as error:
+            if error.sqlstate in PASSING_ERRORS:
+                raise
+            # Nobody can read this file either, and the owner's other databases must still be recorded.
+            log.error("a shared database is not in the history, since it cannot be read: %s", error.sqlstate)
+            return None
 
     def _look(self, question: SourceQuestion, front: FrontClient) -> SourceAnswer | None:
         database, before = self._sources.database(question.database_id), self._seen[question.database_id]
         write_count, authors = self._sources.write_counts[database.id], self._sources.authors
-        is_same = (database, write_count, question.policies) == (
-            before.database,
-            before.write_count,
-            frozenset(before.policies),
-        )
-        if question.known == before.token and is_same:
+        basis, is_whole = (database, question.policies, question.since), question.known != before.token
+        is_same_basis = basis == before.basis and not is_whole
+        if is_same_basis and write_count == before.write_count:
             return None
         source = self._sources.live(database.id).source
         policies = {key: before.policies.get(key) or front.ask(NeedSharePolicy(*key)) for key in question.policies}
-        now = _Seen(new_id(), database, write_count, source.definitions, policies)
+        now = _Seen(before.token, basis, write_count, source.definitions, policies)
         uses = defaultdict[str, defaultdict[str, list[str]]](lambda: defaultdict(list))
         with ExitStack() as stack:
             connection = cache(lambda: stack.enter_context(closing(self._connect())))  # Most commits need none.
@@ -84,7 +96,10 @@ class SourceWatch:
                     uses[use_key(*key)][share_id].append(label_of_body(body))
                 for table in used.deciding_tables - now.fingerprints.keys():
                     now.fingerprints[table] = self._fingerprint(source, table, before, connection)
-        self._seen[database.id], is_whole = now, question.known != before.token
+        self._seen[database.id] = now
+        if is_same_basis and now.definitions is before.definitions and now.texts == before.texts:
+            return None
+        now.token = new_id()
         objects = _changes(Definitions() if is_whole else before.definitions, source.definitions)
         return SourceAnswer(
             now.token,
@@ -92,7 +107,7 @@ class SourceWatch:
             objects,
             is_whole,
             {key: dict(by_share) for key, by_share in uses.items()},
-            {use_key("relation", *table): text for table, (_, text) in now.fingerprints.items()},
+            now.texts,
             {key: authors.of(database.id, key[2] or key[1], True, before.write_count) for key in objects},
             {
                 use_key("relation", *table): authors.of(database.id, table[1], False, before.write_count)
@@ -119,25 +134,29 @@ class SourceWatch:
     def _fingerprint(
         self, source: Source, key: Key, before: _Seen, connection: Callable[[], Connection]
     ) -> tuple[Stamp, str]:
-        """A table that is too large to hash counts as changed if its count has, or if a write has named it."""
+        """A table that is not hashed counts as changed if its count has, or if a write has named it."""
         table, versions = source.definitions.relations_by_key[key], self._sources.versions
         old_stamp, old = before.fingerprints.get(key, (None, ""))
         if old_stamp and versions.holds(old_stamp):
             return old_stamp, old
         stamp = versions.stamp((ALL_TABLES, slot_of(table.name)))
         path = quote_identifier(source.catalog, table.schema, table.name)
-        row = ", ".join(quote_identifier(column.name) for column in table.columns if not column.is_generated)
-        text = f"CAST(system.main.row({row}) AS VARCHAR)"
-        width = (
-            f"SELECT system.main.avg(system.main.strlen({text})) FROM (SELECT {row} FROM {path} LIMIT {_SAMPLED_ROWS})"
-        )
-        [(count, row_bytes)] = connection().run(f"SELECT system.main.count_star(), ({width}) FROM {path}")
+        count = _unless_broken(lambda: connection().value(f"SELECT system.main.count_star() FROM {path}"))
         shape = f"{count}:{zlib.crc32(repr([(c.name, c.type, c.default) for c in table.columns]).encode())}"
-        if count > _MAX_HASHED_ROWS or count * (row_bytes or 0) > _MAX_HASHED_BYTES:
-            is_named = stamp[1][1] != (old_stamp[1][1] if old_stamp else 0)
-            return stamp, f"{shape} {new_id() if is_named else old.partition(' ')[2]}"
-        [(digest,)] = connection().run(f"SELECT system.main.sum(system.main.md5_number_lower({text})) FROM {path}")
-        return stamp, f"{shape} {digest}."  # With the full stop, no digest is a prefix of another.
+        if isinstance(count, int) and (digest := _unless_broken(lambda: _digest(connection(), table, path, count))):
+            return stamp, f"{shape} {digest}"
+        is_named = stamp[1][1] != (old_stamp[1][1] if old_stamp else 0)
+        return stamp, f"{shape} {new_id() if is_named else old.partition(' ')[2]}"
+
+
+def _digest(connection: Connection, table: Relation, path: str, row_count: int) -> str | None:
+    """Returns None for a table that is too large. With the full stop at its end, no digest is a prefix of another."""
+    row = ", ".join(quote_identifier(column.name) for column in table.columns if not column.is_generated)
+    text, sample = f"CAST(system.main.row({row}) AS VARCHAR)", f"SELECT {row} FROM {path} LIMIT {_SAMPLED_ROWS}"
+    [(row_bytes,)] = connection.run(f"SELECT system.main.avg(system.main.strlen({text})) FROM ({sample})")
+    if row_count > _MAX_HASHED_ROWS or row_count * (row_bytes or 0) > _MAX_HASHED_BYTES:
+        return None
+    return f"{connection.value(f'SELECT system.main.sum(system.main.md5_number_lower({text})) FROM {path}')}."
 
 
 def _unless_broken(work: Callable[[], T]) -> T | None:

@@ -99,7 +99,7 @@ class SourceRecorder:
         database = scope.newest.state["database_id"], scope.newest.state["database_name"]
         if scope.policies is None:
             return SourceQuestion(*database, scope.file_name)
-        return SourceQuestion(*database, None, scope.policies, self._tokens.get(scope.name))
+        return SourceQuestion(*database, None, scope.policies, self._tokens.get(scope.name), scope.newest.valid_from)
 
     def _policy(self, need: NeedSharePolicy) -> Policy:
         with self._store.read() as catalog:

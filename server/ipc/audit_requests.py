@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from catalog.records import Actor, Policy
 from policy.enforce.identity import Identity
@@ -26,6 +27,8 @@ class SourceQuestion:
     """The id and the policy's version of each share of a live database."""
     known: str | None = None
     """The `token` of the last answer that was recorded."""
+    since: datetime | None = None
+    """When one of those shares last got another policy or file. A new value is answered even if nothing has changed."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class SourceAnswer:
 
 @dataclass(frozen=True)
 class ReadSources(Request[list[SourceAnswer | None]]):
-    """An answer is None if nothing was committed since the known one, or if the file cannot be read."""
+    """An answer is None if nothing has changed since the known one, or if the file cannot be read."""
 
     questions: tuple[SourceQuestion, ...]
 

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.security.twin.sabotage.sitecustomize import edit_sources
 from tests.support.harness import create_acme_sales, wait_until
 
 SHARE = """
@@ -198,6 +199,16 @@ def test_write_to_a_deciding_table_that_is_too_large_to_hash_is_recorded(owner, 
 
 
 @pytest.mark.slow
+def test_deciding_table_that_cannot_be_hashed_stops_no_record(start_server, monkeypatch):
+    edit_sources([("server.engine.source_watch", "md5_number_lower(", "error(")], monkeypatch)
+    owner = create_acme_sales(start_server())
+    owner.execute(SHARE.format("s", "s"))
+    owner.execute("CREATE OR REPLACE MACRO may_see() AS true")
+    owner.execute("UPDATE region_access SET region = 'US'")
+    assert [action for action, _ in edits(owner, "s")] == ["EDIT MACRO", "EDIT TABLE"]
+
+
+@pytest.mark.slow
 def test_any_listing_can_be_queried_and_stays_out_of_the_shares_history(server, admin, owner, ada, name):
     maria = server.connect("maria", name)
     maria.execute("CREATE TOKEN private_name")
@@ -227,6 +238,14 @@ def test_dropping_another_share_does_not_move_the_next_edit_into_the_past(owner,
     owner.execute(f"DROP SHARE {name}; CREATE OR REPLACE MACRO may_see() AS false")
     owner.execute(SHARE.format(f"{name}_2", f"{name}_2").replace("CREATE MACRO", "CREATE MACRO IF NOT EXISTS"))
     assert edits(ada, f"{name}_2") == []
+
+
+def test_update_of_a_manual_share_does_not_move_the_next_edit_into_the_past(owner, ada, name):
+    owner.execute("CREATE SHARE frozen (UPDATE MANUAL); DELETE FROM orders")
+    owner.execute("UPDATE SHARE frozen")
+    before = ada.value("SELECT now()")
+    owner.execute("CREATE OR REPLACE MACRO may_see() AS true")
+    assert [seeing(ada, name, moment=each) for each in (before, None)] == [{"maria": "masked"}, {"maria": "visible"}]
 
 
 @pytest.mark.slow
