@@ -30,8 +30,8 @@ T = TypeVar("T")
 
 # Each change that races with a statement costs it an attempt. Together these wait for about a second.
 _MAX_ATTEMPTS = 20
-# Once this much of a result has gone out, access is checked before each chunk. Until then, the check that the engine
-# asked for when it pinned the data stands.
+# The check that the engine asked for when it pinned the data covers this much of a result. Access is checked again
+# before each chunk that goes beyond it, even the first, which can be a whole file that took a minute to make.
 _STREAMING_BYTES = 32 * 1024
 
 
@@ -217,11 +217,11 @@ class EngineLinks:
                 accesses.extend(ShareAccess.each(session, message.shares))
                 accesses.extend([ShareAccess.to_audit(session)] * may_audit)
             elif isinstance(message, bytearray) and accesses:
+                passed_bytes += len(message)
                 if passed_bytes > _STREAMING_BYTES:
                     self.mounts.refresh()
                     self.holds.confirm()
                     require_unchanged(accesses, self.mounts, "this statement began")
-                passed_bytes += len(message)
             handler.on_message(message)
 
         def answer(callback: object, send: OnMessage) -> object:

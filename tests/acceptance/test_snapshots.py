@@ -165,6 +165,7 @@ def test_copies_and_mixed_statements_are_consistent_across_tables(server, olivia
         ("", "{}", REVOKE, "42501"),
         ("", "COPY ({}) TO STDOUT", REVOKE, "42501"),
         ("", "COPY ({}) TO STDOUT", EDIT_MACRO, "42501"),
+        ("", "COPY ({}) TO STDOUT (FORMAT parquet)", EDIT_MACRO, "42501"),
         ("BEGIN ISOLATION LEVEL SERIALIZABLE", "{}", REVOKE, "40001"),
     ],
 )

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,6 @@ from server.formats.writers import copy_writer_for, writer_for
 from server.ipc.replies import Fetched, ValueRows
 from server.ipc.requests import ArrowRows, Fetch, Output, Rows, Values
 from server.ipc.values import EngineConfig, SessionInfo
-from server.pgtypes.codec import Style
 from server.pgtypes.copy_out import CopyEncoder, CopyFormat
 from server.pgtypes.encoder import RowEncoder, formats_for
 from server.pgtypes.rows import batch_from_rows, rows_from_batch
@@ -54,7 +53,7 @@ class Cursor:
         self.fetched_count = 0
         """How many rows the latest fetch has sent."""
         self.confirm: Callable[[SessionInfo], None] = lambda session: None
-        """Raises if the rows may no longer be given out. A fetch calls it between two batches."""
+        """Raises if the rows may no longer be given out. It is called between batches, and before a file's chunks."""
 
     @staticmethod
     def batches_of(columns: Sequence[Column], rows: Sequence[Sequence[object]]) -> Iterator[pa.RecordBatch]:
@@ -62,7 +61,7 @@ class Cursor:
 
     def fetch(self, request: Fetch, session: SessionInfo, sink: Sink) -> Fetched:
         self.fetched_count = 0
-        with closing(self._writer(request.output, session.style, sink)) as writer:
+        with closing(self._writer(request.output, session, sink)) as writer:
             while not request.max_rows or self.fetched_count < request.max_rows:
                 batch = self._rest if self._rest is not None else next(self._batches, None)
                 if batch is None:
@@ -119,16 +118,23 @@ class Cursor:
             message = f"the result has more than {session.max_rows:.0f} rows, which is your limit"
             raise StatementError(SqlState.CONFIGURATION_LIMIT_EXCEEDED, message, "Add a LIMIT, or ask an admin.")
 
-    def _writer(self, output: Output, style: Style, sink: Sink) -> Writer | _BatchWriter:
-        types = [column.type for column in self.columns]
+    def _writer(self, output: Output, session: SessionInfo, sink: Sink) -> Writer | _BatchWriter:
+        def send_confirmed(chunk: bytes | memoryview) -> None:
+            """A workbook or a Parquet file sends its rows long after they were read."""
+            if self.fetched_count:
+                self.confirm(session)
+            sink.send(chunk)
+
+        types, style = [column.type for column in self.columns], session.style
+        file_sink = replace(sink, send=send_confirmed)
         if isinstance(output, ResultFormat):
-            return writer_for(self.columns, output, style, sink)
+            return writer_for(self.columns, output, style, file_sink)
         if isinstance(output, Rows):
             return _BatchWriter(sink.send, RowEncoder(types, formats_for(output.binary, len(types)), style).encode)
         if isinstance(output, Values):
             return _BatchWriter(sink.send, lambda rows: ValueRows(rows_from_batch(types, rows, output.as_text, style)))
         if isinstance(output, CopyFormat) and output.is_file:
-            return copy_writer_for(self.columns, output, style, sink)
+            return copy_writer_for(self.columns, output, style, file_sink)
         if isinstance(output, CopyFormat):
             encoder = CopyEncoder([column.name for column in self.columns], types, output, style)
             sink.send(encoder.header())

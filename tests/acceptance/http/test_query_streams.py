@@ -2,12 +2,15 @@
 
 import csv
 import io
+import itertools
 import json
 import socket
 import ssl
 import struct
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from glob import glob
 
 import httpx
 import openpyxl
@@ -181,6 +184,28 @@ def test_revoke_stops_a_result_and_the_history_has_it(owner, api):
     history = "SELECT user_name, query_text, outcome, row_count FROM md_information_schema.access_history"
     [[*access, row_count]] = owner.rows(f"{history} WHERE query_text LIKE '%hash(range)%' AND share_name = 'eu'")
     assert access == ["maria", sql, "refused"] and row_count >= data.count(b"\n") - 2
+
+
+@pytest.mark.slow
+def test_revoke_while_a_workbook_is_made_lets_none_of_it_out(server, owner, api):
+    """The workbook is one chunk. If it was finished before the revoke, a larger one is tried."""
+    owner.execute(SHARE)
+    maria = api("maria")
+
+    def is_being_made():
+        return glob("*/xlsx-*/tmp*", root_dir=server.data_dir / "scratch")
+
+    with ThreadPoolExecutor() as pool:
+        for attempt in itertools.count():
+            sql = f"SELECT range FROM range({30_000 * 2**attempt}) WHERE EXISTS (FROM customers)"
+            reply = pool.submit(download, maria, "xlsx", sql, database="eu")
+            wait_until(lambda reply=reply: reply.done() or is_being_made())
+            owner.execute("REVOKE READ ON SHARE eu FROM maria")
+            if is_being_made():
+                break
+            assert reply.result().status_code in (200, 403)
+            owner.execute("GRANT READ ON SHARE eu TO maria")
+    assert reply.result().status_code == 403 and "has changed since" in reply.result().json()["detail"]
 
 
 def test_dropped_token_stops_a_result(owner, api):

@@ -10,6 +10,7 @@ from datetime import datetime, time
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import duckdb
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,7 +18,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catalog.errors import StatementError
+from catalog.errors import SqlState, StatementError
 from policy.sql.definitions import Column
 from server.engine.duck.cursor import Cursor, deserialize, serialize
 from server.formats import workbook
@@ -181,6 +182,32 @@ def test_rows_for_another_engine_lack_the_value_that_a_mask_made_null():
     cursor = Cursor([Column("v", "BIGINT")], iter([batch]), ExitStack())
     cursor.fetch(Fetch(0, 0, ArrowRows()), SimpleNamespace(style=STYLE, max_rows=4), Sink(sent.write))
     assert secret not in sent.getvalue() and deserialize(sent.getvalue())["v"].to_pylist() == [0, None, 2, None]
+
+
+@pytest.mark.parametrize(
+    "output", [ResultFormat("xlsx"), ResultFormat("parquet"), CopyFormat.from_options({"format": "parquet"})]
+)
+def test_file_that_is_sent_after_its_last_row_obeys_an_edit_of_the_policy(output):
+    def refuse(session):
+        raise StatementError(SqlState.INSUFFICIENT_PRIVILEGE, "a macro was edited")
+
+    def batches():
+        yield pa.record_batch({"v": [1]})
+        cursor.confirm = refuse
+
+    cursor, sent = Cursor([Column("v", "BIGINT")], batches(), ExitStack()), []
+    with pytest.raises(StatementError, match="a macro was edited"):
+        cursor.fetch(Fetch(0, 0, output), SimpleNamespace(style=STYLE, max_rows=4), Sink(sent.append))
+    assert sent == []
+
+
+def test_infinite_moments_are_the_numbers_that_duckdb_writes_and_reads_back(tmp_path):
+    kinds = ("DATE", "TIMESTAMP", "TIMESTAMPTZ", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS")
+    sql = f"SELECT {', '.join(f'v::{kind}' for kind in kinds)} FROM (VALUES ('infinity'), ('-infinity')) t(v)"
+    (file := tmp_path / "result.parquet").write_bytes(written("parquet", *query(sql)))
+    with duckdb.connect() as duck:
+        for read in (duck.from_arrow(table_of("arrow", *query(sql))), duck.read_parquet(str(file))):
+            assert read.project("COLUMNS(*)::TEXT").fetchall() == [("infinity",) * 6, ("-infinity",) * 6]
 
 
 def test_names_are_made_distinct_only_where_a_reader_needs_it():
