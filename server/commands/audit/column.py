@@ -35,7 +35,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Effect:
-    """What some users could see before a change and after it. None is nothing."""
+    """What some users could see before a change and after it. With no value, they could see nothing."""
 
     before: Sight | None
     after: Sight | None
@@ -44,6 +44,8 @@ class Effect:
 
 @dataclass(frozen=True)
 class ColumnChange:
+    """One change to who could see the column. It has no `actor` if the server found it only afterwards."""
+
     ts: datetime
     actor: Actor | None
     details: list[str]
@@ -52,7 +54,10 @@ class ColumnChange:
 
 @dataclass(frozen=True)
 class ColumnPast:
-    """Its period is the one that was asked for, cut to what is on record."""
+    """Who could see a column (`spans`), and what changed that (`changes`, newest first).
+
+    From `start` to `end` is the part of the period that is on record and not in the future.
+    """
 
     start: datetime
     end: datetime

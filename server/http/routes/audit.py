@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Query
 from pydantic import AwareDatetime, Field
@@ -12,7 +12,7 @@ from policy.authoring.macro_scripts import create_macro
 from policy.authoring.share_scripts import policy_clauses
 from policy.sql.definitions import key_of
 from policy.sql.quoting import fold
-from server.commands.audit.column import column_past
+from server.commands.audit.column import ColumnPast, column_past
 from server.commands.audit.readers import step_at
 from server.commands.audit.shares import AuditedShare, audited_shares, no_share
 from server.commands.caller import Caller
@@ -45,43 +45,6 @@ class AuditPolicy(Body):
     macros: list[str] = Field(description="The statement of each macro that those call.")
     tables: list[AuditTable] = Field(description=f"The first {_MAX_TABLES} that match, shown or hidden.")
     table_count: int
-
-
-class Sight(Record):
-    exposure: Literal["visible", "masked"]
-    rows_filtered: bool
-
-
-class Span(Record):
-    user_name: str
-    sight: Sight
-    start: datetime
-    end: datetime
-
-
-class Effect(Record):
-    before: Sight | None
-    after: Sight | None
-    user_names: list[str]
-
-
-class Author(Record):
-    user_name: str
-    login_name: str
-
-
-class ColumnChange(Record):
-    ts: datetime
-    actor: Author | None = Field(description="It is null if the server found the change only afterwards.")
-    details: list[str]
-    effects: list[Effect]
-
-
-class ColumnPast(Record):
-    start: datetime
-    end: datetime = Field(description="With `start`, the part of the period that is on record and not in the future.")
-    spans: list[Span] = Field(description="Who could see the column, how, and for which part of the period.")
-    changes: list[ColumnChange] = Field(description="What changed that, newest first.")
 
 
 @router.get("/audit/shares")
@@ -131,8 +94,7 @@ def get_column_past(
 ) -> ColumnPast:
     """Returns who could see one column at any moment of a period, as `SHOW READERS` judges it, and who changed that."""
     with session.as_statement() as caller:
-        past = column_past(caller, _share(caller, share_id), key_of(schema_name, table_name), column_name, start, end)
-    return ColumnPast(**asdict(past))
+        return column_past(caller, _share(caller, share_id), key_of(schema_name, table_name), column_name, start, end)
 
 
 def _share(caller: Caller, share_id: str) -> AuditedShare:
