@@ -15,7 +15,18 @@ from policy.secure_views.generated_columns import read_table
 from policy.secure_views.qualify import Binder
 from policy.secure_views.rule_bodies import ROW, write_body
 from policy.sql.definitions import DEFAULT_SCHEMA, Key, Macro, Relation, key_of
-from policy.sql.duckdb_trees import Node, Parser, expression, is_a, map_children, path_of, select_all, subquery, table
+from policy.sql.duckdb_trees import (
+    Node,
+    Parser,
+    expression,
+    is_a,
+    map_children,
+    path_of,
+    select_all,
+    set_path,
+    subquery,
+    table,
+)
 from policy.sql.quoting import fold
 
 
@@ -73,7 +84,10 @@ class Expansion:
         fitting = [m for m in overloads if sum(not p.default for p in m.parameters) <= count <= len(m.parameters)]
         pasted = [self._pasted_macro(macro, call["arguments"]) for macro in fitting or overloads]
         template = f"coalesce({', '.join(f'${number + 1}' for number in range(len(pasted)))})"
-        return pasted[0] if len(pasted) == 1 else expression(self.parser, template, *pasted)
+        value = pasted[0] if len(pasted) == 1 else expression(self.parser, template, *pasted)
+        if is_a(call, "WINDOW"):  # The window applies to the aggregate in the macro, and reads columns of its own.
+            return set_path(call | {"arguments": [{"name": "", "expression": value}]}, "first")
+        return value
 
     def columns(self, key: Key, tables: Tables) -> Lineage:
         """Returns the lineage of a table of the source, in which a generated column also has what it is made of."""

@@ -9,6 +9,7 @@ from typing import Literal
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
+from policy.lint.passing_on import may_pass_on, surely_passes_on
 from policy.lint.role_folding import truth_of
 from policy.lint.scopes import (
     MAX_SEARCHES,
@@ -39,25 +40,8 @@ A `statement` is a user's own text. Each expression in it counts as read, even o
 its error can quote a value.
 """
 
-# These functions return their input values unchanged.
-_PASSING_ON = ("any_value", "arbitrary", "array_agg", "first", "last", "list", "max", "min", "unnest")
-# These choose among their inputs, put them together, or change only their form, so the values can still be read.
-_MAY_PASS_ON = frozenset(
-    """
-    ->> || apply arg_max arg_max_null arg_min arg_min_null argmax argmin array_append array_apply array_cat array_concat
-    array_distinct array_filter array_prepend array_sort array_to_json array_to_string array_transform array_value
-    base64 concat concat_ws decode element_at encode fill filter first_value flatten format greatest group_concat hex
-    histogram if json json_array json_extract json_extract_string json_group_array json_group_object json_object
-    json_quote lag last_value lcase lead least list_append list_apply list_cat list_concat list_distinct list_element
-    list_extract list_filter list_first list_last list_pack list_prepend list_sort list_transform list_value listagg
-    lower ltrim map map_extract map_extract_value map_keys map_values max_by median min_by mode nfc_normalize nth_value
-    nullif printf quantile quantile_disc reverse row row_to_json rtrim string_agg strip_accents struct_concat
-    struct_extract struct_insert struct_pack struct_update switch to_base64 to_hex to_json trim ucase union_extract
-    union_value unlist upper url_encode
-    """.split()  # noqa: SIM905
-)
-_MAY_PASS_ON_KINDS = ("CASE_EXPR", "LAMBDA", "OPERATOR_COALESCE", "OPERATOR_TRY", "OPERATOR_UNPACK")
-_PICKING_KINDS = ("ARRAY_CONSTRUCTOR", "ARRAY_EXTRACT", "STRUCT_EXTRACT")
+# In `mode() WITHIN GROUP (ORDER BY x)`, the key of the sort is the value.
+_ORDERED_SET = ("mode", "quantile_cont", "quantile_disc")
 _KEYWORDS = (
     functions.CLOCK_KEYWORDS | functions.IDENTITY | {"current_catalog", "current_role", "current_schema", "rowid"}
 )
@@ -163,15 +147,17 @@ class _Tracer:
 
     def _select(self, select: Node, outer: Scope) -> Lineage:
         tables, rows = self._from(select["from_table"], outer)
-        outputs, tested = list[Output](), set(rows.tested)
-        scope = (Level(tables, outputs), *outer)
+        outputs, aliases, tested = list[Output](), list[Output](), set(rows.tested)
+        scope = (Level(tables, aliases), *outer)
         for item in select["select_list"]:
-            is_plain = is_a(item, "COLUMN_REF", "STAR")
+            is_plain = _is_plain(item)
             multiplies_rows = not is_plain and any(called_name(n) in functions.ROW_MULTIPLYING for n in walk(item))
             found = self._item(item, scope, multiplies_rows)
             if multiplies_rows or (self.purpose == "statement" and (item.get("replace_list") or not is_plain)):
                 tested.update(*(output.reads for output in found))
-            outputs += found if len(outputs) <= _MAX_OUTPUTS else [loose((outputs.pop(), *found))]
+            has_name = is_plain or item["alias"] or _has_star(item)
+            for listed in (outputs, aliases) if has_name else (outputs,):
+                listed += found if len(listed) <= _MAX_OUTPUTS else [loose((listed.pop(), *found))]
         keys = [*select["group_expressions"], *(key for each in select["modifiers"] for key in _keys_of(each))]
         is_distinct = any(each.get("distinct_on_targets") == [] for each in select["modifiers"])
         if is_distinct or select["aggregate_handling"] == "FORCE_AGGREGATES" or any(map(_picks_outputs, keys)):
@@ -179,7 +165,7 @@ class _Tracer:
         filters = [select[clause] for clause in ("where_clause", "having", "qualify") if select[clause]]
         limits = [each for each in select["modifiers"] if not _keys_of(each)]
         all_keys = {id(each["orders"][0]["expression"]) for each in select["modifiers"] if _is_order_by_all(each)}
-        scope = (Level(tables, outputs, prefers_aliases=True), *outer)
+        scope = (Level(tables, aliases, prefers_aliases=True), *outer)
         tested |= self._reads([*filters, *limits, *(key for key in keys if id(key) not in all_keys)], scope)
         if select["having"] and outer:  # There, a column that is not grouped by means an outer query's of that name.
             tested |= replace(self, is_anywhere=True)._reads([select["having"]], scope)
@@ -188,9 +174,10 @@ class _Tracer:
         return Lineage(tuple(outputs), rows.main_tables, rows.is_filtered or bool(filters), frozenset(tested))
 
     def _item(self, item: Node, scope: Scope, multiplies_rows: bool) -> list[Output]:
-        if is_a(item, "STAR") and not item["alias"]:
+        if is_a(item, "STAR") and _is_plain(item) and not item["alias"]:
             return self._star(item, scope)
-        name, value = item["alias"] or item.get("column_names", [""])[-1], self._value(item, scope)
+        name = item["alias"] or (item.get("column_names", [""])[-1] if _is_plain(item) else "")
+        value = self._value(item, scope)
         # DuckDB names an expression by its text. It makes several columns of COLUMNS(), and of an unnested struct.
         is_loose = not name or multiplies_rows or (not is_a(item, "COLUMN_REF") and _has_star(item))
         return [replace(value, name=name, presence="loose" if is_loose else "certain")]
@@ -211,8 +198,9 @@ class _Tracer:
             case "SHOW_REF":
                 reads = self.query(table["query"], outer).reads if table["show_type"] == "SUMMARY" else frozenset()
                 found = replace(UNKNOWN, tested=reads)
-            case _:  # A table function, or VALUES.
-                value = loose((self._value(part, outer) for part in children(table)), "unnest")
+            case _:  # A table function, or VALUES. No query of theirs has columns that would hide an outer one's.
+                tracer = replace(self, is_anywhere=True)
+                value = loose((tracer._value(part, outer) for part in children(table)), "unnest")
                 found = Lineage((value,), tested=value.reads)
         outputs = renamed(found.outputs, table.get("column_name_alias", ()))
         return [Table(fold(table["alias"] or table.get("table_name", "")), outputs)], found
@@ -227,10 +215,20 @@ class _Tracer:
             tested = tested.union(*(output.reads for output in shared))
             # `*` has such a column only once.
             ids = set(map(id, shared))
-            right = [Table(t.name, [_optional(o) if id(o) in ids else o for o in t.outputs]) for t in right]
+            # It has the value of the side whose rows are all kept, whichever side's place it takes.
+            on_left, on_right = ([o for o in everything_in([Level(side)]) if id(o) in ids] for side in (left, right))
+            from_left = on_left if join["join_type"] in ("LEFT", "FULL", "OUTER") else []
+            from_right = on_right if join["join_type"] in ("RIGHT", "FULL", "OUTER") else []
+            left = _changed(left, ids, lambda output: self._joined(output, from_right))
+            right = _changed(right, ids, lambda output: _optional(self._joined(output, from_left)))
         drops_rows = join["join_type"] not in ("LEFT", "FULL", "OUTER") and join["ref_type"] != "CROSS"
         shown = {"SEMI": left, "ANTI": left, "RIGHT_SEMI": right, "RIGHT_ANTI": right}.get(join["join_type"])
         return shown or [*left, *right], replace(rows, is_filtered=rows.is_filtered or drops_rows, tested=tested)
+
+    def _joined(self, output: Output, others: Sequence[Output]) -> Output:
+        self._check_time()
+        alike = others if output.presence == "loose" else Table("", others).find(fold(output.name))[0]
+        return replace(merged(output.name, (output, *alike)), presence=output.presence)
 
     def _pivot(self, pivot: Node, outer: Scope) -> Lineage:
         """Any column that goes in may come out under any name. Without GROUP BY, they all go in."""
@@ -295,7 +293,8 @@ class _Tracer:
                 self._check_time()
                 return merged("", everything_in(scope))
             case "SUBQUERY":
-                return self._subquery(node, scope)
+                value = self._subquery(node, scope)
+                return value if self.purpose == "lint" else _telling(value)
             case "LAMBDA":  # `a -> b` may also take `b` out of the JSON in the column `a`.
                 names = {fold(part["column_names"][0]) for part in walk(node["lhs"]) if is_a(part, "COLUMN_REF")}
                 tracer = replace(self, parameters=self.parameters | names)
@@ -309,7 +308,10 @@ class _Tracer:
         value = merged("", parts)
         if conditions:
             value = replace(value, tested=value.tested | tracer._reads(conditions.values(), scope))
-        return value if self._passes_on(node) else Output("", derived=value.sources, tested=value.tested)
+        if is_a(node, "CASE") or (conditions and "class" in node):
+            value = _telling(value)
+        passes_on = surely_passes_on if self.purpose == "lint" else may_pass_on
+        return value if passes_on(node) else Output("", derived=value.sources, tested=value.tested)
 
     def _column(self, names: Sequence[str], scope: Scope) -> Output:
         self._check_time()
@@ -332,18 +334,23 @@ class _Tracer:
             values = {*map(id, node["arguments"]), id(node.get("default_expr"))}
             found = [part for part in children(node) if id(part) not in values]
         elif self.purpose != "lint" and is_a(node, "FUNCTION"):
-            found = [node["filter"], node["order_bys"], *(node["arguments"][:1] if called_name(node) == "if" else ())]
+            found = [node["filter"], *(node["arguments"][:1] if called_name(node) == "if" else ())]
+            found += () if called_name(node) in _ORDERED_SET else [node["order_bys"]]
         return {id(part): part for part in found if part}
 
     def _check_time(self) -> None:
         if time.thread_time() > self.gives_up_at:
             raise StatementError(SqlState.STATEMENT_TOO_COMPLEX, "it has too many columns to follow")
 
-    def _passes_on(self, node: Node) -> bool:
-        if "class" not in node or is_a(node, "CAST", "COLLATE") or called_name(node) in _PASSING_ON:
-            return True
-        may_pass_on = called_name(node) in _MAY_PASS_ON or node["type"] in (*_MAY_PASS_ON_KINDS, *_PICKING_KINDS)
-        return may_pass_on and self.purpose != "lint"
+
+def _is_plain(item: Node) -> bool:
+    """A macro that only returns its argument looks like a column once it is pasted in, but has another name."""
+    return is_a(item, "COLUMN_REF", "STAR") and not item.get(ARGUMENT)
+
+
+def _telling(value: Output) -> Output:
+    """A choice among constants, such as a salary's band, is computed from the columns that make the choice."""
+    return value if value.sources else replace(value, derived=value.tested)
 
 
 def _union(operands: Sequence[Lineage], by_name: bool) -> Lineage:
@@ -363,6 +370,10 @@ def _joined_on(left: Sequence[Table], right: Sequence[Table], names: Sequence[st
         return [output for table in (*left, *right) for name in names for output in table.find(name)[0]]
     on_left, on_right = ({name for table in side for name in table.by_name or ()} for side in (left, right))
     return _joined_on(left, right, list(on_left & on_right)) if on_left & on_right else []
+
+
+def _changed(tables: Sequence[Table], ids: set[int], change: Callable[[Output], Output]) -> list[Table]:
+    return [Table(table.name, [change(o) if id(o) in ids else o for o in table.outputs]) for table in tables]
 
 
 def _optional(output: Output) -> Output:

@@ -85,7 +85,12 @@ Scope = Sequence[Level]
 
 
 def look_up(written: Sequence[str], scope: Scope, is_anywhere: bool = False) -> list[Output]:
-    """Returns all that a dotted name can mean. With `is_anywhere`, a nearer column does not hide a farther one."""
+    """Returns all that a dotted name can mean.
+
+    Only a column of the query's own hides a farther one, and with `is_anywhere` not even that does. Beyond its own
+    query, DuckDB tries each level in turn, and passes over one where the expression is not allowed, such as a WHERE
+    for an aggregate.
+    """
     names, found = list(map(fold, written)), list[Output]()
     if any(map(_UNNAMED.fullmatch, names)):
         found += (output for level in scope for table in level.tables if not table.name for output in table.outputs)
@@ -101,10 +106,10 @@ def look_up(written: Sequence[str], scope: Scope, is_anywhere: bool = False) -> 
                 found += columns
         if level.prefers_aliases or not is_sure or names[0] == "alias":
             wanted = names[1] if names[0] == "alias" and len(names) > 1 else names[0]
-            found += (alias for alias in level.aliases if fold(alias.name) == wanted)
+            found += (alias for alias in level.aliases if fold(alias.name) == wanted or alias.presence == "loose")
         if not is_sure:  # The name may be that of a whole row.
             found += (output for table in level.tables if table.name == names[-1] for output in table.outputs)
-        elif not is_anywhere:
+        elif level is scope[0] and not is_anywhere:
             break
     return found
 

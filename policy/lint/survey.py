@@ -144,4 +144,5 @@ class Survey:
         # A `*` finds columns that were added since the view was saved, and that it does not share.
         unshared = {name for table in lineage.main_tables if view.columns for _, name in self.columns_of(table)}
         unshared -= set(map(fold, view.columns))
-        return replace(lineage, outputs=tuple(o for o in lineage.outputs if fold(o.name) not in unshared))
+        shared = (each for each in lineage.outputs if each.presence == "loose" or fold(each.name) not in unshared)
+        return replace(lineage, outputs=tuple(shared))

@@ -16,7 +16,7 @@ SHARE = """
         RULE mails MASK COLUMNS 'customers.email' USING (if(value = current_email(), value, '***')),
         RULE sizes MASK COLUMNS 'owners.arr' USING (0),
         SECURE VIEW REPLACES invoices AS (
-            SELECT id, round(amount, -2), due_date AS day
+            SELECT id, round(amount, -2), due_date AS day, CASE WHEN amount > 99 THEN 'high' END AS band
             FROM invoices WHERE region IN (SELECT region FROM region_access)
         )"""
 CUSTOMER = "customers.email customers.id customers.lifetime_value customers.name customers.region"
@@ -63,6 +63,7 @@ def test_a_row_lists_the_columns_that_were_clear_and_masked_for_its_reader(serve
         "SELECT last FROM cards": "cards.last cards.number",
         "SELECT name, arr FROM owners": "accounts.name | accounts.arr",
         "FROM invoices": "invoices.due_date invoices.id | invoices.amount",
+        "SELECT band FROM invoices": "| invoices.amount",
         "SELECT day FROM invoices": "invoices.due_date",
         "PIVOT customers ON ssn USING count(*) GROUP BY region": "customers.region | customers.ssn",
         "SELECT COLUMNS('holder') FROM cards": "cards.holder",

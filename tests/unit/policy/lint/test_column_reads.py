@@ -1,13 +1,17 @@
 """Which columns a statement reads."""
 
+from itertools import count, islice
 from random import Random
 
 import pytest
 
 from catalog.errors import StatementError
+from catalog.records import Policy, SecureView
 from policy.enforce.identity import Identity
 from policy.lint import lineage
 from policy.lint.column_reads import ColumnReads
+from policy.lint.exposure_rows import reader_exposure_rows
+from policy.lint.survey import Survey
 from policy.sql.duckdb_trees import path_of
 from tests.security.twin.grammar import expand
 from tests.support.sampling import sample_size
@@ -19,6 +23,7 @@ SCRIPT = """
     CREATE VIEW everything AS FROM c;
     CREATE VIEW loud (who, what) AS SELECT name, upper(ssn) FROM c WHERE id > '0';
     CREATE MACRO secret_of(x) AS (SELECT max(ssn) FROM o WHERE id = x);
+    CREATE MACRO same(x) AS x; CREATE MACRO top(x) AS max(x);
     CREATE MACRO people() AS TABLE FROM c;
     CREATE SCHEMA s; CREATE TABLE s.o (id TEXT, ssn TEXT); CREATE VIEW s.v AS SELECT secret_of('1') AS one"""
 COLUMNS = ("c.id", "c.name", "c.ssn", "o.id", "o.ssn", "o.total")
@@ -44,14 +49,16 @@ QUERIES = {
     "join": (
         *("JOIN o u USING (id)", "FULL JOIN o u USING (ssn)", "NATURAL LEFT JOIN o u", "POSITIONAL JOIN o u"),
         *("JOIN o u ON t.{name} = u.total", "SEMI JOIN o u ON u.id = t.{name}", "RIGHT JOIN o u USING (id)"),
+        *("LEFT JOIN o u USING (ssn)", "NATURAL FULL JOIN o u"),
     ),
     "items": ("{item}", "{item}", "{item}, {item}", "{star}", "{star}, {item}", "{item}, {star}"),
     "item": ("{column}", "{column}", "{column} AS {name}", "{value}", "{value} AS {name}"),
     "star": (
         *("*", "*", "t.*", "* EXCLUDE ({name})", "* EXCLUDE (t.{name})", "* REPLACE ({value} AS {name})"),
         *("* RENAME ({name} AS {name})", "* RENAME (t.ssn AS total)", "COLUMNS('s')", "COLUMNS('^i.*')"),
-        *("COLUMNS(['{name}'])", "* LIKE '%a%'", "upper(COLUMNS(* EXCLUDE ({name})))", "COLUMNS('(s).*') AS name"),
+        *("COLUMNS(['{name}'])", "* LIKE '%s%'", "upper(COLUMNS(* EXCLUDE ({name})))", "COLUMNS('(s).*') AS name"),
         *("unnest(t)", "unnest(struct_pack({name} := {column}))", "COLUMNS('_1')"),
+        *("COLUMNS('(ssn)') AS \"\\1_1\"", "same(COLUMNS('n'))"),
         *("unnamed_subquery.*", "* EXCLUDE (unnamed_subquery.{name})"),
     ),
     "value": (
@@ -59,8 +66,11 @@ QUERIES = {
         *("(SELECT max({column}) FROM o)", "(SELECT {column})", "(SELECT max(t.{name}) FROM o t)"),
         *("CASE WHEN {column} = '1' THEN 'a' END", "(rank() OVER (ORDER BY {column}))::TEXT"),
         *("list_transform([{column}], lambda x: x || {column})[1]", "concat(*COLUMNS(*))"),
-        "(SELECT '1' FROM o t HAVING {column} > '1')",
+        *("(SELECT '1' FROM o t HAVING {column} > '1')", "same({column})", "top({name}) OVER (ORDER BY {column})"),
+        *("(SELECT max(v) FROM o u, {lateral} l (v))", "(SELECT min(total) FROM o u WHERE (SELECT {outer}) > '1')"),
     ),
+    "lateral": ("(SELECT {outer})", "(VALUES ({outer}))", "unnest([{outer}])"),
+    "outer": ("{column}", "max({column})"),
     "column": ("{name}", "{name}", "t.{name}"),
     "name": (*["id", "name", "ssn"] * 3, "total", "id_1", "ssn_1"),
     "aliases": ("", "", "(ssn)", "(name, id)", "(total, id, name)"),
@@ -138,6 +148,12 @@ def read_by(database):
         ("SELECT (SELECT 1 FROM (SELECT 1 ssn) c HAVING ssn::INTEGER = 1) FROM c", "c.ssn"),
         ("SELECT name FROM c ORDER BY COLUMNS(*), name", "c.id c.name c.ssn"),
         ("SELECT DISTINCT ON (COLUMNS(*)) name FROM c", "c.id c.name c.ssn"),
+        ("SELECT (SELECT u FROM (SELECT '' ssn), unnest([list(ssn)]) t (u)) FROM c", "c.ssn"),
+        ("SELECT (SELECT u FROM (SELECT '' ssn), (SELECT list(ssn)) t (u)) FROM c", "c.ssn"),
+        ("SELECT (SELECT 1 FROM (SELECT '' ssn) WHERE (SELECT max(ssn)) = 'y') FROM c", "c.ssn"),
+        ("""SELECT EXISTS (SELECT COLUMNS('ssn') "x\\0" FROM c WHERE xssn = 'x') FROM (SELECT 1 xssn)""", "c.ssn"),
+        ("SELECT * EXCLUDE (ssn) FROM (SELECT same(ssn), 1 ssn FROM c)", "c.ssn"),
+        ("SELECT top(name) OVER (PARTITION BY id ORDER BY ssn) FROM c", "c.id c.name c.ssn"),
         ("SUMMARIZE c", "c.id c.name c.ssn"),
         ("DESCRIBE c", ""),
     ],
@@ -146,25 +162,43 @@ def test_a_statement_reads_just_these_columns(read_by, sql, expected):
     assert " ".join(read_by(sql)) == expected
 
 
+def result_of(database, sql, changed=None):
+    """Returns the sorted rows, or None if the query fails. The `changed` column then has other values."""
+    database.connection.run("BEGIN")
+    try:
+        if changed:
+            database.connection.run("UPDATE {} SET {} = (9 - rowid) || 'NEW'".format(*changed.split(".")))
+        return sorted(map(repr, database.connection.run(sql)))
+    except StatementError:
+        return None
+    finally:
+        database.connection.run("ROLLBACK")
+
+
+def valid_queries(database, seed, most):
+    random = Random(seed)
+    queries = (expand(random, QUERIES, "{query}") for _ in count())
+    return islice((sql for sql in queries if len(sql) <= 400 and result_of(database, sql)), sample_size(most))
+
+
 @pytest.mark.slow
 def test_a_column_whose_values_change_the_result_is_always_found(database, read_by):
-    def rows(sql):
-        try:
-            return sorted(map(repr, database.connection.run(sql)))
-        except StatementError:
-            return None
+    for sql in valid_queries(database, 0, 200):
+        before = result_of(database, sql)
+        for column in sorted(set(COLUMNS) - set(read_by(sql))):
+            assert result_of(database, sql, column) == before, (sql, column)
 
-    random, tried = Random(0), 0
-    while tried < sample_size(200):
-        sql = expand(random, QUERIES, "{query}")
-        if len(sql) > 400 or (before := rows(sql)) is None:
-            continue
-        tried += 1
-        for table, column in (name.split(".") for name in sorted(set(COLUMNS) - set(read_by(sql)))):
-            database.connection.run(f"BEGIN; UPDATE {table} SET {column} = (9 - rowid)::TEXT")
-            after = rows(sql)
-            database.connection.run("ROLLBACK")
-            assert after == before, (sql, table, column)
+
+@pytest.mark.slow
+def test_a_column_whose_values_come_through_a_secure_view_is_always_visible(database):
+    for sql in valid_queries(database, 1, 100):
+        names = tuple(row[0] for row in database.connection.run(f"DESCRIBE FROM ({sql})"))
+        exposure = database.exposure(Policy(("g",), (SecureView("main", "v", sql, False, names),)))
+        survey = Survey("s", exposure, exposure.rulings, database.source, database.builder, {})
+        [rows] = reader_exposure_rows(survey, [Identity("", None, ())])
+        visible = {f"{row.table_name}.{row.column_name}" for row in rows if row.exposure == "visible"}
+        for column in sorted(set(COLUMNS) - visible):
+            assert "NEW" not in str(result_of(database, sql, column)), (sql, column)
 
 
 def test_a_query_with_millions_of_columns_is_followed_in_few_steps(read_by):

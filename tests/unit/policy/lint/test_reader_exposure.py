@@ -90,6 +90,8 @@ def test_a_generated_column_shows_what_it_is_made_of(database):
     ("body", "expected"),
     [
         ("SELECT ssn AS n FROM people WHERE current_attribute('level') = '7'", "visible hidden"),
+        ("SELECT ssn.* FROM (SELECT {'n': ssn} AS ssn FROM people)", "visible visible"),
+        ("SELECT n FROM (FROM (SELECT '' AS ssn) RIGHT JOIN people USING (ssn)) t (n)", "visible visible"),
         ("SELECT shown_to('hr', ssn) AS n FROM people", "visible masked"),
         (
             "SELECT ssn AS n FROM people WHERE is_role_in_session('hr') UNION ALL SELECT '***' FROM people",
@@ -99,6 +101,27 @@ def test_a_generated_column_shows_what_it_is_made_of(database):
 )
 def test_a_secure_view_is_judged_for_each_reader(database, body, expected):
     assert exposures(database, Policy(("staff",), (SecureView("main", "v", body, False, ("n",)),))) == expected
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        ("CASE WHEN ssn > '5' THEN 'high' ELSE 'low' END", "masked"),
+        ("region || CASE WHEN ssn > '5' THEN '+' END", "masked"),
+        ("count(*) FILTER (ssn = '1')", "masked"),
+        ("rank() OVER (ORDER BY ssn)", "masked"),
+        ("ssn IN (FROM staff)", "masked"),
+        ("CASE WHEN ssn > '5' THEN region END", "hidden"),
+        ("mode() WITHIN GROUP (ORDER BY ssn)", "visible"),
+        ("list_aggregate([ssn], 'max')", "visible"),
+        ("* LIKE 's%'", "visible"),
+        ("* NOT SIMILAR TO 'id|region'", "visible"),
+    ],
+)
+def test_a_secure_view_shows_what_its_values_come_from(database, item, expected):
+    body = f"SELECT {item} FROM people"
+    policy = Policy(("staff",), (SecureView("main", "v", body, False, ("n",)),))
+    assert exposures(database, policy) == f"{expected} {expected}"
 
 
 def test_readers_whom_the_policy_cannot_tell_apart_share_their_rows(database):
