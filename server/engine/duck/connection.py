@@ -84,7 +84,10 @@ class _Rows:
 
 class Connection:
     _parsed: ClassVar[dict[str, str]] = {}
-    """DuckDB's JSON for recent texts. It depends on the text alone, and a policy parses the same ones many times."""
+    """DuckDB's JSON for recent texts, since a policy parses the same ones many times.
+
+    The text alone is the key, because the sandbox locks each setting that changes a parse, such as `integer_division`.
+    """
 
     def __init__(self, instance: duckdb.DuckDBPyConnection) -> None:
         self.raw = instance.cursor()
