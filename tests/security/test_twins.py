@@ -33,6 +33,7 @@ def test_two_servers_that_differ_in_hidden_data_answer_alike(tmp_path):
         assert twins.policy_count > 1  # The second policy is on a manual share.
         assert twins.verified_count > 5
         assert twins.error_count > 30
+        twins.save_views(6)
         twins.run(twins.statement_count + 70, draw=ruled_pair)
         assert twins.metric("stored_slice_lookups_total", outcome="hit") > 20
 
@@ -42,6 +43,7 @@ def test_two_servers_that_differ_in_hidden_data_answer_alike(tmp_path):
 def test_two_servers_with_rules_answer_alike_while_one_has_hidden_ddl(tmp_path):
     with start_twins(tmp_path, [("slices", "direct")]) as twins:
         twins.run(600, seed=1, conversations_per_policy=80, draw=ruled_pair)
+        twins.save_views(12)
     assert twins.policy_count > 3
     assert twins.change_count > 20
 
@@ -52,6 +54,7 @@ def test_two_servers_with_rules_answer_alike_while_one_has_hidden_ddl(tmp_path):
 def test_long_run_finds_no_difference(tmp_path, draw):
     with start_twins(tmp_path, ALL_PATHS) as twins:
         _run_long(twins, draw, FUZZ_STATEMENTS)
+        twins.save_views(FUZZ_STATEMENTS // 100)
 
 
 @pytest.mark.long

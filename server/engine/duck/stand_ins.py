@@ -37,5 +37,5 @@ def as_saved(view: Relation) -> Relation:
             return view
     except (ValueError, TypeError, KeyError, RecursionError):
         return view
-    head = view.sql.removesuffix(view.query)
+    head = view.sql.rpartition(view.query)[0]
     return replace(view, sql=f"{head}{query};", query=query, shares=shares) if shares else view

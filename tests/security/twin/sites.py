@@ -1,6 +1,6 @@
 """One world on a server of its own, or on a primary with a replica."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from tests.security.twin.wire import Line
 from tests.security.twin.worlds import ATTRIBUTES, build_world
@@ -57,6 +57,17 @@ class Site(ExitStack):
             self._preview = Line(self._primary.connect("olivia"))
             self._preview.connection.execute(f"ATTACH '{self._url}' AS shared (AS USER maria); USE shared")
         return self._preview
+
+    @contextmanager
+    def as_builder(self):
+        """Yields a connection of Maria's to the share, while she is a builder with the database `mine`."""
+        with self._primary.connect("admin") as admin:
+            admin.execute("GRANT ROLE builder TO USER maria")
+            with self._primary.connect("maria", "shared") as maria:
+                maria.execute("CREATE DATABASE mine")
+                yield Line(maria)
+                maria.execute("DROP DATABASE mine")
+            admin.execute("REVOKE ROLE builder FROM USER maria")
 
     def _auditor(self):
         """Returns a connection that acts for Maria, of a login that may see more than she does."""

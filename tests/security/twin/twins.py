@@ -4,6 +4,7 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from random import Random
 
 from psycopg import pq
@@ -12,6 +13,7 @@ from tests.security.twin.oracle import Oracle
 from tests.security.twin.policies import SHIFT_SECONDS, policy_pair
 from tests.security.twin.reader import AwaitShift, Conversation, HiddenChange, Reader, Unseen
 from tests.security.twin.ruled.pairs import ruled_pair
+from tests.security.twin.saved_views import SavingReader
 from tests.security.twin.sites import Site
 from tests.security.twin.switches import SwitchingReader, switching_pair
 from tests.security.twin.wire import Step, ask
@@ -78,6 +80,16 @@ class Twins:
                 self._converse(conversation)
                 if self.statement_count >= statement_count:
                     return
+
+    def save_views(self, count):
+        """Maria saves this many views over the share that `run` ended on, and reads them."""
+        names = self._reader.names
+        self._reader = SavingReader(Random(self._title), self._pair)
+        self._reader.names = names
+        with ExitStack() as stack:
+            self._lines = [stack.enter_context(site.as_builder()) for site in self._sites]
+            for conversation in self._reader.conversations(count):
+                self._converse(conversation)
 
     def metric(self, name, **labels):
         """Returns the least value that it has on a server of the present pair."""
@@ -189,12 +201,13 @@ class Twins:
         if not step.is_plain:
             return
         self._plain_count += 1
-        if self._plain_count % _PLAIN_QUERIES_PER_ORACLE == 0:
-            expected = self._oracle.rows(step, self._lines[0].connection.info.parameter_status("TimeZone"))
+        if step.stands_for or self._plain_count % _PLAIN_QUERIES_PER_ORACLE == 0:
+            query = replace(step, sql=step.stands_for or step.sql)
+            expected = self._oracle.rows(query, self._lines[0].connection.info.parameter_status("TimeZone"))
             if expected != (None if answer.errors else answer.rows):
                 self._fail(WrongAnswer, step, servers=answer, embedded=expected)
             self.verified_count += expected is not None
-        if self._plain_count % _PLAIN_QUERIES_PER_PREVIEW == 0 and not self._reader.settings:
+        if self._plain_count % _PLAIN_QUERIES_PER_PREVIEW == 0 and not (self._reader.settings or step.stands_for):
             [preview] = ask([self._sites[1].preview()], Step(step.sql, is_ordered=step.is_ordered))
             if (preview.errors, preview.columns, preview.rows) != (answer.errors, answer.columns, answer.rows):
                 self._fail(AssertionError, step, reader=answer, preview=preview)

@@ -7,9 +7,11 @@ from enum import Enum, auto
 
 from psycopg import pq
 
-# A share's internal catalog is named after the share's id, which is random. Only this text and timings may differ.
+# A share's internal catalog is named after the share's id, which is random. Only such texts and timings may differ.
 _CATALOG = re.compile(rb"duckshare\$[0-9a-f]{32}")
 _ANY_CATALOG = b"duckshare$" + b"0" * 32
+# A saved view calls the share by a hash of that id.
+_SAVED_SHARE = re.compile(rb"md:shared:[0-9a-f]{8}")
 _TIMINGS = b"Execution Time: "
 
 LINKED_URL = "<the URL of a share of everything>"
@@ -39,6 +41,8 @@ class Step:
     shows: object = None
     """The source whose columns the answer has."""
     is_binary: bool = False
+    stands_for: str | None = None
+    """The query that gives the same rows, if the step reads a saved view."""
 
     def __str__(self):
         return f"{self.way.name}: {self.sql} {self.parameters or ''}"
@@ -119,6 +123,8 @@ class Line:
         answer.rows += [tuple([normal(value(row, column)) for column in columns]) for row in range(result.ntuples)]
 
     def _normal(self, text):
+        if text and b"md:" in text:
+            text = _SAVED_SHARE.sub(b"md:shared:00000000", text)
         if text and len(text) >= len(_ANY_CATALOG) and (found := _CATALOG.search(text)):
             if found[0] != _ANY_CATALOG:
                 self._catalog = found[0]
