@@ -1,11 +1,12 @@
 """Names result columns as PostgreSQL does. DuckDB would use an expression's text, after the rewriter changed it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from sqlglot import exp
 
+from policy.rewrite.sqlglot_parser import ITEM_END
 from policy.sql.quoting import fold
 
 UNNAMED = "?column?"
@@ -72,14 +73,35 @@ class ColumnNames:
 
 
 def name_columns(statement: exp.Expr) -> ColumnNames:
-    while isinstance(statement, exp.SetOperation | exp.Subquery):
-        if statement.args.get("by_name"):
-            return ColumnNames()
-        statement = statement.this
+    statement = _naming_part(statement)
     if isinstance(statement, exp.Values):
         return ColumnNames(tuple(f"column{i + 1}" for i in range(len(statement.expressions[0].expressions))))
     selection = statement if isinstance(statement, exp.Select) else statement.args.get("returning")
     return ColumnNames(tuple(map(_item, selection.expressions))) if selection else ColumnNames()
+
+
+def unnamed_items(statement: exp.Expr) -> Iterator[tuple[int, int]]:
+    """Yields the index of each result column that has no alias, and where its item ends in the text.
+
+    After an item that can give several columns, the index counts from the end. Between two of those it is unknown.
+    """
+    query = _naming_part(statement)
+    items = query.expressions if isinstance(query, exp.Select) else []
+    expanding = [index for index, item in enumerate(items) if _item(item) is Naming.EXPANDS or _unnests(item)]
+    first, last = min(expanding, default=len(items)), max(expanding, default=len(items))
+    for index, item in enumerate(items):
+        if not (item.alias or isinstance(item, exp.Column) or first <= index <= last) and ITEM_END in item.meta:
+            yield index if index < first else index - len(items), item.meta[ITEM_END]
+
+
+def _unnests(item: exp.Expr) -> bool:
+    return any(fold(call.name) in ("unnest", "unlist") for call in item.find_all(exp.Anonymous))
+
+
+def _naming_part(statement: exp.Expr) -> exp.Expr:
+    while isinstance(statement, exp.SetOperation | exp.Subquery) and not statement.args.get("by_name"):
+        statement = statement.this
+    return statement
 
 
 def _item(item: exp.Expr) -> str | Naming:

@@ -10,7 +10,7 @@ from sqlglot import exp
 from catalog.errors import SqlState, StatementError
 from policy.rewrite.macro_bodies import parse_part, read_body
 from policy.rewrite.pushdown import Span
-from policy.rewrite.references import Call, TableName
+from policy.rewrite.references import Call, References, TableName
 from policy.sql.definitions import Column
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import StatementText, TokenKind
@@ -44,6 +44,12 @@ def inline_view(text: StatementText, name: TableName, body: str) -> tuple[Span, 
     if before.kind is TokenKind.WORD and before.value.upper() == "TABLE":
         return (before.start + text.offset, name.span[1]), f"SELECT * FROM ({body}\n)"
     return name.span, f"({body}\n)" + f" AS {quote_identifier(name.path[-1])}" * name.takes_alias
+
+
+def aliases_for(query: References, names: Sequence[str]) -> dict[Span, str]:
+    """Returns the edits that fix the columns' `names`. DuckDB makes one up from an item's text, which edits change."""
+    named = ((end, names[index]) for index, end in query.unnamed_items if -len(names) <= index < len(names))
+    return {(end, end): f" AS {quote_identifier(name)}" for end, name in named if not name.isidentifier()}
 
 
 def renamed_sql(sql: str, columns: Sequence[Column], wanted: Sequence[Column]) -> str:

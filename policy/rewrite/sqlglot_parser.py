@@ -16,6 +16,8 @@ E = TypeVar("E", bound=exp.Expr | None)
 
 SPAN = "span"
 """The key in a node's `meta` for the offsets of its first character and of the one after its last."""
+ITEM_END = "item end"
+"""The key for the offset just after an item of a select list."""
 
 _SPECIAL_FORMS = ("CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
 _QUERY_STARTS = (TokenType.SELECT, TokenType.FROM, TokenType.WITH, TokenType.L_PAREN)
@@ -57,6 +59,14 @@ class _Parser(DuckDBParser):
         if self._prev.text.upper() == "KEY" and self._tokens[self._index - 2].token_type == TokenType.USING:
             return self._parse_wrapped_csv(self._parse_expression)  # USING KEY takes aggregates too.
         return super()._parse_wrapped_id_vars(optional)
+
+    def _parse_projections(self) -> tuple[list[exp.Expr], None]:
+        def parse_item() -> exp.Expr | None:
+            if (item := self._parse_expression()) is not None:
+                item.meta[ITEM_END] = self._prev.end + 1
+            return item
+
+        return self._parse_csv(parse_item), None
 
     def _parse_cte(self) -> Any:
         start = self._curr.start

@@ -1,7 +1,7 @@
 """Binds the text of a session's temporary view or macro, and writes it into each statement that names it."""
 
 import json
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -9,18 +9,18 @@ from functools import cache, partial
 from catalog.errors import SqlState, StatementError
 from policy.enforce import functions
 from policy.rewrite.analyze import require_few_tokens
-from policy.rewrite.inlining import inline_macro, inline_view, too_long, with_replaced
+from policy.rewrite.inlining import aliases_for, inline_macro, inline_view, too_long, with_replaced
 from policy.rewrite.macro_bodies import read_body
 from policy.rewrite.pushdown import Span
-from policy.rewrite.references import Call, Path, References, find_references
+from policy.rewrite.references import Path, References, find_references
 from policy.sql.definitions import DEFAULT_SCHEMA
 from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import TokenKind, tokens_of
 from policy.statements.temporary import TEMPORARY_SCHEMA
-from server.engine.duck.connection import TEMP
+from server.engine.meanings import Kind, is_method, meaning_of, open_names, place_of, place_of_macro
 from server.engine.pg_catalog.installer import find_function
-from server.engine.routing import choose_route, is_private, system_name
+from server.engine.routing import choose_route
 from server.engine.statement_context import StatementContext
 from server.engine.translation import Translated, visible_columns
 from server.ipc.replies import Bound, ShareUsed
@@ -49,7 +49,7 @@ def bind_definition(request: BindDefinition, translated: Translated, context: St
     for call in references.calls:
         if place := place_of_macro(call, context):
             names[call.span], reads_share = quote_identifier(*place), True
-    text = tokens_of(with_replaced(references.sql, names))
+    text = tokens_of(with_replaced(references.sql, names | aliases_for(references, request.column_names)))
     is_scalar = [token.value.upper() for token in (text.tokens[0], *text.tokens[-2:])] == ["SELECT", "AS", "VALUE"]
     if request.is_scalar and not (is_scalar and len(text.tokens) > 3):
         references = replace(references, problem="it is not one expression")
@@ -61,8 +61,9 @@ def bind_definition(request: BindDefinition, translated: Translated, context: St
             read_body(text.text, request.parameters, not request.is_scalar)
         except StatementError as error:
             refusal = error
-    input_types = json.dumps([*types.items()]).encode()
-    return Bound(text.text, input_types, reads_share, refusal, _share_used(translated, context))
+    meanings = [(*name, meaning_of(*name, context)) for name in dict.fromkeys(open_names(references, context))]
+    inputs = json.dumps([[*types.items()], meanings]).encode()
+    return Bound(text.text, inputs, reads_share, refusal, _share_used(translated, context))
 
 
 def _share_used(translated: Translated, context: StatementContext) -> ShareUsed | None:
@@ -80,14 +81,17 @@ def inlined(translated: Translated, context: StatementContext) -> Translated:
     """Returns the statement with its temporary views and macros written out."""
     if not context.session.temporary:
         return translated
+    _refuse_method_calls(translated.references, context)
     found, references, asked = translated.references, translated.references, list(translated.asked)
     gone, texts_of = set[str](), dict[TemporaryObject, str]()
 
     @cache
     def body(of: TemporaryObject) -> str:
         """What a translation means depends on types. It was made for the body's, and the statement's for the view's."""
-        text, input_types = context.temporary_chunks(of)
-        for place, types in json.loads(input_types):
+        text, inputs = context.temporary_chunks(of)
+        input_types, meanings = json.loads(inputs)
+        _require_same_meanings(of, meanings, context)
+        for place, types in input_types:
             columns = visible_columns(tuple(place), context)
             asked.append(("columns", tuple(place), columns))
             if changed := [
@@ -114,6 +118,32 @@ def inlined(translated: Translated, context: StatementContext) -> Translated:
         )
     message = f"a temporary view or macro refers to itself, or they are nested {_MAX_DEPTH} deep"
     raise StatementError(SqlState.INVALID_OBJECT_DEFINITION, message)
+
+
+def _is_first_engine(context: StatementContext) -> bool:
+    """A statement starts in the engine that can look its names up. No other should ask for what those find."""
+    if context.session.is_builder:
+        return context.config.owner_id == context.session.user_id
+    return context.current is None or context.is_local(context.current)
+
+
+def _refuse_method_calls(references: References, context: StatementContext) -> None:
+    """Such a call is not written out, so it would find another macro of that name."""
+    for call in references.calls if _is_first_engine(context) else ():
+        if (macro := context.temporary(call.path[-1:], is_macro=True)) and is_method(call, context):
+            message, name = f'temporary macro "{macro.name}" cannot be called with a dot', macro.name
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, f"Write {name}(x) for x.{name}().")
+
+
+def _require_same_meanings(
+    of: TemporaryObject, meanings: Sequence[tuple[Kind, list[str], list[str] | None]], context: StatementContext
+) -> None:
+    for kind, path, place in meanings if _is_first_engine(context) else ():
+        if meaning_of(kind, tuple(path), context) != (place and tuple(place)):
+            noun = "type" if kind == "type" else "function"
+            message = f'"{path[-1]}" is no longer the {noun} that it was when "{of.name}" was made'
+            hint = f"Go back to the database and the search path of that time, or make the temporary {of.kind} again."
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, hint)
 
 
 def _refuse_gone_columns(texts: Mapping[TemporaryObject, str], gone: Set[str]) -> None:
@@ -166,29 +196,6 @@ def _inlined_texts(
     for call, macro in calls:
         add(*inline_macro(text, call, [column.name for column in macro.columns], body(macro)))
     return texts
-
-
-def place_of(path: Path, context: StatementContext) -> Path | None:
-    if context.temporary(path):
-        return TEMP, DEFAULT_SCHEMA, path[-1]
-    mount = None if is_private(path, context) else context.locate(path)
-    found = mount and context.search_path_in(mount).find(context.read_definitions(mount)[1].relations_by_key, path)
-    if mount and found:
-        return mount.name, found.schema, found.name
-    is_system = len(path) == 1 and not is_private(path, context) and system_name(path, context)
-    return ("system", DEFAULT_SCHEMA, path[0]) if is_system else None
-
-
-def place_of_macro(call: Call, context: StatementContext) -> Path | None:
-    """Returns None for a built-in function, whose name no temporary macro can take, and for a builder's own macro."""
-    if call.is_chained or fold(call.path[-1]) in functions.IDENTITY:
-        return None
-    if context.temporary(call.path, is_macro=True):
-        return TEMPORARY_SCHEMA, call.path[-1]
-    if not ((mount := context.locate(call.path)) and mount.share):
-        return None
-    found = context.search_path_in(mount).find(context.read_definitions(mount)[1].macros_by_key, call.path) or ()
-    return next(((mount.name, m.schema, m.name) for m in found if (m.kind == "table") == call.is_table), None)
 
 
 def _refusal(request: BindDefinition, references: References, context: StatementContext) -> StatementError | None:

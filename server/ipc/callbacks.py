@@ -61,7 +61,7 @@ class NeedShares(Callback[None]):
 
 @dataclass(frozen=True)
 class NeedTemporary(Callback[tuple[bytes, ...]]):
-    """Asks for the Arrow chunks of a temporary table, or for a view's or a macro's text and its `input_types`."""
+    """Asks for the Arrow chunks of a temporary table, or for a view's or a macro's text and its `inputs`."""
 
     name: str
     is_macro: bool

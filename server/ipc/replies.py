@@ -21,8 +21,8 @@ class Bound:
     """The text of a temporary view or macro, in DuckDB's dialect and with the full name of what it names."""
 
     sql: str = field(repr=False)
-    input_types: bytes = field(repr=False)
-    """The types of the columns that it was translated for, in a form that only an engine reads."""
+    inputs: bytes = field(repr=False)
+    """The types of the columns that it was translated for, and what its other names meant. Only an engine reads it."""
     reads_share: bool
     """True if it names a share's relation, or a temporary object that the front holds."""
     refusal: StatementError | None

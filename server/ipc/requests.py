@@ -138,6 +138,8 @@ class BindDefinition(Request[Bound]):
     is_macro: bool = False
     is_scalar: bool = False
     parameters: tuple[str, ...] = ()
+    column_names: tuple[str, ...] = ()
+    """The names that a view's columns have in a subquery. They are written into the text, so that they last."""
 
 
 @dataclass(frozen=True)

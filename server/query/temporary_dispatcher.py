@@ -196,9 +196,11 @@ class TemporaryDispatcher(ListingDispatcher):
             columns = _columns(statement, self._describe_part(Query("", True), statement.body, text).columns or ())
             # A column with no alias, such as that of `count(*)`, has another name in a subquery.
             inside = self._describe_made(Query(f"SELECT * FROM ({body}\n) AS given", True), text).columns or ()
+            if (inner_names := tuple(column.name for column in inside)) != tuple(column.name for column in columns):
+                bound = self._bind(replace(request, column_names=inner_names), text)
             bound = replace(bound, sql=renamed_sql(bound.sql, inside, columns))
         with self.log.noting(logged):
-            held, chunks = self._new(statement, columns), (bound.sql.encode(), bound.input_types)
+            held, chunks = self._new(statement, columns), (bound.sql.encode(), bound.inputs)
             self._objects.charge(sum(map(len, chunks)))
             self._objects.put(replace(held, chunks=chunks))
         return tag

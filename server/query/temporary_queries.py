@@ -113,8 +113,11 @@ def updated_sql(table: TemporaryObject, statement: Update) -> tuple[str, str]:
     items = f"*, {_is_met(statement)} AS {flag}, row_number() OVER () AS {place}"
     marked = f"WITH {name} AS MATERIALIZED (SELECT {items} FROM {name_of(table)} AS {alias})"
     old = {column: f"{alias}.{quote_identifier(column.name)}" for column in table.columns}
-    kept = f"SELECT {', '.join(old.values())}, {place} FROM {name} AS {alias} WHERE NOT {flag}"
-    changed = f"SELECT {', '.join((old | values).values())}, {place} FROM {name} AS {alias} WHERE {flag}"
+    columns, passing = ", ".join(old.values()), f"FROM {name} AS {alias} WHERE {flag} ORDER BY {place}"
+    kept = f"SELECT {columns}, {place} FROM {name} AS {alias} WHERE NOT {flag}"
+    # A value can name the whole row, so the alias has the table's own columns and no others.
+    rows = f"(SELECT {columns} {passing}) AS {alias} POSITIONAL JOIN (SELECT {place} {passing}) AS {name}_places"
+    changed = f"SELECT {', '.join((old | values).values())}, {place} FROM {rows}"
     every = inserted_sql(table, table.columns, f"{marked} {kept} UNION ALL {changed}")
     return f"{every} ORDER BY {place}", f"SELECT 1 FROM ({marked} {changed}) AS changed"
 

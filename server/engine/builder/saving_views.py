@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from catalog.errors import Notice, SqlState, StatementError
-from policy.rewrite.inlining import renamed_sql, with_replaced
+from policy.rewrite.inlining import aliases_for, renamed_sql, with_replaced
 from policy.rewrite.pushdown import Span
 from policy.rewrite.references import Path, References, find_references
 from policy.sql.definitions import Column
@@ -13,7 +13,7 @@ from policy.sql.tokenizer import tokens_of
 from policy.statements.token_reader import TokenReader
 from server.engine.builder.views_over_shares import as_subquery, columns_of, is_elsewhere, qualifiers, written_out
 from server.engine.duck.stand_ins import stand_in_query
-from server.engine.inlining import place_of, place_of_macro
+from server.engine.meanings import is_method, is_shared, meaning_of, place_of, place_of_macro
 from server.engine.routing import system_name
 from server.engine.statement_context import StatementContext
 from server.ipc.callbacks import NeedSavedShare
@@ -48,6 +48,10 @@ def _create_stand_in(statement: References, context: StatementContext) -> str | 
         if (mount := context.mount(path[0])) and mount.share:
             message = f'a view cannot be saved over the system tables of the share "{mount.name}"'
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message)
+    for call in body.calls:
+        if is_method(call, context) and is_shared(meaning_of("scalar", call.path, context), context):
+            message = f'a saved view cannot call the shared macro "{call.path[-1]}" with a dot'
+            raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "Write f(x) for x.f().")
     columns = columns_of(written_out(as_subquery(body.sql), context), context)
     if len(aliases) > len(columns):
         raise StatementError(SqlState.SYNTAX_ERROR, "too many column names were specified")
@@ -63,7 +67,7 @@ def _create_stand_in(statement: References, context: StatementContext) -> str | 
 
     texts = {span: as_stored(place) for span, place in places.items()}
     texts |= qualifiers(body, lambda path: place_of(path, context) in tables.values())
-    texts |= dict(_shared_types(body, context))
+    texts |= dict(_shared_types(body, context)) | aliases_for(body, [column.name for column in columns])
     query = renamed_sql(with_replaced(body.sql, texts), columns, renamed)
     context.sources.has_seen_views_over_shares = True
     return f"{head} AS {stand_in_query(renamed, query, [*dict.fromkeys(saved.values())])}"

@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 from catalog.errors import SqlState, StatementError
 from policy.enforce.not_found import missing_catalog
 from policy.rewrite.analyze import require_few_tokens
-from policy.rewrite.inlining import inline_view, with_replaced
+from policy.rewrite.inlining import aliases_for, inline_view, with_replaced
 from policy.rewrite.pushdown import Span
 from policy.rewrite.references import Call, Path, References, find_references
 from policy.sql.definitions import Column, Definitions, Relation, SavedShare
@@ -21,7 +21,7 @@ from policy.sql.search_path import SearchPath
 from policy.sql.tokenizer import StatementText, TokenKind, tokens_of, top_level
 from server.engine.builder.statement import BuilderStatement
 from server.engine.duck.connection import TEMP
-from server.engine.inlining import place_of
+from server.engine.meanings import is_shared, kind_of, meaning_of, place_of
 from server.engine.routing import is_private, system_name
 from server.engine.statement_context import StatementContext
 from server.ipc.callbacks import NeedShares
@@ -126,10 +126,11 @@ class _Writer:
             find = SearchPath({fold(home.name)}, (view.schema,)).find
             own = [(c.span, each[0]) for c in written.calls if not c.is_chained and (each := find(macros, c.path))]
             places |= {span: (home.name, found.schema, found.name) for span, found in own}
-            self._refuse_dotted_calls(home, view, [call for call in written.calls if call.span not in places])
+            self._require_same_meanings(home, view, [call for call in written.calls if call.span not in places])
             kinds = [((t.starts[0], t.end), kind) for t in written.types if (kind := find(types, t.path))]
             places |= {span: (home.name, found.schema, found.name) for span, found in kinds}
-        qualified = _references_of(with_replaced(written.sql, _quoted(places)))
+        names = aliases_for(written, [column.name for column in view.columns if not view.aliases])
+        qualified = _references_of(with_replaced(written.sql, _quoted(places) | names))
         body = self.written_out(qualified) or qualified.sql
         aliases = ", ".join(map(quote_identifier, view.aliases))
         return f"SELECT * FROM ({body}\n) AS given ({aliases})" if aliases else body
@@ -151,19 +152,21 @@ class _Writer:
             raise missing_catalog(path[0])
         return home.name, *(view.schema, *path)[-2:]
 
-    def _refuse_dotted_calls(self, home: Mount, view: Relation, calls: Sequence[Call]) -> None:
-        """In `x.f()` a macro cannot get its full name, so it must be the one that the session finds."""
+    def _require_same_meanings(self, home: Mount, view: Relation, calls: Sequence[Call]) -> None:
+        """These calls got no full name, so the session must find what the view means, and nothing of a share's."""
         context, macros = self.context, self._definitions(home).macros_by_key
         for call in calls:
-            name, first = call.path[-1:], fold(call.path[0])
+            name, first = call.path[-1], fold(call.path[0])
             if len(call.path) > 1 and (context.mount(first) or first in ("system", TEMP, "pg_catalog")):
                 continue
-            meant = SearchPath({fold(home.name)}, (view.schema,)).find(macros, name)
-            if meant and not (context.current == home and context.search_path_in(home).find(macros, name) == meant):
-                message = (
-                    f'"{view.name}" calls the macro "{name[0]}" with a dot, so it can be read only from its schema'
-                )
-                raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, f"Write {name[0]}(x) for x.{name[0]}().")
+            found = meaning_of(kind_of(call), call.path, context)
+            meant = SearchPath({fold(home.name)}, (view.schema,)).find(macros, [name])
+            if meant and found != (home.name, meant[0].schema, meant[0].name):
+                message = f'"{view.name}" calls the macro "{name}" with a dot, so it can be read only from its schema'
+                raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, f"Write {name}(x) for x.{name}().")
+            if is_shared(found, context):
+                message = f'"{view.name}" calls "{name}", which is also a macro of the share that is in use'
+                raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, "USE another database first.")
 
     def _require_one_query(self, view: Relation, written: References) -> None:
         """The text may come from a file that someone else has made."""

@@ -30,7 +30,7 @@ _OBJECT_BYTES = 64 * 1024
 class Held:
     described: TemporaryObject
     chunks: tuple[bytes, ...] = field(default=(), repr=False)
-    """A table's rows, or the text of a view or a macro and the types that it was translated for."""
+    """A table's rows, or the text of a view or a macro and what it was translated for."""
     row_count: int = 0
     identity: Identity | None = None
     """As whom the rows were read, if there are any."""

@@ -50,6 +50,12 @@ UPDATE t SET id = (SELECT s::INT) WHERE n = 12;
 CREATE TEMP TABLE updated0 AS SELECT 7 AS n; UPDATE t SET n = (FROM updated0) WHERE id = 1;
 FROM t;  --> 1 | 7 | x; 5 | 12 | 5; 3 | 0 | y
 
+-- case: in an UPDATE, the table's name is a row of its own columns
+CREATE TEMP TABLE t (id INT, s TEXT); INSERT INTO t VALUES (3, 'x'), (1, 'y'), (2, 'z');
+UPDATE t SET s = to_json(t) WHERE id > 1;
+SET dialect = 'postgres'; UPDATE t AS r SET id = r.id / 2 WHERE s <> 'y';
+FROM t ORDER BY s;  --> 1 | y; 1 | {"id":2,"s":"z"}; 1 | {"id":3,"s":"x"}
+
 -- case: a value, a condition or a default cannot add or lose rows
 CREATE TEMP TABLE t (a INT, b INT); INSERT INTO t VALUES (1, 0), (3, 4);
 UPDATE t SET a = unnest([7, 8]);  --! 42000 UNNEST
@@ -300,6 +306,48 @@ CREATE TEMP VIEW own AS SELECT doubled(1);
 FROM shared, own;  --> 2 | 100
 DROP MACRO doubled;
 FROM own;  --! 42883 doubled
+
+-- case: no other macro or type takes the place of one in a temporary view
+-- as olivia
+CREATE SCHEMA alt; CREATE MACRO alt.doubled(x) AS -1; CREATE MACRO alt.upper(x) AS ''; CREATE TYPE alt.mood AS ENUM ('x');
+CREATE OR ALTER SHARE eu (INCLUDE_PATTERN 'events, alt.*', ACCESS ORGANIZATION);
+-- as maria on eu
+CREATE TEMP VIEW plain AS SELECT doubled(max(id)) FROM events; CREATE TEMP MACRO loud(s) AS upper(s);
+CREATE TEMP VIEW dotted AS SELECT max(id.doubled()) FROM events; CREATE TEMP VIEW typed AS SELECT 'sad'::mood;
+CREATE TEMP VIEW chained AS SELECT max(id).doubled() FROM events;
+SET search_path = alt;
+FROM plain;  --> 82
+FROM dotted;  --! 0A000 "doubled" is no longer the function
+FROM chained;  --! 0A000 "doubled" is no longer the function
+SELECT loud('a');  --! 0A000 "upper" is no longer the function
+FROM typed;  --! 0A000 "mood" is no longer the type
+RESET search_path; CREATE TEMP MACRO doubled(x) AS 0;
+SELECT *, loud('a') FROM dotted, chained, typed;  --> 82 | 82 | sad | A
+SELECT id.doubled() FROM events;  --! 0A000 with a dot
+SELECT eu.doubled(1), pg_temp.doubled(1), alt.doubled(1);  --> 2 | 0 | -1
+ATTACH '${eu}' AS id;
+FROM dotted;  --! 0A000 "doubled" is no longer the function
+-- as omar
+CREATE DATABASE other; CREATE MACRO other.next(x) AS x + 100; CREATE DATABASE mine; USE mine; ATTACH '${eu}' AS e;
+CREATE MACRO next(x) AS x + 1; CREATE TEMP VIEW v AS SELECT next(max(id)) FROM e.events;
+CREATE MACRO lower(x) AS x; CREATE TEMP VIEW w AS SELECT count(lower(region)) FROM e.events;
+FROM v;  --> 42
+FROM w;  --> 2
+USE other;
+FROM v;  --! 0A000 "next" is no longer the function
+USE mine; CREATE TEMP MACRO next(x) AS 0;
+FROM v;  --! 0A000 "next" is no longer the function
+
+-- case: a method call in a temporary view or macro passes the gate
+CREATE TEMP VIEW v AS SELECT id.stats() FROM events;  --! 42501 permission denied for function stats
+CREATE TEMP MACRO m() AS (1).stats();
+SELECT m();  --! 42501 permission denied for function stats
+
+-- case: a temporary view's column keeps its name, whatever its expression calls
+CREATE TEMP VIEW listed (n, m) AS SELECT doubled(max(id)), (SELECT count(*) FROM orders) + 1 FROM events;
+SELECT n, m FROM listed;  --> 82 | 4
+CREATE TEMP VIEW bare AS SELECT doubled(1), *, 'sad'::mood::TEXT || '' FROM listed;
+FROM bare;  --: doubled | n | m | ?column?
 
 -- case: SHOW TABLES lists temporary relations, which have no rowid
 CREATE TEMP TABLE t AS SELECT 1 AS n; CREATE TEMP VIEW v AS FROM t;

@@ -20,6 +20,8 @@ SELECT table_name, table_type FROM information_schema.tables;  --> big | VIEW; n
 SELECT column_name FROM information_schema.columns WHERE table_name = 'big';  --> n; amount; note
 SELECT pg_get_viewdef('big') LIKE '%LEFT JOIN%amount > 100%';  --> t
 SELECT contains(sql, split_part('${eu}', '/', 3)) FROM duckdb_views();  --> f
+SELECT starts_with(sql, 'CREATE VIEW big AS SELECT * RENAME'), sql FROM duckdb_views();  --> t | *
+--- refusal
 SHOW DATABASES;  --> mine
 COMMENT ON VIEW big IS 'Large ones'; ALTER VIEW big RENAME TO large;
 CREATE TABLE kept AS TABLE large; INSERT INTO kept FROM large;
@@ -98,6 +100,31 @@ CREATE DATABASE other; USE other; CREATE MACRO next(x) AS x + 100;
 FROM mine.plain;  --> 13
 FROM mine.dotted;  --! 0A000 with a dot
 FROM mine.chained;  --! 0A000 with a dot
+
+-- case: a share's macro cannot take the place of a function in a view
+-- as olivia
+CREATE MACRO upper(x) AS 'captured';
+-- as omar on mine
+ATTACH '${eu}' AS e; CREATE VIEW loud AS SELECT upper(max(note)) FROM big;
+CREATE VIEW dotted AS SELECT max(name).upper() FROM e.customers;
+FROM loud, dotted;  --> LATE | MARIA LOPEZ
+USE e;
+FROM mine.loud;  --! 0A000 also a macro of the share
+FROM mine.dotted;  --! 0A000 also a macro of the share
+CREATE VIEW mine.v AS SELECT id.doubled() FROM orders;  --! 0A000 with a dot
+
+-- case: a view's column keeps its name, whatever its expression calls
+CREATE MACRO succ(x) AS x + 1; ATTACH '${eu}' AS e;
+CREATE VIEW listed (n, m) AS SELECT succ(max(id)), (SELECT count(*) FROM e.customers) FROM e.orders;
+CREATE VIEW bare AS SELECT *, succ(id) FROM (SELECT max(id) AS id FROM e.orders);
+CREATE VIEW above AS SELECT succ(n), (SELECT m FROM listed) FROM listed;
+CREATE VIEW wide AS SELECT unnest({'a': 1, 'b': 2}) AS u, id + 1, id + 2 FROM e.orders;
+CREATE VIEW wider AS SELECT unnest({'a': 1, 'b': 2}) AS u, n + 1, n + 2, * FROM listed;
+-- connect as omar on mine
+SELECT n, m, "succ(id)" FROM listed, bare;  --> 13 | 2 | 13
+FROM above;  --: succ(n) | (SELECT m FROM listed)
+FROM wide;  --: a | b | (id + 1) | (id + 2)
+FROM wider;  --: a | b | (n + 1) | (n + 2) | n | m
 
 -- case: a view can be a PIVOT, and one that could not be read is not saved
 ATTACH '${eu}' AS e; CREATE VIEW 'quoted' AS SELECT 1;
