@@ -19,6 +19,10 @@ SELECT description FROM pg_description;  --> Who buys; As printed; Where they ar
 COMMENT ON COLUMN customers.region IS '#area'; COMMENT ON TABLE customers IS NULL;
 -- as maria on s
 SELECT description FROM pg_description;  --> As printed
+-- as olivia
+COMMENT ON TABLE customers IS 'Some are #secret';
+-- as maria on s
+SELECT obj_description('customers'::regclass), count(*) FROM customers;  --> Some are #secret | 2
 
 -- case: a view that rules restrict has its own comments
 COMMENT ON VIEW orders_summary IS 'In brief'; COMMENT ON COLUMN orders_summary.id IS 'Its number';

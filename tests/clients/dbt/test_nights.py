@@ -64,6 +64,7 @@ TENANT_SECOND = {
 }
 GUEST_FIRST = {"people": ["id name", "1 Ada", "2 Abe"]}
 GUEST_SECOND = {"people": ["id name", "1 Ada", "2 Abe", "5 Amy"]}
+DESCRIPTIONS = {"One row for each person.", "The person's number."}
 # A reader tries these in each round, though they are not listed.
 HIDDEN = {"people__dbt_backup", "people__dbt_tmp", "raw_people", "stg_people", "top_customers"}
 
@@ -89,6 +90,9 @@ class Reader:
         index = len(self._rounds) + 1
         wait_until(lambda: len(self._rounds) > index or (self._loop.done() and self._loop.result()))
         return self._rounds[index]
+
+    def descriptions(self):
+        return set(self._connection.column("SELECT description FROM pg_description"))
 
     def seen_beyond(self, *nights):
         """Returns each table that it has read with other contents than on one of these nights."""
@@ -160,6 +164,7 @@ def test_file_from_dbt_duckdb_is_swapped_in_with_no_forbidden_value_and_no_error
         publish()
         guest = readers.enter_context(Reader(server.connect("gus", "directory")))
         assert (tenant.next_round(), guest.next_round()) == (TENANT_FIRST, GUEST_FIRST)
+        assert tenant.descriptions() == guest.descriptions() == DESCRIPTIONS
         project.change_for_the_second_night()
         publish()
         assert (tenant.next_round(), guest.next_round()) == (TENANT_SECOND, GUEST_SECOND)
@@ -194,6 +199,7 @@ def test_dbt_postgres_builds_in_place_and_shows_no_forbidden_value(server, url, 
         build()
         readers.append(guest := stack.enter_context(Reader(server.connect("gus", "directory"))))
         assert (tenant.next_round(), guest.next_round()) == (TENANT_FIRST, GUEST_FIRST)
+        assert tenant.descriptions() == guest.descriptions() == DESCRIPTIONS
         project.change_for_the_second_night()
         build()
         assert (tenant.next_round(), guest.next_round()) == (TENANT_SECOND, GUEST_SECOND)

@@ -3,6 +3,7 @@ models:
     description: One row for each person.
     columns:
       - name: id
+        description: The person's number.
         data_tests: [unique]
       - name: tenant_id
         data_tests: [not_null]
