@@ -21,6 +21,7 @@ from policy.enforce.identity import Principal
 from server.base.metrics import Metrics
 from server.base.settings import Settings
 from server.http.acting_headers import acting_settings
+from server.http.json_bodies import require_few_values
 from server.http.logins import BROWSER_LOGIN_SECONDS, BrowserLogin, Logins, not_logged_in
 from server.http.models import Problem
 from server.session.sessions import Sessions
@@ -151,7 +152,8 @@ class GuardedRoute(APIRoute):
                 if self.body_field:  # An upload is no such field: its route reads it as it comes.
                     declared_bytes(request, settings.max_statement_bytes)
                     async with asyncio.timeout(settings.max_stalled_write_seconds):
-                        await request.body()
+                        body = await request.body()
+                    require_few_values(body)
                 return await handle(request)
             finally:
                 app.running -= Counter([user_id])

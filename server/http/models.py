@@ -1,8 +1,8 @@
 """The bodies that several of the API's routes share."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetCoreSchemaHandler, model_validator
 
 from policy.statements.accounts import Grantee
 
@@ -18,10 +18,34 @@ Text = Annotated[str, AfterValidator(check_text)]
 Name = Annotated[str, Field(min_length=1), AfterValidator(check_text)]
 
 
+def _fail_fast(schema: object) -> None:
+    """Does what pydantic's `FailFast` does, to every list and dict of a model, so that none can be forgotten."""
+    if isinstance(schema, dict) and schema.get("type") in ("list", "dict"):
+        schema["fail_fast"] = True
+    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        _fail_fast(part)
+
+
 class Body(BaseModel):
-    """A mistyped field must not pass for one that was left out: it may be a filter."""
+    """A mistyped field must not pass for one that was left out: it may be a filter.
+
+    Each fault that is found takes a kilobyte, so checks stop at one unknown field, and at a list's first bad item.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_one_unknown_field(cls, given: object) -> object:
+        if not isinstance(given, dict) or len(given) <= len(known := cls.model_fields):
+            return given
+        first_unknown = next(name for name in given if name not in known)
+        return {name: given[name] for name in (*known, first_unknown) if name in given}
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> Any:
+        _fail_fast(schema := handler(source))
+        return schema
 
 
 class Record(BaseModel):

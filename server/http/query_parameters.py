@@ -1,6 +1,5 @@
 """Turns the `params` of a request into the typed values that a Bind message would carry."""
 
-import itertools
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -22,17 +21,14 @@ class _Number:
     text: str
 
 
-def read_parameters(body: bytes) -> list[tuple[int, BoundValue]]:
-    """Returns the type and the value of each parameter. A string or a null has no type, and takes that of its place."""
-    counter = itertools.count(1)
+def read_parameters(parsed: Collection[object], body: bytes) -> list[tuple[int, BoundValue]]:
+    """Returns the type and the value of each parameter. A string or a null has no type, and takes that of its place.
 
-    def number(text: str) -> _Number:
-        _require_few(next(counter))
-        return _Number(text)
-
+    `parsed` has them with floats for numbers, so they are read again from `body`.
+    """
+    _require_few(parsed)
     try:
-        given = json.loads(body, parse_int=number, parse_float=number, parse_constant=number).get("params") or ()
-        _require_few_inside(given)
+        given = json.loads(body, parse_int=_Number, parse_float=_Number, parse_constant=_Number)["params"]
         return [(_oid(value), BoundValue(_bytes(value), binary=False)) for value in given]
     except UnicodeError:
         message = "a parameter holds half of a surrogate pair"
@@ -41,18 +37,14 @@ def read_parameters(body: bytes) -> list[tuple[int, BoundValue]]:
         raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, "a parameter is nested too deeply") from None
 
 
-def _require_few_inside(params: Collection[object]) -> None:
+def _require_few(params: Collection[object]) -> None:
     waiting, count = [params], 0
     while waiting:
         values = waiting.pop()
-        _require_few(count := count + len(values))
+        if (count := count + len(values)) > _MAX_VALUES:
+            hint = "Send a long list as one string, and cast it."
+            raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, f"params has more than {_MAX_VALUES:,} values", hint)
         waiting += (v.values() if isinstance(v, dict) else v for v in values if isinstance(v, list | dict))
-
-
-def _require_few(count: int) -> None:
-    if count > _MAX_VALUES:
-        message, hint = f"params has more than {_MAX_VALUES:,} values", "Send a long list as one string, and cast it."
-        raise StatementError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, hint)
 
 
 def _oid(value: object) -> int:

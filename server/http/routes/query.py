@@ -60,7 +60,7 @@ def run_query(query: QueryRequest, request: Request) -> Response:
     After a failure in the middle of the rows, the connection is cut, and the bytes so far are no valid file.
     """
     result_format = replace(accepted_format(request), as_text=query.as_text, for_spreadsheet=query.for_spreadsheet)
-    parameters = read_parameters(from_thread.run(request.body)) if query.params else []
+    parameters = read_parameters(query.params, from_thread.run(request.body)) if query.params else []
     reply = StreamedReply(request, result_format)
     reply.reads_last_line = query.reads_last_line
     client = QueryClient(reply, request.state.peer, address_of(request))
