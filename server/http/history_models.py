@@ -1,6 +1,7 @@
 """What the routes of the history take and give."""
 
-from datetime import datetime
+import re
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -18,14 +19,25 @@ def _within_years(moment: datetime) -> datetime:
     return moment
 
 
-def _known_zone(name: str) -> str:
-    if fold(name) not in FULL_NAMES:
-        raise ValueError("this is not the name of a time zone, such as Europe/Paris")
-    return ZoneInfo(FULL_NAMES[fold(name)]).key
+def zone_of(text: str) -> tzinfo:
+    if re.fullmatch(r"-?(1[0-5]|[0-9])(\.(25|5|75))?", text):  # The history counts in quarters of an hour.
+        return timezone(timedelta(hours=float(text)))
+    if fold(text) not in FULL_NAMES:
+        raise ValueError("this is not the name of a time zone, such as Europe/Paris, or hours east of Greenwich")
+    return ZoneInfo(FULL_NAMES[fold(text)])
+
+
+def _known_zone(text: str) -> str:
+    zone_of(text)
+    return text
 
 
 Moment = Annotated[AwareDatetime, AfterValidator(_within_years)]
-TimeZone = Annotated[str, AfterValidator(_known_zone), Field(description="The zone whose hours and days are counted.")]
+TimeZone = Annotated[
+    str,
+    AfterValidator(_known_zone),
+    Field(description="The zone whose hours and days are counted: a name, or hours east of Greenwich, such as `5.5`."),
+]
 Limit = Annotated[int, Field(ge=1, le=1000, description="A page has more only if they have its last row's time.")]
 ColumnName = Annotated[
     Name, Field(description="A source column, as `schema.table.column`.", examples=["main.customers.ssn"])

@@ -5,7 +5,6 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 from fastapi import Depends, HTTPException, Path, Query, Request, Response, status
 
@@ -108,7 +107,7 @@ def count_accesses(share: TheShare, app: TheApp, query: Annotated[models.CountQu
     end = query.end or max([now(), *(moment + datetime.resolution for moment, _, _ in quarters[-1:])])
     start = query.start or min([end - timedelta(days=1), *(moment for moment, _, _ in quarters[:1])])
     unit = unit_for(end - start)
-    starts = period_starts(start, end, unit, ZoneInfo(query.time_zone)) if start < end else []
+    starts = period_starts(start, end, unit, models.zone_of(query.time_zone)) if start < end else []
     return models.Counts(unit=unit, periods=_periods(starts, quarters if starts else []))
 
 
@@ -148,7 +147,7 @@ def get_history(
     time_zone: Annotated[models.TimeZone, Query()] = "UTC",
 ) -> models.History:
     """The latest reads and changes of one of the caller's own shares, by its name."""
-    end, zone = now(), ZoneInfo(time_zone)
+    end, zone = now(), models.zone_of(time_zone)
     unit: Unit = "hour" if days == 1 else "day"
     starts = period_starts(start_of(end, unit, zone) - timedelta(days), end, unit, zone)[-(24 if days == 1 else days) :]
     with session.as_statement() as caller, _reading(app) as catalog:

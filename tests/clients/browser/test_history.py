@@ -66,6 +66,16 @@ def test_history_is_filtered_paged_and_exported_by_keyboard(server, owner, log_i
     expect(first).to_have_text("SELECT 59")
 
 
+def test_chart_works_in_a_browser_whose_time_zone_has_no_name(owner, log_in, add_accesses):
+    owner.execute("CREATE SHARE s")
+    morning = datetime.combine(datetime.now(UTC).date() - timedelta(2), time(0, 10), ZoneInfo("Asia/Kolkata"))
+    add_accesses("s", [{"ts": morning, "outcome": "refused"}])
+    page = log_in("olivia", "shares/s", timezone_id="Asia/Kolkata")
+    page.evaluate("void (Intl.DateTimeFormat = () => ({ resolvedOptions: () => ({ timeZone: 'Etc/Unknown' }) }))")
+    page.get_by_role("tab", name="History").click()
+    expect(page.locator(".bar:has(.failed)")).to_have_attribute("title", f"{morning:%b} {morning.day}: 0 ok, 1 failed")
+
+
 def test_chart_and_rows_agree_at_night_and_all_fits_a_phone_in_dark_mode(server, owner, log_in, add_accesses):
     owner.execute("CREATE SHARE s; CREATE TOKEN a_token_with_a_rather_long_name")
     zone = ZoneInfo("America/Los_Angeles")

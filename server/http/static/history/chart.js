@@ -1,6 +1,6 @@
 import { get } from "../api.js";
 import { Failure } from "../ui/display.js";
-import { count, number } from "../ui/format.js";
+import { count, number, ownTimeZone } from "../ui/format.js";
 import { useLoad } from "../ui/hooks.js";
 import { html } from "../ui/preact.js";
 import { historyRoute } from "./paging.js";
@@ -11,7 +11,7 @@ const MAX_LABELS = 8;
 
 /** Counts the statements in each hour, day or month of the browser's time zone, as the rows' times are shown. */
 export function Chart({ shareId, filter, version }) {
-  const route = historyRoute(shareId, "counts", { ...filter, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone });
+  const route = historyRoute(shareId, "counts", { ...filter, time_zone: ownTimeZone() });
   const counts = useLoad((signal) => get(route, signal), [route, version]);
   if (counts.error) return html`<${Failure} error=${counts.error} onRetry=${counts.reload} />`;
   return counts.data?.periods.some((period) => period.ok + period.failed) && html`<${Bars} ...${counts.data} />`;

@@ -8,6 +8,12 @@ export const listed = (names, most = 8) =>
 
 export const moment = (text) => new Date(text).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 
+/** Gives hours east of Greenwich if the browser has no name for its zone, or only one like `+05:30`, which SQL takes as west. */
+export function ownTimeZone() {
+  const name = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "";
+  return /^(?!Etc\/Unknown)[A-Z]/.test(name) ? name : String(-new Date().getTimezoneOffset() / 60);
+}
+
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function bytes(size) {

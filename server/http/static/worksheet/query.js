@@ -2,6 +2,7 @@
 
 import { ApiError, send } from "../api.js";
 import { saveReply } from "../ui/download.js";
+import { ownTimeZone } from "../ui/format.js";
 
 // A tab that held much more could be killed, with the user's unsaved text in it.
 export const MAX_RESULT_BYTES = 256_000_000;
@@ -28,11 +29,7 @@ class Rows {
 const MAY_HAVE_RUN = "If the SQL changes something, check whether it did before you run it again.";
 const cutShort = () => new ApiError(0, { detail: "The connection was lost before the end of the result.", hint: MAY_HAVE_RUN });
 
-/** A browser may have no name for its zone, or only one like `+05:30`, which SQL takes as west of Greenwich. */
-function inOwnZone(request) {
-  const name = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "";
-  return { ...request, time_zone: /^(?!Etc\/Unknown)[A-Z]/.test(name) ? name : String(-new Date().getTimezoneOffset() / 60) };
-}
+const inOwnZone = (request) => ({ ...request, time_zone: ownTimeZone() });
 
 /**
  * Gives `{columns, rows, tag, notices}` once the whole result has come, or `{columns, rows, isCut}` at the bound on
