@@ -76,6 +76,10 @@ export function MainPage({ me, hidden }) {
     return () => removeEventListener("focus", refresh);
   }, [hidden]);
   useEffect(() => void (hidden && setDialog(null)), [hidden]);
+  // While the page waits behind the login, the browser takes the focus from it. The SQL editor is in a shadow root.
+  const focused = useRef();
+  const noteFocus = (event) => (focused.current = event.composedPath()[0]);
+  useLayoutEffect(() => void (hidden || focused.current?.focus()), [hidden]);
   useEffect(() => {
     if (known.current && holdings.error && holdings.error.status !== 401)
       say(`The lists of databases and shares may be out of date. ${sentence(holdings.error.message)}`, "warn");
@@ -90,7 +94,7 @@ export function MainPage({ me, hidden }) {
   const otherwise = () => (holdings.loading ? null : html`<${NotFound} />`);
   const shown = (known.current && pageFor(route, app)) ?? html`<${Loaded} from=${holdings}>${otherwise}<//>`;
   return html`<${AppContext.Provider} value=${app}>
-    <div class="frame" hidden=${hidden}>
+    <div class="frame" hidden=${hidden} onfocusin=${noteFocus}>
       ${me.acting_for && html`<${ActingBanner} />`}
       <div class="main-page">
         <button type="button" class="skip button" onClick=${() => main.current.focus()}>Skip to the page</button>

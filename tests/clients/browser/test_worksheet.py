@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients.browser.steps import button, choose, confirm, region
+from tests.clients.browser.steps import button, choose, confirm, log_in_again, region
 from tests.support.harness import password_of, wait_until
 
 pytestmark = pytest.mark.system
@@ -162,6 +162,8 @@ def test_owner_sees_a_readers_result_beside_their_own_and_no_write_runs_twice(ow
     run(page, "FROM (VALUES (TIMESTAMPTZ '2026-01-05', 4), ('2026-01-01', 0), ('2026-01-02', 1), (NULL, 9)) t(day, n)")
     expect(own.locator("path.line")).to_have_attribute("d", "M0.00 100.00L25.00 75.00L100.00 0.00")
     expect(own).to_contain_text("It leaves out 1 row")
+    run(page, "FROM (VALUES (DATE '2026-01-01', 0), ('2026-01-02', 4e30)) t(day, n)")
+    expect(own.locator(".ticks span").first).to_have_text("4E30")
 
     run(page, "FROM acme_sales.orders")
     expect(theirs.get_by_role("alert")).to_contain_text("does not exist")
@@ -189,6 +191,44 @@ def test_script_is_not_sent_again_after_a_refusal_under_a_new_login(server, owne
     run(page, "INSERT INTO invoices (id) VALUES (99); COMMIT; DROP USER finn")
     expect(page.get_by_role("alert")).to_contain_text("ermission denied")
     assert owner.value("SELECT count(*) FROM invoices WHERE id = 99") == 1
+
+
+def test_keys_work_after_a_new_login_and_wherever_the_focus_has_gone(log_in):
+    page = log_in("maria", "worksheet")
+    keys = page.keyboard
+    write(page, "SELECT 1")
+    page.context.clear_cookies()
+    keys.press("Control+Enter")
+    log_in_again(page, "maria")
+    expect(editor(page)).to_be_focused()
+    keys.type("2")
+    keys.press("Control+Enter")
+    expect(cells(page)).to_have_text(["12"])
+
+    with page.expect_download():
+        button(page, "Download").press("Enter")
+        expect(page.get_by_role("menuitem").first).to_be_focused()
+        keys.press("Enter")
+    expect(button(page, "Download")).to_be_focused()
+    write(page, ENDLESS)
+    cells(page).press("Control+Enter")  # The run takes that cell away.
+    expect(editor(page)).to_be_focused()
+    button(page, "Cancel").press("Enter")
+    expect(status(page)).to_contain_text("Canceled")
+    expect(button(page, "Cancel")).to_be_focused()
+    page.get_by_role("tab", name="Query 1").press("Control+Enter")
+    expect(status(page)).to_contain_text("Running")
+    page.evaluate("document.activeElement.blur()")
+    keys.press("Control+.")
+    expect(status(page)).to_contain_text("Canceled")
+
+    keys.press("Control+s")
+    expect(page.get_by_label("Name", exact=True)).to_be_focused()
+    page.evaluate("document.activeElement.blur()")
+    keys.press("Control+Enter")
+    keys.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect(status(page)).to_contain_text("Canceled")
 
 
 def test_browser_whose_time_zone_has_no_name_gets_its_offset(log_in):

@@ -18,7 +18,10 @@ function timeOf(text) {
   return Date.parse(`${day}T${time}${hours}${minutes}`);
 }
 
-const short = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 4 });
+const isExtreme = (size) => size >= 1e15 || (size > 0 && size < 1e-4);
+/** The compact notation ends at trillions, and writes out all the zeros of a larger or a tiny number. */
+const short = (value) =>
+  value.toLocaleString("en", { notation: isExtreme(Math.abs(value)) ? "scientific" : "compact", maximumSignificantDigits: 4 });
 
 export function Chart({ columns, rows }) {
   const all = columns.map((_, index) => index);

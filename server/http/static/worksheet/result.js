@@ -5,7 +5,7 @@ import { Card, Failure, Note } from "../ui/display.js";
 import { bytes, count } from "../ui/format.js";
 import { useAction } from "../ui/hooks.js";
 import { Menu } from "../ui/overlays.js";
-import { html, useEffect, useRef, useState } from "../ui/preact.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../ui/preact.js";
 import { Chart } from "./chart.js";
 import { Grid } from "./grid.js";
 import { download, FORMATS, MAX_RESULT_BYTES, runQuery } from "./query.js";
@@ -52,7 +52,11 @@ function statusOf({ isRunning, isCanceled, isCut, error, columns, rows, tag, sec
 
 export function Result({ run, fileName, view, onView }) {
   const { title, columns, rows, isRunning } = run;
-  const [saving, stopper] = [useAction(), useRef()];
+  const [saving, stopper, head] = [useAction(), useRef(), useRef()];
+  // The buttons that start and stop a download take each other's place, and so must hand on the focus.
+  useLayoutEffect(() => {
+    if (stopper.current && document.activeElement === document.body) head.current.querySelector(":scope > button").focus({ preventScroll: true });
+  }, [saving.busy]);
   useEffect(() => () => stopper.current?.abort(), []);
   const save = (format) =>
     saving.run(() => download(run.request, format, fileName, (stopper.current = new AbortController()).signal));
@@ -62,7 +66,7 @@ export function Result({ run, fileName, view, onView }) {
     ? html`<${Button} kind="small" aria-busy="true" onClick=${() => stopper.current.abort()}>Stop the download<//>`
     : html`<${Menu} label="Download" icon="download" items=${formats} />`;
   return html`<${Card} aria-label=${title}>
-    <header class="result-head">
+    <header class="result-head" ref=${head}>
       <div>
         <h2 class="name" title=${title}>${title}</h2>
         <p class="help" role="status" aria-busy=${Boolean(isRunning)}>${statusOf(run)}</p>
@@ -72,7 +76,7 @@ export function Result({ run, fileName, view, onView }) {
     </header>
     ${
       run.error &&
-      html`<${Failure} error=${run.request.read_as ? explained(run.error, "A reader's run") : run.error}>
+      html`<${Failure} error=${run.request.read_as ? explained(run.error, "A reader's run", "It was not run as them.") : run.error}>
         ${run.place && html`<p class="help">${run.place}</p>`}
         ${run.dropped > 0 && html`<p class="help">The rows that came before the failure are not the whole result, so they are not shown.</p>`}
       <//>`
@@ -84,12 +88,12 @@ export function Result({ run, fileName, view, onView }) {
         <p>This is not the whole result. The worksheet keeps ${bytes(MAX_RESULT_BYTES)} of one, and stopped the statement there. Download it to get all its rows.</p>
       <//>`
     }
-    <${Failure} error=${saving.error?.name !== "AbortError" && explained(saving.error, "A download")} />
+    <${Failure} error=${saving.error?.name !== "AbortError" && explained(saving.error, "A download", "It was not run again.")} />
     ${run.notices?.map((notice) => html`<${Note}><p>${notice}</p><//>`)}
     ${hasTable && (view === "chart" ? html`<${Chart} columns=${columns} rows=${rows} />` : html`<${Grid} label="Rows" columns=${columns} rows=${rows} />`)}
   <//>`;
 }
 
 /** The server's refusal would speak of a read-only token. */
-const explained = (error, what) =>
-  error?.sqlstate === "25006" ? { message: `${what} can only read, and this SQL changes something. It was not run again.` } : error;
+const explained = (error, what, outcome) =>
+  error?.sqlstate === "25006" ? { message: `${what} can only read, and this SQL changes something. ${outcome}` } : error;

@@ -5,7 +5,7 @@ import { AccountPicker } from "../ui/account_picker.js";
 import { Button, Select } from "../ui/controls.js";
 import { Card, Empty, Failure } from "../ui/display.js";
 import { useAction, useApp, useLoad } from "../ui/hooks.js";
-import { html, useEffect, useRef, useState } from "../ui/preact.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../ui/preact.js";
 import { shareName } from "./entry.js";
 import { loadSchemas } from "./query.js";
 import { Result, useRun } from "./result.js";
@@ -39,7 +39,7 @@ export function Sheet({ sheet, title, savedAs, isShown, change, saved, onOpen })
   const database = target?.database ?? (sheet.database || "md:");
   const share = target?.shares.find(({ name }) => name === sheet.share) ?? target?.shares[0];
   const reader = share && sheet.reader;
-  const [editor, results, own, theirs, saving] = [useRef(), useRef(), useRun(), useRun(), useAction()];
+  const [panel, editor, results, own, theirs, saving] = [useRef(), useRef(), useRef(), useRun(), useRun(), useAction()];
   const [hasSelection, setHasSelection] = useState(false);
   const [view, setView] = useState("table");
   const schemas = useLoad(async (signal) => (sheet.database ? loadSchemas(database, signal) : []), database);
@@ -50,6 +50,7 @@ export function Sheet({ sheet, title, savedAs, isShown, change, saved, onOpen })
     const ran = editor.current.toRun();
     if (isRunning || !ran.sql.trim()) return;
     editor.current.clearError();
+    if (results.current?.contains(document.activeElement)) editor.current.focus(); // The old result is about to go.
     const explaining = (prefix) => (error) => {
       if (error.status === 404 && error.message.includes('"md:_share/')) {
         app.refresh();
@@ -79,18 +80,21 @@ export function Sheet({ sheet, title, savedAs, isShown, change, saved, onOpen })
   const saveAs = () => app.openDialog(NameDialog, { title: "Save the query", submit: "Save", onName: (name) => store("POST", "/saved-queries", name) });
   const save = () => (savedAs ? saving.run(() => store("PUT", path`/saved-queries/${savedAs.id}`, savedAs.name).finally(saved.reload)) : saveAs());
 
+  // The keys work anywhere on the page, also when nothing has the focus, but not behind a dialog or the login.
   const onKeyDown = (event) => {
-    if (event.defaultPrevented || !(event.ctrlKey || event.metaKey)) return;
+    if (event.defaultPrevented || !(event.ctrlKey || event.metaKey) || event.target.closest("a")) return;
+    if (!panel.current.checkVisibility() || document.querySelector("dialog[open]")) return;
     const action = { Enter: run, s: !app.me.read_only && save, ".": cancel }[event.key];
     if (action) (event.preventDefault(), action());
   };
+  useLayoutEffect(() => (addEventListener("keydown", onKeyDown), () => removeEventListener("keydown", onKeyDown)));
   const options = [
     ...(target ? [] : [[sheet.database, sheet.database ? `${sheet.database} (not listed)` : "None"]]),
     ...[...Map.groupBy(targets, ({ group }) => group)].map(([group, found]) => [group, found.map(({ name, words }) => [name, words])]),
   ];
   const result = ({ run }, fileName) =>
     run && html`<${Result} key=${run.startedAt} run=${run} fileName=${fileName} view=${view} onView=${setView} />`;
-  return html`<div class="sheet stack" role="tabpanel" aria-label=${title} hidden=${!isShown} onKeyDown=${onKeyDown}>
+  return html`<div class="sheet stack" role="tabpanel" aria-label=${title} hidden=${!isShown} ref=${panel}>
     <${Card} aria-label="Query">
       <div class="sheet-bar">
         <${Select} label="Database" options=${options} value=${sheet.database} onValue=${(database) => change({ database })} />
@@ -102,7 +106,7 @@ export function Sheet({ sheet, title, savedAs, isShown, change, saved, onOpen })
         <div class="row">
           ${!app.me.read_only && html`<${Button} onClick=${save} aria-busy=${saving.busy}>Save<//>`}
           ${savedAs && !app.me.read_only && html`<${Button} onClick=${saveAs}>Save as<//>`}
-          <${Button} onClick=${cancel} disabled=${!isRunning} title="${MODIFIER}+.">Cancel<//>
+          <${Button} onClick=${cancel} aria-disabled=${!isRunning} title="${MODIFIER}+.">Cancel<//>
           <${Button} kind="primary" icon=${!isRunning && "run"} aria-busy=${isRunning} onClick=${run} title="${MODIFIER}+Enter">${hasSelection ? "Run selection" : "Run"}<//>
         </div>
       </div>
