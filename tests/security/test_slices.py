@@ -1,9 +1,7 @@
 """A reader's statement means what it gives on slices, whether or not the direct path is on."""
 
 import hashlib
-import time
 
-import psycopg
 import pytest
 
 from tests.support.harness import Server
@@ -149,19 +147,15 @@ def test_mask_does_not_run_on_a_row_that_unnest_drops(share):
     assert maria.rows("FROM s WHERE n = 11") == [(1, 11, "a")]
 
 
-def test_error_stays_neutral_when_its_row_has_expired_since(share, olivia):
-    olivia.execute("CREATE OR REPLACE TABLE offers AS SELECT *, now() + INTERVAL 1 DAY AS expires FROM many")
-    maria = share("SELECT id, ssn::BIGINT % 10000 AS ssn FROM offers WHERE expires > now()")
-    maria.rows("FROM s WHERE id = 1")
-    olivia.execute("INSERT INTO offers SELECT id, id, expires FROM offers, range(3) WHERE id < 299_999")
+@pytest.mark.parametrize("served", ["direct"], indirect=True)
+def test_statement_that_failed_on_a_row_that_has_gone_since_can_be_run_again(share, olivia):
+    olivia.execute("CREATE OR REPLACE TABLE offers AS SELECT i AS id, i::TEXT AS ssn FROM range(1_200_000) r(i)")
+    olivia.execute("INSERT INTO offers VALUES (0, 'SECRET')")
+    maria = share("SELECT id, ssn::BIGINT % 10000 AS ssn FROM offers WHERE id >= 0")
+    maria.execute("BEGIN; DECLARE c CURSOR FOR FROM s; FETCH 1 c")
     olivia.execute("DELETE FROM offers WHERE ssn = 'SECRET'")
-    olivia.execute("INSERT INTO offers VALUES (0, 'SECRET', now() + INTERVAL 1 SECOND)")
-    maria.execute("BEGIN; DECLARE c CURSOR FOR FROM s")
-    with pytest.raises(psycopg.Error) as raised:
-        maria.execute("FETCH 1 c")
-        time.sleep(1)
-        maria.execute("MOVE ALL c")
-    assert BROKEN in text_of(raised.value) and "SECRET" not in text_of(raised.value)
+    error = maria.error("MOVE ALL c")
+    assert (error.sqlstate, "SECRET" in text_of(error)) == ("40001", False)
 
 
 def test_macro_cannot_be_called_by_its_generated_name(share, olivia):

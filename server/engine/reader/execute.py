@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from catalog.errors import SqlState, StatementError
 from policy.enforce.explain import Analysis, Outliner, Step, rows_of
-from policy.enforce.redact import broken_view_error, raise_if_stopped, without_engine_details
+from policy.enforce.redact import raise_if_stopped, without_engine_details
 from policy.lint.column_reads import Shown
 from policy.rewrite.references import References
 from policy.sql.definitions import DEFAULT_SCHEMA, Column
@@ -169,8 +169,7 @@ class ShareStatement:
             if has_given_rows:  # It cannot start again, so all that is left to find is the error.
                 for _ in batches:
                     pass
-                raise broken_view_error(min(view.relation.name for view in plan.direct_views))
-            if columns_now == columns:
+            elif columns_now == columns:
                 yield from batches
                 return
         raise StatementError(SqlState.SERIALIZATION_FAILURE, "the share changed while it was read", "Run it again.")
