@@ -5,7 +5,7 @@ value tells every node, in one round trip, whether what it has read is still cur
 """
 
 import os
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -18,6 +18,7 @@ from catalog.store import migrations
 _PROBE_SECONDS = 3
 _READ_SECONDS = 20
 _WRITE_SECONDS = 300
+_UPGRADE_SECONDS = 24 * 3600
 # With these and its other pools, a node has about 13 connections: seven nodes fit PostgreSQL's default of 100.
 _PROBES = 4
 _DEFAULTS = {
@@ -63,6 +64,11 @@ class PostgresBackend:
             if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
                 raise SetupError(f"the catalog {self.location} needs a database whose encoding is UTF8")
             return migrations.needs_upgrade(connection, f"the database {self.location}")
+
+    def begin_upgrade(self, connection: Connection) -> None:
+        """A migration that rewrites a long history would otherwise time out at every start."""
+        cast(_TimedConnection, connection.connection.driver_connection).timeout_seconds = _UPGRADE_SECONDS
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
 
     def generation(self) -> int:
         floor = self._highest

@@ -32,6 +32,9 @@ class SqliteBackend:
         with self.writer.connect():  # Connecting as the writer turns on the WAL.
             return is_outdated
 
+    def begin_upgrade(self, connection: Connection) -> None:
+        """Lifts nothing, because SQLite limits no transaction's time."""
+
     def generation(self) -> int:
         return self._generation
 

@@ -57,6 +57,9 @@ class Backend(Protocol):
 
     def needs_upgrade(self) -> bool: ...
 
+    def begin_upgrade(self, connection: Connection) -> None:
+        """Lifts any limit on the transaction's time."""
+
     def generation(self) -> int: ...
 
     def begin_read(self, connection: Connection) -> None:
@@ -227,6 +230,7 @@ class Store:
                 message = f"the catalog {self.location} is empty, or of an older format"
                 raise SetupError(f"{message}: start this version's primary on it first")
             with self._backend.writer.begin() as connection:
+                self._backend.begin_upgrade(connection)
                 migrations.upgrade(connection)
                 admit(Catalog(connection, self.is_replica, self._token_room))
 

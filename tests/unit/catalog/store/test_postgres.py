@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from catalog.errors import SetupError, StatementError
+from catalog.store import migrations
 from catalog.store.store import Store
 from tests.support.postgres_server import new_database, running_postgres
 
@@ -40,6 +41,19 @@ def test_one_nodes_change_ends_what_another_remembers_and_history_does_not(url):
         with pytest.raises(StatementError, match="a replica cannot change"):
             add_user(replica, "ben")
         assert primary.generation() == before
+
+
+def test_an_upgrade_may_take_longer_than_a_write(url, monkeypatch):
+    def slowly(connection):
+        assert connection.exec_driver_sql("SHOW idle_in_transaction_session_timeout").scalar() == "0"
+        connection.exec_driver_sql("SELECT pg_sleep(0.3)")
+        upgrade(connection)
+
+    upgrade = migrations.upgrade
+    monkeypatch.setattr(migrations, "upgrade", slowly)
+    monkeypatch.setattr("catalog.store.postgres._WRITE_SECONDS", 0.01)
+    with Store(url) as store:
+        assert user_count(store) == 0
 
 
 def test_writers_of_two_processes_take_turns(url):
