@@ -42,6 +42,11 @@ class Mentions:
             waiting += (text for word in new for text in self._texts.get(word, ()))
         return frozenset(found)
 
+    def is_read_by_a_mask(self, table: Key, policies: Iterable[Policy]) -> bool:
+        """Such a table's values can show in any other relation that has the mask."""
+        masks = (rule.expression or "" for policy in policies for rule in policy.rules if rule.action == "MASK")
+        return is_mentioned(table[1], self.reached_from(" ".join(masks)))
+
     def texts_reached_from(self, sql: str) -> list[str]:
         """Returns the text of each definition that `reached_from` reads."""
         return [text for word in self.reached_from(sql) for text in self._texts.get(word, ())]
@@ -75,6 +80,8 @@ def bearing_on(table: Key, policies: Sequence[Policy], objects: Sequence[tuple[O
     relations = tuple(each for _, each in objects if isinstance(each, Relation))
     macros = tuple(macro for _, each in objects if isinstance(each, tuple) for macro in each)
     mentions, name = Mentions(Definitions(relations=relations, macros=macros)), _key(table[1])
+    if mentions.is_read_by_a_mask(table, policies):
+        return {key for key, _ in objects}
     texts = [f"{view.name} {view.sql}" for policy in policies for view in policy.secure_views]
     texts += (rule.expression or "" for policy in policies for rule in policy.rules)
     views = {relation.name for relation in relations if relation.kind == "view"}

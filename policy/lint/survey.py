@@ -11,6 +11,7 @@ from policy.enforce.exposure import Exposure
 from policy.enforce.rules import Ruling
 from policy.lint.expansion import Expansion, source_tables
 from policy.lint.lineage import Lineage, tables_of, trace
+from policy.lint.mentions import Mentions
 from policy.lint.scopes import SourceColumn
 from policy.secure_views.body_rules import BrokenRuleError
 from policy.secure_views.compiler import Source
@@ -68,7 +69,7 @@ class Survey:
     maker: TrialMaker
     broken: Mapping[Key, str]  # Each visible relation that cannot be read, with the cause.
     only_tables: frozenset[Key] | None = None
-    """If given, `everything_shown` leaves out the other tables, which show nothing of these."""
+    """If given, `everything_shown` leaves out the other tables, unless their masks may show something of these."""
 
     @property
     def visible(self) -> Definitions:
@@ -99,9 +100,10 @@ class Survey:
     @cached_property
     def everything_shown(self) -> tuple[Body, ...]:
         """Returns each of the share's relations that can be read, with the tables under it as the share shows them."""
-        found = list(self.bodies)
+        found, mentions, policy = list(self.bodies), Mentions(self.source.definitions), self.exposure.policy
+        needs_all = any(mentions.is_read_by_a_mask(table, [policy]) for table in self.only_tables or ())
         for key, relation in self.visible.relations_by_key.items():
-            if key not in self.exposure.secure_views and key not in self.broken and not self.skips(key):
+            if key not in self.exposure.secure_views and key not in self.broken and (needs_all or not self.skips(key)):
                 expansion = Expansion(self.maker, self.source, self.exposure, self.rulings)
                 try:
                     tree = expansion.ruled(key) or select_all(self.maker, expansion.relation(relation))

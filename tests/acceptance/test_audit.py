@@ -94,6 +94,19 @@ def test_readers_agree_with_the_exposure_and_with_what_each_reads(server, admin,
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("masked", ["tokens", "tokens_view"])
+def test_one_tables_readers_include_those_who_see_it_through_anothers_mask(server, owner, ada, name, masked):
+    owner.execute(f"""
+        CREATE TABLE tokens AS SELECT '1' AS token; CREATE VIEW tokens_view AS FROM tokens;
+        CREATE MACRO ssn_of(wanted) AS (SELECT ssn FROM customers WHERE id::TEXT = wanted);
+        CREATE SHARE {name}_t (INCLUDE_PATTERN 'tokens*') WITH
+            RULE r MASK COLUMNS '{masked}.token' USING (ssn_of(value));
+        GRANT READ ON SHARE {name}_t TO maria""")
+    assert server.connect("maria", f"{name}_t").value(f"FROM {masked}") == "123-45-6789"
+    assert seeing(ada, f"{name}_t FOR TABLE customers") == {"maria": "visible"}
+
+
+@pytest.mark.slow
 def test_manual_share_and_swap_count_from_when_readers_get_them(admin, owner, ada, name):
     owner.execute(f"""
         CREATE SHARE {name}_m (UPDATE MANUAL) WITH RULE r HIDE TAG 'secret'; GRANT READ ON SHARE {name}_m TO maria;
