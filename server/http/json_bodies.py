@@ -6,7 +6,7 @@ from itertools import islice
 
 from catalog.errors import SqlState, StatementError
 
-# The cheapest value to send, `[]`, takes about a microsecond and 64 bytes to parse. A column's settings are seven.
+# The cheapest value to send, `[]`, takes about a microsecond and 64 bytes to parse.
 _MAX_VALUES = 500_000
 _START_OF_VALUE = re.compile(r'"[^"]*"?|[\[{]|[\w.+-]+')
 

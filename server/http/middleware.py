@@ -153,7 +153,8 @@ class GuardedRoute(APIRoute):
                     declared_bytes(request, settings.max_statement_bytes)
                     async with asyncio.timeout(settings.max_stalled_write_seconds):
                         body = await request.body()
-                    require_few_values(body)
+                    if not requester.principal.is_builder:  # The draft of a large share can have more.
+                        require_few_values(body)
                 return await handle(request)
             finally:
                 app.running -= Counter([user_id])

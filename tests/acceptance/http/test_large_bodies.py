@@ -12,6 +12,8 @@ def test_values_in_a_body_are_counted_before_it_is_parsed(api, encoding):
     never_closed = r'{"a": "\\", "b": "\"", "c": [' + '[], "", 1, {}, ' * 125_000
     reply = maria.post("/saved-queries", content=never_closed.encode(encoding), headers=headers)
     assert reply.json().get("sqlstate") == "54000" and "500,000" in reply.json()["detail"]
+    reply = api("olivia").post("/saved-queries", content=never_closed.encode(encoding), headers=headers)
+    assert reply.status_code == 422
     text = '\\"[1,' * 260_000
     query = json.dumps({"sql": "SELECT length($1)", "params": [text]})
     assert maria.post("/query", content=query.encode(encoding), headers=headers).json()["rows"] == [[len(text)]]
