@@ -100,8 +100,7 @@ class Survey:
     @cached_property
     def everything_shown(self) -> tuple[Body, ...]:
         """Returns each of the share's relations that can be read, with the tables under it as the share shows them."""
-        found, mentions, policy = list(self.bodies), Mentions(self.source.definitions), self.exposure.policy
-        needs_all = any(mentions.is_read_by_a_mask(table, [policy]) for table in self.only_tables or ())
+        found, needs_all = list(self.bodies), self.only_tables is None or self._masks_read(self.only_tables)
         for key, relation in self.visible.relations_by_key.items():
             if key not in self.exposure.secure_views and key not in self.broken and (needs_all or not self.skips(key)):
                 expansion = Expansion(self.maker, self.source, self.exposure, self.rulings)
@@ -113,6 +112,10 @@ class Survey:
                 lineage = trace(tree, tables_of(self.source.definitions))
                 found.append(Body(key, label, view, tree, lineage, frozenset(), frozenset()))
         return tuple(found)
+
+    def _masks_read(self, tables: frozenset[Key]) -> bool:
+        mentions = Mentions(self.source.definitions)
+        return any(mentions.is_read_by_a_mask(table, [self.exposure.policy]) for table in tables)
 
     def skips(self, key: Key) -> bool:
         is_other = self.only_tables is not None and key not in self.only_tables

@@ -41,7 +41,7 @@ class _Seen:
 
     token: str = ""
     basis: object = None
-    """While this and `write_count` stay the same, nothing can have changed."""
+    """The database's file, its shares' policies, and when one of them last changed."""
     write_count: int = 0
     definitions: Definitions = field(default_factory=Definitions)
     policies: dict[tuple[str, int], Policy] = field(default_factory=dict)
@@ -50,7 +50,8 @@ class _Seen:
     fingerprints: dict[Key, tuple[Stamp, str]] = field(default_factory=dict)
 
     @property
-    def texts(self) -> dict[str, str]:
+    def fingerprint_texts(self) -> dict[str, str]:
+        """Returns the fingerprints as the front gets them, without their stamps."""
         return {use_key("relation", *table): text for table, (_, text) in self.fingerprints.items()}
 
 
@@ -97,7 +98,8 @@ class SourceWatch:
                 for table in used.deciding_tables - now.fingerprints.keys():
                     now.fingerprints[table] = self._fingerprint(source, table, before, connection)
         self._seen[database.id] = now
-        if is_same_basis and now.definitions is before.definitions and now.texts == before.texts:
+        fingerprints = now.fingerprint_texts
+        if is_same_basis and now.definitions is before.definitions and fingerprints == before.fingerprint_texts:
             return None
         now.token = new_id()
         objects = _changes(Definitions() if is_whole else before.definitions, source.definitions)
@@ -107,7 +109,7 @@ class SourceWatch:
             objects,
             is_whole,
             {key: dict(by_share) for key, by_share in uses.items()},
-            now.texts,
+            fingerprints,
             {key: authors.of(database.id, key[2] or key[1], True, before.write_count) for key in objects},
             {
                 use_key("relation", *table): authors.of(database.id, table[1], False, before.write_count)
