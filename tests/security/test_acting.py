@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from tests.support import raw_client as raw
 from tests.support.harness import password_of
 
 WHO = "SELECT current_user, session_user, current_email(), current_attribute('tenant')"
@@ -316,10 +317,13 @@ def test_switch_inside_another_query_is_refused_and_not_ignored(pool):
 
 
 def test_pipelined_write_does_not_commit_after_a_revoke(server, admin, team):
+    """It sends the messages itself: what psycopg raises when a commit fails at Sync depends on timing."""
     team.execute("CREATE DATABASE w; CREATE TABLE w.t (n INT)")
-    with pytest.raises(psycopg.Error), team.pipeline():
-        team.execute("INSERT INTO w.t VALUES (1) RETURNING n").fetchall()
-        admin.execute("REVOKE IMPERSONATE ON USER team FROM pool")
+    client = raw.RawClient(server.port)
+    client.authenticate("pool", password_of("pool"), database="postgres", options="-c role=team")
+    assert raw.outline(client.send(raw.extended("INSERT INTO w.t VALUES (1)") + raw.FLUSH).until("CE")) == "1 2 C"
+    admin.execute("REVOKE IMPERSONATE ON USER team FROM pool")
+    assert client.ask(raw.SYNC) == "E:42501 Z:I"
     admin.execute("GRANT IMPERSONATE ON USER team TO pool")
     assert server.connect("pool", options="-c role=team").rows("FROM w.t") == []
 
