@@ -34,6 +34,11 @@ class Shares(Repository):
     def get(self, share_id: str) -> Share | None:
         return self._whole(shares.c.id == share_id)
 
+    def policy_at(self, share_id: str, policy_version: int) -> Policy | None:
+        """Returns None if that version has been replaced, or the share dropped."""
+        share = self.get(share_id)
+        return share.policy if share and share.policy_version == policy_version else None
+
     def find(self, owner_id: str, name: str) -> Share | None:
         return self._whole((shares.c.owner_id == owner_id) & (shares.c.name_key == name_key(name)))
 

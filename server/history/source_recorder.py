@@ -103,10 +103,9 @@ class SourceRecorder:
 
     def _policy(self, need: NeedSharePolicy) -> Policy:
         with self._store.read() as catalog:
-            share = catalog.shares.get(need.share_id)
-        if share is None or share.policy_version != need.policy_version:
-            raise StaleError
-        return share.policy
+            if policy := catalog.shares.policy_at(need.share_id, need.policy_version):
+                return policy
+        raise StaleError
 
 
 def _scopes(catalog: Catalog, owner_id: str) -> list[_Scope]:

@@ -104,10 +104,9 @@ class Mounts:
         if self.draft and mount == self.draft[0]:
             return self.draft[1]
         with self._store.read() as catalog:
-            share = catalog.shares.get(mount.share.share_id)
-        if share is None or share.policy_version != mount.share.policy_version:
-            raise StaleError
-        return share.policy
+            if policy := catalog.shares.policy_at(mount.share.share_id, mount.share.policy_version):
+                return policy
+        raise StaleError
 
     def _current_generation(self) -> tuple[int, int]:
         return self._store.generation(), self._snapshot_files.version
