@@ -80,18 +80,22 @@ def name_columns(statement: exp.Expr) -> ColumnNames:
     return ColumnNames(tuple(map(_item, selection.expressions))) if selection else ColumnNames()
 
 
-def unnamed_items(statement: exp.Expr) -> Iterator[tuple[int, int]]:
-    """Yields the index of each result column that has no alias, and where its item ends in the text.
+@dataclass(frozen=True)
+class SelectItem:
+    """An item of the select list that names a query's columns."""
 
-    After an item that can give several columns, the index counts from the end. Between two of those it is unknown.
-    """
+    alias_at: int | None
+    """Where an alias could be put in the text. It is None if the item has a name."""
+    is_star: bool
+    unnests: bool
+    """Unnesting a struct gives a column for each field."""
+
+
+def select_items(statement: exp.Expr) -> Iterator[SelectItem]:
     query = _naming_part(statement)
-    items = query.expressions if isinstance(query, exp.Select) else []
-    expanding = [index for index, item in enumerate(items) if _item(item) is Naming.EXPANDS or _unnests(item)]
-    first, last = min(expanding, default=len(items)), max(expanding, default=len(items))
-    for index, item in enumerate(items):
-        if not (item.alias or isinstance(item, exp.Column) or first <= index <= last) and ITEM_END in item.meta:
-            yield index if index < first else index - len(items), item.meta[ITEM_END]
+    for item in query.expressions if isinstance(query, exp.Select) else ():
+        has_name = item.alias or isinstance(item, exp.Column)
+        yield SelectItem(None if has_name else item.meta.get(ITEM_END), _item(item) is Naming.EXPANDS, _unnests(item))
 
 
 def _unnests(item: exp.Expr) -> bool:
@@ -105,7 +109,8 @@ def _naming_part(statement: exp.Expr) -> exp.Expr:
 
 
 def _item(item: exp.Expr) -> str | Naming:
-    is_pattern = isinstance(item, exp.Binary) and isinstance(item.this, exp.Star)
+    test = item.this if isinstance(item, exp.Escape) else item
+    is_pattern = isinstance(test, exp.Binary) and isinstance(test.this, exp.Star)
     if item.is_star or is_pattern or any(fold(call.name) == "columns" for call in item.find_all(exp.Anonymous)):
         return Naming.AS_BOUND if isinstance(item, exp.Subquery) else Naming.EXPANDS
     if isinstance(item, exp.Alias | exp.PositionalColumn) or item.alias:

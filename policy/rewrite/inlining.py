@@ -46,10 +46,21 @@ def inline_view(text: StatementText, name: TableName, body: str) -> tuple[Span, 
     return name.span, f"({body}\n)" + f" AS {quote_identifier(name.path[-1])}" * name.takes_alias
 
 
-def aliases_for(query: References, names: Sequence[str]) -> dict[Span, str]:
-    """Returns the edits that fix the columns' `names`. DuckDB makes one up from an item's text, which edits change."""
-    named = ((end, names[index]) for index, end in query.unnamed_items if -len(names) <= index < len(names))
-    return {(end, end): f" AS {quote_identifier(name)}" for end, name in named if not name.isidentifier()}
+def aliases_for(query: References, names: Sequence[str], written_out: References | None = None) -> dict[Span, str]:
+    """Returns the edits that fix the columns' `names`. DuckDB makes one up from an item's text, which edits change.
+
+    Names are matched from both ends, up to an item that can give several columns. A temporary macro can be one, which
+    shows only once it is `written_out`.
+    """
+    items, edits = (written_out or query).select_items, dict[Span, str]()
+    is_one_each = len(items) == len(names) and not any(item.is_star for item in items)
+    for step in (1, -1):
+        for own, item, name in zip(query.select_items[::step], items[::step], names[::step], strict=False):
+            if not is_one_each and (item.is_star or item.unnests):
+                break
+            if own.alias_at is not None and not name.isidentifier():
+                edits.setdefault((own.alias_at, own.alias_at), f" AS {quote_identifier(name)}")
+    return edits
 
 
 def renamed_sql(sql: str, columns: Sequence[Column], wanted: Sequence[Column]) -> str:

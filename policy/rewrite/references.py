@@ -10,7 +10,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from policy.postgres.trees import stores_its_sql
 from policy.rewrite import sqlglot_parser
-from policy.rewrite.column_names import ColumnNames, name_columns, unnamed_items
+from policy.rewrite.column_names import ColumnNames, SelectItem, name_columns, select_items
 from policy.rewrite.pushdown import Demand, Span, find_demands
 from policy.rewrite.sqlglot_parser import SPAN
 from policy.sql.quoting import fold
@@ -72,8 +72,7 @@ class References:
     literals: frozenset[Span] = frozenset()
     """The spans of numbers and strings. Other values of the same length there would change no other field."""
     column_names: ColumnNames = field(default_factory=ColumnNames)
-    unnamed_items: tuple[tuple[int, int], ...] = ()
-    """The index of each result column that has no alias, and where one could be put."""
+    select_items: tuple[SelectItem, ...] = ()
     is_system_query: bool = False
     prelude: tuple[str, ...] = ()
     """Statements that the translation needs before it, such as one that makes the sequence of a `serial`."""
@@ -128,7 +127,7 @@ class _Finder:
                 if isinstance(node, exp.Literal) and "start" in node.meta
             ),
             column_names=name_columns(tree),
-            unnamed_items=tuple(unnamed_items(tree)),
+            select_items=tuple(select_items(tree)),
         )
 
     def _table(self, table: exp.Table, demand: Demand | None) -> TableName | None:

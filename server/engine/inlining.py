@@ -49,7 +49,9 @@ def bind_definition(request: BindDefinition, translated: Translated, context: St
     for call in references.calls:
         if place := place_of_macro(call, context):
             names[call.span], reads_share = quote_identifier(*place), True
-    text = tokens_of(with_replaced(references.sql, names | aliases_for(references, request.column_names)))
+    if request.column_names:
+        names |= aliases_for(references, request.column_names, inlined(translated, context).references)
+    text = tokens_of(with_replaced(references.sql, names))
     is_scalar = [token.value.upper() for token in (text.tokens[0], *text.tokens[-2:])] == ["SELECT", "AS", "VALUE"]
     if request.is_scalar and not (is_scalar and len(text.tokens) > 3):
         references = replace(references, problem="it is not one expression")

@@ -129,7 +129,8 @@ class _Writer:
             self._require_same_meanings(home, view, [call for call in written.calls if call.span not in places])
             kinds = [((t.starts[0], t.end), kind) for t in written.types if (kind := find(types, t.path))]
             places |= {span: (home.name, found.schema, found.name) for span, found in kinds}
-        names = aliases_for(written, [column.name for column in view.columns if not view.aliases])
+        # The view's list of names is applied below. Inside its text, such a name could hide a table's column.
+        names = aliases_for(written, ["_" if column.name in view.aliases else column.name for column in view.columns])
         qualified = _references_of(with_replaced(written.sql, _quoted(places) | names))
         body = self.written_out(qualified) or qualified.sql
         aliases = ", ".join(map(quote_identifier, view.aliases))

@@ -348,6 +348,13 @@ CREATE TEMP VIEW listed (n, m) AS SELECT doubled(max(id)), (SELECT count(*) FROM
 SELECT n, m FROM listed;  --> 82 | 4
 CREATE TEMP VIEW bare AS SELECT doubled(1), *, 'sad'::mood::TEXT || '' FROM listed;
 FROM bare;  --: doubled | n | m | ?column?
+CREATE TEMP VIEW each_tag (n, tag, m) AS SELECT unnest([doubled(id)]), unnest(tags), doubled(1) FROM events;
+SELECT max(n), max(tag), max(m) FROM each_tag;  --> 82 | x | 2
+CREATE TEMP MACRO fields(s) AS unnest(s);
+CREATE TEMP VIEW spread (city, zip, a, b, c) AS SELECT fields(place), id + 1, doubled(id), id + 3 FROM events;
+SELECT max(zip), max(a), max(b), max(c) FROM spread;  --> 89501 | 42 | 82 | 44
+CREATE TEMP VIEW picked (a, b, c, d) AS SELECT * LIKE '%i%' ESCAPE '$', id + 1, id + 2 FROM events;
+SELECT max(a), max(b), max(c), max(d) FROM picked;  --> 41 | US | 42 | 43
 
 -- case: SHOW TABLES lists temporary relations, which have no rowid
 CREATE TEMP TABLE t AS SELECT 1 AS n; CREATE TEMP VIEW v AS FROM t;

@@ -125,6 +125,10 @@ SELECT n, m, "succ(id)" FROM listed, bare;  --> 13 | 2 | 13
 FROM above;  --: succ(n) | (SELECT m FROM listed)
 FROM wide;  --: a | b | (id + 1) | (id + 2)
 FROM wider;  --: a | b | (n + 1) | (n + 2) | n | m
+CREATE VIEW unnested (k) AS SELECT unnest([succ(n)]) FROM listed; CREATE VIEW partly (k) AS SELECT n, succ(m) FROM listed;
+ATTACH '${eu}' AS e; CREATE VIEW each_id (id) AS SELECT unnest([succ(id)]) FROM e.orders;
+SELECT max(id) FROM each_id;  --> 13
+SELECT unnested.k, "succ(m)" FROM unnested, partly;  --> 14 | 3
 
 -- case: a view can be a PIVOT, and one that could not be read is not saved
 ATTACH '${eu}' AS e; CREATE VIEW 'quoted' AS SELECT 1;
