@@ -132,7 +132,8 @@ def _is_first_engine(context: StatementContext) -> bool:
 def _refuse_method_calls(references: References, context: StatementContext) -> None:
     """Such a call is not written out, so it would find another macro of that name."""
     for call in references.calls if _is_first_engine(context) else ():
-        if (macro := context.temporary(call.path[-1:], is_macro=True)) and is_method(call, context):
+        macro = context.temporary(call.path[-1:], is_macro=True)
+        if macro and macro.is_scalar and is_method(call, context):
             message, name = f'temporary macro "{macro.name}" cannot be called with a dot', macro.name
             raise StatementError(SqlState.FEATURE_NOT_SUPPORTED, message, f"Write {name}(x) for x.{name}().")
 

@@ -32,7 +32,7 @@ def place_of_macro(call: Call, context: StatementContext) -> Path | None:
     """Returns None for a built-in function, a builder's own macro, and a method call, which can take no full name."""
     if call.is_chained or fold(call.path[-1]) in functions.IDENTITY:
         return None
-    if context.temporary(call.path, is_macro=True):
+    if (macro := context.temporary(call.path, is_macro=True)) and macro.is_scalar != call.is_table:
         return TEMPORARY_SCHEMA, call.path[-1]
     place = _find(kind_of(call), call.path, context)
     return place if is_shared(place, context) else None

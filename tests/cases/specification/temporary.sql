@@ -356,6 +356,12 @@ SELECT max(zip), max(a), max(b), max(c) FROM spread;  --> 89501 | 42 | 82 | 44
 CREATE TEMP VIEW picked (a, b, c, d) AS SELECT * LIKE '%i%' ESCAPE '$', id + 1, id + 2 FROM events;
 SELECT max(a), max(b), max(c), max(d) FROM picked;  --> 41 | US | 42 | 43
 
+-- case: a temporary table macro leaves a shared scalar macro of its name alone
+CREATE TEMP MACRO doubled() AS TABLE SELECT 1 AS n;
+SELECT max(id.doubled()) FROM events;  --> 82
+CREATE TEMP VIEW v AS SELECT doubled(n) FROM doubled();
+FROM v;  --> 2
+
 -- case: SHOW TABLES lists temporary relations, which have no rowid
 CREATE TEMP TABLE t AS SELECT 1 AS n; CREATE TEMP VIEW v AS FROM t;
 SHOW TABLES;  --> customers; events; orders; orders_summary; t; v
