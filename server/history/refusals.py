@@ -55,8 +55,9 @@ class Refusals:
             user = None if refusal.principal else catalog.users.get(refusal.login_id)
             if principal := refusal.principal or (user and principal_of(catalog, user)):
                 shares, has_wrong_url = _meant_by(catalog, refusal.name, principal.user.name)
-                for share in (share for share in shares if self._is_within_bounds(principal, share)):
-                    yield _row(refusal, principal, share, has_wrong_url)
+                for share in shares:
+                    if share.created_at <= refusal.ts and self._is_within_bounds(principal, share):
+                        yield _row(refusal, principal, share, has_wrong_url)
 
     def _is_within_bounds(self, principal: Principal, share: ShareSummary) -> bool:
         login_id = principal.login.user_id

@@ -1,5 +1,7 @@
 """What goes into the access history: columns, catalog queries, refusals, and an owner's own statements."""
 
+from datetime import UTC, datetime
+
 import httpx
 import psycopg
 import pytest
@@ -193,9 +195,19 @@ def test_refused_connections_and_attaches_are_recorded(server, owner):
 
 @pytest.mark.slow
 def test_an_expired_token_is_a_refused_connection(server, owner, history):
-    token = server.connect("omar").value("CREATE TOKEN brief EXPIRES IN '1 second'")
-    wait_until(lambda: refused_connection(server, "omar", "s", password=token), ignoring=pytest.fail.Exception)
+    omar = server.connect("omar")
+    token = omar.value("CREATE TOKEN brief EXPIRES IN '1 second'")
+    [(*_, expires_at)] = omar.rows("SHOW TOKENS")
+    wait_until(lambda: datetime.now(UTC) > expires_at)  # A token that expires during a login gives another SQLSTATE.
+    refused_connection(server, "omar", "s", password=token)
     assert history.new("user_name, query_text, outcome, sqlstate") == [("omar", "CONNECT", "refused", "28P01")]
+
+
+def test_a_refusal_does_not_go_to_a_share_that_was_made_after_it(server, owner):
+    history = History(owner)
+    server.connect("maria").error("ATTACH 's'")
+    owner.execute("CREATE SHARE s")
+    assert history.new("user_name") == []
 
 
 def test_a_refusal_goes_only_to_a_share_that_can_be_told_and_is_bounded(server, owner):
