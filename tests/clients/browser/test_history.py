@@ -43,7 +43,9 @@ def test_history_is_filtered_paged_and_exported_by_keyboard(server, owner, log_i
     tick(page, "Show catalog queries").press("Space")
     expect(first).to_have_text("FROM pg_class")
 
-    page.get_by_label("Column", exact=True).press("ArrowDown")
+    column = page.get_by_label("Column", exact=True)
+    expect(column.get_by_role("option")).to_have_text(["Any", SSN])
+    column.press("ArrowDown")
     expect(page.get_by_label("Read", exact=True)).to_be_visible()
     page.keyboard.press("Tab")
     page.keyboard.press("ArrowDown")

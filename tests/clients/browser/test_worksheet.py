@@ -29,6 +29,8 @@ def write(page, sql):
 
 
 def run(page, sql):
+    """The key does nothing until the run before has ended, and a reader's run beside it too."""
+    expect(button(page, "Cancel")).to_be_disabled()
     write(page, sql)
     page.keyboard.press("Control+Enter")
 
@@ -238,7 +240,7 @@ def test_browser_whose_time_zone_has_no_name_gets_its_offset(log_in):
             "(timeZone) => void (Intl.DateTimeFormat = () => ({ resolvedOptions: () => ({ timeZone }) }))", zone
         )
         run(page, f"SELECT TIMESTAMPTZ '2026-01-01 00:00:00Z', '{zone}'")
-        expect(cells(page)).to_have_text(["2026-01-01 05:30:00+05:30", zone], timeout=10_000)
+        expect(cells(page)).to_have_text(["2026-01-01 05:30:00+05:30", zone])
 
 
 def test_downloads_keep_text_as_text_and_none_is_saved_in_part(owner, log_in):
@@ -304,8 +306,9 @@ def test_saved_and_unsaved_text_stay_with_their_user(server, log_in):
     # Each login ends with no logout. The last two are those of two customers, under one name.
     tokens = [server.connect("kim").value(f"CREATE TOKEN t{n} ATTRIBUTE tenant = '{n}'") for n in (1, 2)]
     for user, secret in (("maria", "maria-secret"), ("kim", tokens[0]), ("kim", tokens[1])):
-        page.context.clear_cookies()
-        run(page, "SELECT 'private'")
+        write(page, "SELECT 'private'")
+        page.context.clear_cookies()  # From here on, any request of the page can put the login in the editor's place.
+        page.keyboard.press("Control+Enter")
         page.get_by_label("User name").fill(user)
         page.get_by_label("Password or token").fill(secret)
         page.keyboard.press("Enter")
