@@ -53,8 +53,10 @@ def test_time_limit_cannot_be_lifted_by_its_user(admin, nia):
 @pytest.mark.slow
 @pytest.mark.parametrize(("opening", "ending"), [("BEGIN;", "COMMIT"), ("", "DISCARD TEMP")])
 def test_time_limit_holds_while_a_builders_cursor_is_kept(server, admin, opening, ending):
-    admin.execute("GRANT ROLE builder TO USER nia; ALTER USER nia SET LIMIT max_statement_seconds = 1")
+    admin.execute("GRANT ROLE builder TO USER nia")
     nia = server.connect("nia")
+    nia.execute("SELECT 1")  # The start of her engine must not count against the limit.
+    admin.execute("ALTER USER nia SET LIMIT max_statement_seconds = 1")
     nia.execute(
         f"{opening} DECLARE c CURSOR WITH HOLD FOR FROM range(10000000000000) r(n) WHERE n < 999999 OR hash(n) = 1"
     )

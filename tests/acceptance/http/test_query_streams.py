@@ -235,8 +235,9 @@ def test_hanging_up_stops_the_statement(server, sql):
 @pytest.mark.slow
 def test_time_limit_ends_a_statement_whose_client_does_not_read(server):
     maria = server.connect("maria")
+    maria.execute("SELECT 1")  # The start of her engine must not count against the limit.
     with raw_request(server, f"SET statement_timeout = 1000; {ENDLESS}", "json") as connection:
-        wait_until(lambda: http_sessions(maria))
+        connection.recv(1)
         wait_until(lambda: not http_sessions(maria))
         data = connection.makefile("rb").read()
     assert len(data) < 64 * 2**20 and b'"57014"' in data[-200:] and not data.endswith(b"0\r\n\r\n")
@@ -279,7 +280,7 @@ def test_stalled_client_is_cut_off_and_a_killed_server_leaves_no_whole_stream(st
     server = start_server(max_stalled_write_seconds=2)
     maria = server.connect("maria")
     with raw_request(server, ENDLESS) as connection:
-        wait_until(lambda: http_sessions(maria))
+        connection.recv(1)
         wait_until(lambda: not http_sessions(maria))
         assert not connection.makefile("rb").read().endswith(b"0\r\n\r\n")
     assert "ERROR" not in server.log_file.read_text().upper()

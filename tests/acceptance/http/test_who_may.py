@@ -145,7 +145,8 @@ def test_each_route_gives_each_caller_what_the_wire_would(server, owner, api):
         replies = [send(caller, route, body) for caller in callers]
         assert " ".join(str(reply.status_code) for reply in replies) == f"401 {statuses}", route
         for reply in replies[:-1]:
-            assert not re.search("123-45|region|ssn", reply.text) or "attributes" in route, route
+            text = re.sub(r'token":"[\w-]+', "", reply.text)  # A random secret can spell any short word.
+            assert not re.search("123-45|region|ssn", text) or "attributes" in route, route
         assert "olivia" not in replies[1].text, route
     assert (owner.rows("LIST SHARES"), owner.rows("SHOW CREATE SHARE eu"), owner.rows("FROM customers")) == before
 
