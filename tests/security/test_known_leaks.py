@@ -1,5 +1,7 @@
 """Ways in which DuckDB gives away hidden data, when a policy is merely pasted into the query."""
 
+import re
+
 import psycopg
 import pytest
 
@@ -228,6 +230,7 @@ def test_explain_shows_no_size_and_no_filter(share, form):
         share("SELECT id FROM t WHERE region = 'EU' AND id < 3").rows(f"{form} SELECT * FROM s a JOIN s b USING (id)")
     )
     assert "Scan on s" in plan
+    plan = re.sub(r"Execution Time: [\d.]+ ms", "", plan)  # It can have any digits.
     assert not any(word in plan for word in ("000", "region", "EU", "vault", "duckshare"))
 
 
