@@ -1,6 +1,7 @@
 """The `duckshare` command. Every engine process imports this module again, so it loads the commands only when run."""
 
 import io
+import os
 import signal
 import sys
 
@@ -11,6 +12,8 @@ from server.cli.terminal import visible
 
 def main() -> None:
     hide_pandas()
+    # We use no linear algebra, for which NumPy would start a spinning thread on each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A value may hold what the terminal's encoding lacks.
     try:

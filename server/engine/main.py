@@ -1,4 +1,4 @@
-"""An engine's process. The fork server imports this module once, so that a new engine has nothing left to load."""
+"""An engine's process."""
 
 import fcntl
 import os

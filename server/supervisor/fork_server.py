@@ -11,6 +11,7 @@ from server.ipc.values import EngineConfig
 
 # They are named, and not imported, so that the front process never loads their code.
 _ENGINE_MODULE = "server.engine.main"
+_PRELOADED_MODULE = "server.engine.preload"
 _FETCHER_MODULE = "server.fetcher.main"
 _PRIVATE_PREFIXES = ("DUCKSHARE_", "PG", "AWS_")
 
@@ -28,7 +29,7 @@ def start_fork_server() -> None:
     """Returns at once, while the fork server loads DuckDB, so that the first statement need not wait for that."""
     # It runs as `python -c`, which would otherwise import a `server.py` of the working folder in place of ours.
     os.environ["PYTHONSAFEPATH"] = "1"
-    multiprocessing.get_context("forkserver").set_forkserver_preload([_ENGINE_MODULE, __name__])
+    multiprocessing.get_context("forkserver").set_forkserver_preload([_PRELOADED_MODULE, __name__])
     resource_tracker.ensure_running()  # This comes first, because starting it unblocks the signals below.
     # A terminal or a service manager signals the whole group, and the engines would die with their parent in
     # mid-drain. The fork server inherits this mask, and exits once the front process and the engines have.
