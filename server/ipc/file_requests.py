@@ -18,8 +18,15 @@ class PauseCommits(Request[None]):
 
 
 @dataclass(frozen=True)
+class CreateFile(Request[None]):
+    """Makes the file of an empty database."""
+
+    path: str
+
+
+@dataclass(frozen=True)
 class CheckpointFile(Request[None]):
-    """Creates the file if there is none, and folds its WAL into it."""
+    """Folds the file's WAL into it."""
 
     path: str
     name: str

@@ -74,6 +74,19 @@ def test_files_that_cannot_grow_fail_the_statement_alone(start_server):
     check_that_statements_fail_alone(server, olivia, lambda: limit(300_000), lambda: limit(resource.RLIM_INFINITY))
 
 
+def test_database_whose_file_cannot_be_written_leaves_nothing_and_harms_no_other(server, owner):
+    engine, files = server.engines()["olivia"], set(server.data_dir.glob("databases/*/*"))
+    resource.prlimit(engine.pid, resource.RLIMIT_FSIZE, (5000, resource.RLIM_INFINITY))
+    try:
+        assert owner.error("CREATE DATABASE lost").sqlstate == "53100"
+    finally:
+        resource.prlimit(engine.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    assert set(server.data_dir.glob("databases/*/*")) <= files
+    owner.execute("CREATE TABLE kept (n INT)")
+    owner.execute("CREATE DATABASE lost; CREATE TABLE lost.t (n INT)")
+    assert server.engines()["olivia"] == engine
+
+
 def share_texts(server, **row_counts):
     """Each view has that many texts of 128 bytes, which is far more than the server expects of a value."""
     olivia, text = server.connect("olivia"), " || ".join(f"sha256((n + 0.{digit})::TEXT)" for digit in (1, 2))

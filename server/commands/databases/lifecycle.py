@@ -17,7 +17,7 @@ from server.commands.caller import Caller
 from server.commands.databases.copies import recorded, share_source
 from server.commands.databases.install import find_existing, install, policy_of, skipped
 from server.commands.reply import Reply
-from server.ipc.file_requests import CheckpointFile, CopyToFile, ImportFile
+from server.ipc.file_requests import CopyToFile, CreateFile, ImportFile
 from server.storage.files import new_file, with_wal
 from server.storage.intake import Reserve, copy_database_file, require_database_file
 
@@ -39,7 +39,7 @@ def create_database(caller: Caller, statement: CreateDatabase) -> Reply:
                 return _clone_share(caller, alias, file)
             case FromDatabase(original):
                 return _clone_own(caller, original, file, name)
-        caller.dispatcher.ask_own(CheckpointFile(str(file), name))
+        caller.dispatcher.ask_own(CreateFile(str(file)))
         return ()
 
     return install(caller, statement, make)

@@ -6,6 +6,7 @@ from server.engine.duck.connection import Connection
 from server.engine.engine import Engine
 from server.engine.front_client import FrontClient
 from server.engine.sandbox.duckdb_config import open_sandbox
+from server.engine.transfer.apply_ddl import private_catalog
 from server.engine.transfer.change_databases import change_databases
 from server.engine.transfer.copies import run_copy
 from server.engine.transfer.import_file import import_file
@@ -19,6 +20,10 @@ def run_file_request(request: object, engine: Engine, connections: Connections, 
         case file_requests.PauseCommits(database_id):
             with engine.sources.holding_files([database_id] if database_id else None):
                 return front.ask(Paused())
+        case file_requests.CreateFile(path):
+            engine.disk.require_room()
+            with private_catalog(engine.sources, path):
+                return None
         case file_requests.CheckpointFile(path, name):
             engine.disk.require_room()  # The new file counts, and is removed if this fails.
             with open_sandbox(engine.config) as instance:
