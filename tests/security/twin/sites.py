@@ -3,7 +3,7 @@
 from contextlib import ExitStack, contextmanager
 
 from tests.security.twin.wire import Line
-from tests.security.twin.worlds import ATTRIBUTES, build_world
+from tests.security.twin.worlds import ATTRIBUTES, file_of
 from tests.support.cluster import Cluster
 from tests.support.harness import Server, password_of
 
@@ -30,7 +30,7 @@ class Site(ExitStack):
         admin.execute("CREATE ROLE sales_eu; GRANT ROLE sales_eu TO USER maria")
         for name, value in ATTRIBUTES.items():
             admin.execute(f"ALTER USER maria SET ATTRIBUTE {name} = '{value}'")
-        build_world(self._primary.files("olivia") / "world.duckdb", self.world)
+        (self._primary.files("olivia") / "world.duckdb").write_bytes(file_of(self.world))
         self.owner = self._primary.connect("olivia")
         self.owner.execute("CREATE DATABASE world FROM 'world.duckdb'; USE world")
         self.reader = self._preview = None

@@ -4,6 +4,10 @@ Maria may see the rows of the region EU. Each other row of `people` and `sales` 
 policy selects by: region, owner, day, expiry and seats. So any one of these conditions gives her the same rows.
 """
 
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import duckdb
 
 MARK = "HIDDEN"
@@ -139,7 +143,15 @@ def define_permitted(connection):
     connection.execute(_PERMITTED.format(secret=SECRETS["mild"]) + _POLICY_TABLES + DEFINE_MACROS + _VIEWS)
 
 
-def build_world(path, world):
+@cache
+def file_of(world):
+    """Returns the bytes of the world's database, which are the same for every test."""
+    with TemporaryDirectory() as folder:
+        _build(path := Path(folder) / "world.duckdb", world)
+        return path.read_bytes()
+
+
+def _build(path, world):
     secret = SECRETS[world]
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'UTC'; CREATE TEMP MACRO current_email() AS NULL")
