@@ -87,6 +87,15 @@ def operator_of(node: exp.Expr | None) -> str:
     return str(node.meta.get(OPERATOR, "")) if node is not None else ""
 
 
+def is_star_pattern(item: exp.Expr) -> bool:
+    """Whether it picks columns as `t.* NOT LIKE 'a%'` does. In a stored view, DuckDB writes some of those as calls."""
+    while isinstance(item, exp.Alias | exp.Escape | exp.Not | exp.Paren):
+        item = item.this
+    is_call = isinstance(item, exp.Anonymous) and re.search("like_escape|regexp_", fold(item.name))
+    operands = item.expressions[:1] if is_call else [item.this] * isinstance(item, exp.Binary)
+    return any(isinstance(each, exp.Star | exp.Column) and each.is_star for each in operands)
+
+
 def refusal(what: str, hint: str | None = None) -> StatementError:
     return StatementError(SqlState.FEATURE_NOT_SUPPORTED, f"{what} is not supported in the postgres dialect", hint)
 

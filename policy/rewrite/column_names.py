@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from sqlglot import exp
 
+from policy.postgres.trees import is_star_pattern
 from policy.rewrite.sqlglot_parser import ITEM_END
 from policy.sql.quoting import fold
 
@@ -109,9 +110,8 @@ def _naming_part(statement: exp.Expr) -> exp.Expr:
 
 
 def _item(item: exp.Expr) -> str | Naming:
-    test = item.this if isinstance(item, exp.Escape) else item
-    is_pattern = isinstance(test, exp.Binary) and isinstance(test.this, exp.Star)
-    if item.is_star or is_pattern or any(fold(call.name) == "columns" for call in item.find_all(exp.Anonymous)):
+    calls_columns = any(fold(call.name) == "columns" for call in item.find_all(exp.Anonymous))
+    if item.is_star or is_star_pattern(item) or calls_columns:
         return Naming.AS_BOUND if isinstance(item, exp.Subquery) else Naming.EXPANDS
     if isinstance(item, exp.Alias | exp.PositionalColumn) or item.alias:
         return Naming.AS_BOUND

@@ -355,6 +355,11 @@ CREATE TEMP VIEW spread (city, zip, a, b, c) AS SELECT fields(place), id + 1, do
 SELECT max(zip), max(a), max(b), max(c) FROM spread;  --> 89501 | 42 | 82 | 44
 CREATE TEMP VIEW picked (a, b, c, d) AS SELECT * LIKE '%i%' ESCAPE '$', id + 1, id + 2 FROM events;
 SELECT max(a), max(b), max(c), max(d) FROM picked;  --> 41 | US | 42 | 43
+CREATE TEMP VIEW of_table (a, b, c, d) AS SELECT events.* LIKE '%i%', id + 1, id + 2 FROM events;
+CREATE TEMP VIEW negated (a, b, c, d) AS SELECT * NOT SIMILAR TO '.*a.*', id + 1, id + 2 FROM events;
+SELECT max(t.c), max(t.d), max(n.c), max(n.d) FROM of_table t, negated n;  --> 42 | 43 | 42 | 43
+SET dialect = 'postgres';
+SELECT events.* LIKE '%i%', id + 1 FROM events;  --: id | region | ?column?
 
 -- case: a temporary table macro leaves a shared scalar macro of its name alone
 CREATE TEMP MACRO doubled() AS TABLE SELECT 1 AS n;

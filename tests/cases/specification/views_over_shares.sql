@@ -129,6 +129,9 @@ CREATE VIEW unnested (k) AS SELECT unnest([succ(n)]) FROM listed; CREATE VIEW pa
 ATTACH '${eu}' AS e; CREATE VIEW each_id (id) AS SELECT unnest([succ(id)]) FROM e.orders;
 SELECT max(id) FROM each_id;  --> 13
 SELECT unnested.k, "succ(m)" FROM unnested, partly;  --> 14 | 3
+CREATE VIEW picked AS SELECT * LIKE '_', succ(n), succ(m), m + 5 FROM listed;
+CREATE VIEW escaped AS SELECT * NOT LIKE 'x' ESCAPE '$', succ(n), succ(m), m + 5 FROM listed;
+SELECT picked."succ(m)", escaped."succ(m)" FROM picked, escaped;  --> 3 | 3
 
 -- case: a view can be a PIVOT, and one that could not be read is not saved
 ATTACH '${eu}' AS e; CREATE VIEW 'quoted' AS SELECT 1;

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
-from policy.postgres.trees import SUFFIX, operator_of, replace, written_type
+from policy.postgres.trees import SUFFIX, is_star_pattern, operator_of, replace, written_type
 from policy.postgres.typed.types import of_written
 from policy.secure_views.body_rules import SESSION_KEYWORDS
 from policy.sql.quoting import fold
@@ -89,10 +89,9 @@ def _named(column: exp.Expr) -> exp.Expr | None:
 def _expands(column: exp.Expr) -> bool:
     """Returns whether the item stands for many columns, all of which would get the one alias."""
     nodes = column.walk(prune=lambda node: isinstance(node, exp.Query))
-    is_pattern = isinstance(column, exp.Binary) and isinstance(column.this, exp.Star)
     return (
         (column.is_star and not isinstance(column, exp.Query))
-        or is_pattern
+        or is_star_pattern(column)
         or any(
             isinstance(n, exp.Columns) or (isinstance(n, exp.Anonymous) and fold(n.name) == "columns") for n in nodes
         )
