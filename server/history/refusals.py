@@ -54,10 +54,9 @@ class Refusals:
         for refusal in refusals:
             user = None if refusal.principal else catalog.users.get(refusal.login_id)
             if principal := refusal.principal or (user and principal_of(catalog, user)):
-                shares, has_wrong_url = _meant_by(catalog, refusal.name, principal.user.name)
-                for share in shares:
-                    if share.created_at <= refusal.ts and self._is_within_bounds(principal, share):
-                        yield _row(refusal, principal, share, has_wrong_url)
+                shares, has_wrong_url = _meant_by(catalog, refusal.name, principal.user.name, refusal.ts)
+                for share in (share for share in shares if self._is_within_bounds(principal, share)):
+                    yield _row(refusal, principal, share, has_wrong_url)
 
     def _is_within_bounds(self, principal: Principal, share: ShareSummary) -> bool:
         login_id = principal.login.user_id
@@ -70,15 +69,17 @@ class Refusals:
         return True
 
 
-def _meant_by(catalog: Catalog, name: str, user_name: str) -> tuple[list[ShareSummary], bool]:
-    """Returns the shares, and whether the name is a URL that is not theirs."""
+def _meant_by(catalog: Catalog, name: str, user_name: str, ts: datetime) -> tuple[list[ShareSummary], bool]:
+    """Returns the shares, and whether the name is a URL that is not theirs. One made after `ts` plays no part."""
     if not name.isprintable():
         return [], False
     if is_url := name.startswith(SHARE_URL_PREFIX):
         name, _, token = name.removeprefix(SHARE_URL_PREFIX).rpartition("/")
         if share := catalog.shares.by_token(token):
             return [share], False
-    shares = catalog.shares.named(name) or ([] if is_url else catalog.shares.qualified(name))
+    shares = [share for share in catalog.shares.named(name) if share.created_at <= ts]
+    if not (shares or is_url):
+        shares = [share for share in catalog.shares.qualified(name) if share.created_at <= ts]
     if len(shares) > 1:  # An owner must not learn who was looking for another's share of the same name.
         shares = [share for share in shares if catalog.accesses.has_user(share.id, user_name)]
     return shares, is_url

@@ -210,6 +210,16 @@ def test_a_refusal_does_not_go_to_a_share_that_was_made_after_it(server, owner):
     assert history.new("user_name") == []
 
 
+@pytest.mark.parametrize("name", ["s", "olivia.s"])
+def test_a_later_share_of_that_name_does_not_take_a_refusal_away(server, owner, name):
+    owner.execute("CREATE SHARE s")
+    omar, history = server.connect("omar"), History(owner)
+    omar.execute("CREATE DATABASE own")
+    server.connect("maria").error(f"ATTACH '{name}'")
+    omar.execute(f'CREATE SHARE "{name}" FROM own')
+    assert history.new("user_name, outcome") == [("maria", "refused")]
+
+
 def test_a_refusal_goes_only_to_a_share_that_can_be_told_and_is_bounded(server, owner):
     omar, maria = server.connect("omar"), server.connect("maria")
     omar.execute("CREATE DATABASE own; CREATE SHARE s FROM own")
