@@ -68,7 +68,7 @@ class PostgresBackend:
     def begin_upgrade(self, connection: Connection) -> None:
         """A migration that rewrites a long history would otherwise time out at every start."""
         cast(_TimedConnection, connection.connection.driver_connection).timeout_seconds = _UPGRADE_SECONDS
-        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL statement_timeout = 0")
 
     def generation(self) -> int:
         floor = self._highest

@@ -45,11 +45,14 @@ def test_one_nodes_change_ends_what_another_remembers_and_history_does_not(url):
 
 def test_an_upgrade_may_take_longer_than_a_write(url, monkeypatch):
     def slowly(connection):
-        assert connection.exec_driver_sql("SHOW idle_in_transaction_session_timeout").scalar() == "0"
+        for limit in ("idle_in_transaction_session_timeout", "statement_timeout"):
+            assert connection.exec_driver_sql(f"SHOW {limit}").scalar() == "0"
         connection.exec_driver_sql("SELECT pg_sleep(0.3)")
         upgrade(connection)
 
     upgrade = migrations.upgrade
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {admin.info.dbname} SET statement_timeout = '1min'")
     monkeypatch.setattr(migrations, "upgrade", slowly)
     monkeypatch.setattr("catalog.store.postgres._WRITE_SECONDS", 0.01)
     with Store(url) as store:
