@@ -322,3 +322,12 @@ def test_saved_and_unsaved_text_stay_with_their_user(server, log_in):
     for tab in (other, page):
         expect(button(tab, "Log in")).to_be_visible()
     expect_forgotten(page)
+
+
+def test_key_for_one_statement_runs_only_that_wherever_the_focus_is(owner, log_in):
+    page = log_in("olivia", "worksheet/acme_sales")
+    write(page, "DELETE FROM invoices;\nSELECT count(*) FROM invoices")
+    page.evaluate("document.activeElement.blur()")
+    page.keyboard.press("Control+Shift+Enter")
+    expect(status(page)).to_contain_text("1 row")
+    assert owner.value("SELECT count(*) FROM invoices") == 2

@@ -84,7 +84,8 @@ export function Sheet({ sheet, title, savedAs, isShown, change, saved, onOpen })
   const onKeyDown = (event) => {
     if (event.defaultPrevented || !(event.ctrlKey || event.metaKey) || event.target.closest("a")) return;
     if (!panel.current.checkVisibility() || document.querySelector("dialog[open]")) return;
-    const action = { Enter: run, s: !app.me.read_only && save, ".": cancel }[event.key];
+    const runStatement = () => editor.current.selectStatement() && run();
+    const action = { Enter: event.shiftKey ? runStatement : run, s: !app.me.read_only && save, ".": cancel }[event.key];
     if (action) (event.preventDefault(), action());
   };
   useLayoutEffect(() => (addEventListener("keydown", onKeyDown), () => removeEventListener("keydown", onKeyDown)));

@@ -94,6 +94,7 @@ function handleOf(view) {
   return {
     focus: () => view.focus(),
     insert: (text) => (view.dispatch(view.state.replaceSelection(text), { scrollIntoView: true }), view.focus()),
+    selectStatement: () => selectStatement(view),
     clearError: () => marks.length && mark([]),
 
     /** Returns what is to run: the selection, or else all. */
