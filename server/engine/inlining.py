@@ -18,7 +18,7 @@ from policy.sql.duckdb_trees import GENERATED_PREFIX
 from policy.sql.quoting import fold, quote_identifier
 from policy.sql.tokenizer import TokenKind, tokens_of
 from policy.statements.temporary import TEMPORARY_SCHEMA
-from server.engine.meanings import Kind, is_method, meaning_of, open_names, place_of, place_of_macro
+from server.engine.meanings import Kind, is_method, is_shared, meaning_of, open_names, place_of, place_of_macro
 from server.engine.pg_catalog.installer import find_function
 from server.engine.routing import choose_route
 from server.engine.statement_context import StatementContext
@@ -142,7 +142,10 @@ def _require_same_meanings(
     of: TemporaryObject, meanings: Sequence[tuple[Kind, list[str], list[str] | None]], context: StatementContext
 ) -> None:
     for kind, path, place in meanings if _is_first_engine(context) else ():
-        if meaning_of(kind, tuple(path), context) != (place and tuple(place)):
+        # A later temporary macro would be written out in the place of a builder's own, which has no full name.
+        held = place and not is_shared(tuple(place), context) and context.temporary(path, is_macro=True)
+        is_hidden = held and kind == ("scalar" if held.is_scalar else "table")
+        if is_hidden or meaning_of(kind, tuple(path), context) != (place and tuple(place)):
             noun = "type" if kind == "type" else "function"
             message = f'"{path[-1]}" is no longer the {noun} that it was when "{of.name}" was made'
             hint = f"Go back to the database and the search path of that time, or make the temporary {of.kind} again."

@@ -335,7 +335,11 @@ FROM v;  --> 42
 FROM w;  --> 2
 USE other;
 FROM v;  --! 0A000 "next" is no longer the function
-USE mine; CREATE TEMP MACRO next(x) AS 0;
+USE mine; CREATE TEMP MACRO next(x) AS e.doubled(x);
+FROM v;  --! 0A000 "next" is no longer the function
+DROP MACRO pg_temp.next;
+FROM v;  --> 42
+CREATE TEMP MACRO next(x) AS 0;
 FROM v;  --! 0A000 "next" is no longer the function
 
 -- case: a method call in a temporary view or macro passes the gate
