@@ -1,5 +1,6 @@
 """Names result columns as PostgreSQL does. DuckDB would use an expression's text, after the rewriter changed it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -55,18 +56,35 @@ class Naming(Enum):
 
 
 @dataclass(frozen=True)
+class SelectItem:
+    """An item of the select list that names a query's columns."""
+
+    alias_at: int | None
+    """Where an alias could be put in the text. It is None if the item has a name."""
+    is_star: bool
+    unnests: bool
+    """Unnesting a struct gives a column for each field."""
+    alias: str
+
+    def gives_field(self, bound: str) -> bool:
+        """A list's one column has the alias or the call as its name. DuckDB ignores both for a struct."""
+        return self.unnests and bound != self.alias and not re.search(r"un(nest|list)\W*\(", fold(bound))
+
+
+@dataclass(frozen=True)
 class ColumnNames:
     items: tuple[str | Naming, ...] = (Naming.EXPANDS,)
 
-    def apply(self, bound: Sequence[str], type_names: Sequence[str]) -> list[str]:
-        """Returns the names, matching items from both ends. Columns between two items that expand stay as bound."""
-        items = self.items
-        if Naming.EXPANDS not in items and len(items) != len(bound):
-            items = tuple(Naming.EXPANDS if item == "unnest" else item for item in items)  # A struct was unnested.
-        names = list(bound)
+    def apply(self, bound: Sequence[str], type_names: Sequence[str], run: Sequence[SelectItem]) -> list[str]:
+        """Returns the names, matching items from both ends. Columns between two items that expand stay as bound.
+
+        `run` has the items as DuckDB gets them, with temporary macros written out.
+        """
+        items, names = self.items, list(bound)
+        may_have_fields = len(run) == len(items) and (Naming.EXPANDS in items or len(items) != len(bound))
         for step in (1, -1):
-            for index, item in zip(range(len(bound))[::step], items[::step], strict=False):
-                if item is Naming.EXPANDS:
+            for index, at in zip(range(len(bound))[::step], range(len(items))[::step], strict=False):
+                if (item := items[at]) is Naming.EXPANDS or (may_have_fields and run[at].gives_field(bound[index])):
                     break
                 if item is not Naming.AS_BOUND:
                     names[index] = item if isinstance(item, str) else type_names[index]
@@ -81,22 +99,11 @@ def name_columns(statement: exp.Expr) -> ColumnNames:
     return ColumnNames(tuple(map(_item, selection.expressions))) if selection else ColumnNames()
 
 
-@dataclass(frozen=True)
-class SelectItem:
-    """An item of the select list that names a query's columns."""
-
-    alias_at: int | None
-    """Where an alias could be put in the text. It is None if the item has a name."""
-    is_star: bool
-    unnests: bool
-    """Unnesting a struct gives a column for each field."""
-
-
 def select_items(statement: exp.Expr) -> Iterator[SelectItem]:
     query = _naming_part(statement)
     for item in query.expressions if isinstance(query, exp.Select) else ():
-        has_name = item.alias or isinstance(item, exp.Column)
-        yield SelectItem(None if has_name else item.meta.get(ITEM_END), _item(item) is Naming.EXPANDS, _unnests(item))
+        alias_at = None if item.alias or isinstance(item, exp.Column) else item.meta.get(ITEM_END)
+        yield SelectItem(alias_at, _item(item) is Naming.EXPANDS, _unnests(item), item.alias)
 
 
 def _unnests(item: exp.Expr) -> bool:

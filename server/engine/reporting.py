@@ -48,7 +48,8 @@ class Reporter:
         if self.references.is_system_query:
             columns = [Column(column.name, system_query_type(column.type, column.name)) for column in columns]
         types = [PG_TYPES_BY_OID[wire_type(column.type).oid].typname.lstrip("_") for column in columns]
-        names = self.references.column_names.apply([column.name for column in columns], types)
+        bound = [column.name for column in columns]
+        names = self.references.column_names.apply(bound, types, self.references.select_items)
         return tuple(Column(self.visible(name), column.type) for name, column in zip(names, columns, strict=True))
 
     def visible(self, text: str) -> str:

@@ -365,6 +365,13 @@ SELECT max(t.c), max(t.d), max(n.c), max(n.d) FROM of_table t, negated n;  --> 4
 SET dialect = 'postgres';
 SELECT events.* LIKE '%i%', id + 1 FROM events;  --: id | region | ?column?
 
+-- case: the columns of an unnested struct do not take their neighbours' names
+CREATE TEMP MACRO fields(s) AS unnest(s);
+SELECT unnest(place) AS u, id, lower(region) FROM events;  --: city | zip | id | lower
+SELECT lower(region), id, fields(place) FROM events;  --: lower | id | city | zip
+SELECT unnest(place), id + 1 AS n, * FROM (SELECT id, place FROM events);  --: city | zip | n | id | place
+SELECT unnest(tags), unnest(tags) AS t, max(1) OVER (), place.* FROM events;  --: unnest | t | max | city | zip
+
 -- case: a temporary table macro leaves a shared scalar macro of its name alone
 CREATE TEMP MACRO doubled() AS TABLE SELECT 1 AS n;
 SELECT max(id.doubled()) FROM events;  --> 82
