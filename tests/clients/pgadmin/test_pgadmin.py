@@ -76,20 +76,11 @@ def node(page, label):
 
 
 def expand(page, *labels):
-    """pgAdmin opens some nodes by itself, so a click may close one. Each round therefore looks at them all again."""
-
-    def all_are_open():
-        for label in labels:
-            toggle = node(page, label).locator(".directory-toggle")
-            if not toggle.count():
-                return False
-            if "open" not in toggle.get_attribute("class").split():
-                toggle.click()
-                page.wait_for_timeout(300)
-                return False
-        return True
-
-    wait_until(all_are_open)
+    """A node shows as open only once it has loaded. A second click before then would close it, or crash the tree."""
+    for label in labels:
+        if label != "shop":  # pgAdmin opens the only database by itself.
+            node(page, label).locator(".directory-toggle").click()
+        shows(node(page, label).locator(".directory-toggle.open"))
 
 
 def select(page, label, content):
@@ -113,13 +104,17 @@ def open_tab(page, name):
 
 
 def register(page, share, port):
+    shows(node(page, "Servers"))  # Until the tree has loaded, the link does nothing.
     page.get_by_text("Add New Server").click()
-    page.get_by_label("Name", exact=True).fill("duckshare")
+    # Each tab of the form moves the focus to its first field a moment late, which would misplace what is typed.
+    page.locator("input[name=name]:focus").fill("duckshare")
     page.get_by_role("tab", name="Connection", exact=True).click()
+    shows(page.locator("input[name=host]:focus"))
     fields = {"host": share.host, "port": port, "db": share.database, "username": share.user}
     for name, value in (fields | {"password": share.password}).items():
         page.locator(f"input[name={name}]:visible").fill(str(value))
     page.get_by_role("button", name="Save").click()
+    shows(node(page, "duckshare").locator(".icon-pg"))  # The server gets this icon once it is connected.
 
 
 def test_reader_browses_and_queries_a_share(page, shop_share, relay):
