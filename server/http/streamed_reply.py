@@ -2,8 +2,8 @@
 
 A route's thread writes, and waits while the client is behind. The first bytes are held back, so that an early failure
 gets the usual error reply. After a later one, the bytes end in something that the format's readers refuse, and the
-connection is cut. The last byte of each write waits for the next write, so that a server which dies between two leaves
-no file that ends with a whole row or batch.
+connection is cut. The last byte of each write goes out with the start of the next write, so that a server which dies
+between two sends leaves no Arrow stream that ends with a whole batch.
 """
 
 import asyncio
@@ -92,7 +92,9 @@ class StreamedReply:
         if self._sending is None and len(self._held) + len(view) <= _HELD_BYTES:
             self._held += view
         elif view:
-            self._submit(self._send_body(bytes(self._held), view[:-1]))
+            # Sent alone, the held bytes would end with a whole batch. Joining only the start spares a large copy.
+            start, rest = view[:-1][:_HELD_BYTES], view[_HELD_BYTES:-1]
+            self._submit(self._send_body(bytes(self._held) + start, rest))
             self._held = bytearray(view[-1:])
 
     def _submit(self, step: Coroutine[Any, Any, None]) -> None:

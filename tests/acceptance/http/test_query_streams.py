@@ -162,6 +162,19 @@ def test_failure_after_the_last_row_leaves_no_readable_file(api, name):
         read(name, data)
 
 
+@pytest.mark.parametrize("rows", ["range(50_000)", "(SELECT repeat('x', 1000) FROM range(9000))"])
+def test_only_the_last_chunk_makes_an_arrow_stream_readable(server, rows):
+    """A server can die after any chunk, and Arrow's readers take the end of any batch for the end of the stream."""
+    with raw_request(server, f"FROM {rows}", "arrow") as connection, connection.makefile("rb") as reply:
+        while reply.readline().strip():
+            pass
+        data = b""
+        while size := int(reply.readline(), 16):
+            assert_refused_by_readers("arrow", data)
+            data += reply.read(size + 2)[:-2]
+    assert len(read("arrow", data)) > 9000
+
+
 @pytest.mark.slow
 def test_failure_resets_a_connection_of_http_1_0(server):
     with raw_request(server, "FROM range(50_000)", version="1.0") as connection:
