@@ -9,7 +9,8 @@ from catalog.errors import SqlState, StatementError
 Elements: TypeAlias = "list[str | Elements | None]"
 
 # Only ASCII blanks count, so a no-break space at an element's end is kept.
-_PART = re.compile(r'\s*+(?:([{},])|"((?:[^"\\]|\\.)*+)"|((?:[^{},"\\\s]|\\.|\s++(?=[^{},"]))++)|\Z)', re.S | re.A)
+# policy/sql/tokenizer.py explains why `|(?!)` is needed.
+_PART = re.compile(r'\s*+(?:([{},])|"((?:[^"\\]|\\.)*+)"|((?:[^{},"\\\s]|\\.|\s++(?=[^{},"])|(?!))++)|\Z)', re.S | re.A)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _MAX_DIMENSIONS = 6
 
