@@ -6,6 +6,8 @@ from contextlib import closing, contextmanager
 import psycopg
 import pytest
 
+from tests.support.harness import wait_until
+
 TOTAL = "SELECT sum(n) FROM seen"
 REVOKE, EDIT_MACRO = "REVOKE READ ON SHARE shared FROM maria", "CREATE OR REPLACE MACRO policy.is_open(n) AS false"
 
@@ -125,9 +127,10 @@ def test_revoke_or_policy_change_fails_the_transaction(olivia, maria, change):
 
 
 def test_transaction_does_not_go_on_in_a_restarted_engine(server, maria):
-    engine = server.engines()["olivia"]
-    engine.kill()
-    engine.wait()
+    deaths = server.metric("engine_deaths")
+    server.engines()["olivia"].kill()
+    # A statement that is sent before the server has seen the death fails as if it had been running, with 58000.
+    wait_until(lambda: server.metric("engine_deaths") > deaths)
     assert maria.error(TOTAL).sqlstate == "40001"
     maria.execute("ROLLBACK")
     assert maria.value(TOTAL) == 1
